@@ -1,0 +1,21 @@
+"""Finds the context that agents lose silently. Only the names in `__all__` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rotwatch.errors import RotwatchError
+
+if TYPE_CHECKING:
+    from rotwatch.judge.connection import connect
+    from rotwatch.recorder.recording import record
+
+__all__ = ["RotwatchError", "connect", "record"]
+
+# Loaded on first use, so that the command line starts without DuckDB or LangChain.
+_MODULES = {"connect": "rotwatch.judge.connection", "record": "rotwatch.recorder.recording"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rotwatch' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,50 @@
+"""The `rotwatch` command. Each subcommand is a module that imports its libraries only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from rotwatch.cli.output import printable
+from rotwatch.errors import RotwatchError
+
+COMMANDS = {
+    "sql": "sql",
+}
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="rotwatch", description="Find the context that agents lose silently.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module_name in COMMANDS.items():
+        module = import_module(f"rotwatch.cli.{module_name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument(
+            "--store", type=Path, default=Path("traces"), metavar="DIR", help="the folder of traces (default: traces)"
+        )
+        command.set_defaults(handler=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        status: int = args.handler(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes standard output again at exit, which would fail the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (RotwatchError, OSError) as error:
+        print(f"rotwatch: {printable(str(error))}", file=sys.stderr)
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        print("rotwatch: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return status

@@ -1,0 +1,64 @@
+"""Query the views with SQL."""
+
+import argparse
+import csv
+import json
+import math
+import sys
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from rotwatch.cli.output import print_table
+from rotwatch.errors import RotwatchError
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("query", metavar="QUERY", help="a DuckDB query, or - to read one from standard input")
+    parser.add_argument("--format", choices=["table", "csv", "json"], default="table", help="(default: table)")
+
+
+def run(args: argparse.Namespace) -> int:
+    import duckdb
+
+    from rotwatch.judge.connection import connect
+
+    query = sys.stdin.read() if args.query == "-" else args.query
+    if not query.strip():
+        raise RotwatchError("the query is empty. Try: rotwatch sql 'select * from arm_scores'")
+    db = connect(args.store)
+    try:
+        result = db.sql(query)
+        if result is None:
+            return 0
+        header, rows = result.columns, result.fetchall()
+    except duckdb.Error as error:
+        raise RotwatchError(f"{error}\nTo list the views: rotwatch sql 'show tables'") from None
+    if args.format == "json":
+        print(json.dumps([_json_value(dict(zip(header, row, strict=True))) for row in rows], indent=1))
+    elif args.format == "csv":
+        csv.writer(sys.stdout, lineterminator="\n").writerows([map(_csv_cell, row) for row in [header, *rows]])
+    else:
+        print_table(header, rows)
+    return 0
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; a leading quote keeps it text."""
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not value[1:].replace(".", "", 1).isdigit():
+        return "'" + value
+    return value

@@ -1,0 +1,1 @@
+"""Runs the SQL views over a store."""

@@ -1,0 +1,1 @@
+"""Turns LangChain callbacks into a trace."""
