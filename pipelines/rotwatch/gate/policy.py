@@ -1,0 +1,95 @@
+"""What a batch is held to, beyond the defaults."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+from rotwatch import toml_files
+
+Kind = Literal[
+    "overflow",
+    "summary_fallback",
+    "summary_missing",
+    "summary_unusable",
+    "summary_blind",
+    "history_lost",
+    "offload_lost",
+    "compaction_ineffective",
+    "task_lost",
+    "goal_drift",
+    "refetch",
+    "orphan_tool_result",
+    "arguments_clipped",
+]
+Severity = Literal["error", "warning", "allow"]
+Rate = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+def _beside_the_file(path: str, info: ValidationInfo) -> str:
+    """Made absolute, since a batch keeps its policy and may be checked from another folder."""
+    if not info.context:
+        return path
+    suite = Path(info.context["folder"], path)
+    if not suite.is_file():
+        raise ValueError(f"there is no suite at {suite}. Give its path from the folder of this file.")
+    return str(suite)
+
+
+class Rules(BaseModel):
+    """The keys that may be set for all arms or for one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    control: list[Kind] | None = Field(None, description="Findings that the arm must raise, in at least one run.")
+    needs_summaries: bool | None = Field(None, description="Fail unless at least one compaction was effective.")
+    severity: dict[Kind, Severity] = Field({}, description="Raise, lower or allow a kind of finding.")
+    allow_unknown: list[Kind] | None = Field(None, description="Checks whose result may be unknown.")
+    max_dropped_rate: Rate | None = Field(None, description="The share of declared facts that summaries may drop.")
+    max_wrong_rate: Rate | None = Field(None, description="The share of declared facts that summaries may misstate.")
+    max_failed_rate: Rate | None = Field(None, description="The share of runs that may end in an exception.")
+    suites: list[Annotated[str, AfterValidator(_beside_the_file)]] = Field(
+        [], description="Great Expectations suites, as paths from this file's folder."
+    )
+
+
+class Policy(Rules):
+    """A TOML file of its own, or the `[policy]` section of an experiment file.
+
+    Keys at the top hold for every arm. Under `[arms.NAME]` they replace those for one arm,
+    except that `severity` is merged kind by kind and `suites` add up.
+
+        needs_summaries = true           # fail unless a compaction was effective
+        allow_unknown = ["overflow"]     # checks whose result may be unknown
+        max_dropped_rate = 0.2           # of the declared facts that summaries were held to
+        max_wrong_rate = 0.0
+        max_failed_rate = 0.05           # of runs; by default none may fail
+        suites = ["suites/cost.json"]    # Great Expectations suites, from this file's folder
+
+        [severity]                       # "error", "warning" or "allow"
+        refetch = "error"
+
+        [arms.plain]
+        control = ["overflow"]           # must raise these, and may raise no other error
+        needs_summaries = false
+        severity = { history_lost = "allow" }
+    """
+
+    arms: dict[str, Rules] = Field({}, description="Rules for single arms, by name.")
+
+    def for_arm(self, arm: str) -> Rules:
+        own = self.arms.get(arm, Rules())
+        merged = self.model_dump(exclude={"arms"}) | own.model_dump(exclude_none=True)
+        return Rules(**merged | {"severity": self.severity | own.severity, "suites": self.suites + own.suites})
+
+
+class _ExperimentFile(BaseModel):
+    policy: Policy
+
+
+def load_policy(path: Path) -> Policy:
+    """Reads a policy file, or the policy of an experiment file."""
+    content = toml_files.read(path)
+    if "policy" in content and not content.keys() & Rules.model_fields.keys():
+        return toml_files.validate(content, _ExperimentFile, path).policy
+    return toml_files.validate(content, Policy, path)
