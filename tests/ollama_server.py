@@ -33,7 +33,7 @@ TEMPLATE = """\
 {{- if .Tools }}
 Tools that you can call:
 {{- range .Tools }}
-{{ .Function }}
+{{ json .Function }}
 {{- end }}
 To call one, reply with <tool_call>{"name": NAME, "arguments": ARGUMENTS}</tool_call>
 {{- end }}<|im_end|>

@@ -78,10 +78,7 @@ def _explain(mistake: ErrorDetails, model: type[BaseModel]) -> str:
     given = repr(mistake["input"])[:80]
     if mistake["type"] == "literal_error" and (valid := re.findall("'([^']*)'", mistake["ctx"]["expected"])):
         return f"{key}: {given} is not known. {suggestion(str(mistake['input']), valid)}"
-    if mistake["type"] == "value_error":
-        message = str(mistake["ctx"]["error"])
-    else:
-        message = f"{mistake['msg']}, not {given}."
+    message = str(mistake["ctx"]["error"]) if mistake["type"] == "value_error" else f"{mistake['msg']}, not {given}."
     return f"{key}: {message}" if key else message
 
 
