@@ -1,0 +1,68 @@
+"""Checks what a user passes to `record` and `need`, before any of it is stored."""
+
+import math
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+from rotwatch.errors import RotwatchError
+from rotwatch.trace.schema import Row
+
+MAX_WINDOW = 1_000_000_000
+
+
+def _require(holds: bool, name: str, value: Any, expected: str) -> None:
+    if not holds:
+        raise RotwatchError(f"{name}={value!r} is not usable: give {expected}.")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def checked_header(header: Row) -> Row:
+    window, trigger, metadata = (header.get(column) for column in ("context_window", "trigger", "metadata"))
+    if window is not None:
+        is_count = _is_number(window) and window == int(window) and 0 < window <= MAX_WINDOW
+        _require(is_count, "window", window, "the context window as a number of tokens, such as 16_384")
+    if trigger is not None:
+        _require(_is_number(trigger) and 0 < trigger <= 1, "trigger", trigger, "a share of the window, such as 0.85")
+    _require(metadata is None or isinstance(metadata, Mapping), "metadata", metadata, "a dict")
+    labels = {column: str(header[column]) for column in ("batch", "arm", "task") if header.get(column) is not None}
+    for column in ("batch", "arm"):
+        _require(labels.get(column) != "", column, "", "a name")
+    converted = {"context_window": window and int(window), "trigger": trigger and float(trigger)}
+    return header | labels | converted | {"metadata": None if metadata is None else dict(metadata)}
+
+
+def fact_row(entity: Any, value: Any, qualifiers: Any, aliases: Any, unit: Any, tolerance: Any) -> Row:
+    _require(entity is not None and bool(str(entity).strip()), "entity", entity, "a name")
+    is_text = isinstance(value, str) and bool(value.strip())
+    _require(is_text or _is_number(value), "value", value, "a finite number or a string")
+    _require(_is_number(tolerance) and tolerance >= 0, "tolerance", tolerance, "a relative error, such as 0.01")
+    return {
+        "entity": str(entity),
+        "aliases": _texts(aliases),
+        "qualifiers": _texts(qualifiers),
+        "value": value if is_text else str(int(value) if isinstance(value, Integral) else float(value)),
+        "number": None if is_text else float(value),
+        "unit": None if unit is None else str(unit),
+        "tolerance": float(tolerance),
+    }
+
+
+def checked_score(correct: Any) -> bool | None:
+    _require(correct is None or correct in (True, False), "correct", correct, "True or False")
+    return None if correct is None else bool(correct)
+
+
+def _texts(values: Any) -> list[str]:
+    """One name or year may be given without a list around it."""
+    if values is None:
+        return []
+    return (
+        [str(value) for value in values]
+        if isinstance(values, Iterable) and not isinstance(values, str)
+        else [str(values)]
+    )

@@ -1,0 +1,100 @@
+"""Reads LangChain's messages and replies."""
+
+import re
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.schema import Row
+
+_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
+_REASONING_BLOCKS = {"reasoning", "thinking", "redacted_thinking", "reasoning_content"}
+# These repeat what `tool_calls` holds.
+_TOOL_CALL_BLOCKS = {"tool_use", "tool_call", "tool_call_chunk", "function_call", "invalid_tool_call"}
+_FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
+# ChatOllama shows `num_ctx` to a callback only in its repr.
+_WINDOW_IN_REPR = re.compile(r"[(,] ?(?:num_ctx|n_ctx)=(\d+)[,)]")
+_PROFILE_IN_REPR = re.compile(r"profile=\{[^{}]*?'max_input_tokens': (\d+)")
+
+
+def to_message(message: BaseMessage) -> Message:
+    kind = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()
+    texts: list[str] = []
+    thoughts: list[str] = []
+    attachments = 0
+    for block in [message.content] if isinstance(message.content, str) else message.content:
+        if isinstance(block, str):
+            texts.append(block)
+        elif block.get("type") in _REASONING_BLOCKS:
+            thoughts.append(str(block.get("reasoning") or block.get("thinking") or block.get("text") or ""))
+        elif isinstance(block.get("text"), str):
+            texts.append(block["text"])
+        elif block.get("type") == "json":
+            texts.append(to_json(block.get("json")))
+        elif block.get("type") not in _TOOL_CALL_BLOCKS:
+            attachments += 1
+    requests = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    requests = [{"id": call.get("id"), "name": call.get("name"), "args": call.get("args")} for call in requests]
+    return Message(
+        role=_ROLES.get(kind, kind),
+        text="".join(texts),
+        message_id=message.id,
+        tool_calls=to_json(requests) if requests else None,
+        tool_call_id=getattr(message, "tool_call_id", None),
+        reasoning="".join(thoughts) or str(message.additional_kwargs.get("reasoning_content") or "") or None,
+        is_summary=message.additional_kwargs.get("lc_source") == "summarization",
+        is_error=getattr(message, "status", None) == "error",
+        attachments=attachments,
+    )
+
+
+def reply_columns(reply: BaseMessage, details: dict[str, Any]) -> Row:
+    """The usage and finish reason of a reply. `details` is what the generation holds beside the message."""
+    metadata = {**details, **reply.response_metadata}
+    incomplete = metadata.get("incomplete_details") or {}
+    reason = next((metadata[key] for key in _FINISH_KEYS if metadata.get(key)), incomplete.get("reason"))
+    usage: dict[str, Any] = dict(reply.usage_metadata or {}) if isinstance(reply, AIMessage) else {}
+    legacy = metadata.get("token_usage") or {}
+    cache = usage.get("input_token_details") or {}
+    return {
+        "finish_reason": None if reason is None else str(reason),
+        "input_tokens": usage.get("input_tokens", legacy.get("prompt_tokens")),
+        "output_tokens": usage.get("output_tokens", legacy.get("completion_tokens")),
+        "cached_tokens": (cache.get("cache_read") or 0) + (cache.get("cache_creation") or 0) or None,
+        "reasoning_tokens": (usage.get("output_token_details") or {}).get("reasoning"),
+    }
+
+
+def model_window(serialized: dict[str, Any], parameters: dict[str, Any]) -> int | None:
+    """The window that a model object was given, if it shows one."""
+    options = parameters.get("options")
+    stated = options.get("num_ctx") if isinstance(options, dict) else parameters.get("num_ctx")
+    if isinstance(stated, int):
+        return stated
+    text = serialized.get("repr") or ""
+    match = ("_ctx=" in text and _WINDOW_IN_REPR.search(text)) or _PROFILE_IN_REPR.search(text)
+    return int(match[1]) if match else None
+
+
+class MessageMemo:
+    """Remembers the number of each message, since an agent sends its whole history again at every step."""
+
+    def __init__(self, number_of: Callable[[Message], int]) -> None:
+        self._number_of = number_of
+        self._known: dict[str | int, tuple[Any, Any, int]] = {}
+
+    def number(self, message: BaseMessage) -> int:
+        key = message.id or id(message)
+        requests = message.__dict__.get("tool_calls") or message.__dict__.get("tool_call_id") or message.type
+        known = self._known.get(key)
+        # Compared with copies, because middleware edits messages in place.
+        if known is None or known[0] != message.content or known[1] != requests:
+            known = self._known[key] = (
+                deepcopy(message.content),
+                deepcopy(requests),
+                self._number_of(to_message(message)),
+            )
+        return known[2]

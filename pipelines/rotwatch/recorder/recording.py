@@ -1,0 +1,206 @@
+"""`rotwatch.record`: the life of one recorded run."""
+
+import logging
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from types import TracebackType
+from typing import Any, Self
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tracers.context import register_configure_hook
+
+from rotwatch.errors import RotwatchError
+from rotwatch.recorder.arguments import checked_header, checked_score, fact_row
+from rotwatch.recorder.handler import Handler, Observer, describe
+from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.journal import Journal
+from rotwatch.trace.schema import Row
+from rotwatch.trace.store import Store, default_batch
+
+_log = logging.getLogger("rotwatch")
+_LIBRARIES = ("rotwatch", "deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")
+_active_handler: ContextVar[BaseCallbackHandler | None] = ContextVar("rotwatch_handler", default=None)
+register_configure_hook(_active_handler, inheritable=True)
+
+
+def record(
+    store: str | os.PathLike[str],
+    *,
+    arm: str = "default",
+    task: str | None = None,
+    window: int | None = None,
+    trigger: float | None = None,
+    batch: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
+    redact: Callable[[str], str] | None = None,
+) -> "Recording":
+    """Traces every LangChain call made inside a `with` block as one run.
+
+    `window` is the model's context window in tokens, and `trigger` the share of it at which you expect
+    summarisation. `tokenizer` is a Hugging Face name or a tokenizer.json. `redact` is given each piece of
+    text before it reaches disk, and returns what to store.
+    """
+    header = {"arm": arm, "task": task, "batch": batch, "metadata": metadata}
+    return Recording(store, header | {"context_window": window, "trigger": trigger}, tokenizer=tokenizer, redact=redact)
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
+
+
+class Recording:
+    """One run. `id`, `handler`, `need` and `score` are public."""
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str],
+        header: Row,
+        tokenizer: str | os.PathLike[str] | Callable[[str], int] | None = None,
+        redact: Callable[[str], str] | None = None,
+    ) -> None:
+        if redact is not None and not callable(redact):
+            raise RotwatchError("redact must be a function that takes a text and returns the text to store.")
+        header = checked_header(header)
+        count_tokens = None
+        if callable(tokenizer):
+            count_tokens, header["tokenizer"] = tokenizer, header.get("tokenizer", "built in")
+        elif tokenizer is not None:
+            count_tokens, header["tokenizer"] = token_counter(os.fspath(tokenizer)), os.fspath(tokenizer)
+        header["batch"] = header.get("batch") or default_batch()
+        # Held back until a fault in `redact` can be caught like any other.
+        self._free_text = {column: header.pop(column, None) for column in ("task", "metadata")}
+        self._store = Store(store)
+        self._run = RunBuilder(header | {"versions": library_versions()}, count_tokens=count_tokens, redact=redact)
+        self._lock = threading.RLock()
+        self._journal: Journal | None = None
+        self._observer = Observer(self._run)
+        self._has_ended = False
+        self.id = self._run.run_id
+        self.handler: BaseCallbackHandler = Handler(self._observer, self._guard)
+        # Set if the finished run could not be committed.
+        self.write_error: RotwatchError | None = None
+
+    def need(
+        self,
+        entity: str,
+        value: float | str,
+        *,
+        qualifiers: Iterable[str] = (),
+        aliases: Iterable[str] = (),
+        unit: str | None = None,
+        tolerance: float = 0.01,
+    ) -> None:
+        """Declares a fact that the task needs, so that every summary is held to it."""
+        fact = fact_row(entity, value, qualifiers, aliases, unit, tolerance)
+        with self._amending("need"):
+            if fact["number"] is not None and self._run.redacts(fact["value"]):
+                fact["number"] = None
+            self._run.add("facts", **fact)
+
+    def score(self, correct: bool | None = None, answer: object = None) -> None:
+        """Says whether the agent's answer was right, and what it was."""
+        correct = checked_score(correct)
+        with self._amending("score"):
+            self._run.put("runs", correct=correct)
+            self._run.put("runs", answer=None if answer is None else str(answer))
+
+    def update(self, **columns: Any) -> None:
+        with self._amending("update"):
+            self._run.put("runs", **columns)
+
+    def __enter__(self) -> Self:
+        if self._journal or self._has_ended:
+            raise RotwatchError("a recording holds one run. Call rotwatch.record again for the next.")
+        with self._guard():
+            self._run.put("runs", started_at=datetime.now(UTC))
+            self._run.put("runs", **self._free_text)
+        self._journal = self._store.open_journal(self._run.header)
+        # Facts may have been declared before the block.
+        with self._guard():
+            for fact in self._run.rows["facts"].values():
+                self._journal.append("facts", fact)
+        self._run.on_row = self._append_to_journal
+        self._outer_handler = _active_handler.get()
+        _active_handler.set(self.handler)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        _active_handler.set(self._outer_handler)
+        with self._lock:
+            with self._guard():
+                self._note_end(error)
+            self._has_ended = True
+            self._commit()
+
+    def _note_end(self, error: BaseException | None) -> None:
+        if isinstance(error, SystemExit) and not error.code:
+            error = None
+        if error is None and self._observer.is_busy:
+            self._mark_incomplete("the agent was still running when the `with` block ended; finish it inside the block")
+        # An agent that raised has failed, even if the user caught the error inside the block.
+        error = error or self._observer.last_root_error
+        status = "finished" if error is None else "failed" if isinstance(error, Exception) else "unfinished"
+        self._run.put("runs", status=status, ended_at=datetime.now(UTC))
+        if error is not None:
+            self._run.put("runs", error=describe(error))
+
+    def _commit(self) -> None:
+        assert self._journal is not None
+        try:
+            self._store.commit(self._run.tables())
+            self._journal.path.unlink(missing_ok=True)
+        except Exception as error:
+            self.write_error = RotwatchError(f"run {self.id} could not be saved and will show as unfinished: {error}")
+            _log.error("rotwatch: %s", self.write_error)
+        with suppress(OSError):
+            self._journal.close()
+
+    def _append_to_journal(self, table: str, values: Row) -> None:
+        self._journal_safely(lambda journal: journal.append(table, values))
+
+    def _journal_safely(self, write: Callable[[Journal], None]) -> None:
+        """The run is whole in memory, so a journal that fails is only given up."""
+        if self._journal and self._run.on_row:
+            try:
+                write(self._journal)
+            except OSError:
+                self._run.on_row = None
+
+    @contextmanager
+    def _amending(self, method: str) -> Iterator[None]:
+        if self._has_ended:
+            raise RotwatchError(f"run.{method} was called after the run was saved. Call it inside the `with` block.")
+        with self._guard():
+            yield
+
+    @contextmanager
+    def _guard(self) -> Iterator[bool]:
+        """Serialises events, and turns a fault into a mark on the run. Yields whether the run is still open."""
+        with self._lock:
+            try:
+                yield not self._has_ended
+            except Exception as error:
+                # The error's own words could quote text that was to be redacted.
+                self._mark_incomplete(f"the recorder or its `redact` function raised {type(error).__name__}")
+                _log.debug("rotwatch: a fault in the recorder", exc_info=True)
+            if not self._has_ended:
+                self._journal_safely(Journal.flush)
+
+    def _mark_incomplete(self, reason: str) -> None:
+        if "incomplete" not in self._run.header:
+            self._run.put("runs", incomplete=reason)
+            _log.warning("rotwatch: run %s is incomplete: %s", self.id, reason)

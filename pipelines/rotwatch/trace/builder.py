@@ -1,0 +1,143 @@
+"""Collects one run's observations. The recorder and every importer write through this."""
+
+import json
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.schema import KEYS, SCHEMAS, Row, Tables, to_table
+
+# The columns that can hold what a user or a model wrote.
+_FREE_TEXT = {"task", "error", "answer", "thread_id", "text", "reasoning"}
+_FREE_TEXT |= {"entity", "aliases", "qualifiers", "value", "unit"}
+_FREE_JSON = {"metadata", "arguments"}
+
+
+class RunRows:
+    """A run's tables, as rows that later events can amend."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.rows: dict[str, dict[tuple[Any, ...], Row]] = {table: {} for table in SCHEMAS}
+
+    def amend(self, table: str, values: Row) -> None:
+        key = tuple([values[column] for column in KEYS[table]])
+        self.rows[table].setdefault(key, {"run_id": self.run_id}).update(values)
+
+    @property
+    def header(self) -> Row:
+        return self.rows["runs"][()]
+
+    def tables(self) -> Tables:
+        last_calls = {call["conversation"]: call["call"] for call in self.rows["calls"].values()}
+        rows = {table: list(keyed.values()) for table, keyed in self.rows.items()}
+        # A stretch that nothing closed lasted to the conversation's final call.
+        rows["prompts"] = [
+            {"last_call": last_calls[stretch["conversation"]], **stretch}
+            for stretch in rows["prompts"]
+            if stretch["first_call"] <= last_calls.get(stretch["conversation"], 0)
+        ]
+        return {table: to_table(table, table_rows) for table, table_rows in rows.items()}
+
+
+class RunBuilder(RunRows):
+    """Numbers a run's rows, stores each message once, and redacts. Not safe across threads."""
+
+    def __init__(
+        self,
+        header: Row,
+        *,
+        count_tokens: Callable[[str], int] | None = None,
+        redact: Callable[[str], str] | None = None,
+    ) -> None:
+        super().__init__(header.get("run_id") or uuid.uuid4().hex[:16])
+        self.on_row: Callable[[str, Row], None] | None = None
+        self.counts: Counter[str] = Counter()
+        self._count_tokens = count_tokens
+        self._redact = redact
+        self._pool: dict[Message, int] = {}
+        self._open_stretches: dict[int, list[tuple[int, int]]] = {}
+        self._last_calls: dict[int, int] = {}
+        defaults = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
+        self.put("runs", **defaults | {column: value for column, value in header.items() if value is not None})
+
+    def put(self, table: str, **values: Any) -> None:
+        """Sets columns of the row whose key is among `values`. JSON columns take Python values."""
+        for column, value in values.items():
+            if value is None:
+                continue
+            if column in _FREE_JSON:
+                value = to_json(self._redacted(json.loads(to_json(value))) if self._redact else value)
+            elif column in _FREE_TEXT:
+                value = self._redacted(value)
+            elif column == "versions":
+                value = to_json(value)
+            values[column] = _encodable(value)
+        self.amend(table, values)
+        if self.on_row:
+            self.on_row(table, values)
+
+    def add(self, table: str, **values: Any) -> int:
+        """Appends a row and returns its number."""
+        number = self.counts[table] + 1
+        self.put(table, **{KEYS[table][0]: number}, **values)
+        self.counts[table] = number
+        return number
+
+    def message(self, message: Message) -> int:
+        """The message's number, adding it if it is new."""
+        identity = message.identity()
+        if identity not in self._pool:
+            sent = (message.text or "") + (message.tool_calls or "")
+            row = message._asdict()
+            if message.tool_calls and self._redact:
+                requests = json.loads(message.tool_calls)
+                row["tool_calls"] = to_json([{**call, "args": self._redacted(call["args"])} for call in requests])
+            tokens = self._count_tokens(_encodable(sent)) if self._count_tokens else None
+            self._pool[identity] = self.add("messages", **row, chars=len(sent), tokens=tokens)
+        return self._pool[identity]
+
+    def call(self, conversation: int, prompt: Sequence[int], **values: Any) -> int:
+        """Adds a call that sent these messages, noting only how they differ from the conversation's last prompt."""
+        call = self.counts["calls"] + 1
+        stretches = self._open_stretches.setdefault(conversation, [])
+        changed = [
+            place for place, (now, (before, _)) in enumerate(zip(prompt, stretches, strict=False)) if now != before
+        ]
+        for place in [*changed, *range(len(prompt), len(stretches))]:
+            key = {"conversation": conversation, "position": place, "first_call": stretches[place][1]}
+            self.put("prompts", **key, last_call=self._last_calls[conversation])
+        del stretches[len(prompt) :]
+        for place in [*changed, *range(len(stretches), len(prompt))]:
+            stretches[place : place + 1] = [(prompt[place], call)]
+            self.put("prompts", conversation=conversation, position=place, first_call=call, message=prompt[place])
+        self._last_calls[conversation] = call
+        return self.add("calls", conversation=conversation, **{"status": "unfinished", "prompt_held": "whole"} | values)
+
+    def hand(self, conversation: int, message: int, source: str) -> None:
+        """Notes a message that the conversation's next call ought to send."""
+        self.add("inputs", conversation=conversation, after_call=self.counts["calls"], message=message, source=source)
+
+    def redacts(self, text: str) -> bool:
+        return bool(self._redacted(text) != text)
+
+    def _redacted(self, value: Any) -> Any:
+        if self._redact is None or value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, dict):
+            return {self._redacted(key): self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        text = self._redact(str(value))
+        if not isinstance(text, str):
+            raise TypeError("redact must return a string")
+        return value if text == str(value) else text
+
+
+def _encodable(value: Any) -> Any:
+    """Replaces lone surrogates, which Python strings allow and Parquet does not."""
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value

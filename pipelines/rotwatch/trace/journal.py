@@ -1,0 +1,62 @@
+"""A run's rows, appended as they happen, so that a killed run still shows what it did."""
+
+import fcntl
+import json
+from datetime import datetime
+from pathlib import Path
+
+from rotwatch.trace.builder import RunRows
+from rotwatch.trace.message import to_json
+from rotwatch.trace.schema import FORMAT, Row, require_known_format
+
+
+class Journal:
+    """The file is locked for as long as its writer lives."""
+
+    def __init__(self, path: Path, header: Row) -> None:
+        self.path = path
+        self._file = path.open("xb")
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._file.write(to_json({"format": FORMAT, "run": header}).encode() + b"\n")
+        self._file.flush()
+
+    def append(self, table: str, values: Row) -> None:
+        self._file.write(to_json([table, values]).encode() + b"\n")
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_header(path: Path) -> Row | None:
+    """The run's first row, or None if its writer has not got that far."""
+    with path.open("rb") as file:
+        line = file.readline()
+    if not line.endswith(b"\n"):
+        return None
+    first = json.loads(line)
+    require_known_format(first["format"], path)
+    return dict(first["run"])
+
+
+def read_journal(path: Path) -> RunRows:
+    """Replays a journal as an unfinished run. A last line that was cut short is left out."""
+    first, *lines = path.read_bytes().split(b"\n")[:-1]
+    header = json.loads(first)["run"]
+    run = RunRows(header["run_id"])
+    for table, values in [("runs", header), *map(json.loads, lines)]:
+        times = {name: datetime.fromisoformat(values[name]) for name in ("started_at", "ended_at") if values.get(name)}
+        run.amend(table, values | times)
+    run.header["status"] = "unfinished"
+    return run
+
+
+def is_abandoned(path: Path) -> bool:
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True

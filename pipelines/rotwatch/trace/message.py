@@ -1,0 +1,39 @@
+"""One message, in a form that no harness or file format owns."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+_ANNOUNCES_SUMMARY = re.compile("summar", re.IGNORECASE)
+
+
+class Message(NamedTuple):
+    """The fields are those of the `messages` table."""
+
+    role: str
+    text: str | None
+    message_id: str | None = None
+    tool_calls: str | None = None
+    tool_call_id: str | None = None
+    reasoning: str | None = None
+    is_summary: bool = False
+    is_error: bool = False
+    attachments: int = 0
+
+    def identity(self) -> "Message":
+        """What makes two messages the same one.
+
+        Content decides, because LangChain gives a history that is kept as dicts new ids at every call.
+        A possible summary keeps its id, because two fallbacks have the same text.
+        """
+        may_be_summary = self.is_summary or (self.role != "tool" and mentions_summary(self.text))
+        return self if may_be_summary else self._replace(message_id=None)
+
+
+def mentions_summary(text: str | None) -> bool:
+    return text is not None and _ANNOUNCES_SUMMARY.search(text, 0, 200) is not None
+
+
+def to_json(value: Any) -> str:
+    """Compact JSON. Whatever JSON lacks a type for is written as its text."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)

@@ -1,0 +1,127 @@
+"""A segment: an immutable folder with one Parquet file per table and a manifest, holding whole runs of one batch."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rotwatch.trace.schema import FORMAT, SCHEMAS, Tables, require_known_format
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Segment:
+    path: Path
+    batch: str
+    runs: list[str]
+    supersedes: list[str]
+    written_at: float
+    # The bytes that the tables take in memory, which bounds how many segments are packed or judged at once.
+    weight: int
+    # Table name -> file size and SHA-256. An empty table has no file.
+    files: dict[str, tuple[int, str]]
+
+    @classmethod
+    def open(cls, path: Path) -> "Segment":
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        require_known_format(manifest.pop("format"), path / MANIFEST)
+        return cls(path, **manifest)
+
+    def file(self, table: str) -> Path:
+        return self.path / f"{table}.parquet"
+
+    def read(self, table: str) -> pa.Table:
+        return pq.ParquetFile(self.file(table)).read() if table in self.files else SCHEMAS[table].empty_table()
+
+    def damaged_files(self, verify: bool) -> list[Path]:
+        """Files that differ from the manifest. Without `verify`, only those touched after it are read in full."""
+        sealed_at = (self.path / MANIFEST).stat().st_mtime_ns
+        damaged = []
+        for table, (size, digest) in self.files.items():
+            file = self.file(table)
+            try:
+                status = file.stat()
+                suspect = verify or status.st_mtime_ns > sealed_at
+                if status.st_size != size or (suspect and _digest(file.read_bytes()) != digest):
+                    damaged.append(file)
+            except OSError:
+                damaged.append(file)
+        return damaged
+
+
+def write_segment(path: Path, tables: Tables, written_at: float) -> None:
+    """Fills a new folder. The caller makes it visible by renaming it."""
+    path.mkdir()
+    files = {}
+    for name, table in tables.items():
+        if table.num_rows:
+            content = _parquet(table, single_run=tables["runs"].num_rows == 1)
+            write_durably(path / f"{name}.parquet", content)
+            files[name] = (len(content), _digest(content))
+    runs = tables["runs"]
+    manifest = {
+        "format": FORMAT,
+        "batch": runs["batch"][0].as_py(),
+        "runs": runs["run_id"].to_pylist(),
+        "supersedes": runs["supersedes"].drop_null().to_pylist(),
+        "written_at": written_at,
+        "weight": sum(table.nbytes for table in tables.values()),
+        "files": files,
+    }
+    write_durably(path / MANIFEST, json.dumps(manifest).encode())
+    sync_folder(path)
+
+
+def _parquet(table: pa.Table, single_run: bool) -> bytes:
+    sink = pa.BufferOutputStream()
+    counters = [field.name for field in table.schema if pa.types.is_integer(field.type) or field.name.endswith("_at")]
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        compression_level=7,
+        use_dictionary=False if single_run else ["run_id"],
+        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+        write_statistics=False if single_run else ["run_id"],
+        store_schema=False,
+    ) as writer:
+        writer.add_key_value_metadata({"rotwatch_format": str(FORMAT)})
+        writer.write_table(table, row_group_size=20_000)
+    return bytes(sink.getvalue())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def in_groups(segments: list[Segment], max_weight: int) -> list[list[Segment]]:
+    """Splits segments, in order, into groups that fit in memory together."""
+    groups: list[list[Segment]] = []
+    weight = 0
+    for segment in segments:
+        if not groups or weight + segment.weight > max_weight:
+            groups.append([])
+            weight = 0
+        groups[-1].append(segment)
+        weight += segment.weight
+    return groups
