@@ -1,0 +1,1 @@
+"""Experiment files, the agents that their arms describe, and the batch runner."""

@@ -1,0 +1,93 @@
+"""The requests that the reference model understands, and the values that it can read from text."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+_REQUEST = re.compile(
+    r"(?:Which of these countries had the (?P<ranking>highest|largest increase in) (?P<ranked>\w+) .*"
+    r"|In which year .* was (?P<peaking>\w+) highest.*"
+    r"|List the (?P<listed>\w+) of these countries .*)"
+    r"\nCountr(?:y|ies): (?P<countries>[^\n<]+)"
+    r"|(?:Note for later|Remember for our next conversation): (?P<note>[^\n<]+)"
+    r"|Run the (?P<suite>\w+) test suite\."
+    r"|What is (?P<subject>the [\w ]+)\?"
+    r"|Which test failed in the (?P<failed_suite>\w+) suite\?"
+)
+# A line of a tool result, also behind the line number that grep and previews put before it.
+_READING = re.compile(r"^[ \d:-]*([^\n:]+) (\w+) (\d{4}): (-?\d+(?:\.\d+)?)$", re.MULTILINE)
+
+
+class Cell(NamedTuple):
+    country: str
+    metric: str
+    year: int
+
+    def line(self, value: float) -> str:
+        return f"{self.country} {self.metric} {self.year}: {value:.2f}"
+
+
+@dataclass(frozen=True)
+class Request:
+    text: str
+
+
+@dataclass(frozen=True)
+class TableQuestion(Request):
+    """`kind` is "highest", "largest increase in", "peak year" or "list"."""
+
+    kind: str
+    metric: str
+    countries: tuple[str, ...]
+    years: tuple[int, ...]
+
+    def cells(self, *countries: str) -> list[Cell]:
+        return [Cell(country, self.metric, year) for country in countries or self.countries for year in self.years]
+
+
+@dataclass(frozen=True)
+class Note(Request):
+    note: str
+
+
+@dataclass(frozen=True)
+class RunTests(Request):
+    suite: str
+
+
+@dataclass(frozen=True)
+class Recall(Request):
+    """Asks for something said earlier: `needle` finds its line, and `pattern` captures the answer there."""
+
+    needle: str
+    pattern: str
+
+
+@lru_cache(maxsize=1024)
+def last_request(text: str) -> Request | None:
+    matches = list(_REQUEST.finditer(text))
+    if not matches:
+        return None
+    match = matches[-1]
+    if match["note"]:
+        return Note(match[0], match["note"])
+    if match["suite"]:
+        return RunTests(match[0], match["suite"])
+    if subject := match["subject"]:
+        return Recall(match[0], f"{subject} is", rf"{subject} is (\d+(?:\.\d+)?)")
+    if suite := match["failed_suite"]:
+        return Recall(match[0], "FAILED", rf"{suite}::(\w+) FAILED")
+    years = [int(year) for year in re.findall(r"\b\d{4}\b", match[0])]
+    if not years:
+        return None
+    if match["peaking"]:
+        years = list(range(years[0], years[-1] + 1))
+    kind = match["ranking"] or ("peak year" if match["peaking"] else "list")
+    metric = match["ranked"] or match["peaking"] or match["listed"]
+    return TableQuestion(match[0], kind, metric, tuple(match["countries"].strip().split("; ")), tuple(years))
+
+
+@lru_cache(maxsize=1024)
+def readings(text: str) -> dict[Cell, float]:
+    return {Cell(country, metric, int(year)): float(value) for country, metric, year, value in _READING.findall(text)}

@@ -1,0 +1,227 @@
+"""The experiment file. schemas/experiment.schema.json is generated from these models."""
+
+import json
+import re
+from pathlib import Path
+from string import Formatter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.gate.policy import Policy
+from rotwatch.resources import resource
+
+MAX_RUNS = 100_000
+_IMPORTABLE = re.compile(r"[\w.]+:[\w.]+")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context["folder"], path.expanduser()) if info.context else path
+
+
+Share = Annotated[float, Field(gt=0, le=1, strict=True)]
+Count = Annotated[int, Field(gt=0, strict=True)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.+%-]*$", max_length=80)]
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class TaskGroup(_Section):
+    """One source of tasks."""
+
+    kind: Literal["series", "reports", "planted-number", "failing-test", "memory", "file"]
+    """A bundled kind of question, or "file" for your own."""
+    levels: list[Count] = []
+    """How many countries a question needs: one level of difficulty each."""
+    questions: Annotated[Count, Field(le=1000)] = 1
+    """Questions at each level."""
+    path: LocalPath | None = None
+    """For "file": a JSON Lines file, from the folder of the experiment file."""
+    tools: Annotated[str, Field(pattern=f"^{_IMPORTABLE.pattern}$")] | None = None
+    """For "file": `module:name` of a list of tools, or of a function that returns one."""
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        usable = {"file": ["path", "tools"], "memory": ["questions"]}.get(self.kind, ["levels", "questions"])
+        if unused := sorted(self.model_fields_set - {"kind", *usable}):
+            raise ValueError(f"'{unused[0]}' does nothing for the kind '{self.kind}'. Remove it.")
+        if not getattr(self, usable[0]):
+            raise ValueError(f"the kind '{self.kind}' needs '{usable[0]}'. Add it.")
+        return self
+
+
+class Injection(_Section):
+    """Seeded faults in the reference model's summaries. Under any other model the arm is left out."""
+
+    drop: Annotated[float, Field(ge=0, le=1)] = 0
+    """The chance that a value is left out."""
+    misstate: Annotated[float, Field(ge=0, le=1)] = 0
+    """The chance that a value is changed."""
+
+    @model_validator(mode="after")
+    def _chances_fit(self) -> Self:
+        if self.drop + self.misstate > 1:
+            raise ValueError("'drop' and 'misstate' add up to more than 1. Lower one.")
+        return self
+
+
+class Helper(_Section):
+    """A skill or a subagent."""
+
+    description: str
+    """What the agent is told about it on every call."""
+    instructions: str
+    """The body of a skill, or the system prompt of a subagent."""
+
+
+class Arm(_Section):
+    """One way of handling context. Whatever is not set is off."""
+
+    agent: str = "deep"
+    """One of "plain" (`create_agent`), "deep" (`create_deep_agent`), or your own `module:function`."""
+    instructions: str = ""
+    """Added to the system prompt."""
+    offload_tokens: Count | None = None
+    """Tool results above this size go to a file. Deep Agents counts four characters a token here."""
+    trigger: Share | None = None
+    """The share of the window at which history is summarised. For your own agent: at which you expect it."""
+    trim_tokens: Count | None = None
+    """`trim_tokens_to_summarize`. The middleware's own default, 4000, causes silent fallbacks."""
+    keep_messages: Count = 4
+    """Recent messages that a summary leaves in place."""
+    summary_prompt: str = "default"
+    """One of "default", "keep-numbers", "intent-and-next-steps", or a prompt of your own that holds {messages}."""
+    summarizer: str | None = None
+    """A separate model that writes the summaries. Under the reference model it is another reference model."""
+    compact_tool: bool = False
+    """Gives the agent `compact_conversation`."""
+    mask_at: Share | None = None
+    """The share of the window above which all but the last three tool results are masked."""
+    subagents: dict[Name, Helper] = {}
+    """Subagents by name. They get the task's tools, and the main agent gets none, so it must delegate."""
+    skills: dict[Name, Helper] = {}
+    """Skills by name."""
+    memory: Annotated[str, Field(min_length=1)] | None = None
+    """The first contents of /memories/AGENTS.md, which lasts across the conversations of one task."""
+    inject: Injection | None = None
+
+    @property
+    def is_own(self) -> bool:
+        return self.agent not in ("plain", "deep")
+
+    @field_validator("agent")
+    @classmethod
+    def _known_agent(cls, agent: str) -> str:
+        if agent not in ("plain", "deep") and not _IMPORTABLE.fullmatch(agent):
+            hint = toml_files.suggestion(agent, ["plain", "deep"])
+            raise ValueError(f"{agent!r} is not known. {hint} Your own is written module:function.")
+        return agent
+
+    @field_validator("summary_prompt")
+    @classmethod
+    def _usable_prompt(cls, prompt: str) -> str:
+        slots = {slot for _, slot, _, _ in Formatter().parse(prompt) if slot is not None}
+        if not slots and prompt not in SUMMARY_PROMPTS:
+            hint = toml_files.suggestion(prompt, SUMMARY_PROMPTS)
+            raise ValueError(f"{prompt[:40]!r} is not a bundled prompt. {hint} Your own must hold {{messages}}.")
+        if slots and slots != {"messages"}:
+            raise ValueError("the only slot of a prompt is {messages}. Double any other braces.")
+        return prompt
+
+    @model_validator(mode="after")
+    def _every_key_acts(self) -> Self:
+        """A key that did nothing would make two arms differ in name only."""
+        given = set(self.model_dump(exclude_defaults=True)) - {"agent"}
+        if self.agent != "deep":
+            usable = {"trigger", "inject"} if self.is_own else {"instructions", "mask_at"}
+            if unused := sorted(given - usable):
+                raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
+        elif self.trigger is None and not self.compact_tool:
+            if unused := sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "inject"}):
+                raise ValueError(f"'{unused[0]}' does nothing without summaries. Add 'trigger', or remove it.")
+        return self
+
+
+class Limits(_Section):
+    """What one run may use. A run past a limit has failed, and is not scored."""
+
+    steps: Count = 200
+    """Model calls, those of summarisers and subagents included."""
+    seconds: Annotated[float, Field(gt=0, le=604_800)] = 900
+    """Wall-clock time."""
+    retries: Annotated[int, Field(ge=0, le=20)] = 3
+    """Further attempts at a run after a passing server error."""
+
+
+class Experiment(_Section):
+    """Arms that answer the same tasks with the same model."""
+
+    description: str = ""
+    """One line on what the experiment asks."""
+    model: str = "reference"
+    """Either "reference", `ollama:NAME`, or any name that LangChain's `init_chat_model` knows."""
+    model_options: dict[str, Any] = {}
+    """Keywords for `init_chat_model`. They are recorded with the batch, so keep secrets in the environment."""
+    window: Annotated[Count, Field(ge=256)] = 16_384
+    """The context window in tokens. Ollama is given it as `num_ctx`."""
+    tokenizer: str | None = None
+    """The model's tokenizer: a Hugging Face name, or a .json file from the folder of the experiment file."""
+    data: Literal["owid", "invented"] = "owid"
+    """The table behind the bundled kinds of question. `--data` replaces it."""
+    seed: int = 0
+    """Seeds the invented data, the questions, the order of runs and injected faults."""
+    repeats: Annotated[Count, Field(le=1000)] = 1
+    """How often each arm answers each task."""
+    limits: Limits = Limits()
+    tasks: Annotated[list[TaskGroup], Field(min_length=1)]
+    arms: Annotated[dict[Name, Arm], Field(min_length=1)]
+    policy: Policy = Policy()
+
+    @field_validator("tokenizer")
+    @classmethod
+    def _tokenizer_beside_the_file(cls, name: str | None, info: ValidationInfo) -> str | None:
+        return str(_beside_the_file(Path(name), info)) if name and name.endswith(".json") else name
+
+    @field_validator("model_options")
+    @classmethod
+    def _safe_to_record(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if secret := re.search(r'"(\w*(?:api_?key|secret|password|authorization)\w*)":', _lower_json(options)):
+            raise ValueError(f"'{secret[1]}' would be written into the store. Set it in the environment.")
+        if "num_ctx" in options:
+            raise ValueError("'num_ctx' is set from 'window'. Set that instead.")
+        return options
+
+    @model_validator(mode="after")
+    def _policy_names_arms(self) -> Self:
+        for arm in self.policy.arms.keys() - self.arms.keys():
+            raise ValueError(f"policy.arms.{arm}: there is no such arm. {toml_files.suggestion(arm, self.arms)}")
+        return self
+
+
+def _lower_json(value: object) -> str:
+    return json.dumps(value, default=str).lower().replace("-", "_")
+
+
+def find(name_or_file: str) -> Path:
+    """The user's file, or else the bundled experiment of that name."""
+    bundled = {path.stem: path for path in resource("experiments").glob("*.toml")}
+    if Path(name_or_file).is_file():
+        return Path(name_or_file)
+    if name_or_file in bundled:
+        return bundled[name_or_file]
+    hint = toml_files.suggestion(name_or_file, bundled)
+    raise RotwatchError(f"{name_or_file} is neither a file nor a bundled experiment. {hint}")
+
+
+def json_schema() -> str:
+    return json.dumps(Experiment.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    print(json_schema(), end="")

@@ -1,0 +1,52 @@
+"""Finds the user's own functions and tools, named as `package.module:name`."""
+
+import hashlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from langchain_core.tools import BaseTool
+
+from rotwatch.errors import RotwatchError
+
+
+def load(name: str) -> Any:
+    """Imports from the current folder too, as `python -m` does."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:
+        raise RotwatchError(
+            f"could not load {name} from {Path.cwd()}: {type(error).__name__}: {error}. "
+            "Write it as package.module:name, and run from the folder that holds the package."
+        ) from error
+
+
+def load_factory(name: str) -> Callable[..., Any]:
+    factory: Callable[..., Any] = load(name)
+    if not callable(factory):
+        raise RotwatchError(f"{name} is not a function. Name one that takes (model, tools) and returns an agent.")
+    return factory
+
+
+def source_digest(name: str) -> str | None:
+    """A hash of the module's file, so that editing it counts as a change to the arm."""
+    file = getattr(load(name.partition(":")[0]), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else None
+
+
+@dataclass(frozen=True)
+class OwnTools:
+    name: str
+    digest: str | None
+
+    def __call__(self) -> list[BaseTool]:
+        found = load(self.name)
+        tools = found() if callable(found) and not isinstance(found, BaseTool) else found
+        if not isinstance(tools, list | tuple):
+            raise RotwatchError(f"{self.name} is not a list of tools. Name a list, or a function that returns one.")
+        return list(tools)

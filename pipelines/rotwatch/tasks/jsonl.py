@@ -1,0 +1,80 @@
+"""The user's own tasks: one JSON object a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.tasks.task import Answer, Fact, Task, Toolkit
+
+MAX_BYTES = 100_000_000
+_NAME_AND_NUMBER = re.compile(r"(?:(?P<entity>.+?), +)?(?P<number>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?P<fraction>\.\d+)?)")
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    id: str | None = Field(default=None, min_length=1)
+    question: str = Field(min_length=1)
+    answer: Answer
+    facts: tuple[Fact, ...] = ()
+    difficulty: str | None = None
+
+    @field_validator("answer", mode="before")
+    @classmethod
+    def _spelled_out(cls, answer: Any) -> Any:
+        """Reads the short forms: "Peru", 2.9 and "Peru, 2.9". A whole number, such as a year, must be exact."""
+        if type(answer) is float:
+            return {"value": answer}
+        if type(answer) not in (str, int):
+            return answer
+        match = _NAME_AND_NUMBER.fullmatch(str(answer).strip())
+        if match is None:
+            return {"entity": answer}
+        exact = {} if match["fraction"] else {"tolerance": 0}
+        return {"entity": match["entity"], "value": match["number"].replace(",", ""), **exact}
+
+    @field_validator("answer")
+    @classmethod
+    def _can_be_wrong(cls, answer: Answer) -> Answer:
+        if answer.entity is None and answer.value is None:
+            raise ValueError("any reply would be right. Give 'entity', 'value' or both.")
+        return answer
+
+
+def read(path: Path, toolkits: tuple[Toolkit, ...] = ()) -> list[Task]:
+    tasks = []
+    for number, content in _objects(path):
+        line = toml_files.validate(content, _Line, Path(f"{path}, line {number}"))
+        task_id = line.id or f"{path.stem}-{len(tasks) + 1}"
+        tasks.append(Task(task_id, line.question, line.answer, line.facts, line.difficulty, toolkits=toolkits))
+    if not tasks:
+        raise RotwatchError(f'{path}: holds no task. Write one a line, as {{"question": "...", "answer": "..."}}.')
+    return tasks
+
+
+def _objects(path: Path) -> Iterator[tuple[int, Any]]:
+    if path.stat().st_size > MAX_BYTES:
+        raise RotwatchError(f"{path}: over the limit of {MAX_BYTES // 10**6} MB for tasks. Split it.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise RotwatchError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            content = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep or too long")
+            raise RotwatchError(
+                f"{path}, line {number}: not valid JSON ({cause}). Write each task as one object on one line."
+            ) from None
+        if not isinstance(content, dict):
+            raise RotwatchError(f"{path}, line {number}: not an object. Write each task as one object on one line.")
+        yield number, content

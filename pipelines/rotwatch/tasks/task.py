@@ -1,0 +1,50 @@
+"""What a task is. Tasks hold plain data, so that they can be sent to another process."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from langchain_core.tools import BaseTool
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Declared(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Fact(_Declared):
+    """A value that the task needs, with the keywords of `run.need`."""
+
+    entity: str = Field(min_length=1)
+    value: float | str
+    qualifiers: tuple[str | int, ...] = ()
+    aliases: tuple[str, ...] = ()
+    unit: str | None = None
+    tolerance: float = Field(default=0.01, ge=0)
+
+
+class Answer(_Declared):
+    """What the last line of a right reply states: a name, a number, or both."""
+
+    entity: str | None = Field(default=None, min_length=1)
+    value: float | None = None
+    aliases: tuple[str, ...] = ()
+    tolerance: float = Field(default=0.01, ge=0)
+
+
+class Toolkit(Protocol):
+    def __call__(self) -> list[BaseTool]:
+        """Fresh tools for one run."""
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    question: str
+    answer: Answer
+    facts: tuple[Fact, ...] = ()
+    difficulty: str | None = None
+    # User messages that are sent, and replied to, before the question.
+    earlier: tuple[str, ...] = ()
+    # The question opens a new conversation, so only long-term memory links it to the earlier messages.
+    new_conversation: bool = False
+    toolkits: tuple[Toolkit, ...] = ()
