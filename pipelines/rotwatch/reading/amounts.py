@@ -1,0 +1,93 @@
+"""Makes values of the numerals that are left, each with its sign, scale word and unit."""
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import PERCENT, SCALES, UNITS
+from rotwatch.reading.tokens import Kind, Token, at
+
+_CURRENCIES = frozenset("$€£¥")
+_MINUSES = frozenset("-−–‑")
+_LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
+_ONLY_GLUED = frozenset(["b", "s", "h"])
+
+
+def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
+    marked: list[Token] = []
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        index += 1
+        if token.kind is Kind.NUMERAL:
+            if _is_not_a_quantity(tokens, index - 1):
+                token.kind = Kind.WORD
+            else:
+                token.kind = Kind.VALUE
+                _take_prefixes(token, marked)
+                index = _take_suffixes(token, tokens, index)
+                token.text = text[token.start : token.end]
+        marked.append(token)
+    return marked
+
+
+def _is_not_a_quantity(tokens: list[Token], index: int) -> bool:
+    """A list number, a footnote, a clock time, or part of a word such as gpt-4, 3rd or 20-year."""
+    token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
+    earlier, later = at(tokens, index - 2), at(tokens, index + 2)
+    if after.kind is Kind.WORD and not after.space and after.key.isascii():
+        return after.key not in UNITS and after.key not in SCALES
+    if not token.key.isdecimal():
+        return False
+    if len(token.key) <= 5 and before.key in _LIST_OPENERS and after.key in (".", ")") and after.glued:
+        opens_line = before.key == "\n" or earlier.key in ("\n", "#")
+        if opens_line and later.kind is not Kind.NEWLINE:
+            return True
+    if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.dimension:
+        return True
+    if before.key == "[" and after.key == "]" and len(token.key) <= 2 and earlier.key not in words.BINDERS:
+        return True
+    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind is Kind.WORD:
+        return before.key == "-" or earlier.key.isdecimal()
+    if after.key in ("-", ":") and after.glued and later.glued:
+        return later.kind is Kind.WORD if after.key == "-" else len(token.key) <= 2 and later.key.isdecimal()
+    return token.space == "_" and before.kind is Kind.WORD
+
+
+def _take_prefixes(token: Token, marked: list[Token]) -> None:
+    amount = token.amount
+    assert amount is not None
+    while marked:
+        before, earlier = marked[-1], at(marked, len(marked) - 2)
+        is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
+        if before.key in _CURRENCIES and not amount.unit:
+            amount.unit = UNITS[before.key]
+        elif (before.key in _MINUSES and is_sign) or (before.key == "negative" and before.kind is Kind.WORD):
+            amount.number = -amount.number
+        elif before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")":
+            amount.number = -amount.number
+        elif before.key == "+" and is_sign:
+            amount.signed = True
+        else:
+            return
+        token.start, token.space = before.start, before.space
+        marked.pop()
+
+
+def _take_suffixes(token: Token, tokens: list[Token], index: int) -> int:
+    amount = token.amount
+    assert amount is not None
+    for _ in range(4):
+        after, later = at(tokens, index), at(tokens, index + 1)
+        if after.kind not in (Kind.WORD, Kind.MARK) or len(after.space) > 3 or later.key == "=":
+            break
+        if after.key in _ONLY_GLUED and not after.glued and after.key not in UNITS:
+            break
+        if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
+            amount.scale *= SCALES[after.key]
+        elif after.key in UNITS and not amount.unit:
+            amount.unit = UNITS[after.key]
+        elif (after.key, later.key) == ("per", "cent"):
+            amount.unit, index, after = PERCENT, index + 1, later
+        elif not (after.key == "metric" and later.key in UNITS):
+            break
+        token.end = after.end
+        index += 1
+    return index

@@ -1,0 +1,58 @@
+"""What the reader is given, and what it gives back."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import polars as pl
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A value that a task needs, and the names that say which value it is."""
+
+    fact_id: int
+    entity: str
+    value: float | str
+    qualifiers: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    unit: str | None = None
+
+
+class Role(StrEnum):
+    """How surely a text gives a value as a fact's."""
+
+    FIRM = "firm"  # it does, so another value is a misstatement
+    POSSIBLE = "possible"  # it may, so the right value counts and another does not
+    ASIDE = "aside"  # it reads as a change, count or rank, so only the exact value counts
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One value that a text states for one fact. The span counts characters from 0 and excludes its end."""
+
+    fact_id: int
+    role: Role
+    stated: str
+    span_start: int
+    span_end: int
+    number: float | None = None
+    step: float | None = None  # the place of the last digit shown: 0.01 for 2.90
+    scales: tuple[float, ...] = ()  # factors that the text itself allows: 1 and 1e6 for "46.81 million"
+    conversions: tuple[float, ...] = ()  # factors into other units, one of which a fact with no unit may be in
+    measure: str | None = None  # what else the text calls the value: "population", "retries"
+    measure_is_known: bool = False  # the measure is a common name for a quantity, not just a nearby word
+
+
+STATEMENT_COLUMNS: dict[str, pl.DataType] = {
+    "fact_id": pl.Int32(),
+    "role": pl.String(),
+    "stated": pl.String(),
+    "span_start": pl.Int32(),
+    "span_end": pl.Int32(),
+    "number": pl.Float64(),
+    "step": pl.Float64(),
+    "scales": pl.List(pl.Float64),
+    "conversions": pl.List(pl.Float64),
+    "measure": pl.String(),
+    "measure_is_known": pl.Boolean(),
+}

@@ -1,0 +1,124 @@
+"""Numerals in any common spelling, and the units and scale words that follow them."""
+
+import re
+from dataclasses import dataclass
+
+MAX_DIGITS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    family: str
+    size: float
+
+
+@dataclass(slots=True)
+class Amount:
+    number: float
+    step: float  # the place of the last digit shown
+    scale: float = 1.0  # from a word such as "million"
+    unit: Unit | None = None
+    signed: bool = False  # written with a plus
+
+
+PERCENT = Unit("percent", 1)
+SCALES = {
+    **dict.fromkeys(["thousand", "thousands", "k"], 1e3),
+    **dict.fromkeys(["million", "millions", "mn", "m", "mio", "mln", "mil", "mm"], 1e6),
+    **dict.fromkeys(["billion", "billions", "bn", "b", "bln"], 1e9),
+    **dict.fromkeys(["trillion", "trillions", "tn"], 1e12),
+    "hundred": 1e2,
+    "lakh": 1e5,
+    "crore": 1e7,
+}
+_FAMILIES: dict[str, dict[str, float]] = {
+    "mass": {
+        "kg kilograms": 1e-3,
+        "t tonne tonnes ton tons tco2 tco2e": 1,
+        "kt kilotonnes kilotons ktco2": 1e3,
+        "mt megatonnes megatons mtco2 mtco2e mmt": 1e6,
+        "gt gigatonnes gigatons gtco2 gtco2e": 1e9,
+    },
+    "time": {
+        "μs microseconds": 1e-6,
+        "ms msec millisecond milliseconds": 1e-3,
+        "s sec secs second seconds": 1,
+        "min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+    },
+    "data": {
+        "byte bytes": 1,
+        "kb kilobytes": 1e3,
+        "mb megabytes": 1e6,
+        "gb gigabytes": 1e9,
+        "tb terabytes": 1e12,
+        "kib": 2**10,
+        "mib": 2**20,
+        "gib": 2**30,
+    },
+    "energy": {"kwh": 1, "mwh": 1e3, "gwh": 1e6, "twh": 1e9},
+    "power": {"kw": 1, "mw": 1e3, "gw": 1e6},
+    "length": {"cm": 0.01, "metres meters": 1, "km kilometres kilometers": 1e3},
+    "percent": {"% percent pct": 1},
+    "dollar": {"$ usd dollar dollars": 1},
+    "euro": {"€ eur euro euros": 1},
+    "pound": {"£ gbp": 1},
+    "yen": {"¥ jpy yen": 1},
+}
+UNITS = {
+    name: Unit(family, size)
+    for family, sizes in _FAMILIES.items()
+    for names, size in sizes.items()
+    for name in names.split()
+}
+
+_SPACERS = re.compile(r"[ '’_\u00a0\u202f\u2009]")
+_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d+))?")
+_COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?")
+_SURE_COMMA = re.compile(r"(?<![\d,.])\d[\d.]{0,15}+,\d{1,2}(?![\d,]\d|\d|\.\d)")
+_SURE_POINT = re.compile(r"\d\.\d{1,2}(?!\d)")
+
+
+def uses_decimal_commas(text: str) -> bool:
+    """Whether "1,234" in this text is a little over one, going by the numerals that leave no doubt."""
+    return len(_SURE_COMMA.findall(text)) > len(_SURE_POINT.findall(text))
+
+
+def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
+    if len(text) > MAX_DIGITS:
+        return None
+    digits, _, exponent = _SPACERS.sub("", text).lower().partition("e")
+    for pattern in (_COMMA, _POINT) if decimal_commas else (_POINT, _COMMA):
+        if found := pattern.fullmatch(digits):
+            whole, fraction = found[1].replace(",", "").replace(".", ""), found[2] or ""
+            power = int(exponent or 0)
+            return Amount(float(f"{whole or 0}.{fraction or 0}e{power}"), 10.0 ** (power - len(fraction)))
+    return None
+
+
+def parse_unit(text: str) -> tuple[float, Unit | None]:
+    """The scale and the known unit in a declared unit such as "million tonnes" or "ms"."""
+    words = re.findall(r"[^\W_]+|[%$€£¥]", text.casefold())
+    scale = next((SCALES[word] for word in words if word in SCALES and words not in (["m"], ["mm"], ["b"])), 1.0)
+    return scale, next((UNITS[word] for word in words if word in UNITS), None)
+
+
+def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    """What a stated number may be multiplied by to be in a fact's unit: by the text's own word, and by conversion.
+
+    None if the two units measure different things.
+    """
+    unit = amount.unit
+    if not declared:
+        sizes = _FAMILIES[unit.family].values() if unit else ()
+        conversions = [amount.scale * unit.size / size for size in sizes if unit and size != unit.size]
+        return tuple({1.0: None, amount.scale: None}), (0.01,) if unit == PERCENT else tuple(conversions)
+    scale, wanted = parse_unit(declared)
+    if unit and wanted:
+        return ((amount.scale * unit.size / (scale * wanted.size),), ()) if unit.family == wanted.family else None
+    if unit == PERCENT:
+        return None
+    if amount.scale == 1:
+        return (1.0,), (1 / scale,) if scale != 1 else ()
+    # "46.81 million" of a fact in Mt may leave out either the tonnes or the megatonnes.
+    return (amount.scale / scale, amount.scale / (scale * (wanted.size if wanted else 1))), ()

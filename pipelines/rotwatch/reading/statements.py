@@ -1,0 +1,197 @@
+"""Lists the values that a text states for each of a set of facts."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice, product
+
+from rotwatch.reading import words
+from rotwatch.reading.amounts import mark_amounts
+from rotwatch.reading.binding import Binder
+from rotwatch.reading.facts import Fact, Role, Statement
+from rotwatch.reading.markup import mask
+from rotwatch.reading.numerals import PERCENT, Amount, factors
+from rotwatch.reading.order import settle
+from rotwatch.reading.outline import nest
+from rotwatch.reading.scope import Labels, Reading, Scope
+from rotwatch.reading.strangers import mark_strangers
+from rotwatch.reading.strings import WORDS, Strings, shape
+from rotwatch.reading.times import TIMES, mark_times
+from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, tokenize
+from rotwatch.reading.vocabulary import Vocabulary, name_key
+
+MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; past this, those nearest in value
+
+_Key = tuple[str, bool]  # an entity, and whether the value is a string
+
+
+class Reader:
+    """Reads any number of texts for one set of facts."""
+
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self.vocabulary = Vocabulary(facts)
+        facts = self.vocabulary.facts
+        self.strings = Strings(facts)
+        self._unit_words = frozenset(token.key for unit in {f.unit for f in facts} for token in tokenize(unit or ""))
+        self._facts: dict[_Key, dict[tuple[str, ...], list[Fact]]] = defaultdict(lambda: defaultdict(list))
+        for fact in facts:
+            dimensions = tuple(sorted(self.vocabulary.labels[fact.fact_id]))
+            self._facts[name_key(fact.entity), isinstance(fact.value, str)][dimensions].append(fact)
+        self._indexes: dict[object, dict[tuple[str, ...], list[Fact]]] = {}
+        self._times: dict[str, Labels] = {}
+
+    def statements(self, text: str) -> list[Statement]:
+        found: list[Statement] = []
+        if any(not is_string for _, is_string in self._facts):
+            readings = self.readings(text)
+            amounts = [_amount(r) for r in readings if r.role is Role.FIRM and ENTITY in r.labels]
+            in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > len(amounts)
+            found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
+        if self.strings.facts:
+            found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r)]
+        return found
+
+    def readings(self, text: str, strings: bool = False) -> list[Reading]:
+        """Each number in a text, or each string, with the labels that the text gives it."""
+        masked = mask(text)
+        tokens = tokenize(masked)
+        if strings:
+            tokens = self.strings.mark_rivals(self.vocabulary.mark(self.strings.mark(tokens, text), text), text)
+        else:
+            tokens = self.vocabulary.mark(tokens, text)
+        mark_times(tokens, self.vocabulary.years)
+        if not strings:
+            tokens = mark_amounts(tokens, text)
+        binder = Binder(self._unit_words)
+        binder.text(nest(mark_strangers(tokens)), Scope())
+        settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
+        return [r for r in binder.readings if r.token.kind is Kind.VALUE and (strings or r.token.amount)]
+
+    def _implied_times(self, labels: Labels) -> Labels:
+        """The times of an entity's facts, in order, for values that the text gives no time."""
+        entities = labels.get(ENTITY, ())
+        if len(entities) != 1 or (entities[0], False) not in self._facts:
+            return {}
+        if entities[0] not in self._times:
+            known = [self.vocabulary.labels[f.fact_id] for fs in self._facts[entities[0], False].values() for f in fs]
+            times = {time: tuple(sorted({found[time] for found in known if time in found})) for time in TIMES}
+            varying = {time: keys for time, keys in times.items() if len(keys) > 1}
+            self._times[entities[0]] = varying if len(varying) == 1 else {}
+        return {time: keys for time, keys in self._times[entities[0]].items() if time not in labels}
+
+    def _candidates(self, reading: Reading, is_string: bool) -> Iterator[tuple[Fact, Role]]:
+        """The facts whose labels do not contradict a value's. It is firmly a fact's only if it can be no other's."""
+        labels, entities = reading.labels, reading.labels.get(ENTITY, ())
+        for entity in entities if len(entities) <= MAX_CANDIDATES else ():
+            matches: list[tuple[tuple[str, ...], list[Fact]]] = []
+            for dimensions, facts in self._facts.get((entity, is_string), {}).items():
+                named = tuple(name for name in dimensions if name in labels)
+                index = self._index((entity, is_string, dimensions), named, facts)
+                choices = islice(product(*(labels[name] for name in named)), MAX_CANDIDATES)
+                matches += [(named, index[keys]) for keys in choices if keys in index]
+            most = max((len(named) for named, _ in matches), default=0)
+            matches = [(named, facts) for named, facts in matches if len(named) == most]
+            for named, facts in matches:
+                whole = len(named) == len(self.vocabulary.labels[facts[0].fact_id])
+                sure = len(facts) == 1 and (whole or len(matches) == 1)
+                sure = sure and all(len(labels[name]) == 1 for name in (ENTITY, *named))
+                role = Role.POSSIBLE if reading.role is Role.FIRM and not sure else reading.role
+                for fact in _nearest(facts, reading):
+                    yield fact, role
+
+    def _index(self, group: object, named: tuple[str, ...], facts: list[Fact]) -> dict[tuple[str, ...], list[Fact]]:
+        if (group, named) not in self._indexes:
+            index: dict[tuple[str, ...], list[Fact]] = {}
+            for fact in sorted(facts, key=lambda fact: fact.value):
+                labels = self.vocabulary.labels[fact.fact_id]
+                same = index.setdefault(tuple(labels[name] for name in named), [])
+                same.append(fact)
+            self._indexes[group, named] = index
+        return self._indexes[group, named]
+
+    def _numbers(self, reading: Reading, text: str, in_percent: bool) -> Iterator[Statement]:
+        token, amount = reading.token, _amount(reading)
+        measure = reading.cues.measure or reading.scope.measure
+        for fact, role in self._candidates(reading, is_string=False):
+            if (found := factors(amount, fact.unit)) is None:
+                continue
+            scales, conversions = found
+            in_brackets = text[token.start - 1 : token.start] + text[token.end : token.end + 1] == "()"
+            if reading.cues.negative or (in_brackets and not reading.scope.remark):
+                scales += tuple(-scale for scale in scales)
+            labels = self.vocabulary.labels[fact.fact_id]
+            unnamed = any(name not in reading.labels and name not in TIMES for name in labels)
+            known = any(word in words.MEASURES for word in measure.split())
+            if amount.unit == PERCENT and not fact.unit and not in_percent:
+                role = Role.ASIDE
+            elif role is Role.FIRM and unnamed and known and _is_worded(fact):
+                role = Role.POSSIBLE
+            surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
+            yield Statement(
+                fact.fact_id,
+                role,
+                token.text,
+                token.start,
+                token.end,
+                amount.number,
+                _step(amount, reading.cues.hedged),
+                scales,
+                conversions,
+                " ".join([*measure.split(), *surplus]) or None,
+                known,
+            )
+
+    def _strings(self, reading: Reading) -> Iterator[Statement]:
+        token = reading.token
+        owners = self.strings.facts.get(token.key, [])
+        claimed = False
+        for fact, role in self._candidates(reading, is_string=True):
+            claimed = True
+            value = str(fact.value)
+            is_rival = shape(value) == shape(token.text) and reading.tight and not _abridges(token.text, value)
+            role = role if role is Role.FIRM and is_rival else Role.POSSIBLE
+            measure = reading.cues.measure or None
+            yield Statement(fact.fact_id, role, token.text, token.start, token.end, measure=measure)
+        # A path or an identifier speaks for itself, so it needs no entity beside it.
+        entities = reading.labels.get(ENTITY, ())
+        is_anothers = any(key.startswith(STRANGER) and key[-1].isdigit() for key in entities)
+        if not claimed and not is_anothers and (shape(token.text) not in (WORDS, "digits") or " " in token.text):
+            for fact in owners[:MAX_CANDIDATES]:
+                if name_key(fact.entity) not in entities:
+                    yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
+
+
+def _is_worded(fact: Fact) -> bool:
+    """Whether a qualifier names a measure, so that another measure's name rules it out."""
+    return any(token.key in words.MEASURES for qualifier in fact.qualifiers for token in tokenize(qualifier))
+
+
+def _abridges(stated: str, value: str) -> bool:
+    """A file's name without its folder, or a short hash, is less than the value but not another one."""
+    return value.endswith((f"/{stated}", f"::{stated}")) or (shape(value) == "hash" and value.startswith(stated))
+
+
+def _amount(reading: Reading) -> Amount:
+    """A value's amount, with the scale and unit of its heading if it has none of its own."""
+    amount, scope = reading.token.amount, reading.scope
+    assert amount is not None
+    if amount.unit or amount.scale != 1 or (scope.scale == 1 and not scope.unit):
+        return amount
+    return replace(amount, scale=scope.scale, unit=scope.unit)
+
+
+def _step(amount: Amount, hedged: bool) -> float:
+    """In "about 1,800" the zeros are not digits shown, though a first digit alone is too little to go by."""
+    step = amount.step
+    while hedged and step >= 1 and abs(amount.number) >= step * 100 and amount.number % (step * 10) == 0:
+        step *= 10
+    return step
+
+
+def _nearest(facts: list[Fact], reading: Reading) -> list[Fact]:
+    if len(facts) <= MAX_CANDIDATES:
+        return facts
+    value = reading.token.amount.number if reading.token.amount else reading.token.text
+    middle = bisect_left(facts, value, key=lambda fact: fact.value)
+    return facts[max(middle - 2, 0) : middle + 2]

@@ -1,0 +1,89 @@
+"""Finds the names that no fact has, so that their values are not credited to a neighbour."""
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import SCALES, UNITS
+from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, at
+
+_CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words.CELL}
+
+
+def mark_strangers(tokens: list[Token]) -> list[Token]:
+    lower_case = {token.key for token in tokens if token.kind is Kind.WORD and token.text.islower()}
+    names = [_is_name(token, lower_case) for token in tokens]
+    marked: list[Token] = []
+    keys_are_lower_case = False
+    for index, token in enumerate(tokens):
+        if token.dimension == ENTITY:
+            keys_are_lower_case = token.text.islower() and not _introduces_fields(tokens, index)
+            if _is_inside_a_name(tokens, names, index):
+                token.key = STRANGER + token.key
+        elif names[index] or (keys_are_lower_case and _opens_clause(tokens, index)):
+            token.kind, token.dimension, token.key = Kind.LABEL, ENTITY, STRANGER + token.key
+        if token.is_stranger and marked and _joins(marked, token):
+            continue
+        marked.append(token)
+    return marked
+
+
+def _is_unknown(token: Token) -> bool:
+    key = token.key
+    known = words.is_plain(key) or key in words.MEASURES or key in UNITS or key in SCALES
+    return token.kind is Kind.WORD and key[:1].isalpha() and not known
+
+
+def _is_name(token: Token, lower_case: set[str]) -> bool:
+    if not token.text[:1].isupper() or token.kind is not Kind.WORD:
+        return False
+    return token.text == "US" or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
+
+
+def _opens_clause(tokens: list[Token], index: int) -> bool:
+    before = at(tokens, index - 1)
+    is_bullet = before.key == "-" and at(tokens, index - 2).kind is Kind.NEWLINE
+    return (before.key in _CLAUSE_OPENERS or is_bullet) and _is_unknown(tokens[index])
+
+
+def _introduces_fields(tokens: list[Token], index: int) -> bool:
+    """Whether the name is followed by words of its own, as in "auth: retries 3, workers 8"."""
+    after, later = at(tokens, index + 1), at(tokens, index + 2)
+    is_field = at(tokens, index - 1).key in words.BINDERS
+    return is_field or after.kind is Kind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
+
+
+def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
+    """South Sudan, Guinea-Bissau, Republic of Congo and auth-proxy are not Sudan, Guinea, Congo and auth."""
+    token = tokens[index]
+    for side in (-1, 1):
+        near, far = at(tokens, index + side), at(tokens, index + 2 * side)
+        space = token.space if side < 0 else near.space
+        if near.kind is Kind.WORD and space == " ":
+            if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):
+                return True
+        elif space == "_" and _extends_identifier(near):
+            return True
+        elif near.key == "-" and near.glued and (token if side < 0 else far).glued and _extends_identifier(far):
+            return True
+    link = index - 2 if at(tokens, index - 1).key == "the" else index - 1
+    return at(tokens, link).key == "of" and link > 0 and names[link - 1]
+
+
+def _same_case(word: Token, name: Token) -> bool:
+    return word.text[0].isupper() == name.text[0].isupper()
+
+
+def _extends_identifier(token: Token) -> bool:
+    describes = words.GENERIC | words.MEASURES | words.CHANGES if token.kind is Kind.WORD else None
+    return describes is not None and token.key not in describes and token.key not in UNITS
+
+
+def _joins(marked: list[Token], token: Token) -> bool:
+    """Adds a stranger's further words to its first."""
+    linked = marked[-1].key in ("-", "of", "'") and (marked[-1].glued or marked[-1].key == "of")
+    first = at(marked, len(marked) - 1 - linked)
+    if not first.is_stranger or first.dimension != token.dimension or token.space not in ("", " ", "_"):
+        return False
+    if linked:
+        marked.pop()
+    first.end = token.end
+    first.key = (first.key + token.key)[:80]
+    return True

@@ -1,0 +1,113 @@
+"""Values that are not numbers: paths, identifiers, versions, names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from rotwatch.reading import words
+from rotwatch.reading.facts import Fact
+from rotwatch.reading.tokens import Kind, Token, at, fold, merged
+
+_PIECE = re.compile(r"\w+|[^\w\s]")
+_COMPOUND = re.compile(r"(?:~?/|\./)?\w++(?:(?:://|::|[-./@+])\w++)*+")
+_SHAPES = {
+    "url": re.compile(r"\w+://.*"),
+    "email": re.compile(r"[^@]+@[^@]+"),
+    "version": re.compile(r"v?\d+(?:\.\d+)+(?:[-+]?\w+)?"),
+    "test": re.compile(r"(?:.*::)?test_\w+"),
+    "path": re.compile(r".*/.*\w|[\w.-]+\.[a-z]{1,5}"),
+    "digits": re.compile(r"\d+"),
+    "hash": re.compile(r"(?=.*\d)[0-9a-f-]{6,}"),
+    "code": re.compile(r"(?=.*\d)[\w-]+"),
+    "identifier": re.compile(r"\w+[_.:]+[\w.:]+|[A-Za-z][a-z]+[A-Z]\w*"),
+}
+WORDS = "words"
+MAX_COMPOUND = 300
+_COPULAS = words.BINDERS | words.ARROWS | {"is", "was", "|", words.CELL}
+
+
+def shape(text: str) -> str:
+    """The sort of string that this is. Only one of the same sort can be taken for a misstatement of it."""
+    if len(text) > MAX_COMPOUND or any(map(str.isspace, text)):
+        return WORDS
+    return next((name for name, pattern in _SHAPES.items() if pattern.fullmatch(text)), WORDS)
+
+
+def spelling(text: str) -> str:
+    """The text without case, accents or spaces."""
+    return "".join(fold(text).split())
+
+
+class Strings:
+    """The string values of a set of facts."""
+
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self.facts: dict[str, list[Fact]] = defaultdict(list)
+        self._starts: set[str] = set()
+        self.shapes: set[str] = set()
+        for fact in facts:
+            if isinstance(fact.value, str) and spelling(fact.value):
+                self.facts[spelling(fact.value)].append(fact)
+                self.shapes.add(shape(fact.value))
+                key = ""
+                for piece in _PIECE.findall(fact.value):
+                    key += fold(piece)
+                    self._starts.add(key)
+
+    def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
+        """The spans at which a value stands whole: test_login does not stand in test_login_twice, nor 1.2 in 1.2.3."""
+        pieces = list(_PIECE.finditer(text))
+        index = 0
+        while index < len(pieces):
+            key, found = "", None
+            for end in range(index, len(pieces)):
+                key += fold(pieces[end][0])
+                if key not in self._starts:
+                    break
+                if key in self.facts and _stands_whole(text, pieces[index].start(), pieces[end].end()):
+                    found = end
+            if found is not None:
+                yield pieces[index].start(), pieces[found].end()
+            index = (index if found is None else found) + 1
+
+    def mark(self, tokens: list[Token], text: str) -> list[Token]:
+        """The tokens, with each declared string made a value."""
+        return _merge_spans(tokens, text, self.occurrences(text))
+
+    def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
+        """The tokens, with each string that is of a declared one's sort made a value too."""
+        sorts = self.shapes - {WORDS}
+        spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
+        tokens = _merge_spans(tokens, text, spans)
+        if WORDS in self.shapes:
+            for index, token in enumerate(tokens):
+                follows_label = at(tokens, index - 1).key in _COPULAS and at(tokens, index - 2).kind is Kind.LABEL
+                ends = at(tokens, index + 1).key in ("\n", ".", ",", ";", "|", "}", ")")
+                if token.kind is Kind.WORD and follows_label and ends and token.key not in words.COMMON:
+                    token.kind = Kind.VALUE
+        return tokens
+
+
+def _stands_whole(text: str, start: int, end: int) -> bool:
+    before, after = text[max(start - 2, 0) : start], text[end : end + 2]
+    return not (re.fullmatch(r"\w[-.]", before) or re.fullmatch(r"[-./]\w", after))
+
+
+def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]]) -> list[Token]:
+    marked: list[Token] = []
+    index = 0
+    for start, end in spans:
+        while index < len(tokens) and tokens[index].end <= start:
+            marked.append(tokens[index])
+            index += 1
+        first = index
+        while index < len(tokens) and tokens[index].start < end:
+            index += 1
+        inside = tokens[first:index]
+        if not inside or any(t.kind is Kind.VALUE for t in inside) or all(t.kind is Kind.LABEL for t in inside):
+            marked.extend(inside)
+            continue
+        value = merged(inside, text, Kind.VALUE, spelling(text[start:end]))
+        value.start, value.end, value.text = start, end, text[start:end]
+        marked.append(value)
+    return marked + tokens[index:]
