@@ -90,13 +90,17 @@ class RunBuilder(RunRows):
         """The message's number, adding it if it is new."""
         identity = message.identity()
         if identity not in self._pool:
-            sent = (message.text or "") + (message.tool_calls or "")
-            row = message._asdict()
-            if message.tool_calls and self._redact:
-                requests = json.loads(message.tool_calls)
+            row = message._asdict() | {"chars": None if message.text is None else len(message.text)}
+            requests = (
+                json.loads(message.tool_calls) if message.tool_calls and (self._redact or self._count_tokens) else []
+            )
+            if requests and self._redact:
                 row["tool_calls"] = to_json([{**call, "args": self._redacted(call["args"])} for call in requests])
-            tokens = self._count_tokens(_encodable(sent)) if self._count_tokens else None
-            self._pool[identity] = self.add("messages", **row, chars=len(sent), tokens=tokens)
+            if self._count_tokens:
+                # Chat templates render a request's name and arguments, and not its id.
+                rendered = "".join(to_json({"name": call["name"], "arguments": call["args"]}) for call in requests)
+                row["tokens"] = self._count_tokens(_encodable((message.text or "") + rendered))
+            self._pool[identity] = self.add("messages", **row)
         return self._pool[identity]
 
     def call(self, conversation: int, prompt: Sequence[int], **values: Any) -> int:

@@ -174,9 +174,12 @@ class Store:
         self._list_plans(contents, batch)
         return contents
 
+    def journal_files(self) -> list[Path]:
+        return sorted(self.path.glob("journal/*.jsonl"))
+
     def _journal_headers(self, contents: Contents) -> dict[Path, tuple[Row, float]]:
         headers = {}
-        for path in sorted(self.path.glob("journal/*.jsonl")):
+        for path in self.journal_files():
             with noting_problems(contents, None, path):
                 if header := read_header(path):
                     headers[path] = (header, path.stat().st_mtime)

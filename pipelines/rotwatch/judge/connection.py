@@ -1,0 +1,154 @@
+"""`rotwatch.connect`: a DuckDB connection with every view of a store."""
+
+import glob
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rotwatch.errors import RotwatchError
+from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
+from rotwatch.judge.engine import judge, load, new_database
+from rotwatch.judge.views import in_order, kept_names, views
+from rotwatch.trace.journal import read_header, read_journal
+from rotwatch.trace.message import to_json
+from rotwatch.trace.schema import SCHEMAS, Tables
+from rotwatch.trace.segment import Segment, in_groups
+from rotwatch.trace.store import Contents, Store, noting_problems
+
+_MAX_WEIGHT_AT_ONCE = 64_000_000
+
+
+def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
+    """Opens a store as it is now, with every view. Runs that were never judged are judged first."""
+    return open_store(store)
+
+
+def open_store(
+    path: str | os.PathLike[str], batch: str | None = None, verify: bool = False
+) -> duckdb.DuckDBPyConnection:
+    """Like `connect`, for one batch if one is named. `verify` checks every file against its checksum."""
+    store = Store(path)
+    store.require()
+    db = new_database()
+    # The views read the store's files on demand, so nothing may delete those while the connection lives.
+    weakref.finalize(db, os.close, store.hold())
+    contents, unfinished = _snapshot(store, batch, verify)
+    chunks, unsaved = _judge_committed(store, contents)
+    if unfinished or not (chunks or unsaved):
+        unsaved.append(judge(_concatenate(unfinished)))
+
+    load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
+    for table, schema in SCHEMAS.items():
+        files = [segment.file(table) for segment in contents.segments if table in segment.files]
+        in_memory = [schema.empty_table()] if not files else []
+        _create_view(db, f"trace_{table}", files, in_memory + [run[table] for run in unfinished], contents)
+    for name in kept_names():
+        _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
+    _load_listings(db, contents)
+    live = {name: view for name, view in views().items() if view.is_live}
+    for name in in_order({name: view.reads for name, view in live.items()}, list(live)):
+        db.execute(f"create view {name} as {live[name].sql}")
+    return db
+
+
+def _snapshot(store: Store, batch: str | None, verify: bool) -> tuple[Contents, list[Tables]]:
+    """The store's contents, and its unfinished runs."""
+    # Journals are read before segments are listed, since a run's journal is deleted once it is committed.
+    journals = Contents()
+    replayed = {}
+    for path in store.journal_files():
+        with noting_problems(journals, batch, path):
+            if (header := read_header(path)) and batch in (None, header["batch"]):
+                replayed[header["run_id"]] = read_journal(path).tables()
+    contents = store.contents(batch, verify=verify)
+    named = {problem.file for problem in contents.problems} | {str(path) for path in contents.redundant}
+    contents.problems += [problem for problem in journals.problems if problem.file not in named]
+    return contents, [replayed[run] for run in contents.journals if run in replayed and run not in contents.superseded]
+
+
+def _judge_committed(store: Store, contents: Contents) -> tuple[list[Chunk], list[Tables]]:
+    """The judgements that are on disk, and those that a read-only or full disk did not take."""
+    by_batch: dict[str, list[Segment]] = defaultdict(list)
+    for segment in contents.segments:
+        by_batch[segment.batch].append(segment)
+    chunks: list[Chunk] = []
+    unsaved: list[Tables] = []
+    for batch, segments in sorted(by_batch.items()):
+        runs = {run for segment in segments for run in segment.runs}
+        stored = stored_chunks(store, batch, runs)
+        chunks += stored
+        for trace in _traces_of(runs.difference(*(chunk.runs for chunk in stored)), segments):
+            judged = judge(trace)
+            try:
+                chunks.append(save_chunk(store, batch, judged))
+            except RotwatchError:
+                unsaved.append(judged)
+    return chunks, unsaved
+
+
+def _traces_of(runs: set[str], segments: list[Segment]) -> Iterator[Tables]:
+    """These runs' tables, as much at a time as fits in memory."""
+    holders = [segment for segment in segments if not runs.isdisjoint(segment.runs)]
+    wanted = pa.array(sorted(runs), pa.string())
+    for group in in_groups(holders, _MAX_WEIGHT_AT_ONCE):
+        trace = _concatenate([{table: segment.read(table) for table in SCHEMAS} for segment in group])
+        yield {name: table.filter(pc.is_in(table["run_id"], wanted)) for name, table in trace.items()}
+
+
+def _concatenate(traces: list[Tables]) -> Tables:
+    return {
+        name: pa.concat_tables([schema.empty_table(), *(trace[name].cast(schema) for trace in traces)])
+        for name, schema in SCHEMAS.items()
+    }
+
+
+def _create_view(
+    db: duckdb.DuckDBPyConnection, name: str, files: Sequence[Path], tables: Sequence[pa.Table], contents: Contents
+) -> None:
+    sources = []
+    if files:
+        paths = ", ".join("'" + glob.escape(str(file)).replace("'", "''") + "'" for file in files)
+        sources.append(f"from read_parquet([{paths}], hive_partitioning = false)")
+    if tables:
+        db.execute("create schema if not exists unsaved")
+        load(db, f"unsaved.{name}", pa.concat_tables(tables))
+        sources.append(f"from unsaved.{name}")
+    query = " union all ".join(sources)
+    if contents.superseded:
+        query = f"from ({query}) anti join superseded_runs using (run_id)"
+    db.execute(f"create view {name} as {query}")
+
+
+def _load_listings(db: duckdb.DuckDBPyConnection, contents: Contents) -> None:
+    """What the store holds besides runs: its plans, and the files that could not be read."""
+    text, time = pa.string(), pa.timestamp("us", tz="UTC")
+    plans = contents.plans.values()
+    batches = [
+        {
+            "batch": plan["batch"],
+            "experiment": plan.get("experiment"),
+            "created_at": datetime.fromisoformat(plan["created_at"]),
+            **{key: to_json(plan[key]) for key in ("settings", "policy") if plan.get(key) is not None},
+        }
+        for plan in plans
+    ]
+    listings = {
+        "batches": (batches, {"batch": text, "experiment": text, "created_at": time, "settings": text, "policy": text}),
+        "planned_runs": (
+            [{**run, "batch": plan["batch"]} for plan in plans for run in plan.get("runs", ())],
+            {"batch": text, "arm": text, "task": text, "repeat": pa.int64(), "config_hash": text},
+        ),
+        "store_problems": (
+            [problem._asdict() for problem in contents.problems],
+            {"batch": text, "file": text, "problem": text},
+        ),
+    }
+    for name, (rows, columns) in listings.items():
+        load(db, name, pa.Table.from_pylist(rows, schema=pa.schema(columns)))

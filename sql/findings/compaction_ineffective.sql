@@ -1,0 +1,39 @@
+-- One row per compaction: did the context stay large, or is this the third step in a row with a compaction?
+with measured as (
+    select
+        run_id,
+        compactions.call,
+        compactions.tokens_before,
+        compactions.tokens_after,
+        stg_compactions.step - lag(stg_compactions.step, 2)
+            over (partition by run_id, compactions.conversation order by compaction) = 2 as is_third_in_a_row,
+        compactions.tokens_after > coalesce(trace_runs.trigger, 0.95) * stg_calls.context_window
+        and compactions.tokens_after > 0.5 * compactions.tokens_before
+        or compactions.tokens_after > 0.5 * stg_calls.context_window
+        and compactions.tokens_after > 0.8 * compactions.tokens_before as stayed_large
+    from compactions
+    inner join stg_compactions using (run_id, compaction)
+    inner join trace_runs using (run_id)
+    inner join stg_calls on compactions.run_id = stg_calls.run_id and compactions.call = stg_calls.call
+)
+
+select
+    run_id,
+    call,
+    case
+        when is_third_in_a_row or stayed_large then 'failed'
+        when tokens_before is null or tokens_after is null then 'unknown'
+        else 'passed'
+    end as result,
+    case result
+        when 'failed'
+            then concat_ws(
+                ' ',
+                if(is_third_in_a_row, 'The history was compacted at three steps in a row.', null),
+                format('This compaction took the prompt from {:,} tokens to {:,}.', tokens_before, tokens_after)
+            )
+        when 'unknown' then 'The trace lacks the prompt''s size before or after the compaction.'
+    end as evidence,
+    if(result = 'failed', 'Lower keep until the kept messages are far below the trigger, or offload big results.', null)
+        as remedy
+from measured

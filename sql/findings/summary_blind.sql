@@ -1,0 +1,105 @@
+-- One row per written summary: was the summariser shown all the text that it replaced?
+with written as (
+    select *
+    from stg_compactions
+    where outcome = 'written'
+),
+
+summarizer_calls as (
+    select
+        run_id,
+        compaction,
+        unnest(summarizer_calls) as call
+    from written
+),
+
+shown_messages as (
+    select
+        summarizer_calls.run_id,
+        summarizer_calls.compaction,
+        trace_prompts.message
+    from summarizer_calls
+    inner join stg_calls using (run_id, call)
+    inner join trace_prompts using (run_id, conversation)
+    where summarizer_calls.call between trace_prompts.first_call and trace_prompts.last_call
+        and stg_calls.prompt_held != 'part'
+    union
+    -- A summarising function may shorten the history on purpose before it asks a model.
+    select
+        run_id,
+        written.compaction,
+        trace_inputs.message
+    from written
+    inner join trace_inputs using (run_id, conversation)
+    where trace_inputs.source = 'summarizer'
+        and trace_inputs.after_call >= written.previous_call
+        and trace_inputs.after_call < written.call
+),
+
+shown as (
+    select
+        run_id,
+        shown_messages.compaction,
+        string_agg(bare_text(stg_messages.text), ' ') as shown_text,
+        bool_or(stg_messages.is_redacted) as is_redacted
+    from shown_messages
+    inner join stg_messages using (run_id, message)
+    group by all
+),
+
+-- The summariser may be given a message as the agent saw it or as it was before a rewrite.
+forms as (
+    select
+        summarised.run_id,
+        summarised.compaction,
+        summarised.message,
+        unnest([summarised.message, earlier.message]) as form
+    from departures as summarised
+    left join departures as earlier on summarised.run_id = earlier.run_id and summarised.message = earlier.successor
+    where summarised.fate = 'summarised'
+),
+
+replaced as (
+    select
+        forms.run_id,
+        forms.compaction,
+        forms.message,
+        bool_or(contains(shown.shown_text, bare_text(coalesce(earlier.summary, stg_messages.text, '')))) as was_shown,
+        bool_or(stg_messages.is_redacted) as is_redacted,
+        max(length(stg_messages.text)) as chars
+    from forms
+    inner join shown using (run_id, compaction)
+    inner join stg_messages on forms.run_id = stg_messages.run_id and forms.form = stg_messages.message
+    left join stg_compactions as earlier on forms.run_id = earlier.run_id and forms.form = earlier.message
+    group by all
+),
+
+totals as (
+    select
+        run_id,
+        compaction,
+        count_if(chars > 0) as messages,
+        count_if(not was_shown) as unseen,
+        count_if(not was_shown and not is_redacted) as surely_unseen
+    from replaced
+    group by all
+)
+
+select
+    run_id,
+    written.call,
+    case when totals.unseen = 0 then 'passed' when totals.surely_unseen > 0 then 'failed' else 'unknown' end as result,
+    case result
+        when 'failed'
+            then format(
+                'The summary replaced {} messages with text, and the summariser was not shown {} of them in full.',
+                totals.messages, totals.unseen
+            )
+        when 'unknown' then 'The trace does not show what the summariser was given.'
+    end as evidence,
+    case
+        when result = 'failed'
+            then 'Pass trim_tokens_to_summarize=None, and lower the trigger until the history fits the summariser.'
+    end as remedy
+from written
+left join totals using (run_id, compaction)

@@ -1,0 +1,71 @@
+-- One row per step of a run with a trigger: was the history past it, with no effective compaction just before?
+-- The system prompt and tool schemas are left out, since a middleware's counter may not see them.
+with measured as (
+    select
+        stg_delivery.*,
+        trace_runs.trigger * stg_delivery.context_window as trigger_tokens,
+        (stg_delivery.fine - stg_delivery.schema_fine - stg_delivery.system_fine) / stg_delivery.fine as history_share,
+        coalesce(stg_delivery.token_source = 'provider', false) as is_exact,
+        if(is_exact, stg_delivery.sent_tokens, greatest(stg_delivery.least_sent, stg_delivery.received)) as at_least,
+        if(is_exact, stg_delivery.sent_tokens, stg_delivery.most_sent) as at_most,
+        -- A lower bound with no anchor already leaves the schemas out.
+        if(
+            stg_delivery.prompt_held = 'whole',
+            history_share * if(stg_delivery.token_source = 'tokenizer', stg_delivery.sent_tokens, at_least),
+            least(at_least, 0.7 * least(stg_delivery.fine, stg_delivery.coarse))
+        ) as least_history,
+        if(stg_delivery.prompt_held = 'whole', history_share, 1) * at_most as most_history,
+        stg_compactions.outcome,
+        stg_compactions.effective
+    from stg_delivery
+    inner join trace_runs using (run_id)
+    left join stg_compactions using (run_id, conversation, step)
+    where trace_runs.trigger is not null and stg_delivery.is_step and stg_delivery.role in ('main', 'subagent')
+),
+
+judged as (
+    select
+        *,
+        case
+            when effective then 'passed'
+            when context_window is null or (outcome is not null and effective is null) then 'unknown'
+            when least_history > 1.1 * trigger_tokens or at_least > context_window then 'failed'
+            when delivery = 'cut' and sent_tokens > context_window then 'failed'
+            when most_history <= 1.1 * trigger_tokens then 'passed'
+            else 'unknown'
+        end as result
+    from measured
+)
+
+select
+    run_id,
+    call,
+    result,
+    case
+        when result = 'passed' then null
+        when context_window is null then 'A trigger was declared without a window.'
+        when result = 'unknown' then 'The trace cannot tell whether the history passed the trigger unsummarised.'
+        else concat(
+            format(
+                'About {:,} tokens were sent, against a trigger of {:,} and a window of {:,}, ',
+                sent_tokens, trigger_tokens::bigint, context_window
+            ),
+            case
+                when outcome is null then 'and nothing was summarised.'
+                when outcome = 'written' then 'and the summary replaced no reply or tool result.'
+                else 'and the compaction gave no usable summary.'
+            end
+        )
+    end as evidence,
+    case
+        when result = 'passed' then null
+        when result = 'unknown' then 'Pass window= and tokenizer= to rotwatch.record.'
+        when outcome = 'written'
+            then 'A batch of parallel tool calls is never split: ask for fewer at once, lower keep, or offload results.'
+        when outcome is not null then 'Mend the summary first: see this run''s other findings.'
+        else format(
+            'Pass trigger=("tokens", {}) and a token_counter that counts as the model does to SummarizationMiddleware.',
+            trigger_tokens::bigint
+        )
+    end as remedy
+from judged

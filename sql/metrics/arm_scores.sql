@@ -1,0 +1,32 @@
+-- One row per batch and arm. A run that did not finish is counted in `runs` and is never scored.
+-- Computed on each query.
+with totals as (
+    select
+        batch,
+        arm,
+        count(*) as runs,
+        count(*) filter (where status != 'finished') as runs_not_finished,
+        count(correct) filter (where status = 'finished') as scored,
+        sum(correct::int) filter (where status = 'finished')::bigint as correct,
+        sum(overflowed::int)::bigint as runs_over_window,
+        count(*) - count(overflowed) as runs_overflow_unknown,
+        median(peak_context) as median_peak_context,
+        sum(summaries_written)::bigint as summaries_written,
+        sum(silent_fallbacks)::bigint as silent_fallbacks,
+        sum(kept)::bigint as kept,
+        sum(wrong)::bigint as wrong,
+        sum(dropped)::bigint as dropped,
+        sum(lost_to_fallback)::bigint as lost_to_fallback,
+        median(seconds) as median_seconds
+    from run_metrics
+    group by batch, arm
+)
+
+select
+    *,
+    correct / nullif(scored, 0) as correct_rate,
+    kept / nullif(kept + wrong + dropped, 0) as kept_rate,
+    wrong / nullif(kept + wrong + dropped, 0) as wrong_rate,
+    dropped / nullif(kept + wrong + dropped, 0) as dropped_rate
+from totals
+order by batch, arm

@@ -1,0 +1,41 @@
+-- One row per run and kind of finding. A run passes only if its trace is whole and nothing in it is unknown.
+with worst as (
+    select
+        run_id,
+        kind,
+        result,
+        concat_ws(' ', 'Call ' || call || ':', evidence, if(result = 'unknown', remedy, null)) as reason
+    from stg_judgements
+    qualify row_number() over (
+        partition by run_id, kind order by list_position(['failed', 'unknown', 'passed'], result), call, evidence
+    ) = 1
+),
+
+run_gaps as (
+    select
+        run_id,
+        case
+            when incomplete is not null then 'The trace is incomplete: ' || incomplete || '.'
+            when status = 'unfinished' then 'The run did not finish.'
+            when run_id not in (select stg_calls.run_id from stg_calls) then 'The run saw no model call.'
+        end as gap
+    from trace_runs
+)
+
+select
+    run_gaps.run_id,
+    finding_kinds.kind,
+    case
+        when worst.result = 'failed' then 'failed'
+        when run_gaps.gap is not null then 'unknown'
+        else coalesce(worst.result, 'not_applicable')
+    end as result,
+    case
+        when worst.result in ('failed', 'unknown') then worst.reason
+        when run_gaps.gap is not null then run_gaps.gap
+        when worst.result is null then finding_kinds.otherwise
+    end as reason
+from run_gaps
+cross join finding_kinds
+left join worst on run_gaps.run_id = worst.run_id and finding_kinds.kind = worst.kind
+order by run_gaps.run_id, finding_kinds.kind

@@ -1,0 +1,50 @@
+-- One row per compaction. `tokens_before` is what the call would have sent without it.
+with replaced as (
+    select
+        run_id,
+        departures.compaction,
+        count(*) as messages,
+        sum(stg_messages.fine) as fine
+    from departures
+    inner join stg_messages using (run_id, message)
+    where departures.compaction is not null
+    group by all
+),
+
+sizes as (
+    select
+        run_id,
+        call,
+        sent_tokens,
+        fine,
+        fine_rate
+    from stg_delivery
+)
+
+select
+    stg_compactions.run_id,
+    stg_compactions.compaction,
+    stg_compactions.conversation,
+    stg_compactions.call,
+    stg_compactions.outcome,
+    stg_compactions.effective,
+    case
+        when replaced.messages is not null
+            then round(coalesce(
+                before_it.sent_tokens
+                + (after_it.fine - stg_messages.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
+                after_it.sent_tokens + (replaced.fine - stg_messages.fine) * after_it.fine_rate
+            ))::bigint
+    end as tokens_before,
+    after_it.sent_tokens as tokens_after,
+    replaced.messages as messages_replaced,
+    stg_compactions.author.call as summarizer_call,
+    stg_compactions.message,
+    stg_compactions.summary
+from stg_compactions
+inner join stg_messages using (run_id, message)
+left join replaced using (run_id, compaction)
+inner join sizes as after_it on stg_compactions.run_id = after_it.run_id and stg_compactions.step_call = after_it.call
+left join sizes as before_it
+    on stg_compactions.run_id = before_it.run_id and stg_compactions.previous_call = before_it.call
+order by stg_compactions.run_id, stg_compactions.compaction

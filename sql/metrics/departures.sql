@@ -1,0 +1,55 @@
+-- One row per message of an agent's history that left its prompt, or never reached it, at the call that first lacked it.
+-- `fate` is `summarised`, `offloaded`, `rewritten`, `cleared` (little or nothing is left of it) or `removed`.
+with belonging as (
+    select
+        run_id,
+        conversation,
+        message
+    from stg_arrivals
+    union
+    select
+        run_id,
+        conversation,
+        message
+    from stg_compactions
+    union
+    select
+        run_id,
+        conversation,
+        successor as message
+    from stg_absences
+)
+
+select
+    stg_absences.run_id,
+    stg_absences.conversation,
+    stg_absences.call,
+    stg_absences.message,
+    original.role,
+    stg_absences.position,
+    stg_absences.was_sent,
+    stg_absences.successor,
+    case
+        when stg_absences.successor is null then if(stg_compactions.compaction is null, 'removed', 'summarised')
+        when rewritten.offload_path is not null then 'offloaded'
+        when original.is_error or contains(rewritten.text, original.text) then 'rewritten'
+        when length(rewritten.text) < length(original.text) / 2
+            or is_placeholder(rewritten.text)
+            or length(rewritten.text) < length(original.text)
+            and regexp_matches(rewritten.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$')
+            and not regexp_matches(original.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$') then 'cleared'
+        else 'rewritten'
+    end as fate,
+    if(fate = 'summarised', stg_compactions.compaction, null) as compaction,
+    rewritten.offload_path
+from stg_absences
+inner join stg_messages as original using (run_id, message)
+left join stg_compactions using (run_id, conversation, step)
+left join belonging
+    on stg_absences.run_id = belonging.run_id
+        and stg_absences.conversation = belonging.conversation
+        and stg_absences.message = belonging.message
+left join stg_messages as rewritten
+    on stg_absences.run_id = rewritten.run_id and stg_absences.successor = rewritten.message
+-- A reminder that middleware adds for one call is not history.
+where belonging.message is not null or original.role in ('assistant', 'tool')

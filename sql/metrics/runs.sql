@@ -1,0 +1,40 @@
+-- One row per run that no other supersedes.
+with main_calls as (
+    select
+        run_id,
+        arg_min(model, call) as model,
+        arg_min(context_window, call) as context_window
+    from stg_calls
+    where role = 'main'
+    group by run_id
+)
+
+select
+    run_id,
+    trace_runs.batch,
+    trace_runs.arm,
+    trace_runs.task,
+    trace_runs.repeat,
+    trace_runs.difficulty,
+    coalesce(trace_runs.model, main_calls.model) as model,
+    coalesce(trace_runs.context_window, main_calls.context_window) as context_window,
+    trace_runs.trigger,
+    trace_runs.started_at,
+    trace_runs.ended_at,
+    epoch(trace_runs.ended_at - trace_runs.started_at) as seconds,
+    trace_runs.status,
+    trace_runs.error,
+    trace_runs.incomplete,
+    trace_runs.correct,
+    trace_runs.strict_correct,
+    trace_runs.answer,
+    trace_runs.metadata,
+    trace_runs.versions,
+    trace_runs.config_hash,
+    trace_runs.source,
+    trace_runs.external_id,
+    trace_runs.supersedes,
+    trace_runs.derived_from
+from trace_runs
+left join main_calls using (run_id)
+order by trace_runs.started_at

@@ -1,0 +1,29 @@
+-- One row per model call, with its place in its conversation and the window that applies to it.
+-- A `step` is a call that moved the conversation on. A failed call that was followed by another is not one.
+with placed as (
+    select
+        trace_calls.*,
+        trace_conversations.role,
+        trace_conversations.parent,
+        trace_conversations.agent,
+        row_number() over in_conversation as turn,
+        trace_calls.status = 'answered' or lead(trace_calls.call) over in_conversation is null as is_step,
+        arg_min(coalesce(trace_calls.model, ''), trace_calls.call)
+        filter (where trace_conversations.role = 'main') over (partition by run_id) as main_model
+    from trace_calls
+    inner join trace_conversations using (run_id, conversation)
+    window in_conversation as (partition by run_id, conversation order by trace_calls.call)
+)
+
+select
+    placed.* exclude (main_model),
+    sum(placed.is_step::int) over (partition by run_id, placed.conversation order by placed.call)::bigint as step,
+    case
+        when coalesce(placed.model, '') = coalesce(placed.main_model, placed.model, '')
+            then least(trace_runs.context_window, placed.model_window)
+        else coalesce(placed.model_window, trace_runs.context_window)
+    end as context_window,
+    -- Some providers leave cached tokens out of the count, and a zero means that none was made.
+    nullif(placed.input_tokens + if(placed.cached_tokens > placed.input_tokens, placed.cached_tokens, 0), 0) as reported
+from placed
+inner join trace_runs using (run_id)

@@ -1,0 +1,87 @@
+-- One row per model call, with the least, likeliest and most tokens that it can have sent.
+-- Each estimate is scaled by how the provider counted the run's earlier growth, and is added to the count of the
+-- last call that arrived whole (the anchor). So only what was added since has to be estimated.
+with marked as (
+    select
+        *,
+        coalesce(
+            stalled
+            or coalesce(0.9 * (tokens - schema_tokens), 0.7 * least(fine - schema_fine, coarse - schema_coarse))
+            > context_window and coalesce(received, 0) <= context_window,
+            false
+        ) as surely_cut,
+        coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
+        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as teaches
+    from stg_growth
+    window by_model as (partition by run_id, conversation, model order by call)
+),
+
+calibrated as (
+    select
+        *,
+        count_if(teaches) over earlier as lessons,
+        sum(added_fine) filter (where teaches) over earlier as taught_fine,
+        sum(added_coarse) filter (where teaches) over earlier as taught_coarse,
+        sum(added_tokens) filter (where teaches) over earlier as taught_tokens,
+        sum(added_messages) filter (where teaches) over earlier as taught_messages,
+        sum(added_reported) filter (where teaches) over earlier as taught_reported,
+        sum(added_reported ** 2 / added_fine) filter (where teaches) over earlier as taught_squares,
+        max(received) over (partition by run_id, model) as most_received,
+        last_value(
+            if(received is null or as_large_as_a_cut, null, struct_pack(received, fine, coarse, tokens, messages))
+            ignore nulls
+        ) over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding) as anchor
+    from marked
+    window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
+),
+
+scaled as (
+    select
+        *,
+        anchor.received is not null as is_anchored,
+        coalesce(taught_fine >= 100 and taught_reported > 0, false) as is_calibrated,
+        coalesce(anchor.received, 0) as base,
+        fine - coalesce(anchor.fine, 0) as new_fine,
+        coarse - coalesce(anchor.coarse, 0) as new_coarse,
+        tokens - coalesce(anchor.tokens, 0) as new_tokens,
+        messages - coalesce(anchor.messages, 0) as new_messages,
+        if(is_calibrated, taught_reported / taught_fine, 1) as fine_rate,
+        if(is_calibrated, taught_reported / taught_coarse, 1) as coarse_rate,
+        -- A margin for scatter among the lessons, for having few of them, and for going far beyond them.
+        if(
+            is_calibrated,
+            least(
+                0.6,
+                0.02 + 2 * sqrt(greatest(0, taught_squares / taught_fine - fine_rate ** 2)) / fine_rate
+                + 0.2 / lessons + if(new_fine > 3 * taught_fine / lessons, 0.25, 0)
+            ),
+            0.3
+        ) as margin,
+        -- What the chat template adds to each message.
+        least(greatest(coalesce((taught_reported - taught_tokens) / nullif(taught_messages, 0), 4), 0), 20) as framing,
+        -- Below 1 if the tokenizer counts more than this provider does.
+        least(1, if(is_calibrated, taught_reported / nullif(taught_tokens, 0), 1)) as tokenizer_rate,
+        -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
+        (not is_anchored)::int as without_schemas
+    from calibrated
+)
+
+select
+    * exclude (anchor),
+    base + coalesce(
+        0.9 * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
+        (1 - margin) * least(
+            fine_rate * (new_fine - without_schemas * schema_fine),
+            coarse_rate * (new_coarse - without_schemas * schema_coarse)
+        )
+    ) as least_sent,
+    base + coalesce(tokenizer_rate * new_tokens + framing * new_messages, fine_rate * new_fine) as likely_sent,
+    case
+        when prompt_held = 'whole' or is_anchored
+            then
+                base + 1500 * without_schemas * attachments + coalesce(
+                    1.02 * new_tokens + (framing + 4) * new_messages + without_schemas * (60 + schema_tokens / 5),
+                    (1 + margin) * greatest(fine_rate * new_fine, coarse_rate * new_coarse)
+                )
+    end as most_sent
+from scaled
