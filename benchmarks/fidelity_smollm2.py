@@ -1,14 +1,16 @@
 """Has a real SmolLM2-360M summarise invented lookups, and prints each case as a line of JSON, without verdicts.
 
-    PYTHONPATH=tests python benchmarks/fidelity_smollm2.py
+    PYTHONPATH=tests python benchmarks/fidelity_smollm2.py SEED
 
-tests/reading/smollm2.jsonl holds this script's output, with verdicts added.
+tests/reading/smollm2/SEED.jsonl holds this script's output, with verdicts added.
 """
 
 import json
 import random
+import sys
 
 from langchain_ollama import ChatOllama
+
 from ollama_server import ollama_server
 
 COUNTRIES = ["Peru", "Chile", "Niger", "Nigeria", "Sudan", "South Sudan", "Japan", "Kenya", "Poland", "Vietnam"]
@@ -24,7 +26,7 @@ REQUESTS = [
 
 
 def main() -> None:
-    rng = random.Random(1)
+    rng = random.Random(int(sys.argv[1]))
     with ollama_server("360M") as server:
         model = ChatOllama(model=server.model, base_url=server.host, temperature=0, num_predict=170, num_thread=1)
         for request in REQUESTS * 2:

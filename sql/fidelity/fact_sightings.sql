@@ -1,8 +1,7 @@
--- One row per declared fact and message that holds its value verbatim.
+-- One row per declared fact and message that holds it. The run's own summaries are judged in fact_verdicts instead.
 select
     run_id,
-    trace_facts.fact_id,
-    stg_messages.message
-from trace_facts
-inner join stg_messages using (run_id)
-where contains(stg_messages.text, trace_facts.value) and not stg_messages.is_summary
+    fact_id,
+    message
+from stg_sightings
+order by run_id, fact_id, message

@@ -1,12 +1,12 @@
 """Reads summaries and judges them with the shipped SQL, with no agent or store in between."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 
 import duckdb
 import polars as pl
 
-from rotwatch.reading.facts import STATEMENT_COLUMNS, Fact
+from rotwatch.judge.readings import STATEMENTS, table_of
+from rotwatch.reading.facts import Fact
 from rotwatch.reading.statements import Reader
 from rotwatch.resources import resource
 
@@ -14,7 +14,7 @@ from rotwatch.resources import resource
 def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
     """For each summary and its facts, the verdict on each fact."""
     statements = [
-        (str(case), 1, *astuple(statement))
+        (str(case), 1, *statement)
         for case, (summary, facts) in enumerate(cases)
         for statement in Reader(facts).statements(summary)
     ]
@@ -23,12 +23,11 @@ def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
         for case, (_, facts) in enumerate(cases)
         for f in facts
     ]
-    keys = {"run_id": pl.String, "compaction": pl.Int32}
     columns = {"run_id": str, "fact_id": int, "entity": str, "value": str, "number": float, "tolerance": float}
     with duckdb.connect() as db:
-        db.register("fact_statements", pl.DataFrame(statements, schema=keys | STATEMENT_COLUMNS, orient="row"))
-        db.register("stg_facts", pl.DataFrame(declared, schema=columns, orient="row"))
-        db.execute((resource("sql") / "fidelity" / "stated_facts.sql").read_text(encoding="utf-8"))
-        rows = db.sql("select run_id, fact_id, verdict from stated_facts").fetchall()
+        db.register("stg_statements", table_of(statements, STATEMENTS))
+        db.register("trace_facts", pl.DataFrame(declared, schema=columns, orient="row"))
+        query = (resource("sql") / "fidelity" / "stg_stated_facts.sql").read_text(encoding="utf-8")
+        rows = db.sql(query).select("run_id, fact_id, verdict").fetchall()
     found = {(int(case), fact_id): verdict for case, fact_id, verdict in rows}
     return [[found.get((case, f.fact_id), "dropped") for f in facts] for case, (_, facts) in enumerate(cases)]

@@ -1,10 +1,34 @@
 """The steps of judging that read text in Python. Each gives a table that SQL views read by its name."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
+
+from rotwatch.reading.facts import Fact
+from rotwatch.reading.files import file_name_of, parts
+from rotwatch.reading.found import Text, follow
+from rotwatch.reading.sightings import Sighter
+from rotwatch.reading.statements import Reader
+
+Row = tuple[Any, ...]
+_TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+STATEMENTS = pa.schema(
+    {"run_id": _TEXT, "compaction": _INT, "fact_id": _INT, "role": _TEXT, "stated": _TEXT}
+    | {"span_start": _INT, "span_end": _INT, "number": _FLOAT, "step": _FLOAT}
+    | {"scales": pa.list_(_FLOAT), "conversions": pa.list_(_FLOAT), "measure": _TEXT, "measure_is_known": _BOOL}
+)
+_SIGHTINGS = pa.schema({"run_id": _TEXT, "fact_id": _INT, "message": _INT})
+_FOUND = pa.schema(
+    {"run_id": _TEXT, "compaction": _INT, "kind": _TEXT, "label": _TEXT, "value": _TEXT, "message": _INT}
+    | {"is_elsewhere": _BOOL, "stated": _TEXT, "span_start": _INT, "span_end": _INT}
+    | {"fetched_in": _INT, "used_in": _INT}
+)
 
 
 class Reading(NamedTuple):
@@ -12,4 +36,87 @@ class Reading(NamedTuple):
     compute: Callable[[duckdb.DuckDBPyConnection], pa.Table]
 
 
-READINGS: dict[str, Reading] = {}
+def table_of(rows: Iterable[Row], schema: pa.Schema) -> pa.Table:
+    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
+    return pa.table(
+        [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema
+    )
+
+
+def _by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, list[Row]]]:
+    """The rows of a query that is ordered by its first column, the run, one run at a time."""
+    result = db.execute(query)
+    rows = (row for batch in iter(lambda: result.fetchmany(10_000), []) for row in batch)
+    for run_id, found in groupby(rows, key=itemgetter(0)):
+        yield run_id, [row[1:] for row in found]
+
+
+def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, list[Fact]]:
+    query = "select run_id, fact_id, entity, value, number, qualifiers, aliases, unit from trace_facts order by 1, 2"
+    return {
+        run_id: [
+            Fact(fact_id, entity, text if number is None else number, tuple(narrowed or ()), tuple(aliases or ()), unit)
+            for fact_id, entity, text, number, narrowed, aliases, unit in rows
+            if entity is not None and text is not None
+        ]
+        for run_id, rows in _by_run(db, query)
+    }
+
+
+def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    facts, rows = _facts(db), list[Row]()
+    query = """select run_id, compaction, summary from stg_compactions semi join trace_facts using (run_id)
+        where summary is not null order by 1, 2"""
+    for run_id, summaries in _by_run(db, query):
+        reader = Reader(facts[run_id])
+        rows += [(run_id, number, *stated) for number, summary in summaries for stated in reader.statements(summary)]
+    return table_of(rows, STATEMENTS)
+
+
+def _sightings(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    facts, rows = _facts(db), list[Row]()
+    query = """select run_id, message, text, arguments, tool_call_id from stg_agent_texts
+        semi join trace_facts using (run_id) order by 1, 2"""
+    for run_id, messages in _by_run(db, query):
+        sighter = Sighter(facts[run_id])
+        requests = {file_name_of(call_id): arguments for _, _, arguments, call_id in messages if call_id}
+        for message, text, arguments, _ in messages:
+            held = {fact_id for part in parts(text, arguments, requests) for fact_id in sighter.held(*part)}
+            rows += [(run_id, fact_id, message) for fact_id in held]
+    return table_of(rows, _SIGHTINGS)
+
+
+def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    replaced: dict[tuple[str, int], set[int]] = defaultdict(set)
+    departed = "select run_id, compaction, message from departures where compaction is not null"
+    for run_id, compaction, message in db.execute(departed).fetchall():
+        replaced[run_id, compaction].add(message)
+    written = "select run_id, compaction, call, summary from stg_compactions where outcome = 'written' order by 1, 2"
+    summaries = dict(_by_run(db, written))
+    # A run's last reply is in no prompt, and is where the agent most often uses a fact.
+    query = """select run_id, first_call, message, role, text, arguments from (
+            from stg_agent_texts
+            union all by name select run_id, call as first_call, message, 'user' as role, summary as text, '' as arguments
+                from stg_compactions where outcome = 'written'
+            union all by name select run_id, call + 1 as first_call, message, 'assistant' as role, text, '' as arguments
+                from (select run_id, call, reply as message from stg_steps) inner join stg_messages using (run_id, message)
+                anti join stg_agent_texts using (run_id, message) where text is not null
+        ) where first_call is not null and run_id in (select run_id from stg_compactions where outcome = 'written')
+        order by 1, 2, 3"""
+    rows: list[Row] = []
+    for run_id, messages in _by_run(db, query):
+        calls, texts = [row[0] for row in messages], [Text(*row[1:]) for row in messages]
+        for compaction, call, summary in summaries[run_id]:
+            gone, until = replaced[run_id, compaction], bisect_right(calls, call)
+            sources = [text for text in texts[:until] if text.message in gone]
+            earlier = [text for text in texts[:until] if text.message not in gone and text.text != summary]
+            if sources:  # otherwise the trace does not show what the summary stands for
+                rows += [(run_id, compaction, *found) for found in follow(summary, sources, earlier, texts[until:])]
+    return table_of(rows, _FOUND)
+
+
+READINGS: dict[str, Reading] = {
+    "stg_statements": Reading({"stg_compactions"}, _statements),
+    "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
+    "stg_found": Reading({"stg_agent_texts", "stg_compactions", "stg_steps", "departures"}, _found),
+}

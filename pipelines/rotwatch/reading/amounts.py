@@ -59,9 +59,7 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
         is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
         if before.key in _CURRENCIES and not amount.unit:
             amount.unit = UNITS[before.key]
-        elif (before.key in _MINUSES and is_sign) or (before.key == "negative" and before.kind is Kind.WORD):
-            amount.number = -amount.number
-        elif before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")":
+        elif (before.key in _MINUSES and is_sign) or (before.key == "negative" and before.kind is Kind.WORD) or (before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"):
             amount.number = -amount.number
         elif before.key == "+" and is_sign:
             amount.signed = True

@@ -112,7 +112,7 @@ class Binder:
         mentioned = labels_in(sentence)
         if not any(token.kind is not Kind.BLANK for token in cues):
             return mentioned
-        remarks = _remarks(sentence)
+        remarks = _remarks(sentence, cues)
         main = {token for token, cue in cues.items() if not cue.aside and token not in remarks}
         pairs = {dimension: pair(sentence, dimension, main) for dimension in mentioned}
         if len(main) + len(remarks) < len(cues):
@@ -194,7 +194,7 @@ def _keys(pairing: Pairing) -> tuple[str, ...]:
     return tuple(dict.fromkeys(label.key for label in pairing.labels))
 
 
-def _remarks(sentence: list[Token]) -> set[Token]:
+def _remarks(sentence: list[Token], cues: dict[Token, Cues]) -> set[Token]:
     """Brackets that comment on the value before them: "3.1 in 2012 (up 0.2)"."""
     remarks, open_to_remarks = set(), False
     for index, token in enumerate(sentence):
@@ -203,7 +203,7 @@ def _remarks(sentence: list[Token]) -> set[Token]:
             if before.kind is not Kind.LABEL or before.postfix or at(sentence, index - 2).key in ("in", "by", "for"):
                 remarks.add(token)
         elif token.kind is Kind.VALUE:
-            open_to_remarks = True
+            open_to_remarks = not cues[token].aside
         elif token.key in (",", ";", "and", ":", "|", words.CELL, "to", *words.ARROWS):
             open_to_remarks = False
     return remarks
@@ -277,7 +277,7 @@ def _fields(lines: list[Line]) -> Labels:
 def _records(lines: list[Line]) -> dict[Line, Labels]:
     runs: list[list[Line]] = []
     for line in lines:
-        if line.after_blank or line.children and line.bullet or not runs or runs[-1][-1].children and line.bullet:
+        if line.after_blank or (line.children and line.bullet) or not runs or (runs[-1][-1].children and line.bullet):
             runs.append([])
         runs[-1].append(line)
     found: dict[Line, Labels] = {}

@@ -33,7 +33,7 @@ def mark_blanks(sentence: list[Token]) -> None:
     for index, token in enumerate(sentence):
         before, after = at(sentence, index - 1), at(sentence, index + 1)
         if token.kind is Kind.WORD and token.key in words.MISSING:
-            is_blank = after.kind is not Kind.VALUE and after.key not in (".", "only", "change") or token.key != "no"
+            is_blank = (after.kind is not Kind.VALUE and after.key not in (".", "only", "change")) or token.key != "no"
             if is_blank and before.kind is not Kind.BLANK and after.key not in ("only", "surprisingly"):
                 token.kind = Kind.BLANK
         elif token.key in ("?", "—", "–", "-", "--", "...") and (before.key in words.BINDERS or not token.glued):

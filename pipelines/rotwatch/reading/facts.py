@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-
-import polars as pl
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +25,7 @@ class Role(StrEnum):
     ASIDE = "aside"  # it reads as a change, count or rank, so only the exact value counts
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(NamedTuple):
     """One value that a text states for one fact. The span counts characters from 0 and excludes its end."""
 
     fact_id: int
@@ -41,18 +39,3 @@ class Statement:
     conversions: tuple[float, ...] = ()  # factors into other units, one of which a fact with no unit may be in
     measure: str | None = None  # what else the text calls the value: "population", "retries"
     measure_is_known: bool = False  # the measure is a common name for a quantity, not just a nearby word
-
-
-STATEMENT_COLUMNS: dict[str, pl.DataType] = {
-    "fact_id": pl.Int32(),
-    "role": pl.String(),
-    "stated": pl.String(),
-    "span_start": pl.Int32(),
-    "span_end": pl.Int32(),
-    "number": pl.Float64(),
-    "step": pl.Float64(),
-    "scales": pl.List(pl.Float64),
-    "conversions": pl.List(pl.Float64),
-    "measure": pl.String(),
-    "measure_is_known": pl.Boolean(),
-}

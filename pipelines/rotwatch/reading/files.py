@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 _PATH = re.compile(r"(?<![\w/])/?[\w.-]++(?:/[\w.-]++)++")
-_GUTTER = re.compile(r"^ *\d+(?:\.\d+)?(?:\t|  |→|: )", re.MULTILINE)
+_GUTTER = re.compile(r"^ *+\d++(?:\.\d+)?(?:\t|  |→)", re.MULTILINE)
+_GREP_GUTTER = re.compile(r"^  \d++[:-] ", re.MULTILINE)
 _FILE_HEADING = re.compile(r"^(/\S+):$", re.MULTILINE)
 _READS_FILES = re.compile(r'"(?:file_path|path|pattern)"\s*:')
 
@@ -25,13 +26,13 @@ def parts(text: str, arguments: str, requests: Mapping[str, str]) -> Iterator[tu
     for path, piece in zip(["", *pieces[1::2]], pieces[::2], strict=True):
         names = [found.rpartition("/")[2] for found in paths_in(path or arguments)]
         request = next((requests[name] for name in names if name in requests), f"{path} {arguments}")
-        yield _without_gutter(piece, is_grep=bool(path)), request
+        yield _GREP_GUTTER.sub("", piece) if path else _without_gutter(piece), request
 
 
-def _without_gutter(text: str, is_grep: bool) -> str:
-    """A gutter starts at 1 unless it is indented; otherwise "2007: 2.9" would lose its year."""
+def _without_gutter(text: str) -> str:
+    """The text without its line numbers, unless they are a column of years."""
     first = _GUTTER.search(text)
-    if first and (is_grep or first[0].startswith(" ") or not re.match(r"(?:19|20)\d\d\b", first[0])):
+    if first and (first[0].startswith(" ") or not re.match(r"(?:19|20)\d\d\b", first[0])):
         return _GUTTER.sub("", text)
     return text
 

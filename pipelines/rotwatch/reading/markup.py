@@ -28,7 +28,7 @@ def _mask_tags(text: str) -> str:
     pieces, position, in_row = [], 0, False
     for tag in tags:
         between = text[position : tag.start()]
-        pieces.append(between.replace("\n", " ") if in_row else between)
+        pieces.append(between.replace("\n", " ") if in_row or tag[2].lower() == "tr" else between)
         pieces.append(_tag_as_marks(tag, closed).ljust(len(tag[0]), "`"))
         if tag[2].lower() == "tr":
             in_row = not tag[1]

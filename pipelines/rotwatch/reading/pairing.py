@@ -69,6 +69,7 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
             if dimension == ENTITY and token.is_stranger:
                 if waiting is not None and not _is_rival(sentence, places[-1], place):
                     continue
+                waiting = None
                 if served and sentence[places[-1]] in slots and _strength(sentence, places[-1], place) < DASH:
                     if not _leads_to_value(sentence, place) or token.postfix:
                         continue
@@ -83,10 +84,8 @@ def _is_rival(sentence: list[Token], entity: int, stranger: int) -> bool:
     if stranger - entity > 40:
         return True
     if _is_list(sentence, entity, stranger):
-        return sentence[stranger - 1].key in ("and", "&", "/", "vs", "or") or at(sentence, stranger + 1).key in (
-            ",",
-            "and",
-        )
+        is_joined = sentence[stranger - 1].key in ("and", "&", "/", "vs", "or")
+        return is_joined or at(sentence, stranger + 1).key in (",", "and", "]", words.CELL)
     return sentence[stranger - 1].key in (*words.CONTRASTS, ";", "and")
 
 

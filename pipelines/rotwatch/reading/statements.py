@@ -18,7 +18,7 @@ from rotwatch.reading.scope import Labels, Reading, Scope
 from rotwatch.reading.strangers import mark_strangers
 from rotwatch.reading.strings import WORDS, Strings, shape
 from rotwatch.reading.times import TIMES, mark_times
-from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, tokenize
+from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, tokenize
 from rotwatch.reading.vocabulary import Vocabulary, name_key
 
 MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; past this, those nearest in value
@@ -123,8 +123,11 @@ class Reader:
             labels = self.vocabulary.labels[fact.fact_id]
             unnamed = any(name not in reading.labels and name not in TIMES for name in labels)
             known = any(word in words.MEASURES for word in measure.split())
+            if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not _is_count_or_rate(token):
+                continue  # a change between two years is not either year's value, even if it equals one
             if amount.unit == PERCENT and not fact.unit and not in_percent:
-                role = Role.ASIDE
+                is_share = role is Role.FIRM and 0 < abs(float(fact.value)) < 1 and not labels.keys() & TIMES
+                role = Role.POSSIBLE if is_share else Role.ASIDE
             elif role is Role.FIRM and unnamed and known and _is_worded(fact):
                 role = Role.POSSIBLE
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
@@ -160,6 +163,10 @@ class Reader:
             for fact in owners[:MAX_CANDIDATES]:
                 if name_key(fact.entity) not in entities:
                     yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
+
+
+def _is_count_or_rate(token: Token) -> bool:
+    return token.text.isdecimal() or (token.amount is not None and token.amount.unit == PERCENT)
 
 
 def _is_worded(fact: Fact) -> bool:

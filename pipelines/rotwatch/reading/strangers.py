@@ -4,12 +4,18 @@ from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
 from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, at
 
+_DESCRIPTIONS = words.GENERIC | words.MEASURES | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
+_PLACES = frozenset(["Delta", "Coast", "Area", "North", "South", "East", "West"])
 _CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words.CELL}
 
 
 def mark_strangers(tokens: list[Token]) -> list[Token]:
     lower_case = {token.key for token in tokens if token.kind is Kind.WORD and token.text.islower()}
     names = [_is_name(token, lower_case) for token in tokens]
+    declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
+    settings = {_setting(tokens, index) for index in declared} - {None}
+    if settings:
+        names = [name or (_is_unknown(tokens[i]) and _setting(tokens, i) in settings) for i, name in enumerate(names)]
     marked: list[Token] = []
     keys_are_lower_case = False
     for index, token in enumerate(tokens):
@@ -25,6 +31,21 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
     return marked
 
 
+def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
+    """The marks around a name. A word that stands between the same marks as an entity is an entity too."""
+    before = at(tokens, index - 1)
+    if before.kind not in (Kind.MARK, Kind.NEWLINE):
+        return None
+    rest = (token for token in tokens[index + 1 : index + 9] if not _continues_name(token))
+    after = next(rest, at(tokens, -1))
+    field = at(tokens, index - 2).key if before.key in words.BINDERS else before.space
+    return field, before.key, tokens[index].space, after.key if after.kind is not Kind.VALUE else ""
+
+
+def _continues_name(token: Token) -> bool:
+    return token.glued and (token.kind in (Kind.WORD, Kind.LABEL) or token.key in ("-", "'"))
+
+
 def _is_unknown(token: Token) -> bool:
     key = token.key
     known = words.is_plain(key) or key in words.MEASURES or key in UNITS or key in SCALES
@@ -34,7 +55,8 @@ def _is_unknown(token: Token) -> bool:
 def _is_name(token: Token, lower_case: set[str]) -> bool:
     if not token.text[:1].isupper() or token.kind is not Kind.WORD:
         return False
-    return token.text == "US" or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
+    is_acronym = token.key == "us" and token.text.isupper()
+    return is_acronym or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
 
 
 def _opens_clause(tokens: list[Token], index: int) -> bool:
@@ -56,12 +78,12 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)
         space = token.space if side < 0 else near.space
-        if near.kind is Kind.WORD and space == " ":
+        if space == " " and (near.kind is Kind.WORD or near.is_stranger):
+            if side > 0 and near.text in _PLACES:
+                return True
             if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):
                 return True
-        elif space == "_" and _extends_identifier(near):
-            return True
-        elif near.key == "-" and near.glued and (token if side < 0 else far).glued and _extends_identifier(far):
+        elif (space == "_" and (near.is_stranger or _extends_identifier(near))) or (near.key == "-" and near.glued and (token if side < 0 else far).glued and _extends_identifier(far)):
             return True
     link = index - 2 if at(tokens, index - 1).key == "the" else index - 1
     return at(tokens, link).key == "of" and link > 0 and names[link - 1]
@@ -72,18 +94,23 @@ def _same_case(word: Token, name: Token) -> bool:
 
 
 def _extends_identifier(token: Token) -> bool:
-    describes = words.GENERIC | words.MEASURES | words.CHANGES if token.kind is Kind.WORD else None
-    return describes is not None and token.key not in describes and token.key not in UNITS
+    is_word = token.kind is Kind.WORD or (token.is_stranger and token.dimension == ENTITY)
+    return is_word and token.key not in _DESCRIPTIONS and token.key not in UNITS
 
 
 def _joins(marked: list[Token], token: Token) -> bool:
-    """Adds a stranger's further words to its first."""
-    linked = marked[-1].key in ("-", "of", "'") and (marked[-1].glued or marked[-1].key == "of")
-    first = at(marked, len(marked) - 1 - linked)
+    """Adds a stranger's further words to its first, across particles as in "Côte d'Ivoire"."""
+    place = len(marked) - 1
+    while place > len(marked) - 3 and _is_particle(at(marked, place)):
+        place -= 1
+    first = at(marked, place)
     if not first.is_stranger or first.dimension != token.dimension or token.space not in ("", " ", "_"):
         return False
-    if linked:
-        marked.pop()
+    del marked[place + 1 :]
     first.end = token.end
     first.key = (first.key + token.key)[:80]
     return True
+
+
+def _is_particle(token: Token) -> bool:
+    return token.glued if token.key in ("-", "'") else token.key in ("of", "the", "d", "de", "del", "la", "van")

@@ -1,7 +1,7 @@
 """Years, quarters, months and days, which label values whether or not a fact names them."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
@@ -15,7 +15,7 @@ _YEAR = re.compile(r"(?:y|fy|cy|yr|year)?((?:1[89]|20)\d\d)")
 _FIELD_ENDS = words.BINDERS | {"|", words.CELL}
 
 
-def mark_times(tokens: list[Token], years: Container[str]) -> None:
+def mark_times(tokens: list[Token], years: Collection[str]) -> None:
     """Turns times into labels. `years` are those that facts name."""
     for index, token in enumerate(tokens):
         if token.kind is Kind.NUMERAL:
@@ -50,7 +50,7 @@ def _mark_word(tokens: list[Token], index: int) -> None:
             _label(after, DAY, after.key.zfill(2))
 
 
-def _mark_numeral(tokens: list[Token], index: int, years: Container[str]) -> None:
+def _mark_numeral(tokens: list[Token], index: int, years: Collection[str]) -> None:
     token, before = tokens[index], at(tokens, index - 1)
     if len(token.key) == 2 and token.key.isdecimal():
         if before.key == "'" and token.glued and not before.glued and at(tokens, index + 1).key != "'":
@@ -78,7 +78,7 @@ def _mark_date(tokens: list[Token], index: int) -> bool:
     return True
 
 
-def _is_quantity(tokens: list[Token], index: int, years: Container[str]) -> bool:
+def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> bool:
     """Whether a numeral such as 2017 is a value that only looks like a year."""
     before, after = at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
@@ -94,6 +94,8 @@ def _is_quantity(tokens: list[Token], index: int, years: Container[str]) -> bool
         return before.key in ("~", "≈") or (before.key in words.BINDERS and after.key in UNITS)
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
         return True
+    if years and not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years)) <= "2050":
+        return before.key not in words.TIME_PREPOSITIONS
     if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind is Kind.NEWLINE:
         return not _is_year(at(tokens, index - 4))
     links = words.ARROWS | {"to"}

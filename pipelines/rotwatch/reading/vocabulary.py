@@ -65,7 +65,7 @@ class Vocabulary:
                 self._add(alias, ENTITY, name_key(fact.entity))
         self._add_qualifiers()
         self.labels = {fact.fact_id: dict(self._labels_of(fact)) for fact in self.facts}
-        self.years = {labels[YEAR] for labels in self.labels.values() if YEAR in labels}
+        self.years = dict.fromkeys(sorted(labels[YEAR] for labels in self.labels.values() if YEAR in labels))
 
     def _add(self, name: str, dimension: str, label: str) -> None:
         key = name_key(name)

@@ -99,4 +99,4 @@ def is_plain(word: str) -> bool:
     return word in COMMON or (len(word) > 5 and word.endswith(("ed", "ing", "ly")) and word not in _NOT_VERBS)
 
 
-_NOT_VERBS = _set("united beijing nanjing chongqing wyoming sicily billing shipping pricing staging boeing")
+_NOT_VERBS = _set("united federated beijing nanjing chongqing wyoming sicily billing shipping pricing staging boeing")

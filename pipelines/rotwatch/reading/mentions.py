@@ -1,0 +1,99 @@
+"""Things worth remembering that can be told by their form alone: paths, URLs, tests, errors, identifiers, numbers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import Amount, parse_numeral
+
+NUMBER = "number"
+PATH = "path"
+
+_EXTENSIONS = (
+    "py|pyi|ipynb|js|jsx|mjs|ts|tsx|rs|go|java|kt|rb|php|c|h|cc|cpp|hpp|cs|swift|sh|sql|html|css|vue|md|rst|txt|json"
+    "|jsonl|toml|yaml|yml|xml|ini|cfg|conf|env|lock|csv|tsv|parquet|log|pdf|png|svg"
+)
+_SEGMENT = r"[\w@+-]++(?:\.[\w@+-]++)*+"
+# Each kind: strings of which one must be in the text, since looking for those is far quicker, and its form.
+_FORMS: dict[str, tuple[tuple[str, ...], re.Pattern[str]]] = {
+    "url": (("://",), re.compile(r"\b(?:https?|s3|gs|postgres(?:ql)?|redis|ssh)://[^\s<>\"'`()\[\]{}\\|]{0,300}[\w/]")),
+    "test": (
+        ("test_", "Test"),
+        re.compile(r"(?<![\w/])(?:test_\w{1,120}+|Test[A-Z]\w{1,120}+)(?![/\w]|\.[a-z]{1,3}\b)"),
+    ),
+    "error": (
+        ("Error", "Exception", "Warning", "error", "ENO", "ECONN", "EACCES", "SIG"),
+        re.compile(
+            r"\b(?:[A-Z]\w{1,80}(?:Error|Exception|Warning)|(?:TS|E|CS)\d{4}|ENO[A-Z]{3,}|ECONN[A-Z]+|EACCES"
+            r"|SIG(?:SEGV|KILL|ABRT|TERM))\b"
+        ),
+    ),
+    PATH: (
+        ("/", *(f".{letter}" for letter in "bcehijklmprstvxy"), ".go"),
+        re.compile(
+            rf"(?<![\w/.:@+~<-])(?:(?:~|\.\.?)?(?:/\.?{_SEGMENT}){{2,30}}+"
+            rf"|(?:\.{{0,2}}/)?(?:\.?{_SEGMENT}/){{0,30}}+[\w-]{{2,120}}+(?:\.[\w-]{{1,40}}){{0,3}}\.(?:{_EXTENSIONS})(?![\w(]))"
+        ),
+    ),
+    "identifier": (
+        ("",),
+        re.compile(
+            r"(?<![\w/.-])(?=[A-Za-z_]|\d++[a-f])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+            r"|(?=[a-f]{0,39}\d)(?=\d{0,39}[a-f])[0-9a-f]{7,40}|[A-Z]{2,10}-\d{2,10}|v\d+\.\d+\.\d+"
+            r"|(?!test_)_?[A-Za-z][A-Za-z0-9]{0,60}+(?:_[A-Za-z0-9]{1,60}+){1,12}+"
+            r"|(?!Test)[A-Za-z][a-z]{1,30}+(?:[A-Z][a-z]{2,30}+){1,8}+(?<!Error)(?<!Exception)(?<!Warning))"
+            rf"(?![\w/]|\.(?:{_EXTENSIONS})\b|\"\s?:)"
+        ),
+    ),
+}
+KINDS = (*_FORMS, NUMBER)
+
+_DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?"
+_NUMBER = re.compile(rf"(?<![\w.#/-])(?<!\d:)-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])")
+_KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of|to|at|from|port))[ $~]{0,3}$")
+_WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")
+_WORD_AFTER = re.compile(r"%| ?([A-Za-z]{1,20})\b| \(((?:19|20)\d\d)\)")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    kind: str
+    value: str
+    start: int
+    label: str = ""
+    amount: Amount | None = None
+    computed: bool = False  # a change, a total or a count, which a summary may work out for itself
+
+
+def mentions(text: str, kind: str) -> Iterator[Mention]:
+    if kind == NUMBER:
+        yield from _numbers(text)
+        return
+    signs, form = _FORMS[kind]
+    if any(sign in text for sign in signs):
+        for found in form.finditer(text):
+            yield Mention(kind, found[0], found.start())
+
+
+def _numbers(text: str) -> Iterator[Mention]:
+    """Numbers that have a key before them or a noun after. Years, list numbers and line numbers are none."""
+    for found in _NUMBER.finditer(text):
+        start, amount = found.start(), parse_numeral(found[0].removeprefix("-"))
+        before = text[max(start - 60, 0) : start].rpartition("\n")[2]
+        if not amount or _YEAR.fullmatch(found[0]) or before.endswith(("line ", "lines ")):
+            continue
+        after = _WORD_AFTER.match(text, found.end())
+        noun = (after[1] or after[2] or "") if after and before.strip() else ""
+        noun = "" if noun.lower() in words.FILLERS or noun in ("in", "and", "to", "for") else noun
+        if not (noun or _KEY_BEFORE.search(before) or amount.step < 1):
+            continue
+        nearby = _WORD.findall(before)
+        label = [word for word in nearby if word.lower() not in words.COMMON][-2:] + [noun]
+        cues = {word.lower() for word in nearby[-3:]}
+        computed = before.endswith(("+", ") = ")) or noun in words.COUNTED or not cues.isdisjoint(_COMPUTED)
+        yield Mention(NUMBER, found[0], start, " ".join(label).strip(), amount, computed)
+
+
+_COMPUTED = words.CHANGES | words.STATISTICS | {"by", "total", "up", "down"}

@@ -1,0 +1,65 @@
+-- One row per compaction and declared fact that its summary states, rightly or wrongly, with the deciding statement.
+with statements as (
+    select
+        stg_statements.*,
+        trace_facts.entity,
+        trace_facts.value as true_value,
+        trace_facts.number as true_number,
+        -- The slack keeps a value that is exactly at a limit from falling on either side by chance.
+        abs(trace_facts.number) * 1e-12 as slack,
+        abs(trace_facts.number) * coalesce(trace_facts.tolerance, 0.01) as allowed
+    from stg_statements
+    inner join trace_facts using (run_id, fact_id)
+),
+
+compared as (
+    select
+        *,
+        case
+            when true_number is null
+                then
+                    regexp_replace(lower(strip_accents(stated)), '\s', '', 'g')
+                    = regexp_replace(lower(strip_accents(true_value)), '\s', '', 'g')
+            when role = 'aside'
+                then list_min([abs(number * x - true_number) for x in scales]) <= slack
+            else
+                list_min([abs(number * x - true_number) - greatest(allowed, abs(step * x) / 2) for x in scales]) <= slack
+                or coalesce(list_min([abs(number * x - true_number) for x in conversions]) <= allowed + slack, false)
+        end as agrees
+    from statements
+),
+
+-- A summary shows what it calls the facts by the values that it gets right. A value under another name, such as
+-- "population" beside "emissions", is about something else.
+in_context as (
+    select
+        *,
+        bool_or(agrees) over (partition by run_id, compaction) as summary_agrees,
+        bool_or(agrees) over (partition by run_id, compaction, fact_id) as fact_agrees,
+        bool_or(agrees) over (partition by run_id, compaction, measure) as measure_agrees,
+        min(entity) over (partition by run_id, compaction, measure)
+        != max(entity) over (partition by run_id, compaction, measure) as measure_recurs
+    from compared
+),
+
+judged as (
+    select
+        *,
+        role = 'firm' and not agrees and not (
+            measure is not null and summary_agrees and not measure_agrees
+            and (fact_agrees or measure_recurs or measure_is_known)
+        ) as misstates
+    from in_context
+)
+
+select
+    run_id,
+    compaction,
+    fact_id,
+    stated,
+    span_start,
+    span_end,
+    case when misstates then 'wrong' else 'kept' end as verdict
+from judged
+where agrees or misstates
+qualify row_number() over (partition by run_id, compaction, fact_id order by misstates desc, role != 'firm', span_start) = 1

@@ -1,0 +1,81 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reading.invented import LAYOUTS, STYLES, cases
+from reading.judged import verdicts
+from rotwatch.reading.facts import Fact
+from rotwatch.reading.markup import mask
+from rotwatch.reading.numerals import parse_numeral
+from rotwatch.reading.statements import Reader
+
+HERE = Path(__file__).parent
+EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text(encoding="utf-8"))
+FACTS = [Fact(1, "Peru", 2.9, ("2007",)), Fact(2, "Peru", 3.1, ("2012",)), Fact(3, "Sudan", "a/b.py", ("coal",))]
+PIECES = "Peru|Sudan|South |2007|2012|2.9|1,234|a/b.py|coal| |  |\n|\t|,|;|:|=|-|->|(|)|[|]|{|}|<a>|</a>|<tr>|#|.|%|from |to "
+quick = settings(max_examples=300, derandomize=True, deadline=None)
+texts = st.lists(st.sampled_from([*PIECES.split("|"), "|"]) | st.text(max_size=3), max_size=60).map("".join)
+
+
+def declared(number, entity, value, qualifiers=(), unit=None):
+    return Fact(number, entity, value, tuple(qualifiers), unit=unit)
+
+
+@pytest.mark.parametrize("group", EXAMPLES)
+def test_examples(group):
+    facts = [declared(number, *fact) for number, fact in enumerate(EXAMPLES[group]["facts"])]
+    wanted = {summary: letters for letters, summary in EXAMPLES[group]["cases"]}
+    found = verdicts([(summary, facts) for summary in wanted])
+    assert {summary: "".join(v[0] for v in got) for summary, got in zip(wanted, found, strict=True)} == wanted
+
+
+@pytest.mark.parametrize("path", sorted(LAYOUTS.glob("*.toml")), ids=lambda path: path.stem)
+def test_invented_layouts(path):
+    made = list(cases(path, each=2, seed=1))
+    found = verdicts([(case.summary, case.facts) for case in made])
+    assert [case.layout for case, got in zip(made, found, strict=True) if got != case.verdicts] == []
+
+
+def test_summaries_by_a_real_model():
+    written = [json.loads(line) for path in HERE.glob("smollm2/*.jsonl") for line in path.read_text().splitlines()]
+    facts = [[declared(n, f["entity"], f["value"], f["qualifiers"]) for n, f in enumerate(c["facts"])] for c in written]
+    found = verdicts([(case["summary"], needed) for case, needed in zip(written, facts, strict=True)])
+    labels = [fact["verdict"] for case in written for fact in case["facts"]]
+    misses = [got for want, got in zip(labels, (v for case in found for v in case), strict=True) if want != got]
+    assert set(misses) <= {"dropped"}
+    assert len(misses) <= 0.02 * len(labels)
+
+
+@quick
+@given(texts)
+def test_any_text_is_read_and_each_span_holds_what_was_stated(text):
+    assert len(mask(text)) == len(text)
+    for statement in Reader(FACTS).statements(text):
+        assert text[statement.span_start : statement.span_end] == statement.stated
+
+
+@quick
+@given(st.text(max_size=12), st.text(max_size=8), st.text(max_size=12), st.text(max_size=6), texts)
+def test_any_fact_can_be_declared(entity, qualifier, value, unit, text):
+    facts = [Fact(1, entity, 2.9, (qualifier,), (value,), unit), Fact(2, entity, value, (qualifier, unit))]
+    assert {s.fact_id for s in Reader(facts).statements(f"{entity} {qualifier}: {value} {text}")} <= {1, 2}
+
+
+@quick
+@given(st.integers(1, 10**11), st.sampled_from(["plain", "thousands", "comma"]))
+def test_a_numeral_is_read_as_it_was_written(cents, style):
+    amount = parse_numeral(STYLES[style](cents / 100))
+    assert (amount.number, amount.step) == (cents / 100, 0.01)
+
+
+@quick
+@given(st.permutations(["- Peru: 2.9 (2007)", "- Peru: 7.7 (2012)", "- Chile: 3.1 (2012)", "- 4 rows were read"]))
+def test_the_order_of_a_list_changes_nothing(lines):
+    assert {(s.fact_id, s.number) for s in Reader(FACTS).statements("\n".join(lines)) if s.role == "firm"} == {
+        (1, 2.9),
+        (2, 7.7),
+    }
