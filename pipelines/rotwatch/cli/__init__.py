@@ -11,6 +11,10 @@ from rotwatch.cli.output import printable
 from rotwatch.errors import RotwatchError
 
 COMMANDS = {
+    "run": "run",
+    "check": "check",
+    "report": "report",
+    "compare": "compare",
     "sql": "sql",
 }
 _BAD_INPUT = 2

@@ -55,6 +55,8 @@ class Watchdog(BaseCallbackHandler):
         def report() -> None:
             try:
                 result.set_result(work())
+            except SystemExit as error:
+                result.set_exception(RuntimeError(f"the agent called sys.exit({error.code!r})"))
             except BaseException as error:
                 result.set_exception(error)
 

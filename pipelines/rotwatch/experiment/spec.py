@@ -142,9 +142,10 @@ class Arm(_Section):
             usable = {"trigger", "inject"} if self.is_own else {"instructions", "mask_at"}
             if unused := sorted(given - usable):
                 raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
-        elif self.trigger is None and not self.compact_tool:
-            if unused := sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "inject"}):
-                raise ValueError(f"'{unused[0]}' does nothing without summaries. Add 'trigger', or remove it.")
+        summarises = self.trigger is not None or self.compact_tool or self.is_own
+        unused = sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "inject"})
+        if unused and not summarises:
+            raise ValueError(f"'{unused[0]}' does nothing without summaries. Add 'trigger', or remove it.")
         return self
 
 
@@ -181,7 +182,7 @@ class Experiment(_Section):
     limits: Limits = Limits()
     tasks: Annotated[list[TaskGroup], Field(min_length=1)]
     arms: Annotated[dict[Name, Arm], Field(min_length=1)]
-    policy: Policy = Policy()
+    policy: Policy = Policy.model_validate({})
 
     @field_validator("tokenizer")
     @classmethod

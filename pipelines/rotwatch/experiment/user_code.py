@@ -1,6 +1,7 @@
 """Finds the user's own functions and tools, named as `package.module:name`."""
 
 import hashlib
+import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -28,8 +29,10 @@ def load(name: str) -> Any:
 
 def load_factory(name: str) -> Callable[..., Any]:
     factory: Callable[..., Any] = load(name)
-    if not callable(factory):
-        raise RotwatchError(f"{name} is not a function. Name one that takes (model, tools) and returns an agent.")
+    try:
+        inspect.signature(factory).bind("model", "tools")
+    except (TypeError, ValueError) as error:
+        raise RotwatchError(f"{name} can't be called as function(model, tools): {error}. Name one that can.") from None
     return factory
 
 

@@ -48,7 +48,7 @@ class _Line(BaseModel):
 
 
 def read(path: Path, toolkits: tuple[Toolkit, ...] = ()) -> list[Task]:
-    tasks = []
+    tasks: list[Task] = []
     for number, content in _objects(path):
         line = toml_files.validate(content, _Line, Path(f"{path}, line {number}"))
         task_id = line.id or f"{path.stem}-{len(tasks) + 1}"

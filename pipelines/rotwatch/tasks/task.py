@@ -1,10 +1,11 @@
 """What a task is. Tasks hold plain data, so that they can be sent to another process."""
 
+import re
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Annotated, Protocol
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class _Declared(BaseModel):
@@ -15,11 +16,17 @@ class Fact(_Declared):
     """A value that the task needs, with the keywords of `run.need`."""
 
     entity: str = Field(min_length=1)
-    value: float | str
+    value: float | Annotated[str, Field(min_length=1)]
     qualifiers: tuple[str | int, ...] = ()
     aliases: tuple[str, ...] = ()
     unit: str | None = None
     tolerance: float = Field(default=0.01, ge=0)
+
+    @field_validator("value")
+    @classmethod
+    def _quoted_number(cls, value: float | str) -> float | str:
+        """Exports often quote their numbers. A leading zero marks an id, which stays text."""
+        return float(value) if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value) else value
 
 
 class Answer(_Declared):

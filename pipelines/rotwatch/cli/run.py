@@ -1,0 +1,127 @@
+"""Run an experiment's arms, then gate the batch and write the dashboard. A stopped batch is resumed."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rotwatch.cli.output import one_line, printable
+
+if TYPE_CHECKING:
+    from rotwatch.experiment.batch import Batch
+    from rotwatch.experiment.job import Outcome
+    from rotwatch.experiment.setup import Setup
+
+_MAX_WORKERS = 256
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "experiment",
+        metavar="NAME_OR_FILE",
+        help="a TOML file, or one of quickstart, big-results, small-results, recovery, techniques",
+    )
+    parser.add_argument("--model", help="reference, ollama:NAME or PROVIDER:NAME (default: the experiment's)")
+    parser.add_argument("--window", type=_positive, metavar="TOKENS", help="replace the experiment's context window")
+    parser.add_argument("--tokenizer", help="the model's tokenizer: a Hugging Face name or a tokenizer.json")
+    parser.add_argument("--data", type=Path, metavar="CSV", help="a local copy of Our World in Data's CO2 file")
+    parser.add_argument("--batch", help="the batch to start or resume (default: the one left open, or a new one)")
+    parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="run only these arms")
+    parser.add_argument("--limit", type=_positive, metavar="N", help="run only the first N tasks, the hardest first")
+    parser.add_argument("--workers", type=_positive, default=1, metavar="N", help="runs at a time (default: 1)")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rotwatch.cli.check import gate_and_print
+    from rotwatch.cli.scores import print_scores
+    from rotwatch.experiment.batch import open_batch
+    from rotwatch.report import write_report
+    from rotwatch.trace.pack import pack
+    from rotwatch.trace.store import Store, folder_name
+
+    setup, store = _set_up(args), Store(args.store)
+    with open_batch(setup, store, args.batch) as batch:
+        _announce(setup, batch)
+        _run_with_progress(batch, store.path, min(args.workers, _MAX_WORKERS))
+        pack(store, batch.name)
+        print_scores(store.path, batch.name)
+        status = gate_and_print(store.path, batch.name)
+        dashboard = store.path / "reports" / f"{folder_name(batch.name)}.html"
+        write_report(store.path, dashboard, batch.name)
+        print(f"\nDashboard: {printable(str(dashboard))}")
+    return status
+
+
+def _set_up(args: argparse.Namespace) -> "Setup":
+    from rotwatch import toml_files
+    from rotwatch.experiment import spec
+    from rotwatch.experiment.setup import Setup
+
+    path = spec.find(args.experiment)
+    flags = {key: value for key in ("model", "window") if (value := getattr(args, key)) is not None}
+    experiment = toml_files.validate(toml_files.read(path) | flags, spec.Experiment, path)
+    if args.tokenizer:
+        # Unlike the file's, this path is from the current folder.
+        experiment = experiment.model_copy(update={"tokenizer": args.tokenizer})
+    arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
+    return Setup(path.stem, experiment, args.data, arms, args.limit)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _announce(setup: "Setup", batch: "Batch") -> None:
+    resumed = f", {batch.already_done} already done" if batch.already_done else ""
+    _say(f"Batch {batch.name}: {len(batch.jobs)} runs to do{resumed}, with the model {setup.model.name}.")
+    if setup.data:
+        _say(f"Data: {len(setup.data.countries)} countries, {setup.data.credit}.")
+    for arm in sorted(setup.experiment.arms.keys() - setup.arms.keys()):
+        _say(f"Arm {arm} is left out: losses can be injected only into the reference model.")
+    if not setup.model.is_reference and not setup.tokenizer:
+        _say("No tokenizer is named, so triggers count one token a digit and about one a word. See --tokenizer.")
+
+
+def _run_with_progress(batch: "Batch", store: Path, workers: int) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from rotwatch.experiment.runner import run_jobs
+
+    console = Console(stderr=True)
+    outcomes: list[Outcome] = []
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # A terminal gets a bar and the runs that failed. A log gets a line for every run.
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as progress:
+        bar = progress.add_task("Running", total=len(batch.jobs))
+
+        def show(outcome: "Outcome") -> None:
+            outcomes.append(outcome)
+            progress.advance(bar)
+            if outcome.error or not console.is_terminal:
+                _say(f"[{len(outcomes)}/{len(batch.jobs)}] {_described(outcome)}")
+
+        try:
+            run_jobs(batch.jobs, store, workers, show)
+        except KeyboardInterrupt:
+            _say(f"Finished runs are saved. The same command resumes batch {batch.name}.")
+            raise
+    if failed := sum(outcome.error is not None for outcome in outcomes):
+        _say(f"{failed} of the runs failed. To try only those again, add --batch {shlex.quote(batch.name)}.")
+
+
+def _described(outcome: "Outcome") -> str:
+    arm, task, repeat = outcome.slot
+    result = f"failed: {one_line(outcome.error, 200)}" if outcome.error else "correct" if outcome.correct else "wrong"
+    again = f" (repeat {repeat})" if repeat > 1 else ""
+    attempts = f", {outcome.attempts} attempts" if outcome.attempts > 1 else ""
+    return f"{arm} {one_line(task, 60)}{again}: {result} ({outcome.seconds:.1f} s{attempts})"

@@ -1,0 +1,104 @@
+"""Prints a batch's tables. Every figure comes from `study_scores` or `arm_rates`, and is only laid out here."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rotwatch.cli.output import print_table, printable
+from rotwatch.experiment.reference.model import REFERENCE
+from rotwatch.judge.connection import open_store
+
+_Row = dict[str, Any]
+_Columns = dict[str, Callable[[_Row], object]]
+_QUERY = """
+    select study_scores.*, arm_rates.low, arm_rates.high
+    from study_scores
+    left join (from arm_rates where measure = 'correct') as arm_rates using (batch, arm)
+"""
+
+
+def _plain(column: str, decimals: int | None = None) -> Callable[[_Row], object]:
+    return lambda row: None if row[column] is None else round(row[column], decimals)
+
+
+def _with_share(column: str) -> Callable[[_Row], str]:
+    return lambda row: "-" if row[f"{column}_rate"] is None else f"{row[column]} ({row[f'{column}_rate']:.0%})"
+
+
+def _over_window(row: _Row) -> object:
+    known, unknown = row["runs_over_window"], row["runs_overflow_unknown"]
+    return f"{known} ({unknown} unknown)" if unknown and known is not None else known
+
+
+_SCORES: _Columns = {
+    "runs": _plain("runs"),
+    "failed": _plain("runs_not_finished"),
+    "correct": _plain("correct"),
+    "strict": _plain("strict_correct"),
+}
+_CONTEXT: _Columns = {
+    "over window": _over_window,
+    "peak context": _plain("median_peak_context"),
+    "summaries": _plain("summaries_written"),
+    "fallbacks": _plain("silent_fallbacks"),
+    "seconds": _plain("median_seconds", 1),
+}
+_INTERVAL: _Columns = {
+    "95% interval": lambda row: None if row["low"] is None else f"{row['low']:.0%}-{row['high']:.0%}"
+}
+_FACTS: _Columns = {
+    **{verdict: _with_share(verdict) for verdict in ("kept", "wrong", "dropped")},
+    "runs that read history": _plain("runs_read_history"),
+    "read offloaded": _plain("runs_read_offloaded"),
+    "drifted": _plain("runs_drifted"),
+}
+_EFFORT: _Columns = {
+    "tool calls": _plain("mean_tool_calls", 1),
+    "read_file": _plain("mean_read_file_calls", 1),
+    "grep": _plain("mean_grep_calls", 1),
+    "compact": _plain("mean_compact_calls", 1),
+    "re-fetches": _plain("mean_refetches", 1),
+    "total tokens": _plain("mean_total_tokens"),
+}
+_FIXED_PROMPT: _Columns = {
+    "system": _plain("system_tokens"),
+    "tool schemas": _plain("schema_tokens"),
+    "skills": _plain("skills_tokens"),
+    "memory": _plain("memory_tokens"),
+    "stable in a conversation": lambda row: row["prefix_stable"],
+    "variants across runs": _plain("prefix_variants"),
+}
+
+
+def print_scores(store: Path, batch: str) -> None:
+    """The details come first, so that the table of arms stands next to the gate's verdict."""
+    with open_store(store, batch=batch) as db:
+        scores = db.sql(_QUERY)
+        rows = [dict(zip(scores.columns, row, strict=True)) for row in scores.fetchall()]
+        settings = json.loads(db.sql("select settings from batches").fetchall()[0][0])
+    places = {arm: place for place, arm in enumerate(settings["arms"])}
+    rows.sort(key=lambda row: (places.get(row["arm"], len(places)), _natural(row["difficulty"] or "")))
+    arms = [row for row in rows if row["all_levels"]]
+    levels = [row for row in rows if row["difficulty"] is not None]
+
+    def table(title: str, columns: _Columns, shown: list[_Row]) -> None:
+        source = "reference model" if settings["model"] == REFERENCE else printable(settings["model"])
+        print(f"{title} ({source})")
+        print_table(["arm", *columns], [[row["arm"], *(cell(row) for cell in columns.values())] for row in shown])
+        print()
+
+    if settings["model"] == REFERENCE:
+        print("These are reference-model results: they measure the harness, not a language model.\n")
+    if levels:
+        table("By difficulty", {"difficulty": lambda row: row["difficulty"]} | _SCORES | _CONTEXT, levels)
+    table("Tokens in the fixed part of every prompt", _FIXED_PROMPT, arms)
+    table("Effort, as a mean per run", _EFFORT, arms)
+    table("Needed facts in written summaries, and their recovery from files", _FACTS, arms)
+    table("Arms, with median peak context and seconds", _SCORES | _INTERVAL | _CONTEXT, arms)
+
+
+def _natural(label: str) -> tuple[str, list[int]]:
+    """Puts "6 series" before "50 series", and both apart from "1 report" and "5 reports"."""
+    return re.sub(r"\d+|s\b", "", label), [int(digits) for digits in re.findall(r"\d{1,18}", label)]

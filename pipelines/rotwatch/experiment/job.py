@@ -1,0 +1,154 @@
+"""One run: a picklable job, and the function that carries it out into a store."""
+
+import threading
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
+
+from rotwatch.errors import RotwatchError
+from rotwatch.experiment.arms import Parts, build_agent
+from rotwatch.experiment.limits import Watchdog
+from rotwatch.experiment.models import ModelSpec, is_passing
+from rotwatch.experiment.reference.model import ReferenceModel
+from rotwatch.experiment.spec import Arm, Limits
+from rotwatch.experiment.tokens import PromptCounter, count_pieces
+from rotwatch.recorder.handler import describe
+from rotwatch.recorder.recording import Recording
+from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.tasks.scoring import score
+from rotwatch.tasks.task import Task
+
+FIRST_RETRY_SECONDS = 2.0
+_LONGEST_RETRY_SECONDS = 120
+# LangGraph counts every node, and middleware adds nodes. The watchdog's limit should be the one that is met.
+_NODES_PER_STEP = 50
+
+
+class Slot(NamedTuple):
+    """A batch holds one run in each of its slots."""
+
+    arm: str
+    task: str
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Job:
+    batch: str
+    slot: Slot
+    arm: Arm
+    task: Task
+    model: ModelSpec
+    summarizer: ModelSpec | None
+    tokenizer: str | None
+    limits: Limits
+    seed: int
+    config_hash: str
+    # The run that now fills the slot, and that this one replaces.
+    supersedes: str | None = None
+
+
+class Outcome(NamedTuple):
+    slot: Slot
+    run_id: str
+    seconds: float
+    attempts: int
+    correct: bool | None
+    error: str | None
+
+
+def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -> Outcome:
+    """Records the run. An attempt that meets a passing error is superseded by the next."""
+    interrupted = interrupted or threading.Event()
+    started, supersedes, attempts = time.monotonic(), job.supersedes, 0
+    while True:
+        attempts += 1
+        recording = _recording(job, store, supersedes, attempts)
+        correct, error = _attempt(job, recording, interrupted)
+        if recording.write_error:
+            raise recording.write_error
+        if error is None or not is_passing(error) or attempts > job.limits.retries:
+            seconds = time.monotonic() - started
+            return Outcome(job.slot, recording.id, seconds, attempts, correct, describe(error) if error else None)
+        supersedes = recording.id
+        if interrupted.wait(min(FIRST_RETRY_SECONDS * 4 ** (attempts - 1), _LONGEST_RETRY_SECONDS)):
+            raise KeyboardInterrupt
+
+
+def _recording(job: Job, store: Path, supersedes: str | None, attempt: int) -> Recording:
+    header = {
+        **job.slot._asdict(),
+        "batch": job.batch,
+        "model": job.model.name,
+        "context_window": job.model.window,
+        "trigger": job.arm.trigger,
+        "difficulty": job.task.difficulty,
+        "config_hash": job.config_hash,
+        "supersedes": supersedes,
+        "metadata": {"attempt": attempt, "expected": job.task.answer.model_dump(exclude_defaults=True)},
+    }
+    # The built-in count is exact only for the reference model, so no other trace passes it off as a tokenizer's.
+    return Recording(store, header, tokenizer=count_pieces if job.model.is_reference else job.tokenizer)
+
+
+def _attempt(job: Job, recording: Recording, interrupted: threading.Event) -> tuple[bool | None, Exception | None]:
+    """The score, or what the agent raised. A store that can't be written is not the run's failure, and is raised."""
+    watchdog = Watchdog(job.limits, interrupted)
+    recording_began = False
+    try:
+        with recording:
+            recording_began = True
+            for fact in job.task.facts:
+                recording.need(**fact.model_dump())
+            result = score(watchdog.watch(lambda: _converse(job, watchdog)), job.task)
+            recording.score(correct=result.correct, answer=result.last_line)
+            recording.update(strict_correct=result.strict_correct)
+    except Exception as error:
+        if not recording_began:
+            raise
+        return None, error
+    return result.correct, None
+
+
+def _converse(job: Job, watchdog: Watchdog) -> str:
+    """Sends the task's messages to a fresh agent, and returns its last reply."""
+    parts = Parts(
+        model=_open(job, job.model),
+        tools=[tool for toolkit in job.task.toolkits for tool in toolkit()],
+        window=job.model.window,
+        counter=PromptCounter(token_counter(job.tokenizer) if job.tokenizer else count_pieces),
+        summarizer=_open(job, job.summarizer) if job.summarizer else None,
+    )
+    agent = build_agent(job.arm, parts)
+    if job.task.earlier and isinstance(agent, Pregel) and not agent.checkpointer:
+        agent = agent.copy({"checkpointer": InMemorySaver()})
+
+    def send(text: str, thread: str) -> Any:
+        config = RunnableConfig(
+            callbacks=[watchdog], recursion_limit=job.limits.steps * _NODES_PER_STEP, configurable={"thread_id": thread}
+        )
+        return agent.invoke({"messages": [HumanMessage(text)]}, config)
+
+    thread = uuid.uuid4().hex
+    for text in job.task.earlier:
+        send(text, thread)
+    state = send(job.task.question, uuid.uuid4().hex if job.task.new_conversation else thread)
+    last = convert_to_messages(state.get("messages", [])[-1:]) if isinstance(state, dict) else []
+    if not last or not isinstance(last[0], AIMessage) or last[0].tool_calls:
+        raise RotwatchError("the agent stopped without a final reply at the end of its 'messages'")
+    return str(last[0].text)
+
+
+def _open(job: Job, model: ModelSpec) -> BaseChatModel:
+    if job.arm.inject is None:
+        return model.open()
+    seed = f"{job.seed} {job.slot.task} {job.slot.repeat}"
+    return ReferenceModel(window=model.window, drop=job.arm.inject.drop, misstate=job.arm.inject.misstate, seed=seed)

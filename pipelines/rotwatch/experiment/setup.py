@@ -1,0 +1,141 @@
+"""An experiment made ready to run: its model checked, its tasks built, and each run's settings hashed."""
+
+import hashlib
+import json
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.experiment.job import Job, Slot
+from rotwatch.experiment.models import ModelSpec
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS, SYSTEM_PROMPT
+from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
+from rotwatch.experiment.task_groups import build_tasks, load_data
+from rotwatch.experiment.user_code import load_factory, source_digest
+from rotwatch.recorder.recording import library_versions
+from rotwatch.recorder.tokenizer import token_counter
+
+
+class Setup:
+    """Whatever can be refused is refused here, before the store is touched."""
+
+    def __init__(
+        self,
+        name: str,
+        experiment: Experiment,
+        data: Path | None = None,
+        arms: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> None:
+        self.name, self.experiment = name, experiment
+        self.model = ModelSpec(experiment.model, experiment.window, experiment.model_options, experiment.limits.seconds)
+        self.tokenizer = None if self.model.is_reference else experiment.tokenizer
+        self.arms = {name: arm for name, arm in experiment.arms.items() if self.model.is_reference or not arm.inject}
+        self.chosen_arms = self._choose(arms)
+        self._model_digests = {self.model.name: self.model.check()}
+        self._arm_settings: dict[str, dict[str, Any]] = {}
+        for arm in self.chosen_arms:
+            self._settings_of(arm)
+        if self.tokenizer:
+            token_counter(self.tokenizer)
+        self.data = load_data(experiment, data)
+        self.tasks = {task.id: task for task in build_tasks(experiment, self.data)}
+        self.chosen_tasks = list(self.tasks)[:limit]
+        if len(self.chosen_arms) * len(self.chosen_tasks) * experiment.repeats > MAX_RUNS:
+            raise RotwatchError(f"a batch holds at most {MAX_RUNS:,} runs. Lower 'repeats', or use --arms or --limit.")
+
+    @cached_property
+    def slots(self) -> set[Slot]:
+        """The runs asked for."""
+        repeats = range(1, self.experiment.repeats + 1)
+        return {Slot(arm, task, repeat) for arm in self.chosen_arms for task in self.chosen_tasks for repeat in repeats}
+
+    def can_fill(self, slot: Slot) -> bool:
+        return slot.arm in self.arms and slot.task in self.tasks and slot.repeat <= self.experiment.repeats
+
+    def jobs(self, batch: str, slots: Iterable[Slot]) -> list[Job]:
+        """In a seeded order in which every arm answers one task before any starts the next.
+
+        A server that slows or changes during the night then touches all arms alike.
+        """
+
+        def draw(*labels: object) -> float:
+            return random.Random(repr((self.experiment.seed, *labels))).random()
+
+        in_order = sorted(slots, key=lambda slot: (slot.repeat, draw(slot.task, slot.repeat), draw(*slot)))
+        return [self._job(batch, slot) for slot in in_order]
+
+    def plan(self, jobs: Sequence[Job]) -> dict[str, Any]:
+        """What the store keeps about the batch."""
+        arms = [arm for arm in self.arms if any(job.slot.arm == arm for job in jobs)]
+        policy = self.experiment.policy.model_dump(mode="json", exclude_defaults=True)
+        policy["arms"] = {arm: rules for arm, rules in policy.get("arms", {}).items() if arm in arms}
+        settings = self.experiment.model_dump(mode="json", exclude={"arms", "policy"}) | {
+            "arms": {arm: self.arms[arm].model_dump(mode="json", exclude_defaults=True) for arm in arms},
+            "data": self.data.credit if self.data else None,
+            "data_hash": self.data.digest if self.data else None,
+            "model_digests": self._model_digests,
+            "versions": library_versions(),
+        }
+        runs = [{**job.slot._asdict(), "config_hash": job.config_hash} for job in jobs]
+        return {"experiment": self.name, "settings": settings, "policy": policy, "runs": runs}
+
+    def _choose(self, names: Sequence[str] | None) -> list[str]:
+        for name in names or ():
+            if name not in self.experiment.arms:
+                raise RotwatchError(f"--arms: there is no arm '{name}'. {toml_files.suggestion(name, self.arms)}")
+        chosen = [name for name in self.arms if not names or name in names]
+        if not chosen:
+            raise RotwatchError("no arm is left: one with 'inject' runs only under the reference model. Add another.")
+        return chosen
+
+    def _summarizer(self, arm: Arm) -> ModelSpec | None:
+        if arm.summarizer is None:
+            return None
+        if self.model.is_reference:
+            return self.model
+        same_provider = arm.summarizer.partition(":")[0] == self.model.name.partition(":")[0]
+        return replace(self.model, name=arm.summarizer, options=self.model.options if same_provider else {})
+
+    def _settings_of(self, name: str) -> dict[str, Any]:
+        """All that sets an arm apart. The first call checks the arm's own model and code."""
+        if name not in self._arm_settings:
+            arm = self.arms[name]
+            settings = arm.model_dump(mode="json", exclude_defaults=True)
+            if arm.is_own:
+                load_factory(arm.agent)
+                settings["source"] = source_digest(arm.agent)
+            else:
+                settings["prompts"] = [SYSTEM_PROMPT, SUMMARY_PROMPTS.get(arm.summary_prompt)]
+            if summarizer := self._summarizer(arm):
+                if summarizer.name not in self._model_digests:
+                    self._model_digests[summarizer.name] = summarizer.check(needs_tools=False)
+                settings["summarizer_digest"] = self._model_digests[summarizer.name]
+            self._arm_settings[name] = settings
+        return self._arm_settings[name]
+
+    def _job(self, batch: str, slot: Slot) -> Job:
+        experiment, arm, task = self.experiment, self.arms[slot.arm], self.tasks[slot.task]
+        # Limits and the policy are left out: they don't change what a finished run did.
+        shaped_by = [
+            self._settings_of(slot.arm),
+            [self.model.name, self._model_digests[self.model.name], self.model.options, self.model.window],
+            [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task)],
+        ]
+        return Job(
+            batch=batch,
+            slot=slot,
+            arm=arm,
+            task=task,
+            model=self.model,
+            summarizer=self._summarizer(arm),
+            tokenizer=self.tokenizer,
+            limits=experiment.limits,
+            seed=experiment.seed,
+            config_hash=hashlib.sha256(json.dumps(shaped_by, sort_keys=True, default=str).encode()).hexdigest()[:16],
+        )

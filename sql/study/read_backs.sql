@@ -1,0 +1,29 @@
+-- One row per declared fact and file tool call that brought it back from a file the harness had written.
+with file_reads as (
+    select
+        run_id,
+        fact_id,
+        trace_tool_results.call,
+        trace_tool_results.name as tool,
+        -- grep lists its matches under the path of each file.
+        coalesce(
+            trace_tool_results.arguments ->> 'file_path',
+            regexp_extract_all(split_part(stg_messages.text, trace_facts.value, 1), '(?m)^(/.*):$', 1)[-1],
+            trace_tool_results.arguments ->> 'path'
+        ) as file
+    from trace_tool_results
+    inner join fact_sightings using (run_id, message)
+    inner join trace_facts using (run_id, fact_id)
+    inner join stg_messages using (run_id, message)
+    where trace_tool_results.name in ('read_file', 'grep')
+)
+
+select distinct
+    run_id,
+    fact_id,
+    call,
+    tool,
+    file,
+    regexp_extract(file, '/(conversation_history|large_tool_results)\b', 1) as folder
+from file_reads
+where folder != ''

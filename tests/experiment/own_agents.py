@@ -1,0 +1,64 @@
+"""Agents as a user would write them, some with faults."""
+
+import os
+import time
+from pathlib import Path
+
+import httpx
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langchain_core.tools import tool
+
+# The errors that `flaky` raises, one an attempt.
+faults = []
+built = []
+
+
+@tool
+def get_series(country: str, metric: str) -> str:
+    """A user's own lookup."""
+    return f"{country} {metric} 2010: {len(country)}.50"
+
+
+TOOLS = [get_series]
+
+
+def plain(model, tools):
+    return create_agent(model, tools)
+
+
+def flaky(model, tools):
+    @wrap_model_call
+    def fail(request, handler):
+        if faults:
+            raise faults.pop()
+        return handler(request)
+
+    return create_agent(model, tools, middleware=[fail])
+
+
+def unreachable(model, tools):
+    raise httpx.ConnectError("no route")
+
+
+def broken(model, tools):
+    raise KeyError("a bug")
+
+
+def hangs(model, tools):
+    @wrap_tool_call
+    def hang(request, handler):
+        if marker := os.environ.get("HANG_MARKER"):
+            Path(marker).touch()
+        time.sleep(600)
+
+    return create_agent(model, tools, middleware=[hang])
+
+
+def hangs_on_third_run(model, tools):
+    built.append(model)
+    return (hangs if len(built) == 3 and "HANG_MARKER" in os.environ else plain)(model, tools)
+
+
+def takes_nothing():
+    raise AssertionError

@@ -1,0 +1,57 @@
+import pytest
+
+from experiment.support import OWN, SMALL, bundled, written
+from rotwatch.errors import RotwatchError
+from rotwatch.experiment import spec
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.resources import resource
+
+
+def test_the_json_schema_is_current():
+    stored = (resource("schemas") / "experiment.schema.json").read_text(encoding="utf-8")
+    assert stored == spec.json_schema(), "run: python -m rotwatch.experiment.spec > schemas/experiment.schema.json"
+
+
+@pytest.mark.parametrize(("name", "arms", "tasks"), [("big-results", 7, 24), ("small-results", 8, 18)])
+def test_the_study_has_its_arms_and_questions(name, arms, tasks):
+    setup = bundled(name)
+    assert (len(setup.arms), len(setup.tasks)) == (arms, tasks)
+    assert len({task.question for task in setup.tasks.values()}) == tasks
+
+
+def test_the_bundled_summary_prompts_differ():
+    assert len({prompt.format(messages="") for prompt in SUMMARY_PROMPTS.values()}) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("windw = 1\n" + SMALL + "[arms.a]", "unknown key 'windw'. Did you mean 'window'"),
+        (SMALL + "[arms.a]\ntriger = 0.5", "'arms.a.triger'. Did you mean 'trigger'"),
+        (SMALL + "[arms.a]\ntrigger = 85", "arms.a.trigger"),
+        (SMALL + "[arms.a]\nagent = 'plane'", "Did you mean 'plain'"),
+        (SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = 'keep_number'", "Did you mean 'keep-numbers'"),
+        (SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = '{messages} {x}'", "only slot"),
+        (SMALL + "[arms.a]\ntrim_tokens = 9", "'trim_tokens' does nothing without summaries"),
+        (SMALL + "[arms.a]\nagent = 'plain'\ntrigger = 0.5", "'trigger' does nothing for the agent 'plain'"),
+        (SMALL + "[arms.plain]\n[policy.arms.plian]", "no such arm. Did you mean 'plain'"),
+        (SMALL + "[arms.a]\n[model_options]\napi_key = 'x'", "would be written into the store"),
+        (SMALL + "[arms.a]\nagent = 'nowhere:make'", "could not load nowhere:make"),
+        (SMALL + f"[arms.a]\nagent = '{OWN}:takes_nothing'", r"function\(model, tools\)"),
+        (SMALL.replace("series", "seires") + "[arms.a]", "Did you mean 'series'"),
+        (SMALL.replace("[2]", "[2, 2]") + "[arms.a]", "2 tasks have the id"),
+        ("[[tasks]]\nkind = 'file'\n[arms.a]", "needs 'path'"),
+        ("model = 'nobody:x'\n" + SMALL + "[arms.a]", "could not open the model nobody:x"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_is_refused_before_anything_runs(tmp_path, text, message):
+    with pytest.raises(RotwatchError, match=message):
+        written(tmp_path, text)
+
+
+def test_a_misspelt_experiment_or_arm_gets_the_nearest():
+    with pytest.raises(RotwatchError, match="Did you mean 'quickstart'"):
+        spec.find("quikstart")
+    with pytest.raises(RotwatchError, match="Did you mean 'offload'"):
+        bundled("quickstart", arms=["ofload"])
