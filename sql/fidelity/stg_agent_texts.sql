@@ -1,6 +1,12 @@
 -- One row per message that an agent was sent or handed, with the arguments of the call that fetched it.
 -- The run's own summaries are left out, since they are what is judged.
-with appearances as (
+with read_runs as (
+    select run_id from trace_facts
+    union
+    select run_id from stg_compactions
+),
+
+appearances as (
     select
         run_id,
         message,
@@ -66,5 +72,4 @@ from stg_messages
 inner join first_seen using (run_id, message)
 anti join stg_compactions using (run_id, message)
 left join requests using (run_id, tool_call_id)
-where stg_messages.role != 'tools'
-    and run_id in (select trace_facts.run_id from trace_facts union select stg_compactions.run_id from stg_compactions)
+where stg_messages.role != 'tools' and run_id in (select read_runs.run_id from read_runs)

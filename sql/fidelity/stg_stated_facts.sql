@@ -23,7 +23,8 @@ compared as (
             when role = 'aside'
                 then list_min([abs(number * x - true_number) for x in scales]) <= slack
             else
-                list_min([abs(number * x - true_number) - greatest(allowed, abs(step * x) / 2) for x in scales]) <= slack
+                list_min([abs(number * x - true_number) - greatest(allowed, abs(step * x) / 2) for x in scales])
+                <= slack
                 or coalesce(list_min([abs(number * x - true_number) for x in conversions]) <= allowed + slack, false)
         end as agrees
     from statements
@@ -62,4 +63,7 @@ select
     case when misstates then 'wrong' else 'kept' end as verdict
 from judged
 where agrees or misstates
-qualify row_number() over (partition by run_id, compaction, fact_id order by misstates desc, role != 'firm', span_start) = 1
+window deciding_first as (
+    partition by run_id, compaction, fact_id order by misstates desc, role = 'firm' desc, span_start asc
+)
+qualify row_number() over deciding_first = 1

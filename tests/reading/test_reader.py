@@ -16,7 +16,8 @@ from rotwatch.reading.statements import Reader
 HERE = Path(__file__).parent
 EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text(encoding="utf-8"))
 FACTS = [Fact(1, "Peru", 2.9, ("2007",)), Fact(2, "Peru", 3.1, ("2012",)), Fact(3, "Sudan", "a/b.py", ("coal",))]
-PIECES = "Peru|Sudan|South |2007|2012|2.9|1,234|a/b.py|coal| |  |\n|\t|,|;|:|=|-|->|(|)|[|]|{|}|<a>|</a>|<tr>|#|.|%|from |to "
+PIECES = "Peru|Sudan|South |2007|2012|2.9|1,234|a/b.py|coal|"
+PIECES += " |  |\n|\t|,|;|:|=|-|->|(|)|[|]|{|}|<a>|</a>|<tr>|#|.|%|from |to "
 quick = settings(max_examples=300, derandomize=True, deadline=None)
 texts = st.lists(st.sampled_from([*PIECES.split("|"), "|"]) | st.text(max_size=3), max_size=60).map("".join)
 

@@ -93,16 +93,7 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
         replaced[run_id, compaction].add(message)
     written = "select run_id, compaction, call, summary from stg_compactions where outcome = 'written' order by 1, 2"
     summaries = dict(_by_run(db, written))
-    # A run's last reply is in no prompt, and is where the agent most often uses a fact.
-    query = """select run_id, first_call, message, role, text, arguments from (
-            from stg_agent_texts
-            union all by name select run_id, call as first_call, message, 'user' as role, summary as text, '' as arguments
-                from stg_compactions where outcome = 'written'
-            union all by name select run_id, call + 1 as first_call, message, 'assistant' as role, text, '' as arguments
-                from (select run_id, call, reply as message from stg_steps) inner join stg_messages using (run_id, message)
-                anti join stg_agent_texts using (run_id, message) where text is not null
-        ) where first_call is not null and run_id in (select run_id from stg_compactions where outcome = 'written')
-        order by 1, 2, 3"""
+    query = "select run_id, first_call, message, role, text, arguments from stg_found_texts order by 1, 2, 3"
     rows: list[Row] = []
     for run_id, messages in _by_run(db, query):
         calls, texts = [row[0] for row in messages], [Text(*row[1:]) for row in messages]
@@ -118,5 +109,5 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
 READINGS: dict[str, Reading] = {
     "stg_statements": Reading({"stg_compactions"}, _statements),
     "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
-    "stg_found": Reading({"stg_agent_texts", "stg_compactions", "stg_steps", "departures"}, _found),
+    "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
 }

@@ -57,9 +57,11 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
     while marked:
         before, earlier = marked[-1], at(marked, len(marked) - 2)
         is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
+        is_minus = before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"
+        is_negative = is_minus or (before.key == "negative" and before.kind is Kind.WORD)
         if before.key in _CURRENCIES and not amount.unit:
             amount.unit = UNITS[before.key]
-        elif (before.key in _MINUSES and is_sign) or (before.key == "negative" and before.kind is Kind.WORD) or (before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"):
+        elif (before.key in _MINUSES and is_sign) or is_negative:
             amount.number = -amount.number
         elif before.key == "+" and is_sign:
             amount.signed = True

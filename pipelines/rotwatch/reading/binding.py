@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 from rotwatch.reading import words
 from rotwatch.reading.cues import Cues, mark_blanks, read_cues
@@ -226,9 +227,9 @@ def _as_word(token: Token) -> Token:
 def _demote_stranger(line: Line, scope: Scope) -> None:
     """In a list under one declared entity, "Tickets: 3" names a measure and not another entity."""
     entities = scope.labels.get(ENTITY, ())
-    if len(entities) == 1 and not entities[0].startswith(STRANGER) and ENTITY not in scope.carried:
-        if line.has_values and line.tokens[0].is_stranger and any(t.key in words.BINDERS for t in line.tokens[:5]):
-            line.tokens[:1] = _without_strangers(line.tokens[:1])
+    is_owned = len(entities) == 1 and not entities[0].startswith(STRANGER) and ENTITY not in scope.carried
+    if is_owned and line.has_values and any(token.key in words.BINDERS for token in line.tokens[:5]):
+        line.tokens[:1] = _without_strangers(line.tokens[:1])
 
 
 def _opens_with_pronoun(tokens: list[Token]) -> bool:
@@ -264,7 +265,7 @@ def _is_field(line: Line) -> bool:
     tokens = line.tokens
     if len(tokens) > 10 or line.has_values:
         return False
-    return any(a.key in words.BINDERS and b.kind is Kind.LABEL for a, b in zip(tokens, tokens[1:], strict=False))
+    return any(a.key in words.BINDERS and b.kind is Kind.LABEL for a, b in pairwise(tokens))
 
 
 def _fields(lines: list[Line]) -> Labels:

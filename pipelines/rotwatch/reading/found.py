@@ -60,7 +60,9 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
             mention.value,
             source.message if source else None,
             is_elsewhere,
-            *((stated.text, stated.start, stated.start + len(stated.text)) if stated else (None, None, None)),
+            stated.text if stated else None,
+            stated.start if stated else None,
+            stated.start + len(stated.text) if stated else None,
             fetched.message if fetched else None,
             used.message if used else None,
         )
@@ -121,7 +123,7 @@ def _distinct(text: str, each: int) -> Iterator[Mention]:
 
 def _sample(replaced: Sequence[Text]) -> Iterator[tuple[Mention, Place]]:
     """Some mentions of each kind, shared out among the messages: the user's first, then the newest."""
-    texts = sorted(reversed(replaced), key=lambda text: text.role != "user")
+    texts = sorted(replaced, key=lambda text: (text.role != "user", -text.message))
     for kind in KINDS:
         values: set[str] = set()
         for position, text in enumerate(texts):

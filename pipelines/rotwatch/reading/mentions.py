@@ -50,7 +50,9 @@ _FORMS: dict[str, tuple[tuple[str, ...], re.Pattern[str]]] = {
 KINDS = (*_FORMS, NUMBER)
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?"
-_NUMBER = re.compile(rf"(?<![\w.#/-])(?<!\d:)-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])")
+_NUMBER = re.compile(
+    rf"(?<![\w.#/-])(?<!\d:)(?<!\d,(?=\d{3}(?![\d.])))-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])"
+)
 _KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of|to|at|from|port))[ $~]{0,3}$")
 _WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")
 _WORD_AFTER = re.compile(r"%| ?([A-Za-z]{1,20})\b| \(((?:19|20)\d\d)\)")
@@ -90,7 +92,7 @@ def _numbers(text: str) -> Iterator[Mention]:
         if not (noun or _KEY_BEFORE.search(before) or amount.step < 1):
             continue
         nearby = _WORD.findall(before)
-        label = [word for word in nearby if word.lower() not in words.COMMON][-2:] + [noun]
+        label = [*[word for word in nearby if word.lower() not in words.COMMON][-2:], noun]
         cues = {word.lower() for word in nearby[-3:]}
         computed = before.endswith(("+", ") = ")) or noun in words.COUNTED or not cues.isdisjoint(_COMPUTED)
         yield Mention(NUMBER, found[0], start, " ".join(label).strip(), amount, computed)

@@ -15,10 +15,11 @@ def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None
     values = [reading for reading in readings if reading.role is not Role.ASIDE]
     for _, found in groupby(values, key=lambda reading: (reading.labels, reading.scope.remark)):
         run = list(found)
-        _set_arithmetic_aside(run)
         labels = run[0].labels | implied(run[0].labels)
         choices = {name: keys for name, keys in labels.items() if len(keys) > 1}
-        run = [reading for reading in run if reading.role is not Role.ASIDE]
+        if len(run) != prod(map(len, choices.values())):
+            _set_arithmetic_aside(run)
+            run = [reading for reading in run if reading.role is not Role.ASIDE]
         if not (choices and _deal(run, choices)):
             for reading in run:
                 if reading.cues.computed:
@@ -27,11 +28,10 @@ def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None
 
 def _set_arithmetic_aside(run: list[Reading]) -> None:
     """A third value that is the difference of the two before it is their difference."""
-    for first, second, third in zip(run, run[1:], run[2:], strict=False):
-        a, b, c = first.token.amount, second.token.amount, third.token.amount
+    if len(run) in (3, 4):
+        a, b, c = (reading.token.amount for reading in run[:3])
         if a and b and c and abs(abs(a.number - b.number) - abs(c.number)) <= max(a.step, b.step, c.step) * 1.01:
-            if len(run) <= 4:
-                third.role = Role.ASIDE
+            run[2].role = Role.ASIDE
 
 
 def _deal(run: list[Reading], choices: Labels) -> bool:

@@ -70,9 +70,9 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
                 if waiting is not None and not _is_rival(sentence, places[-1], place):
                     continue
                 waiting = None
-                if served and sentence[places[-1]] in slots and _strength(sentence, places[-1], place) < DASH:
-                    if not _leads_to_value(sentence, place) or token.postfix:
-                        continue
+                trails = served and sentence[places[-1]] in slots and _strength(sentence, places[-1], place) < DASH
+                if trails and (token.postfix or not _leads_to_value(sentence, place)):
+                    continue  # "Peru: 2.9 (OWID)"
             elif dimension == ENTITY:
                 waiting = None if places and _strength(sentence, places[-1], place) == TIGHT else place
             places.append(place)

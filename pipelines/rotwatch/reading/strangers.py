@@ -1,5 +1,7 @@
 """Finds the names that no fact has, so that their values are not credited to a neighbour."""
 
+from itertools import pairwise
+
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
 from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, at
@@ -12,6 +14,9 @@ _CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words
 def mark_strangers(tokens: list[Token]) -> list[Token]:
     lower_case = {token.key for token in tokens if token.kind is Kind.WORD and token.text.islower()}
     names = [_is_name(token, lower_case) for token in tokens]
+    for index, (token, following) in enumerate(pairwise(tokens)):
+        if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
+            names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
     settings = {_setting(tokens, index) for index in declared} - {None}
     if settings:
@@ -83,7 +88,8 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
                 return True
             if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):
                 return True
-        elif (space == "_" and (near.is_stranger or _extends_identifier(near))) or (near.key == "-" and near.glued and (token if side < 0 else far).glued and _extends_identifier(far)):
+        is_hyphenated = near.key == "-" and near.glued and (token if side < 0 else far).glued
+        if (space == "_" or is_hyphenated) and _extends_identifier(far if is_hyphenated else near):
             return True
     link = index - 2 if at(tokens, index - 1).key == "the" else index - 1
     return at(tokens, link).key == "of" and link > 0 and names[link - 1]

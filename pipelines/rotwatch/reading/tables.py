@@ -39,7 +39,8 @@ def _table_at(lines: list[Line], start: int) -> tuple[Table | None, int]:
             break
     else:
         return None, start + 1
-    rows, end = [], start + 1
+    rows: list[list[Cell]] = []
+    end = start + 1
     while end < len(lines) and not (lines[end].after_blank and rows) and not lines[end].children:
         line = lines[end]
         if not _is_rule(line):

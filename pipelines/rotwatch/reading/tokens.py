@@ -78,7 +78,7 @@ def fold(text: str) -> str:
 
 def tokenize(text: str) -> list[Token]:
     decimal_commas = uses_decimal_commas(text)
-    tokens = []
+    tokens: list[Token] = []
     for found in _TOKEN.finditer(text):
         group = found.lastgroup
         if group is None or group == "space":
