@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty, Queue
 
 from rotwatch.experiment.job import Job, Outcome, run_job
 from rotwatch.experiment.limits import release_abandoned_threads
@@ -12,13 +14,23 @@ from rotwatch.experiment.limits import release_abandoned_threads
 def run_jobs(jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[Outcome], None]) -> None:
     """Workers are threads: a run mostly waits for its model, and no thread outlives a killed process."""
     interrupted = threading.Event()
+    ended: Queue[Future[Outcome]] = Queue()
     pool = ThreadPoolExecutor(workers)
     try:
-        for future in as_completed([pool.submit(run_job, job, store, interrupted) for job in jobs]):
-            on_outcome(future.result())
+        for job in jobs:
+            pool.submit(run_job, job, store, interrupted).add_done_callback(ended.put)
+        for _ in jobs:
+            on_outcome(_next(ended).result())
     finally:
         # After Ctrl-C, the runs under way are saved as unfinished and no other starts.
         pool.shutdown(wait=False, cancel_futures=True)
         interrupted.set()
         pool.shutdown()
         release_abandoned_threads()
+
+
+def _next(ended: Queue[Future[Outcome]]) -> Future[Outcome]:
+    """Wakes now and then: once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout."""
+    while True:
+        with suppress(Empty):
+            return ended.get(timeout=0.1)
