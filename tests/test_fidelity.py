@@ -40,7 +40,9 @@ def play(store, task, script, summaries, facts=(), every=7):
     """Summarises whenever the history reaches `every` messages, keeping the last lookup."""
     written = iter(summaries)
     model = ScriptedModel(script=script, summary=lambda _: next(written))
-    summariser = SummarizationMiddleware(model, trigger=("messages", every), keep=("messages", 2))
+    summariser = SummarizationMiddleware(
+        model, trigger=("messages", every), keep=("messages", 2), trim_tokens_to_summarize=None
+    )
     with rotwatch.record(store, task=task, window=200_000) as run:
         for entity, value, *qualifiers in facts:
             run.need(entity, value, qualifiers=qualifiers)

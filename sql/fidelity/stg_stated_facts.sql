@@ -63,7 +63,8 @@ select
     case when misstates then 'wrong' else 'kept' end as verdict
 from judged
 where agrees or misstates
-window deciding_first as (
-    partition by run_id, compaction, fact_id order by misstates desc, role = 'firm' desc, span_start asc
-)
+window
+    deciding_first as (
+        partition by run_id, compaction, fact_id order by misstates desc, role = 'firm' desc, span_start asc
+    )
 qualify row_number() over deciding_first = 1

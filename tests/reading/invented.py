@@ -8,7 +8,7 @@ A layout in layouts/*.toml is a text in which «row¦separator» repeats for eac
     $f $g $h  a second entity and its values, where a row is about two
 
 `blank` is what the layout shows for a value that is left out; without it, entities are left out whole.
-`style` is how numbers are written.
+`style` is how numbers are written, and `framed` puts the text between a goal and a list of things to do.
 """
 
 import random
@@ -30,6 +30,16 @@ ALIASES = {
 }
 NAMES = [*ALIASES, "Niger", "Nigeria", "Sudan", "South Sudan", "Guinea", "Papua New Guinea", "Equatorial Guinea"]
 NAMES += ["Guinea-Bissau", "Peru", "Chad", "Italy", "Sri Lanka", "Congo", "Democratic Republic of Congo", "Japan"]
+FRAME = """# Goal
+The user asks which of 10 countries saw the biggest rise in coal CO2 from $y to $z.
+
+# Progress
+Done: $listed.
+$body
+
+# To do
+1. Work out each difference.
+2. Reply with the top 3."""
 STYLES = {
     "plain": lambda value: f"{value:.2f}",
     "rounded": lambda value: f"{value:.1f}",
@@ -87,6 +97,8 @@ def _case(name: str, layout: dict[str, str], rng: random.Random) -> Case:
         return (separator or "\n").join(Template(row).substitute(shared | r, n=n) for n, r in enumerate(listed, 1))
 
     text = re.sub("«(.*?)»", repeat, layout["text"], flags=re.DOTALL)
+    if layout.get("framed"):
+        text = FRAME.replace("$listed", ", ".join(names)).replace("$body", text)
     return Case(name, Template(text).safe_substitute(shared), facts, verdicts)
 
 

@@ -62,8 +62,12 @@ class Binder:
         corner = [token for token in table.header[0] if not token.is_stranger]
         if not any(token.is_slot for row in table.rows for token in row[0]):
             scope = titled(scope, corner)
-        across = any(token.dimension == ENTITY and not token.is_stranger for cell in table.header for token in cell)
+        across = any(map(_names_entity, table.header))
         header = [cell if across else _without_strangers(cell) for cell in table.header]
+        # In these columns an unknown name is another entity; in others it is a remark, such as a continent.
+        owners = {column for row in table.rows for column, cell in enumerate(row) if _names_entity(cell)}
+        titles = {_keys_of(header, column) for column in owners} - {()}
+        owners |= {column for column in range(len(header)) if _keys_of(header, column) in titles}
         above: dict[int, Cell] = {}
         for row in table.rows:
             names: dict[int, Cell] = {}
@@ -71,7 +75,8 @@ class Binder:
                 if not cell and column in above and len(names) == column:
                     names[column] = above[column]  # left empty to say "as above"
                 elif cell and not any(token.kind in (Kind.VALUE, Kind.GROUP) for token in cell):
-                    names[column] = _without_strangers(cell) if across else cell
+                    is_remark = across or (owners and column not in owners)
+                    names[column] = _without_strangers(cell) if is_remark else cell
             above = names
             self._row(row, names, header, scope)
 
@@ -82,12 +87,12 @@ class Binder:
         second = names.get(1, []) if first == 0 else []
         if second and not labels_in(second) and len(second) < 5:
             scope = titled(scope, second, is_column=True)
-        scope = scope.under(labels_in([token for cell in names.values() for token in cell]))
-        scope = scope.under({name: keys[:1] for name, keys in scope.labels.items() if _spread(names, name)})
+        # Where a row holds several records side by side, each label holds until the next of its sort.
+        for cell in reversed(names.values()):
+            scope = scope.under(labels_in(cell))
         for column, cell in enumerate(row):
             if column in names:
-                labels = labels_in(cell)
-                scope = scope.under({name: keys for name, keys in labels.items() if keys[0][:1] != STRANGER})
+                scope = scope.under(labels_in(cell))
             elif cell:
                 title = header[column] if column < len(header) else []
                 inner = titled(scope, title, is_column=True)
@@ -188,7 +193,8 @@ class Binder:
         cue.computed = (cue.computed or scope.computed) and not (dated or cue.origin or cue.target)
         if cue.aside or scope.aside:
             role = Role.ASIDE
-        return Reading(token, labels, role, cue, scope, tight=ENTITY not in own or own[ENTITY].own)
+        is_near = own[ENTITY].own if ENTITY in own else ENTITY not in scope.carried and not previous
+        return Reading(token, labels, role, cue, scope, tight=cue.direct and is_near)
 
 
 def _keys(pairing: Pairing) -> tuple[str, ...]:
@@ -210,9 +216,12 @@ def _remarks(sentence: list[Token], cues: dict[Token, Cues]) -> set[Token]:
     return remarks
 
 
-def _spread(names: dict[int, Cell], dimension: str) -> bool:
-    """Whether a row holds several records side by side."""
-    return sum(any(t.dimension == dimension and not t.is_stranger for t in cell) for cell in names.values()) > 1
+def _names_entity(cell: Cell) -> bool:
+    return any(token.dimension == ENTITY and not token.is_stranger for token in cell)
+
+
+def _keys_of(header: list[Cell], column: int) -> tuple[str, ...]:
+    return tuple(token.key for token in header[column]) if column < len(header) else ()
 
 
 def _without_strangers(cell: Cell) -> Cell:
@@ -252,7 +261,7 @@ def _retitle(outer: Scope, titles: dict[frozenset[str], list[Token]], line: Line
     sort = frozenset(labels_in(title))
     if _is_field(line) and not declared and title[0].key not in ("country", "name", "entity", "region"):
         title, sort = _without_strangers(title), frozenset()
-    for other in [other for other in titles if other == sort or other & sort]:
+    for other in [other for other in titles if other == sort or ENTITY in other & sort]:
         del titles[other]
     titles[sort] = title
     for kept in titles.values():

@@ -1,6 +1,7 @@
 """What the words around a value say of it: that it is a change or a count, where it comes in time, what it measures."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
@@ -11,6 +12,7 @@ REACH = 14  # tokens; a cue further from its value than this is not looked for
 _LINKS = words.ARROWS | {"to"}
 _OPERATORS = frozenset(["-", "−", "–", "+", "/", "÷", "×", "minus"])
 _CLAUSE_ENDS = frozenset([",", ";", "|", words.CELL, "while", "whereas", "but"])
+_PLAIN_LINKS = words.FILLERS | words.GENERIC | {"in", "at", "has", "had", "named", "called", "located", "lives", "runs"}
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
 
 
@@ -25,6 +27,7 @@ class Cues:
     hedged: bool = False
     negative: bool = False  # "a loss of 3" may stand for -3
     restated: bool = False
+    direct: bool = False  # only a colon or a verb such as "is" stands between it and its labels
     measure: str = ""
 
 
@@ -59,6 +62,7 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         hedged=bool(keys) and keys[0] in words.HEDGES,
         negative=near_key in words.FALLS or after.key in words.FALLS,
         restated=any(key in words.RESTATEMENTS for key in keys),
+        direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
         measure=_measure(clause, sentence[index + 1 : index + 4], unit_words),
     )
     has_time = later.dimension in TIMES and after.key in ("(", "in")
@@ -68,6 +72,10 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     elif token.amount and token.kind is Kind.VALUE:
         cues.aside = _is_aside(sentence, index, near_key, unit_words) or (token.amount.signed and not has_time)
     return cues
+
+
+def _up_to_label(clause: list[Token]) -> list[str]:
+    return [token.key for token in takewhile(lambda token: token.kind is not Kind.LABEL, clause)]
 
 
 def _order(keys: list[str]) -> int | None:
@@ -87,7 +95,7 @@ def _clause_before(sentence: list[Token], index: int) -> list[Token]:
 def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozenset[str]) -> bool:
     token, before, after = sentence[index], at(sentence, index - 1), at(sentence, index + 1)
     if near in words.MOVES:
-        return True
+        return near.isalpha() or not (after.key == "(" and at(sentence, index + 2).dimension in TIMES)
     if after.kind is Kind.WORD and after.key not in unit_words and at(sentence, index + 2).key not in words.BINDERS:
         is_key = at(sentence, index + 2).kind is Kind.VALUE
         compares = after.key in words.COMPARATIVES and (after.key not in ("ahead", "behind") or not is_key)

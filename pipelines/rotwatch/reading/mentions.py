@@ -51,7 +51,7 @@ KINDS = (*_FORMS, NUMBER)
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?"
 _NUMBER = re.compile(
-    rf"(?<![\w.#/-])(?<!\d:)(?<!\d,(?=\d{3}(?![\d.])))-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])"
+    rf"(?<![\w.#/-])(?<!\d:)(?<!\d,(?=\d{{3}}(?!\d|\.\d)))-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])"
 )
 _KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of|to|at|from|port))[ $~]{0,3}$")
 _WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")

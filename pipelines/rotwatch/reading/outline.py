@@ -90,6 +90,9 @@ def _line(row: list[Token], after_blank: bool) -> Line:
     if at(row, skip).key in ("|", words.CELL) or at(row, skip).space.startswith(("  ", "\t")):
         skip = 0  # a table's "#" column
     line.heading = skip
+    branch = next((place for place, token in enumerate(row[:MAX_DEPTH]) if token.key in ("├", "└")), None)
+    if branch is not None:
+        line.indent, skip = line.indent + row[branch].start - row[0].start, branch
     while at(row, skip).key in _BULLETS:
         line.bullet, skip = True, skip + 1
     if at(row, skip).kind is Kind.WORD and row[skip].key.isdecimal() and at(row, skip + 1).key in (".", ")"):

@@ -172,6 +172,8 @@ def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) 
             continue
         if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind is Kind.WORD:
             continue  # the label opens a clause of its own
+        if right.is_label and labels_first and runs[0].is_label and links[index] >= DASH:
+            continue
         left.partner, right.partner = right, left
         left.strength = right.strength = links[index]
 

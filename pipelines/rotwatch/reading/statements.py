@@ -150,10 +150,10 @@ class Reader:
         owners = self.strings.facts.get(token.key, [])
         claimed = False
         for fact, role in self._candidates(reading, is_string=True):
-            claimed = True
             value = str(fact.value)
             is_rival = shape(value) == shape(token.text) and reading.tight and not _abridges(token.text, value)
             role = role if role is Role.FIRM and is_rival else Role.POSSIBLE
+            claimed = claimed or role is Role.FIRM or fact in owners
             measure = reading.cues.measure or None
             yield Statement(fact.fact_id, role, token.text, token.start, token.end, measure=measure)
         # A path or an identifier speaks for itself, so it needs no entity beside it.

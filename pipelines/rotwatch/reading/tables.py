@@ -31,11 +31,12 @@ def blocks(lines: list[Line]) -> Iterator[Line | Table]:
 
 def _table_at(lines: list[Line], start: int) -> tuple[Table | None, int]:
     first = lines[start]
-    if first.children or first.heading or first.has_values or _is_rule(first):
+    is_record = first.bullet or any(token.key in ("null", "na", "tbd", "missing") for token in first.tokens)
+    if first.children or first.heading or first.has_values or is_record or _is_rule(first):
         return None, start + 1
     for delimiter in _DELIMITERS:
         header = _split(first.tokens, delimiter)
-        if len(header) > 1:
+        if len(header) > 1 and not (delimiter in ",;" and any(token.key == ":" for token in header[0])):
             break
     else:
         return None, start + 1

@@ -85,7 +85,7 @@ COMMON = (
         "steady mere whole full own one two three four five six seven eight nine ten regarding concerning across "
         "among despite because due according look check compare compute need needs fetch query known please ok okay "
         "yes true false session intent context progress steps artifacts task goal question important confirmed "
-        "s t consider recall remember let turn close near exactly time decade span end mark case side top bottom"
+        "net gross s t consider recall remember let turn close near exactly time decade span end mark case side top bottom"
     )
 ) - {"recall"}  # fmt: skip
 
