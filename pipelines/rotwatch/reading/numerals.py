@@ -87,6 +87,9 @@ def uses_decimal_commas(text: str) -> bool:
 def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
     if len(text) > MAX_DIGITS:
         return None
+    whole, _, fraction = text.partition(".")
+    if not decimal_commas and (whole + fraction).isdecimal():
+        return Amount(float(text), 10.0 ** -len(fraction))
     digits, _, exponent = _SPACERS.sub("", text).lower().partition("e")
     for pattern in (_COMMA, _POINT) if decimal_commas else (_POINT, _COMMA):
         if found := pattern.fullmatch(digits):

@@ -23,7 +23,7 @@ from rotwatch.reading.vocabulary import name_key
 MAX_NEEDLES = 300  # past this, one pass over a message's numerals is quicker than a search for each value
 LINES_ABOVE = 40  # of a long message, the reader is shown the top and this much above each value
 _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|billion|thousand|bn|[kKMB])\b)?")
-_LONE_NUMBERS = re.compile(r"(?<![\w-])-?\d[\d.]*+(?![^\W\d])")
+_LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
@@ -44,9 +44,7 @@ class Sighter:
 
     def held(self, text: str, request: str = "") -> set[int]:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
-        found: set[int] = set()
-        if len(self._needles) > MAX_NEEDLES or any(needle in text for needle in self._needles):
-            found |= self._numbers(text, request)
+        found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)
         return found
@@ -69,7 +67,10 @@ class Sighter:
         return [f for f in near if abs(_size(f) - number) <= max(shown, _step(_size(f))) / 2 + number * 1e-12]
 
     def _hits(self, text: str) -> Iterator[tuple[int, Fact]]:
-        for found in _NUMERAL.finditer(text):
+        needles = [""] if len(self._needles) > MAX_NEEDLES else [needle for needle in self._needles if needle in text]
+        for found in _NUMERAL.finditer(text) if needles else ():
+            if not any(map(found[1].__contains__, needles)):
+                continue
             for number, step in _values(found[1], found[2]):
                 for fact in self._equal_to(number, step):
                     yield found.start(), fact
@@ -85,7 +86,7 @@ class Sighter:
         for position, fact in hits:
             if named is not None and self._is_plainly_held(fact, _line_at(text, position), asked, named):
                 found.add(fact.fact_id)
-            elif named is None or self._may_be_named(fact, asked, named):
+            elif named is None or _may_be_named(fact, asked, named):
                 doubtful.append((position, fact))
         doubtful = [(position, fact) for position, fact in doubtful if fact.fact_id not in found]
         if doubtful:
@@ -104,10 +105,6 @@ class Sighter:
         scales = {1, amount.scale}
         facts = [f for scale in scales for f in self._equal_to(abs(amount.number) * scale, amount.step * scale)]
         return [f for f in facts if (float(f.value) < 0) == (amount.number < 0) or float(f.value) < 0]
-
-    def _may_be_named(self, fact: Fact, asked: Labels, named: Labels) -> bool:
-        entity = name_key(fact.entity)
-        return entity in asked.get(ENTITY, ()) or entity in named.get(ENTITY, ()) or any(map(str.isdigit, entity))
 
     def _is_plainly_held(self, fact: Fact, line: str, asked: Labels, named: Labels) -> bool:
         """Whether the message is about the fact's entity alone, and the line has the fact's year and no other."""
@@ -149,6 +146,11 @@ class Sighter:
                 ):
                     found.add(fact.fact_id)
         return found
+
+
+def _may_be_named(fact: Fact, asked: Labels, named: Labels) -> bool:
+    entity = name_key(fact.entity)
+    return entity in asked.get(ENTITY, ()) or entity in named.get(ENTITY, ()) or not any(map(str.isalpha, entity))
 
 
 def _declared(labels: Labels) -> set[str]:
