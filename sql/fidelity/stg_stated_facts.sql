@@ -18,8 +18,8 @@ compared as (
         case
             when true_number is null
                 then
-                    regexp_replace(lower(strip_accents(stated)), '\s', '', 'g')
-                    = regexp_replace(lower(strip_accents(true_value)), '\s', '', 'g')
+                    regexp_replace(lower(strip_accents(stated)), '\s|^v(\d)', '\1', 'g')
+                    = regexp_replace(lower(strip_accents(true_value)), '\s|^v(\d)', '\1', 'g')
             when role = 'aside'
                 then list_min([abs(number * x - true_number) for x in scales]) <= slack
             else

@@ -1,13 +1,13 @@
 """Makes values of the numerals that are left, each with its sign, scale word and unit."""
 
 from rotwatch.reading import words
-from rotwatch.reading.numerals import PERCENT, SCALES, UNITS
+from rotwatch.reading.numerals import PERCENT, SCALES, UNITS, Amount
 from rotwatch.reading.tokens import Kind, Token, at
 
 _CURRENCIES = frozenset("$€£¥")
 _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
-_ONLY_GLUED = frozenset(["b", "s", "h"])
+_CLAUSE_ENDS = frozenset(".,;\n")
 
 
 def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
@@ -16,7 +16,9 @@ def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
     while index < len(tokens):
         token = tokens[index]
         index += 1
-        if token.kind is Kind.NUMERAL:
+        if token.key in words.SPELT_NUMBERS and token.kind is Kind.WORD and at(tokens, index).key in _CLAUSE_ENDS:
+            token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
+        elif token.kind is Kind.NUMERAL:
             if _is_not_a_quantity(tokens, index - 1):
                 token.kind = Kind.WORD
             else:
@@ -78,7 +80,7 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int) -> int:
         after, later = at(tokens, index), at(tokens, index + 1)
         if after.kind not in (Kind.WORD, Kind.MARK) or len(after.space) > 3 or later.key == "=":
             break
-        if after.key in _ONLY_GLUED and not after.glued and after.key not in UNITS:
+        if after.key == "b" and not after.glued and later.kind is Kind.WORD:
             break
         if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
             amount.scale *= SCALES[after.key]

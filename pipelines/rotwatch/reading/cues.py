@@ -12,7 +12,9 @@ REACH = 14  # tokens; a cue further from its value than this is not looked for
 _LINKS = words.ARROWS | {"to"}
 _OPERATORS = frozenset(["-", "−", "–", "+", "/", "÷", "×", "minus"])
 _CLAUSE_ENDS = frozenset([",", ";", "|", words.CELL, "while", "whereas", "but"])
-_PLAIN_LINKS = words.FILLERS | words.GENERIC | {"in", "at", "has", "had", "named", "called", "located", "lives", "runs"}
+_PLAIN_LINKS = (
+    words.FILLERS | words.GENERIC | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs"}
+)
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
 
 
@@ -104,7 +106,7 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     if before.key in ("=", "≈") and any(_is_operand(sentence, index - back) for back in range(2, 6)):
         return True
     if not token.text.isdecimal():
-        return after.key == "×"
+        return after.key == "×" or token.key in words.SPELT_NUMBERS
     if near in words.ORDINALS and (near not in ("figure", "no") or len(token.text) < 2):
         return True
     if before.key in ("of", "/") and at(sentence, index - 2).text.isdecimal():

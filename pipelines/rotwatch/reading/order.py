@@ -13,25 +13,33 @@ from rotwatch.reading.tokens import ENTITY, Kind
 def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None:
     """Reads "2007 and 2012: 2.9 and 3.1" in order. `implied` gives the times that only the question states."""
     values = [reading for reading in readings if reading.role is not Role.ASIDE]
+    for first, second, third in zip(values, values[1:], values[2:], strict=False):
+        is_spare = first.labels != second.labels == third.labels and not _choices(third.labels, implied)
+        if is_spare and _is_worked_out(first, second, third):
+            third.role = Role.ASIDE
+    values = [reading for reading in values if reading.role is not Role.ASIDE]
     for _, found in groupby(values, key=lambda reading: (reading.labels, reading.scope.remark)):
         run = list(found)
-        labels = run[0].labels | implied(run[0].labels)
-        choices = {name: keys for name, keys in labels.items() if len(keys) > 1}
-        if len(run) != prod(map(len, choices.values())):
-            _set_arithmetic_aside(run)
-            run = [reading for reading in run if reading.role is not Role.ASIDE]
+        choices = _choices(run[0].labels, implied)
+        if len(run) in (3, 4) and len(run) != prod(map(len, choices.values())) and _is_worked_out(*run[:3]):
+            run.pop(2).role = Role.ASIDE
         if not (choices and _deal(run, choices)):
             for reading in run:
                 if reading.cues.computed:
                     reading.role = Role.ASIDE
 
 
-def _set_arithmetic_aside(run: list[Reading]) -> None:
-    """A third value that is the difference of the two before it is their difference."""
-    if len(run) in (3, 4):
-        a, b, c = (reading.token.amount for reading in run[:3])
-        if a and b and c and abs(abs(a.number - b.number) - abs(c.number)) <= max(a.step, b.step, c.step) * 1.01:
-            run[2].role = Role.ASIDE
+def _choices(labels: Labels, implied: Callable[[Labels], Labels]) -> Labels:
+    return {name: keys for name, keys in (labels | implied(labels)).items() if len(keys) > 1}
+
+
+def _is_worked_out(first: Reading, second: Reading, third: Reading) -> bool:
+    """Whether a value is the sum or the difference of the two before it."""
+    a, b, c = first.token.amount, second.token.amount, third.token.amount
+    if not (a and b and c):
+        return False
+    results = (abs(a.number - b.number), abs(a.number + b.number))
+    return any(abs(result - abs(c.number)) <= max(a.step, b.step, c.step) * 1.01 for result in results)
 
 
 def _deal(run: list[Reading], choices: Labels) -> bool:
@@ -48,15 +56,11 @@ def _deal(run: list[Reading], choices: Labels) -> bool:
         return True
     if len(run) != wanted:
         return False
-    if is_span and run[1].cues.origin and not run[0].cues.origin and (run[0].cues.target or _says_from(run[1])):
+    if is_span and run[1].cues.origin and not run[0].cues.origin and (run[0].cues.target or run[1].cues.order == 0):
         run, choices = run[::-1], {names[0]: tuple(sorted(choices[names[0]]))}
     for reading, keys in zip(run, product(*(choices[name] for name in names)), strict=True):
         _give(reading, dict(zip(names, keys, strict=True)))
     return True
-
-
-def _says_from(reading: Reading) -> bool:
-    return reading.cues.order == 0
 
 
 def _order(reading: Reading) -> int | None:

@@ -7,9 +7,11 @@ from rotwatch.reading.cues import Cues, names_a_measure
 from rotwatch.reading.facts import Role
 from rotwatch.reading.numerals import SCALES, UNITS, Unit
 from rotwatch.reading.times import TIMES
-from rotwatch.reading.tokens import ENTITY, Kind, Token
+from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token
 
 Labels = dict[str, tuple[str, ...]]  # dimension -> its labels, in the order given
+_COUNTS = words.ORDINALS | {".", "+", "-", "/", "years", "lookups", "calls"}
+_ORDERS = words.FIRST | words.LAST
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,5 +83,10 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
     )
 
 
-_COUNTS = words.ORDINALS | {".", "+", "-", "/", "years", "lookups", "calls"}
-_ORDERS = words.FIRST | words.LAST
+def without_strangers(cell: list[Token]) -> list[Token]:
+    """Where a table has its entities elsewhere, an unknown name is that of a measure."""
+    return [_as_word(token) if token.is_stranger and token.dimension == ENTITY else token for token in cell]
+
+
+def _as_word(token: Token) -> Token:
+    return replace(token, kind=Kind.WORD, dimension="", key=token.key.replace(STRANGER, ""))

@@ -158,10 +158,12 @@ class Reader:
             yield Statement(fact.fact_id, role, token.text, token.start, token.end, measure=measure)
         # A path or an identifier speaks for itself, so it needs no entity beside it.
         entities = reading.labels.get(ENTITY, ())
-        is_anothers = any(key.startswith(STRANGER) and key[-1].isdigit() for key in entities)
-        if not claimed and not is_anothers and (shape(token.text) not in (WORDS, "digits") or " " in token.text):
+        strangers = [key for key in entities if key.startswith(STRANGER)]
+        if not claimed and (shape(token.text) not in (WORDS, "digits") or " " in token.text):
             for fact in owners[:MAX_CANDIDATES]:
-                if name_key(fact.entity) not in entities:
+                # "Bob: ..." is a rival of Alice and "order 8: ..." of order 9, but "Files: ..." is only a heading.
+                is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
+                if name_key(fact.entity) not in entities and not is_anothers:
                     yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
 
 

@@ -34,8 +34,8 @@ def shape(text: str) -> str:
 
 
 def spelling(text: str) -> str:
-    """The text without case, accents or spaces."""
-    return "".join(fold(text).split())
+    """The text without case, accents, spaces or the v of a version."""
+    return re.sub(r"^v(?=\d)", "", "".join(fold(text).split()))
 
 
 class Strings:
@@ -64,7 +64,7 @@ class Strings:
                 key += fold(pieces[end][0])
                 if key not in self._starts:
                     break
-                if key in self.facts and _stands_whole(text, pieces[index].start(), pieces[end].end()):
+                if spelling(key) in self.facts and _stands_whole(text, pieces[index].start(), pieces[end].end()):
                     found = end
             if found is not None:
                 yield pieces[index].start(), pieces[found].end()
@@ -79,13 +79,20 @@ class Strings:
         sorts = self.shapes - {WORDS}
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
         tokens = _merge_spans(tokens, text, spans)
-        if WORDS in self.shapes:
-            for index, token in enumerate(tokens):
-                follows_label = at(tokens, index - 1).key in _COPULAS and at(tokens, index - 2).kind is Kind.LABEL
-                ends = at(tokens, index + 1).key in ("\n", ".", ",", ";", "|", "}", ")")
-                if token.kind is Kind.WORD and follows_label and ends and token.key not in words.COMMON:
-                    token.kind = Kind.VALUE
-        return tokens
+        return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
+
+
+def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
+    """A word or a name that is all that a clause says of a label: "capital: Cusco", "the owner is Ada Byron"."""
+    for index, token in enumerate(tokens):
+        follows_label = at(tokens, index - 1).key in _COPULAS and at(tokens, index - 2).kind is Kind.LABEL
+        if token.kind is not Kind.WORD or not follows_label or token.key in words.COMMON:
+            continue
+        end = index + 1
+        while token.text.istitle() and at(tokens, end).kind is Kind.WORD and tokens[end].text.istitle():
+            end += 1
+        if at(tokens, end).key in ("\n", ".", ",", ";", "|", "}", ")"):
+            yield token.start, tokens[end - 1].end
 
 
 def _stands_whole(text: str, start: int, end: int) -> bool:

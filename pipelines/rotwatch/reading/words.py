@@ -23,6 +23,7 @@ COMPARISONS = _set(
 )
 RESTATEMENTS = _set("or also alternatively actually elsewhere another corrected correction revised possibly maybe")
 
+SPELT_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 MISSING = _set("null none nan na unknown missing pending unavailable tbd todo not no ? nil omitted lost")
 FIRST = _set("start starting started began initial initially baseline earlier begin beginning old before opening")
 LAST = _set("end ending ended final finally later latest new after finish finished closing")
@@ -85,9 +86,10 @@ COMMON = (
         "steady mere whole full own one two three four five six seven eight nine ten regarding concerning across "
         "among despite because due according look check compare compute need needs fetch query known please ok okay "
         "yes true false session intent context progress steps artifacts task goal question important confirmed "
-        "net gross s t consider recall remember let turn close near exactly time decade span end mark case side top bottom"
+        "net gross s t consider remember let turn close near exactly time decade span end "
+        "mark case side top bottom"
     )
-) - {"recall"}  # fmt: skip
+)  # fmt: skip
 
 # Common words that nonetheless begin a longer name: New Guinea, Lower Saxony.
 NAME_MODIFIERS = _set("new old north south east west northern southern eastern western central upper lower greater")
