@@ -40,9 +40,15 @@ create macro is_placeholder(body) as (
             || '\b(?:summar\w+|compaction)\b.{0,25}(?:unavailable|not available|failed|could not|timed out|skipped'
             || '|disabled|omitted|placeholder|pending)'
             || '|(?:fail\w+|unable|could ?n.t|could not|cannot|too (?:long|large|big)).{0,30}(?:summar|compact)'
-            || '|\bno (?:\w+ )?(?:conversation|summary|history|context)\b'
-            || '|\b(?:messages?|history|conversation|context|turns|content|output|results?)\b.{0,30}\b(?:truncated'
-            || '|omitted|removed|dropped|cleared|discarded|trimmed|elided|pruned|deleted|compacted|unavailable))'
+            || '|\bno (?:\w+ )?(?:conversation|summary|history|context)\b)'
+        )
+        or regexp_matches(body, '(?i)\. summary (?:is |was )?(?:unavailable|not available)')
+        -- A notice that something was removed, and next to nothing after it.
+        or regexp_matches(
+            body,
+            '(?i)^[^.\n]{0,50}\b(?:messages?|history|conversation|context|turns|content|output|results?)\b[^.\n]{0,30}'
+            || '\b(?:truncated|omitted|removed|dropped|cleared|discarded|trimmed|elided|pruned|deleted|compacted'
+            || '|unavailable)[^.:\n]{0,80}(?:\W+[^\d:]{0,100})?$'
         )
         or regexp_matches(
             body,

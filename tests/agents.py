@@ -130,8 +130,8 @@ def summarising_agent(model, *middleware, tools=(rainfall,), offload_over=None, 
 
 
 def trimmed_agent(model):
-    """Summarises late enough that the default 4,000-token trim leaves nothing, so it falls back within 20 lookups."""
-    return summarising_agent(model, trigger=("tokens", WINDOW * 95 // 100), trim_tokens_to_summarize=4000)
+    """Falls back within 20 lookups. The trim is half the default 4,000 tokens, as WINDOW is half the usual one."""
+    return summarising_agent(model, trigger=("tokens", WINDOW * 95 // 100), trim_tokens_to_summarize=2000)
 
 
 def ask(agent, question=TASK, thread=None):

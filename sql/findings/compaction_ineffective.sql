@@ -5,16 +5,17 @@ with measured as (
         compactions.call,
         compactions.tokens_before,
         compactions.tokens_after,
+        calls.schema_tokens + calls.system_tokens as fixed_tokens,
         stg_compactions.step - lag(stg_compactions.step, 2)
             over (partition by run_id, compactions.conversation order by compaction) = 2 as is_third_in_a_row,
-        compactions.tokens_after > coalesce(trace_runs.trigger, 0.95) * stg_calls.context_window
+        compactions.tokens_after > coalesce(trace_runs.trigger, 0.95) * calls.context_window
         and compactions.tokens_after > 0.5 * compactions.tokens_before
-        or compactions.tokens_after > 0.5 * stg_calls.context_window
-        and compactions.tokens_after > 0.8 * compactions.tokens_before as stayed_large
+        or compactions.tokens_after > 0.5 * calls.context_window
+        and compactions.tokens_after - fixed_tokens > 0.8 * (compactions.tokens_before - fixed_tokens) as stayed_large
     from compactions
     inner join stg_compactions using (run_id, compaction)
     inner join trace_runs using (run_id)
-    inner join stg_calls on compactions.run_id = stg_calls.run_id and compactions.call = stg_calls.call
+    inner join calls on compactions.run_id = calls.run_id and compactions.call = calls.call
 )
 
 select

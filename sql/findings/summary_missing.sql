@@ -4,7 +4,7 @@ with measured as (
     select
         stg_delivery.*,
         trace_runs.trigger * stg_delivery.context_window as trigger_tokens,
-        (stg_delivery.fine - stg_delivery.schema_fine - stg_delivery.system_fine) / stg_delivery.fine as history_share,
+        stg_delivery.history_fine / stg_delivery.fine as history_share,
         coalesce(stg_delivery.token_source = 'provider', false) as is_exact,
         if(is_exact, stg_delivery.sent_tokens, greatest(stg_delivery.least_sent, stg_delivery.received)) as at_least,
         if(is_exact, stg_delivery.sent_tokens, stg_delivery.most_sent) as at_most,

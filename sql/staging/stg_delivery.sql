@@ -12,7 +12,13 @@ with bounds as (
             false
         ) as refuses,
         lead(surely_cut) over (partition by run_id, conversation, era order by call) as next_is_cut,
-        likely_sent - received as shortfall
+        likely_sent - received as shortfall,
+        -- A cut leaves less room than the last message dropped, or else leaves all or half of the window.
+        received + 1.5 * largest_droppable >= 0.99 * assumed_window
+        or abs(received - 2 - assumed_window / 2) <= 3 and fine - history_fine + 2 * newest_message > assumed_window
+            as could_follow_a_cut,
+        -- Ollama picks a window of its own unless it is given num_ctx.
+        context_window is null or (provider is not distinct from 'ollama' and model_window is null) as window_in_doubt
     from stg_sent_bounds
 ),
 
@@ -28,6 +34,11 @@ reasoned as (
             when least_sent > context_window or (as_large_as_a_cut and coalesce(shortfall, 1) > 0) then 'past window'
             when likely_sent > context_window and is_anchored and tokens is not null and shortfall > 4 then 'past window'
             when likely_sent > context_window and next_is_cut and shortfall > oldest_message / 2 then 'past window'
+            when likely_sent > 1.15 * context_window and received < least_sent and could_follow_a_cut
+                then 'past window'
+            -- Ollama cuts a single over-long message to half the window and two tokens.
+            when likely_sent > 1.5 * received and most_sent > 2 * received
+                and received - 2 in (context_window // 2, round_window / 2) then 'count too low'
             when prompt_held != 'part' and received >= 256 and least_sent - received > greatest(
                 12 + 10 * is_anchored::int * new_messages, if(tokens is null, 0.5, 0.05) * (least_sent - base)
             ) then 'count too low'
@@ -35,16 +46,16 @@ reasoned as (
             when most_sent is null then if(received < 0.45 * context_window, 'fits', 'prompt not held')
             when received is null then if(most_sent <= assumed_window, 'fits', 'no count')
             -- A server's real window may be smaller than the declared one.
-            when received < least_sent and least_sent > round_window and received + largest_droppable > round_window
+            when if(window_in_doubt, likely_sent, least_sent) > round_window and shortfall > oldest_message
+                and received + largest_droppable > round_window then 'count doubtful'
+            when prompt_held != 'part' and received >= 256 and received < least(least_sent, likely_sent / 2)
                 then 'count doubtful'
             when most_sent <= assumed_window then 'fits'
             when is_anchored and tokens is not null and shortfall <= 4 + 4 * new_messages then 'count agrees'
             when is_anchored and context_window is null and received >= least_sent then 'count agrees'
             -- A cut drops at least the oldest message, and the count is not short by that much.
             when messages - fixed_messages > 1 and most_sent - received < oldest_message then 'count agrees'
-            -- A cut leaves less room than the last message dropped, or else leaves all or half of the window.
-            when received >= least_sent and received + 1.5 * largest_droppable < 0.99 * assumed_window
-                and abs(received - assumed_window / 2) > 16 then 'count agrees'
+            when received >= least_sent and not could_follow_a_cut then 'count agrees'
             else 'count doubtful'
         end as reason
     from bounds

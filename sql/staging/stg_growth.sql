@@ -51,7 +51,9 @@ compared as (
         -- A count about as small as what was added is of the uncached tokens only, if no window is that small.
         coalesce(
             (reported < 256 or reported <= 1.5 * greatest(added_fine, added_coarse) + 32)
-            and reported < coalesce(0.3 * context_window, 1024),
+            and reported < greatest(
+                least(0.3 * context_window, 1024), 0.45 * max(reported) over (partition by run_id, conversation)
+            ),
             false
         ) as count_is_small
     from paired
@@ -60,8 +62,9 @@ compared as (
 screened as (
     select
         *,
-        count_is_small and turn > 1 and 2 * count_if(count_stalled and count_is_small) over whole_conversation
-        > count_if(count_stalled) over whole_conversation as count_is_partial
+        count_is_small and turn > 1 and bool_or(count_stalled and count_is_small) over whole_conversation
+        and 3 * count_if(only_grew and count_is_small) over whole_conversation
+        > 2 * count_if(only_grew) over whole_conversation as count_is_partial
     from compared
     window whole_conversation as (partition by run_id, conversation)
 )

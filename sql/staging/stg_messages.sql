@@ -28,6 +28,8 @@ select
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,
     case when role in ('tool', 'user') and not is_summary then offload_path(text) end as offload_path,
     tokens,
+    -- Runs of spaces and rules, which most tokenizers merge and some do not.
+    greatest(length(text) - length(sized_text), 0) as padding,
     4 + round(redaction_scale * length(sized_text) / 4) as coarse,
     4 + round(redaction_scale * (
         dense_chars + (length(sized_text) - dense_chars) / 4.5 + (strlen(sized_text) - length(sized_text)) / 4

@@ -41,6 +41,7 @@ changes as (
         sum(copies * coarse) as coarse,
         sum(copies * tokens) as tokens,
         sum(copies * attachments) as attachments,
+        sum(copies * padding) as padding,
         sum(copies * is_fixed::int) as fixed_messages,
         sum(copies * fine * (role = 'tools')::int) as schema_fine,
         sum(copies * coarse * (role = 'tools')::int) as schema_coarse,
@@ -67,6 +68,7 @@ totals as (
         coalesce(sum(changes.coarse) over so_far, 0) as coarse,
         sum(changes.tokens) over so_far::double as tokens,
         sum(changes.attachments) over so_far::bigint as attachments,
+        sum(changes.padding) over so_far::bigint as padding,
         sum(changes.schema_fine) over so_far as schema_fine,
         sum(changes.schema_coarse) over so_far as schema_coarse,
         sum(changes.schema_tokens) over so_far::double as schema_tokens,
@@ -79,14 +81,17 @@ totals as (
         -- Ollama never drops the newest message, so that one does not count here.
         coalesce(greatest(
             list_max(changes.entered[2:]), max(list_max(changes.entered)) over (so_far rows between unbounded preceding and 1 preceding)
-        ), 0) as largest_droppable
+        ), 0) as largest_earlier,
+        coalesce(last_value(changes.entered[1] ignore nulls) over so_far, 0) as newest_message
     from stg_calls
     left join changes using (run_id, conversation, turn)
     window so_far as (partition by run_id, conversation order by turn)
 )
 
 select
-    totals.*,
+    totals.* exclude (largest_earlier),
+    totals.fine - totals.schema_fine - totals.system_fine as history_fine,
+    least(totals.largest_earlier, history_fine) as largest_droppable,
     least(stretches.fine, stretches.coarse) as oldest_message
 from totals
 asof left join stretches

@@ -28,18 +28,42 @@ calibrated as (
         sum(added_reported ** 2 / added_fine) filter (where teaches) over earlier as taught_squares,
         max(received) over (partition by run_id, model) as most_received,
         last_value(
-            if(received is null or as_large_as_a_cut, null, struct_pack(received, fine, coarse, tokens, messages))
+            if(received is null or as_large_as_a_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
             ignore nulls
-        ) over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding) as anchor
+        ) over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding) as recent,
+        -- After a compaction the nearest known count is the one from before there was any history.
+        last_value(
+            if(
+                received is null or as_large_as_a_cut or history_fine > 300 or prompt_held != 'whole',
+                null,
+                struct_pack(received, fine, coarse, tokens, messages, padding)
+            ) ignore nulls
+        ) over (
+            partition by run_id, conversation, model, schema_fine order by call
+            rows between unbounded preceding and 1 preceding
+        ) as opening
     from marked
     window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
+),
+
+anchored as (
+    select
+        *,
+        case
+            when recent.received is not null then recent
+            when prompt_held = 'whole' and attachments = 0 and least(fine - opening.fine, coarse - opening.coarse) > 100
+                then opening
+        end as anchor
+    from calibrated
 ),
 
 scaled as (
     select
         *,
         anchor.received is not null as is_anchored,
-        coalesce(taught_fine >= 100 and taught_reported > 0, false) as is_calibrated,
+        -- Thinking that was counted as the prompt grew may be stripped by now.
+        coalesce(taught_fine >= 100 and taught_reported > 0, false)
+        and not (has_reasoned and recent.received is null) as is_calibrated,
         coalesce(anchor.received, 0) as base,
         fine - coalesce(anchor.fine, 0) as new_fine,
         coarse - coalesce(anchor.coarse, 0) as new_coarse,
@@ -63,11 +87,11 @@ scaled as (
         least(1, if(is_calibrated, taught_reported / nullif(taught_tokens, 0), 1)) as tokenizer_rate,
         -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
         (not is_anchored)::int as without_schemas
-    from calibrated
+    from anchored
 )
 
 select
-    * exclude (anchor),
+    * exclude (anchor, recent, opening),
     base + coalesce(
         0.9 * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
         (1 - margin) * least(
@@ -82,6 +106,7 @@ select
                 base + 1500 * without_schemas * attachments + coalesce(
                     1.02 * new_tokens + (framing + 4) * new_messages + without_schemas * (60 + schema_tokens / 5),
                     (1 + margin) * greatest(fine_rate * new_fine, coarse_rate * new_coarse)
+                    + if(is_calibrated, 0, padding - coalesce(anchor.padding, 0))
                 )
     end as most_sent
 from scaled

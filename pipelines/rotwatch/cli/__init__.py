@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "report",
     "compare": "compare",
     "sql": "sql",
+    "show": "show",
 }
 _BAD_INPUT = 2
 _INTERRUPTED = 130

@@ -1,5 +1,6 @@
 """Decides which conversation a model call belongs to, and notes what each conversation was handed."""
 
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -91,6 +92,8 @@ class Conversations:
 
     def _fits(self, conversation: Conversation, history: list[int]) -> bool:
         """Two conversations may end in the same words, but then another question stands before them."""
+        if conversation.last_reply in conversation.last_prompt:
+            return (conversation.last_prompt[-1], conversation.last_reply) in pairwise(history)
         before_reply = history[: history.index(conversation.last_reply or 0)]
         questions = [message for message in before_reply if self._row(message)["role"] == "user"]
         if not questions or questions[-1] in conversation.seen:

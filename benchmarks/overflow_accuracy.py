@@ -1,0 +1,113 @@
+"""How often `overflow` is right, on simulated conversations whose cuts are known.
+
+    python benchmarks/overflow_accuracy.py [RUNS_PER_ROW]
+
+A provider counts with a real tokenizer and cuts as Ollama does. Results mix figures, prose, code, JSON and padded
+tables, in sizes from a line to past the window.
+"""
+
+import argparse
+import inspect
+import json
+import random
+import sys
+import tempfile
+from functools import cache
+from pydoc_data.topics import topics
+
+import pyarrow as pa
+
+import rotwatch
+from rotwatch.cli.output import print_table
+from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.schema import SCHEMAS
+from rotwatch.trace.store import Store
+
+TOKENIZERS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
+PROSE = " ".join(" ".join(topics.values()).split())
+CODE = inspect.getsource(argparse) + inspect.getsource(inspect)
+SETTINGS = ["window and tokenizer", "window", "nothing", "too large a window", "window, no usage"]
+
+
+def text(kind, chars, rng):
+    if kind in ("prose", "code"):
+        source = PROSE if kind == "prose" else CODE
+        start = rng.randrange(len(source) - chars)
+        return source[start : start + chars]
+    line = {
+        "figures": lambda: f"{rng.randrange(1990, 2024)},{rng.uniform(0, 5000):.2f}",
+        "json": lambda: json.dumps({"id": f"{rng.getrandbits(48):x}", "state": "open", "size": rng.randrange(999)}),
+        "table": lambda: f"| {rng.choice(['north', 'south-west']):<20} | {rng.uniform(0, 99):>12.1f} |",
+    }[kind]
+    return "\n".join(line() for _ in range(chars // len(line()) + 1))
+
+
+def received(sizes, window):
+    """Ollama's count for a system prompt followed by the history."""
+    system, *history = sizes
+    while system + sum(history) > window and len(history) > 1:
+        history.pop(0)
+    return system + sum(history) if system + sum(history) <= window else window // 2 + 2
+
+
+def simulate(setting, seed):
+    rng = random.Random(seed)
+    count = cache(token_counter(rng.choice(TOKENIZERS)))
+    window = rng.choice([2048, 4096, 6000, 8192, 16_384])
+    kinds = rng.sample(["figures", "prose", "code", "json", "table"], rng.choice([1, 1, 2, 5]))
+    typical, spread, target = (
+        window * rng.uniform(0.03, 0.4),
+        rng.choice([0.02, 0.5, 1]),
+        window * rng.uniform(0.3, 1.5),
+    )
+    declared = {"nothing": None, "too large a window": 4 * window}.get(setting, window)
+    header = {"batch": "b", "arm": setting, "context_window": declared, "status": "finished"}
+    run = RunBuilder(header, count_tokens=count if "tokenizer" in setting else None)
+    conversation = run.add("conversations", role="main")
+    history = [Message("system", text("prose", 400, rng)), Message("user", text("prose", 150, rng))]
+    sizes = [count(message.text) + 5 for message in history]
+    while True:
+        usage = None if "no usage" in setting else received(sizes, window)
+        run.call(
+            conversation,
+            [run.message(message) for message in history],
+            status="answered",
+            input_tokens=usage,
+            provider="ollama",
+        )
+        if sum(sizes) > target:
+            break
+        request = {"id": f"call_{len(history)}", "name": "lookup", "args": {"item": len(history)}}
+        result = text(rng.choice(kinds), min(40_000, int(typical * rng.lognormvariate(0, spread)) + 10), rng)
+        history += [
+            Message("assistant", "", tool_calls=to_json([request])),
+            Message("tool", result, tool_call_id=request["id"]),
+        ]
+        sizes += [count(json.dumps({"name": "lookup", "arguments": request["args"]})) + 11, count(result) + 9]
+    run.put("runs", task="cut" if sum(sizes) > window else "whole", repeat=seed)
+    return run.tables()
+
+
+def main(runs, folder):
+    traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(runs)]
+    Store(folder).commit({name: pa.concat_tables([trace[name] for trace in traces]) for name in SCHEMAS})
+    table = rotwatch.connect(folder).sql("""
+        select
+            arm as declared,
+            count_if(task = 'cut')::int as cut,
+            count_if(task = 'cut' and overflowed)::int as found,
+            count_if(task = 'cut' and overflowed is null)::int as cut_unknown,
+            count_if(task = 'cut' and not overflowed)::int as false_pass,
+            count_if(task = 'whole')::int as whole,
+            count_if(task = 'whole' and overflowed is null)::int as whole_unknown,
+            count_if(task = 'whole' and overflowed)::int as false_alarm
+        from run_metrics group by arm order by arm
+    """)
+    print_table(table.columns, table.fetchall())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as store:
+        main(int(sys.argv[1]) if sys.argv[1:] else 500, store)

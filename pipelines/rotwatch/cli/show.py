@@ -1,0 +1,168 @@
+"""Tell one run's story, call by call."""
+
+import argparse
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from rotwatch.cli.output import one_line, print_table
+from rotwatch.errors import RotwatchError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Row = dict[str, Any]
+_SHOWN_PER_KIND = 3
+_FACTS_SHOWN = 12
+_CALLS = """
+    select calls.*, trace_messages.text, trace_messages.tool_calls ->> '$[*].name' as tools,
+        trace_messages.tool_calls ->> '$[0].args' as arguments
+    from calls
+    left join trace_messages on calls.run_id = trace_messages.run_id and calls.reply = trace_messages.message
+        and trace_messages.run_id = $run
+    where calls.run_id = $run order by calls.call
+"""
+_COMPACTIONS = """
+    select compactions.*, kept, wrong, dropped from compactions
+    left join (
+        select compaction, count_if(verdict = 'kept') as kept, count_if(verdict = 'wrong') as wrong,
+            count_if(verdict = 'dropped') as dropped
+        from fact_verdicts where run_id = $run group by compaction
+    ) using (compaction)
+    where run_id = $run order by compaction
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's id, or its first characters")
+
+
+def run(args: argparse.Namespace) -> int:
+    from rotwatch.judge.connection import connect
+
+    db = connect(args.store)
+    run_id = _find(db, args.run)
+
+    def rows(query: str) -> list[Row]:
+        return list(db.sql(query, params={"run": run_id}).to_arrow_table().to_pylist())
+
+    _print_header(rows("from runs join run_metrics using (run_id) where run_id = $run")[0])
+    findings, compactions = rows("from findings where run_id = $run order by call"), rows(_COMPACTIONS)
+    offloads = rows("select call, offload_path from departures where run_id = $run and fate = 'offloaded'")
+    _print_calls(rows(_CALLS), compactions, offloads, findings)
+    _print_compactions(compactions)
+    _print_findings(findings, rows("from checks where run_id = $run and result = 'unknown'"))
+    for blame in rows("from blame where run_id = $run"):
+        print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
+    _print_facts(rows("from fact_fates where run_id = $run order by fate = 'in_plain_sight', fact_id"))
+    return 0
+
+
+def _find(db: "DuckDBPyConnection", prefix: str) -> str:
+    query = "select run_id from runs where starts_with(run_id, ?) order by run_id limit 6"
+    matches = [str(run_id) for (run_id,) in db.execute(query, [prefix]).fetchall()]
+    if len(matches) == 1 or prefix in matches:
+        return matches[0]
+    if matches:
+        raise RotwatchError(f"several runs begin with {prefix!r}: {', '.join(matches)}. Give more of the id.")
+    raise RotwatchError(
+        f"no run begins with {prefix!r}. To list them: rotwatch sql 'select run_id, arm, task from runs'"
+    )
+
+
+def _print_header(run: Row) -> None:
+    print(f"Run {one_line(run['run_id'])}")
+    score = {True: "correct", False: "wrong", None: "not scored"}[run["correct"]]
+    lines = {
+        "batch": run["batch"],
+        "arm": run["arm"],
+        "task": run["task"],
+        "model": "reference (rule-based: it measures the harness)" if run["model"] == "reference" else run["model"],
+        "status": ": ".join(filter(None, [run["status"], run["error"]])),
+        "incomplete": run["incomplete"],
+        "context": f"peak {one_line(run['peak_context'])} tokens, window {one_line(run['context_window'])}",
+        "answer": score if run["answer"] is None else f"{score}: {run['answer']}",
+    }
+    for label, value in lines.items():
+        if value is not None:
+            print(f"  {label:<10} {one_line(value, 200)}")
+
+
+def _print_calls(calls: list[Row], compactions: list[Row], offloads: list[Row], findings: list[Row]) -> None:
+    events: dict[int, list[str]] = defaultdict(list)
+    for compaction in compactions:
+        events[compaction["call"]].append(f"compaction {compaction['compaction']}")
+    for row in offloads:
+        events[row["call"]].append("offload")
+    for finding in findings:
+        events[finding["call"]].append(finding["kind"].upper())
+    table = [
+        (
+            call["call"],
+            call["role"] if call["role"] == "main" else f"{call['role']} {call['conversation']}",
+            call["sent_tokens"],
+            call["token_source"],
+            call["reported_tokens"],
+            ", ".join(dict.fromkeys(events[call["call"]])),
+            one_line(_reply(call), 60),
+        )
+        for call in calls
+    ]
+    print()
+    print_table(["call", "role", "sent", "counted by", "reported", "events", "reply"], table)
+
+
+def _reply(call: Row) -> str:
+    if call["status"] != "answered":
+        return f"{call['status']}: {call['error'] or 'no reply'}"
+    if call["tools"]:
+        more = f" (+{len(call['tools']) - 1} more)" if len(call["tools"]) > 1 else ""
+        return f"{call['tools'][0]}{more} {call['arguments']}"
+    return str(call["text"] or "")
+
+
+def _print_compactions(compactions: list[Row]) -> None:
+    for row in compactions:
+        sizes = f"{one_line(row['tokens_before'])} -> {one_line(row['tokens_after'])} tokens"
+        facts = "" if row["kept"] is None else f"; {row['kept']} kept, {row['wrong']} wrong, {row['dropped']} dropped"
+        print(f"\nCompaction {row['compaction']} at call {row['call']}: {row['outcome']}, {sizes}{facts}")
+        print(f"  {one_line(row['summary'], 240)}")
+
+
+def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
+    by_kind: dict[str, list[Row]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda finding: finding["severity"]):
+        by_kind[finding["kind"]].append(finding)
+    for kind, found in by_kind.items():
+        print(f"\n{found[0]['severity']}: {kind}")
+        for finding in found[:_SHOWN_PER_KIND]:
+            print(f"  call {finding['call']}: {one_line(finding['evidence'])}")
+        if len(found) > _SHOWN_PER_KIND:
+            print(f"  and {len(found) - _SHOWN_PER_KIND} more")
+        for remedy in dict.fromkeys(finding["remedy"] for finding in found):
+            print(f"  Remedy: {one_line(remedy)}")
+    if not findings:
+        print("\nNo findings.")
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for check in unknowns:
+        by_reason[check["reason"]].append(check["kind"])
+    for reason, kinds in by_reason.items():
+        print(f"\nunknown: {', '.join(kinds)}\n  {one_line(reason)}")
+
+
+def _print_facts(facts: list[Row]) -> None:
+    if not facts:
+        return
+    table = [
+        (
+            " ".join([f["entity"], *f["qualifiers"]]),
+            f["value"],
+            f["entered_call"] or "",
+            f["left_call"] or "",
+            f["fate"],
+        )
+        for f in facts[:_FACTS_SHOWN]
+    ]
+    print()
+    print_table(["needed fact", "value", "entered at", "left at", "at the last call"], table)
+    if len(facts) > _FACTS_SHOWN:
+        print(f"and {len(facts) - _FACTS_SHOWN} more, in the view fact_fates")

@@ -1,0 +1,69 @@
+"""`overflow` against Ollama's own word: with `"truncate": false` it answers 400 exactly when it would have cut."""
+
+import json
+
+import httpx
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
+from langchain_ollama import ChatOllama
+
+import rotwatch
+from agents import TASK, asking, rainfall, readings, request
+from ollama_server import ollama_server
+
+WINDOW = 1024
+YEARS = [8, 3, 14, 6, 11, 2, 9, 12, 4, 7, 1, 10, 5, 13, 6, 8]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ollama_server() as running:
+        yield running
+
+
+def converse(server, with_tools, callbacks):
+    """Grows a conversation past the window, and returns the request bodies that were sent."""
+    sent = []
+    hooks = {"request": [lambda outgoing: sent.append(json.loads(outgoing.content))]}
+    model = ChatOllama(
+        model=server.model,
+        base_url=server.host,
+        num_ctx=WINDOW,
+        num_predict=2,
+        temperature=0,
+        sync_client_kwargs={"event_hooks": hooks},
+    )
+    model = model.bind_tools([rainfall]) if with_tools else model
+    history = [SystemMessage("You compare weather stations."), HumanMessage(TASK)]
+    for index, years in enumerate(YEARS):
+        history.append(model.invoke(history, {"callbacks": callbacks}))
+        result = readings(f"Station{index}", years)
+        if with_tools:
+            lookup = request("rainfall", station=f"Station{index}")
+            history += [asking(lookup), ToolMessage(result, tool_call_id=lookup["id"])]
+        else:
+            history.append(HumanMessage(result))
+    return sent
+
+
+def would_be_cut(server, body):
+    answer = httpx.post(f"{server.host}/api/chat", json=body | {"truncate": False, "stream": False}, timeout=600)
+    assert answer.status_code in (200, 400), answer.text
+    return answer.status_code == 400
+
+
+@pytest.mark.parametrize("with_tools", [False, True])
+def test_overflow_agrees_with_ollama_on_every_call(server, tmp_path, with_tools):
+    # Two recordings of the one conversation: the inner one has no tokenizer and no declared window.
+    with (
+        rotwatch.record(tmp_path, arm="tokenizer", window=WINDOW, tokenizer=server.tokenizer) as counted,
+        rotwatch.record(tmp_path, arm="counts only") as uncounted,
+    ):
+        sent = converse(server, with_tools, [counted.handler, uncounted.handler])
+    truth = [would_be_cut(server, body) for body in sent]
+    assert truth.count(True) >= 3
+    assert truth.count(False) >= 3
+    db = rotwatch.connect(tmp_path)
+    query = "select arm, list(overflowed order by call) from calls join runs using (run_id) group by arm"
+    assert dict(db.sql(query).fetchall()) == {"tokenizer": truth, "counts only": truth}
+    assert db.sql("select max(reported_tokens) <= ? from calls", params=[WINDOW]).fetchall() == [(True,)]
