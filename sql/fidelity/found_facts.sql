@@ -1,5 +1,17 @@
 -- One row per written summary and fact found, with nothing declared, in what it replaced or in the summary itself.
 -- A good summary drops most of these. `missed` marks the dropped ones that the agent then fetched again or used.
+-- Where the trace lacks part of the history, a fact with no source in it has a null verdict.
+with incomplete as (
+    select run_id from trace_conversations
+    where start_missing
+    union
+    select run_id from trace_calls
+    where prompt_held = 'part'
+    union
+    select run_id from stg_messages
+    where role in ('user', 'tool') and text is null
+)
+
 select
     run_id,
     compaction,
@@ -7,7 +19,7 @@ select
     label,
     value,
     case
-        when message is null then 'unsourced'
+        when message is null then if(run_id in (select incomplete.run_id from incomplete), null, 'unsourced')
         when span_start is null then 'dropped'
         else 'kept'
     end as verdict,
@@ -17,7 +29,7 @@ select
     span_end,
     fetched_in is not null as fetched_again,
     used_in is not null as used,
-    verdict = 'dropped' and (fetched_again or used) as missed
+    message is not null and span_start is null and coalesce(fetched_in, used_in) is not null as missed
 from stg_found
 -- A summary may also quote a message that it did not replace, which is neither a loss nor an invention.
 where message is not null or not is_elsewhere

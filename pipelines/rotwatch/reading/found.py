@@ -5,13 +5,14 @@ states, or the agent goes on to use, is followed besides.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from rotwatch.reading.haystack import Haystack, Place
-from rotwatch.reading.mentions import KINDS, NUMBER, Mention, mentions
+from rotwatch.reading.haystack import Haystack, Place, same_file
+from rotwatch.reading.mentions import KINDS, NUMBER, PATH, Mention, mentions
 
 SAMPLED_PER_KIND = 40  # of what one compaction replaced
 STATED_PER_KIND = 300  # of its summary
@@ -44,12 +45,13 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
     """`earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after."""
     sources, written = _haystack(replaced), Haystack([(0, summary)])
     results, replies = _later(later)
-    seen: set[tuple[str, object]] = set()
+    seen: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def is_new(mention: Mention, value: str) -> bool:
-        key = (mention.kind, value.replace(",", "").lstrip("-"))
-        known = key in seen
-        seen.add(key)
+        is_path = mention.kind == PATH
+        alike = seen[mention.kind, value.rpartition("/")[2] if is_path else value.replace(",", "").lstrip("-")]
+        known = any(not is_path or same_file(value, other) for other in alike)
+        alike.append(value)
         return not known
 
     def found(mention: Mention, source: Place | None, stated: Place | None, is_elsewhere: bool = False) -> Found:
@@ -82,6 +84,8 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
         if is_new(mention, mention.value):
             yield found(mention, source, written.find(mention))
     for mention in _distinct(replies.text, USED_PER_KIND):
+        if mention.kind == NUMBER and len(mention.value) < 4:
+            continue  # too short to tell a use from a coincidence
         if (source := sources.find(mention, digits=4)) and is_new(mention, _as_in(source, mention).value):
             yield found(_as_in(source, mention), source, written.find(mention))
 
@@ -126,11 +130,13 @@ def _sample(replaced: Sequence[Text]) -> Iterator[tuple[Mention, Place]]:
     texts = sorted(replaced, key=lambda text: (text.role != "user", -text.message))
     for kind in KINDS:
         values: set[str] = set()
-        for position, text in enumerate(texts):
+        # The agent's own numbers are offsets, limits and sums, and no news to it.
+        sampled = [text for text in texts if kind != NUMBER or text.role != "assistant"]
+        for position, text in enumerate(sampled):
             room = SAMPLED_PER_KIND - len(values)
             if room <= 0:
                 break
-            share = min(max(room // (len(texts) - position), 3 if kind == NUMBER else 8), room)
+            share = min(max(room // (len(sampled) - position), 3 if kind == NUMBER else 8), room)
             fresh = (mention for mention in _unique(mentions(_ends(text.text), kind)) if mention.value not in values)
             for mention in islice(fresh, share):
                 values.add(mention.value)

@@ -58,7 +58,7 @@ class Haystack:
                 continue
             if mention.kind == PATH:
                 written = re.split(r"[^\w./~@+-]", self.text[max(start - 200, 0) : start])[-1] + name
-                if not (_ends_with(written, mention.value) or _ends_with(mention.value, written)):
+                if not same_file(written, mention.value):
                     continue
                 start = end - len(written)
             yield start, end
@@ -77,7 +77,7 @@ class Haystack:
                 if not (found and other) or abs(other.number - amount.number) > rounded * amount.step * 0.500001:
                     continue
                 around = self.text[max(position - _LABEL_REACH, 0) : position + _LABEL_REACH].lower()
-                if not is_short or any(word in around for word in mention.label.lower().split()):
+                if not is_short or any(word in around for word in mention.label.lower().split()[-2:]):
                     yield found.span()
 
 
@@ -85,6 +85,10 @@ def _is_word(character: str) -> bool:
     return character.isalnum() or character == "_"
 
 
-def _ends_with(path: str, tail: str) -> bool:
+def same_file(one: str, other: str) -> bool:
     """Whether two spellings can be one file's: /repo/src/app.py, ./src/app.py, b/src/app.py and app.py can."""
+    return _ends_with(one, other) or _ends_with(other, one)
+
+
+def _ends_with(path: str, tail: str) -> bool:
     return f"/{path}".endswith("/" + re.sub(r"^(?:[.~]*/|[ab]/)+", "", tail))

@@ -56,6 +56,7 @@ _NUMBER = re.compile(
 _KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of|to|at|from|port))[ $~]{0,3}$")
 _WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")
 _WORD_AFTER = re.compile(r"%| ?([A-Za-z]{1,20})\b| \(((?:19|20)\d\d)\)")
+_NOT_A_QUANTITY = re.compile(r"(?:\blines? |\.[a-z]{1,4}:|\b(?:offset|limit)\W{1,3})\d.?$|\D0\d$")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -76,7 +77,8 @@ def mentions(text: str, kind: str) -> Iterator[Mention]:
     signs, form = _FORMS[kind]
     if any(sign in text for sign in signs):
         for found in form.finditer(text):
-            yield Mention(kind, found[0], found.start())
+            if not found[0].startswith("/dev/"):
+                yield Mention(kind, found[0], found.start())
 
 
 def _numbers(text: str) -> Iterator[Mention]:
@@ -84,7 +86,7 @@ def _numbers(text: str) -> Iterator[Mention]:
     for found in _NUMBER.finditer(text):
         start, amount = found.start(), parse_numeral(found[0].removeprefix("-"))
         before = text[max(start - 60, 0) : start].rpartition("\n")[2]
-        if not amount or _YEAR.fullmatch(found[0]) or before.endswith(("line ", "lines ")):
+        if not amount or _YEAR.fullmatch(found[0]) or _NOT_A_QUANTITY.search(before[-24:] + found[0][:2]):
             continue
         after = _WORD_AFTER.match(text, found.end())
         noun = (after[1] or after[2] or "") if after and before.strip() else ""
