@@ -7,7 +7,7 @@ from rotwatch.reading.cells import value_cells
 from rotwatch.reading.cues import Cues, mark_blanks, read_cues
 from rotwatch.reading.facts import Role
 from rotwatch.reading.outline import Line, lines_of, outline, sentences
-from rotwatch.reading.pairing import Pairing, pair
+from rotwatch.reading.pairing import Pairing, by_grammar, pair
 from rotwatch.reading.scope import Labels, Reading, Scope, labels_in, titled
 from rotwatch.reading.tables import Table, blocks
 from rotwatch.reading.times import TIMES
@@ -91,6 +91,8 @@ class Binder:
             for dimension in mentioned:
                 others = pair(sentence, dimension, set(cues) - remarks).items()
                 pairs[dimension] |= {token: pairing for token, pairing in others if token not in main}
+        if ENTITY in pairs:
+            pairs[ENTITY] |= by_grammar(sentence, pairs[ENTITY], ENTITY in scope.carried or ENTITY not in scope.labels)
         pronoun = any(token.key in words.PRONOUNS for token in sentence)
         previous: Reading | None = None
         subject: Labels = {}

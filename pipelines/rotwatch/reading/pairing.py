@@ -12,6 +12,10 @@ from rotwatch.reading.times import TIMES
 from rotwatch.reading.tokens import ENTITY, Kind, Token, at
 
 TIGHT, ADJACENT, WORDS, DASH, AND, COMMA, CONTRAST, SEMICOLON = range(8)
+MAX_LISTED = 12
+_NEW_SUBJECT = words.PRONOUNS | words.COMPARISONS | {"while", "whereas", "but", "and", ";", "against", "compared"}
+_LIST_WORDS = words.COORDINATORS | words.HEDGES
+_FIELD_WORDS = words.FIRST | words.LAST | words.BINDERS | {"year", "from", "first", "last"}
 _STRENGTHS = {
     **dict.fromkeys([*words.DASHES, "/", "|", words.CELL], DASH),
     **dict.fromkeys([*words.ARROWS, "and", "or", "to", "&", "·", "•"], AND),
@@ -54,6 +58,29 @@ def pair(sentence: list[Token], dimension: str, slots: set[Token]) -> dict[Token
         if run.partner and not run.is_label
         for place in run.places
     }
+
+
+def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: bool) -> dict[Token, Pairing]:
+    """The entities of values that stand before their subject ("At 2.9, Peru ...") or after a "they"."""
+    found: dict[Token, Pairing] = {}
+    leading: list[Token] = []
+    named: list[Token] = []
+    plural = False
+    for token in sentence:
+        if token.dimension == ENTITY:
+            if may_lead and not named:
+                found |= dict.fromkeys(leading, Pairing((token,)))
+            named.append(token)
+            plural = False
+        elif token.is_slot and plural:
+            found[token] = Pairing(tuple(named[-MAX_LISTED:]))
+        elif token.is_slot and token not in entities:
+            leading.append(token)
+        elif token.key in ("they", "their") and len(named) > 1:
+            plural = True
+        elif token.key in _NEW_SUBJECT and (leading or token.key in words.PRONOUNS):
+            may_lead = False
+    return found
 
 
 def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[int]:
@@ -120,14 +147,17 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
         return strength
     if sentence[left].is_slot and not last.is_slot:
         link = next((t for t in reversed(between) if t.key != "the" and t.dimension in ("", ENTITY)), between[-1])
-        is_key = at(sentence, right + 1).key in words.BINDERS
+        is_key = at(sentence, right + 1).key in words.BINDERS or (
+            last.dimension == ENTITY and len(between) > 1 and _leads_to_value(sentence, right)
+        )
         return TIGHT if link.key in words.POSTFIX_LINKS and not is_key else strength
     return TIGHT if last.is_slot and not sentence[left].is_slot and between[-1].key in words.BINDERS else strength
 
 
 def _is_list(sentence: list[Token], left: int, right: int) -> bool:
     between = sentence[left + 1 : right]
-    return all(token.key in words.COORDINATORS or token.key in words.HEDGES or token.dimension for token in between)
+    rest = {token.key for token in between if token.key not in _LIST_WORDS and not token.dimension}
+    return not rest or (sentence[left].dimension in TIMES and rest <= _FIELD_WORDS)
 
 
 def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_Run]:
