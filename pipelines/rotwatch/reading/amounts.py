@@ -7,6 +7,7 @@ from rotwatch.reading.tokens import Kind, Token, at
 _CURRENCIES = frozenset("$€£¥")
 _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
+_NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
 _CLAUSE_ENDS = frozenset(".,;\n")
 
 
@@ -38,6 +39,8 @@ def _is_not_a_quantity(tokens: list[Token], index: int) -> bool:
         return after.key not in UNITS and after.key not in SCALES
     if not token.key.isdecimal():
         return False
+    if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
+        return True
     if len(token.key) <= 5 and before.key in _LIST_OPENERS and after.key in (".", ")") and after.glued:
         opens_line = before.key == "\n" or earlier.key in ("\n", "#")
         if opens_line and later.kind is not Kind.NEWLINE:

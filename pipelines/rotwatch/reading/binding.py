@@ -52,7 +52,7 @@ class Binder:
             lent = {name: keys for name, keys in lent.items() if name == ENTITY or name not in here.labels}
             last = self._line(line.tokens, here.under(lent, carried=True))
             title = sentences(line.tokens)[-1]
-            if line.has_values:
+            if line.has_values and title[-1].key != ":":
                 self._siblings(line.children, here.under(last))
                 lent = {name: keys for name, keys in last.items() if name == ENTITY or not line.bullet}
             elif is_title(line):

@@ -13,7 +13,7 @@ from rotwatch.reading.tokens import ENTITY, Kind, Token, at
 
 TIGHT, ADJACENT, WORDS, DASH, AND, COMMA, CONTRAST, SEMICOLON = range(8)
 MAX_LISTED = 12
-_NEW_SUBJECT = words.PRONOUNS | words.COMPARISONS | {"while", "whereas", "but", "and", ";", "against", "compared"}
+_NEW_SUBJECT = words.COMPARISONS | {"while", "whereas", "but", ";", "against", "compared"}
 _LIST_WORDS = words.COORDINATORS | words.HEDGES
 _FIELD_WORDS = words.FIRST | words.LAST | words.BINDERS | {"year", "from", "first", "last"}
 _STRENGTHS = {
@@ -65,10 +65,10 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
     found: dict[Token, Pairing] = {}
     leading: list[Token] = []
     named: list[Token] = []
-    plural = False
+    plural = has_turned = False
     for token in sentence:
         if token.dimension == ENTITY:
-            if may_lead and not named:
+            if may_lead and not named and not has_turned:
                 found |= dict.fromkeys(leading, Pairing((token,)))
             named.append(token)
             plural = False
@@ -76,9 +76,12 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
             found[token] = Pairing(tuple(named[-MAX_LISTED:]))
         elif token.is_slot and token not in entities:
             leading.append(token)
+            has_turned = False
         elif token.key in ("they", "their") and len(named) > 1:
             plural = True
-        elif token.key in _NEW_SUBJECT and (leading or token.key in words.PRONOUNS):
+        elif token.key == "and":
+            has_turned = True
+        elif token.key in words.PRONOUNS or (leading and token.key in _NEW_SUBJECT):
             may_lead = False
     return found
 
