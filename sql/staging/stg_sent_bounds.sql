@@ -9,10 +9,18 @@ with marked as (
             or coalesce(0.9 * (tokens - schema_tokens), 0.7 * least(fine - schema_fine, coarse - schema_coarse))
             > context_window and coalesce(received, 0) <= context_window,
             false
-        ) as surely_cut,
-        coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
-        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as teaches
+        ) as surely_cut
     from stg_growth
+),
+
+screened as (
+    select
+        *,
+        coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
+        -- The first cut may drop too little to show, so the call before a sure one makes a poor anchor.
+        as_large_as_a_cut or (only_grew and coalesce(lead(surely_cut) over by_model, false)) as may_be_cut,
+        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as teaches
+    from marked
     window by_model as (partition by run_id, conversation, model order by call)
 ),
 
@@ -28,7 +36,7 @@ calibrated as (
         sum(added_reported ** 2 / added_fine) filter (where teaches) over earlier as taught_squares,
         max(received) over (partition by run_id, model) as most_received,
         last_value(
-            if(received is null or as_large_as_a_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
+            if(received is null or may_be_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
             ignore nulls
         ) over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding) as recent,
         -- After a compaction the nearest known count is the one from before there was any history.
@@ -42,7 +50,7 @@ calibrated as (
             partition by run_id, conversation, model, schema_fine order by call
             rows between unbounded preceding and 1 preceding
         ) as opening
-    from marked
+    from screened
     window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
 ),
 

@@ -30,6 +30,8 @@ def converse(server, with_tools, callbacks):
         base_url=server.host,
         num_ctx=WINDOW,
         num_predict=2,
+        # Ollama's threads spin while they wait for each other, so on a busy machine one is faster than two.
+        num_thread=1,
         temperature=0,
         sync_client_kwargs={"event_hooks": hooks},
     )

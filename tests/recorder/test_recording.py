@@ -55,7 +55,8 @@ def test_every_way_of_running_an_agent_gives_the_same_calls(tmp_path):
     for name, way in ways.items():
         with rotwatch.record(tmp_path, arm=name):
             way(summarising_agent(ScriptedModel(script=lookups(4)), trigger=("messages", 8)))
-    query = "select distinct model_calls, summaries_written, runs.status, incomplete from run_metrics join runs using (run_id)"
+    query = """select distinct model_calls, summaries_written, runs.status, incomplete
+        from run_metrics join runs using (run_id)"""
     assert rows(tmp_path, query) == [(5, 1, "finished", None)]
 
 

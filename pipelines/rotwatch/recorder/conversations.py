@@ -5,7 +5,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 
-from rotwatch.recorder.langchain_messages import MessageMemo, to_message
+from rotwatch.recorder.langchain_messages import to_message
+from rotwatch.recorder.memo import MessageMemo
 from rotwatch.recorder.run_tree import Conversation, Place, Span, history_in, place_below
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, mentions_summary, to_json
@@ -151,7 +152,7 @@ class Conversations:
         return self._run.rows["messages"][(message,)]
 
     def _numbers(self, messages: list[Any]) -> list[int]:
-        return [self._memo.number(message) for message in messages if isinstance(message, BaseMessage)]
+        return self._memo.numbers(message for message in messages if isinstance(message, BaseMessage))
 
 
 def _given_messages(inputs: Any) -> list[BaseMessage]:

@@ -1,8 +1,6 @@
 """The LangChain callback that writes what it sees into a run."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from copy import deepcopy
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -12,7 +10,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from rotwatch.recorder.conversations import Conversations
-from rotwatch.recorder.langchain_messages import MessageMemo, model_window, reply_columns
+from rotwatch.recorder.langchain_messages import model_window, reply_columns
+from rotwatch.recorder.memo import MessageMemo, snapshot
 from rotwatch.recorder.run_tree import Conversation, Span, history_in, is_agent_graph, place_below
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, to_json
@@ -76,7 +75,7 @@ class Observer:
         **event: Any,
     ) -> None:
         metadata, parameters = event.get("metadata") or {}, event.get("invocation_params") or {}
-        prompt = [self._memo.number(message) for message in messages[0]]
+        prompt = self._memo.prompt(messages[0])
         if tools := parameters.get("tools") or parameters.get("functions"):
             prompt.insert(0, self._schemas_number(tools))
         if parent_run_id not in self._spans:
@@ -167,7 +166,7 @@ class Observer:
 
     def _schemas_number(self, tools: Any) -> int:
         if self._tool_schemas is None or self._tool_schemas[0] != tools:
-            self._tool_schemas = (deepcopy(tools), self._run.message(Message("tools", to_json(tools))))
+            self._tool_schemas = (snapshot(tools), self._run.message(Message("tools", to_json(tools))))
         return self._tool_schemas[1]
 
     def _note_root(self, run_id: UUID) -> None:
@@ -183,23 +182,23 @@ class Observer:
 
 
 def _forward(event: str) -> Callable[..., None]:
+    observe = getattr(Observer, event)
+
     def callback(self: "Handler", *args: Any, **kwargs: Any) -> None:
-        with self.guard() as is_open:
-            if is_open:
-                getattr(self.observer, event)(*args, **kwargs)
+        self.guarded(observe, self.observer, *args, **kwargs)
 
     return callback
 
 
 class Handler(BaseCallbackHandler):
-    """Passes each event to the observer, under a guard that keeps faults away from the agent."""
+    """Passes each event to the observer through `guarded`, which keeps faults away from the agent."""
 
     # Otherwise an async agent hands every event to a thread pool, and they may arrive out of order.
     run_inline = True
 
-    def __init__(self, observer: Observer, guard: Callable[[], AbstractContextManager[bool]]) -> None:
+    def __init__(self, observer: Observer, guarded: Callable[..., None]) -> None:
         self.observer = observer
-        self.guard = guard
+        self.guarded = guarded
 
     on_chain_start = _forward("on_chain_start")
     on_chain_end = _forward("on_chain_end")

@@ -1,8 +1,7 @@
 """Reads LangChain's messages and replies."""
 
 import re
-from collections.abc import Callable
-from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -16,12 +15,13 @@ _REASONING_BLOCKS = {"reasoning", "thinking", "redacted_thinking", "reasoning_co
 _TOOL_CALL_BLOCKS = {"tool_use", "tool_call", "tool_call_chunk", "function_call", "invalid_tool_call"}
 _FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
 # ChatOllama shows `num_ctx` to a callback only in its repr.
-_WINDOW_IN_REPR = re.compile(r"[(,] ?(?:num_ctx|n_ctx)=(\d+)[,)]")
+_WINDOW_IN_REPR = re.compile(r"_ctx=(?:(?<=[( ]num_ctx=)|(?<=[( ]n_ctx=))(\d+)[,)]")
 _PROFILE_IN_REPR = re.compile(r"profile=\{[^{}]*?'max_input_tokens': (\d+)")
 
 
 def to_message(message: BaseMessage) -> Message:
-    kind = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()
+    fields = message.__dict__
+    kind = fields.get("role") or message.type.removesuffix("MessageChunk").lower()
     texts: list[str] = []
     thoughts: list[str] = []
     attachments = 0
@@ -36,17 +36,17 @@ def to_message(message: BaseMessage) -> Message:
             texts.append(to_json(block.get("json")))
         elif block.get("type") not in _TOOL_CALL_BLOCKS:
             attachments += 1
-    requests = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    requests = [*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())]
     requests = [{"id": call.get("id"), "name": call.get("name"), "args": call.get("args")} for call in requests]
     return Message(
         role=_ROLES.get(kind, kind),
         text="".join(texts),
         message_id=message.id,
         tool_calls=to_json(requests) if requests else None,
-        tool_call_id=getattr(message, "tool_call_id", None),
+        tool_call_id=fields.get("tool_call_id"),
         reasoning="".join(thoughts) or str(message.additional_kwargs.get("reasoning_content") or "") or None,
         is_summary=message.additional_kwargs.get("lc_source") == "summarization",
-        is_error=getattr(message, "status", None) == "error",
+        is_error=fields.get("status") == "error",
         attachments=attachments,
     )
 
@@ -74,27 +74,10 @@ def model_window(serialized: dict[str, Any], parameters: dict[str, Any]) -> int 
     stated = options.get("num_ctx") if isinstance(options, dict) else parameters.get("num_ctx")
     if isinstance(stated, int):
         return stated
-    text = serialized.get("repr") or ""
-    match = ("_ctx=" in text and _WINDOW_IN_REPR.search(text)) or _PROFILE_IN_REPR.search(text)
+    return _window_in(serialized.get("repr") or "")
+
+
+@lru_cache(maxsize=16)
+def _window_in(text: str) -> int | None:
+    match = _WINDOW_IN_REPR.search(text) or _PROFILE_IN_REPR.search(text)
     return int(match[1]) if match else None
-
-
-class MessageMemo:
-    """Remembers the number of each message, since an agent sends its whole history again at every step."""
-
-    def __init__(self, number_of: Callable[[Message], int]) -> None:
-        self._number_of = number_of
-        self._known: dict[str | int, tuple[Any, Any, int]] = {}
-
-    def number(self, message: BaseMessage) -> int:
-        key = message.id or id(message)
-        requests = message.__dict__.get("tool_calls") or message.__dict__.get("tool_call_id") or message.type
-        known = self._known.get(key)
-        # Compared with copies, because middleware edits messages in place.
-        if known is None or known[0] != message.content or known[1] != requests:
-            known = self._known[key] = (
-                deepcopy(message.content),
-                deepcopy(requests),
-                self._number_of(to_message(message)),
-            )
-        return known[2]

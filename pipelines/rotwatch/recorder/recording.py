@@ -4,8 +4,8 @@ import logging
 import os
 import platform
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache
@@ -90,7 +90,7 @@ class Recording:
         self._observer = Observer(self._run)
         self._has_ended = False
         self.id = self._run.run_id
-        self.handler: BaseCallbackHandler = Handler(self._observer, self._guard)
+        self.handler: BaseCallbackHandler = Handler(self._observer, self._guarded)
         # Set if the finished run could not be committed.
         self.write_error: RotwatchError | None = None
 
@@ -105,35 +105,28 @@ class Recording:
         tolerance: float = 0.01,
     ) -> None:
         """Declares a fact that the task needs, so that every summary is held to it."""
-        fact = fact_row(entity, value, qualifiers, aliases, unit, tolerance)
-        with self._amending("need"):
-            if fact["number"] is not None and self._run.redacts(fact["value"]):
-                fact["number"] = None
-            self._run.add("facts", **fact)
+        self._require_open("need")
+        self._guarded(self._add_fact, fact_row(entity, value, qualifiers, aliases, unit, tolerance))
 
     def score(self, correct: bool | None = None, answer: object = None) -> None:
         """Says whether the agent's answer was right, and what it was."""
-        correct = checked_score(correct)
-        with self._amending("score"):
-            self._run.put("runs", correct=correct)
-            self._run.put("runs", answer=None if answer is None else str(answer))
+        self._require_open("score")
+        self.update(correct=checked_score(correct))
+        self.update(answer=None if answer is None else str(answer))
 
     def update(self, **columns: Any) -> None:
-        with self._amending("update"):
-            self._run.put("runs", **columns)
+        self._guarded(self._run.put, "runs", **columns)
 
     def __enter__(self) -> Self:
         if self._journal or self._has_ended:
             raise RotwatchError("a recording holds one run. Call rotwatch.record again for the next.")
-        with self._guard():
-            self._run.put("runs", started_at=datetime.now(UTC))
-            self._run.put("runs", **self._free_text)
+        self.update(started_at=datetime.now(UTC))
+        self.update(**self._free_text)
         self._journal = self._store.open_journal(self._run.header)
+        self._run.on_row = self._journal.append
         # Facts may have been declared before the block.
-        with self._guard():
-            for fact in self._run.rows["facts"].values():
-                self._journal.append("facts", fact)
-        self._run.on_row = self._append_to_journal
+        for fact in self._run.rows["facts"].values():
+            self._journal.append("facts", fact)
         self._outer_handler = _active_handler.get()
         _active_handler.set(self.handler)
         return self
@@ -141,10 +134,13 @@ class Recording:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         _active_handler.set(self._outer_handler)
         with self._lock:
-            with self._guard():
-                self._note_end(error)
+            self._guarded(self._note_end, error)
             self._has_ended = True
             self._commit()
+
+    def _add_fact(self, fact: Row) -> None:
+        is_secret = self._run.redacts(fact["value"])
+        self._run.add("facts", **fact | {"number": None if is_secret else fact["number"]})
 
     def _note_end(self, error: BaseException | None) -> None:
         if isinstance(error, SystemExit) and not error.code:
@@ -166,39 +162,23 @@ class Recording:
         except Exception as error:
             self.write_error = RotwatchError(f"run {self.id} could not be saved and will show as unfinished: {error}")
             _log.error("rotwatch: %s", self.write_error)
-        with suppress(OSError):
-            self._journal.close()
+        self._journal.close()
 
-    def _append_to_journal(self, table: str, values: Row) -> None:
-        self._journal_safely(lambda journal: journal.append(table, values))
-
-    def _journal_safely(self, write: Callable[[Journal], None]) -> None:
-        """The run is whole in memory, so a journal that fails is only given up."""
-        if self._journal and self._run.on_row:
-            try:
-                write(self._journal)
-            except OSError:
-                self._run.on_row = None
-
-    @contextmanager
-    def _amending(self, method: str) -> Iterator[None]:
+    def _require_open(self, method: str) -> None:
         if self._has_ended:
             raise RotwatchError(f"run.{method} was called after the run was saved. Call it inside the `with` block.")
-        with self._guard():
-            yield
 
-    @contextmanager
-    def _guard(self) -> Iterator[bool]:
-        """Serialises events, and turns a fault into a mark on the run. Yields whether the run is still open."""
+    def _guarded(self, action: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+        """Runs one action at a time while the run is open, and turns a fault into a mark on the run."""
         with self._lock:
+            if self._has_ended:
+                return
             try:
-                yield not self._has_ended
+                action(*args, **kwargs)
             except Exception as error:
                 # The error's own words could quote text that was to be redacted.
                 self._mark_incomplete(f"the recorder or its `redact` function raised {type(error).__name__}")
                 _log.debug("rotwatch: a fault in the recorder", exc_info=True)
-            if not self._has_ended:
-                self._journal_safely(Journal.flush)
 
     def _mark_incomplete(self, reason: str) -> None:
         if "incomplete" not in self._run.header:

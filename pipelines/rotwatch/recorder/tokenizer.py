@@ -25,6 +25,7 @@ def token_counter(name: str) -> Callable[[str], int]:
     except Exception as error:  # Both libraries raise plain exceptions.
         cause = str(error).strip().partition("\n")[0]
         raise RotwatchError(
-            f"cannot load the tokenizer {name}: {cause}. Give a Hugging Face model's name or the path of a tokenizer.json."
+            f"cannot load the tokenizer {name}: {cause}. "
+            "Give a Hugging Face model's name or the path of a tokenizer.json."
         ) from None
     return lambda text: len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)

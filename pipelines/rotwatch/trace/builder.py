@@ -12,7 +12,7 @@ from rotwatch.trace.schema import KEYS, SCHEMAS, Row, Tables, to_table
 # The columns that can hold what a user or a model wrote.
 _FREE_TEXT = {"task", "error", "answer", "thread_id", "text", "reasoning"}
 _FREE_TEXT |= {"entity", "aliases", "qualifiers", "value", "unit"}
-_FREE_JSON = {"metadata", "arguments"}
+_JSON = {"metadata", "arguments", "versions"}
 
 
 class RunRows:
@@ -23,7 +23,7 @@ class RunRows:
         self.rows: dict[str, dict[tuple[Any, ...], Row]] = {table: {} for table in SCHEMAS}
 
     def amend(self, table: str, values: Row) -> None:
-        key = tuple([values[column] for column in KEYS[table]])
+        key = tuple(map(values.__getitem__, KEYS[table]))
         self.rows[table].setdefault(key, {"run_id": self.run_id}).update(values)
 
     @property
@@ -58,31 +58,34 @@ class RunBuilder(RunRows):
         self._count_tokens = count_tokens
         self._redact = redact
         self._pool: dict[Message, int] = {}
-        self._open_stretches: dict[int, list[tuple[int, int]]] = {}
-        self._last_calls: dict[int, int] = {}
+        # Conversation -> its last prompt, the call since which each position has held its message, and that last call.
+        self._last_prompts: dict[int, tuple[list[int], list[int], int]] = {}
         defaults = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
         self.put("runs", **defaults | {column: value for column, value in header.items() if value is not None})
 
     def put(self, table: str, **values: Any) -> None:
         """Sets columns of the row whose key is among `values`. JSON columns take Python values."""
+        self._put(table, values)
+
+    def _put(self, table: str, values: Row) -> None:
+        if self._redact:
+            values |= {column: self._redacted(values[column]) for column in _FREE_TEXT.intersection(values)}
+        for column in _JSON.intersection(values):
+            value = values[column]
+            if value is not None:
+                redacts = self._redact and column != "versions"
+                values[column] = to_json(self._redacted(json.loads(to_json(value))) if redacts else value)
         for column, value in values.items():
-            if value is None:
-                continue
-            if column in _FREE_JSON:
-                value = to_json(self._redacted(json.loads(to_json(value))) if self._redact else value)
-            elif column in _FREE_TEXT:
-                value = self._redacted(value)
-            elif column == "versions":
-                value = to_json(value)
-            values[column] = _encodable(value)
+            if type(value) is list or (type(value) is str and not value.isascii()):
+                values[column] = _encodable(value)
         self.amend(table, values)
         if self.on_row:
             self.on_row(table, values)
 
     def add(self, table: str, **values: Any) -> int:
         """Appends a row and returns its number."""
-        number = self.counts[table] + 1
-        self.put(table, **{KEYS[table][0]: number}, **values)
+        number = values[KEYS[table][0]] = self.counts[table] + 1
+        self._put(table, values)
         self.counts[table] = number
         return number
 
@@ -106,18 +109,16 @@ class RunBuilder(RunRows):
     def call(self, conversation: int, prompt: Sequence[int], **values: Any) -> int:
         """Adds a call that sent these messages, noting only how they differ from the conversation's last prompt."""
         call = self.counts["calls"] + 1
-        stretches = self._open_stretches.setdefault(conversation, [])
-        changed = [
-            place for place, (now, (before, _)) in enumerate(zip(prompt, stretches, strict=False)) if now != before
-        ]
-        for place in [*changed, *range(len(prompt), len(stretches))]:
-            key = {"conversation": conversation, "position": place, "first_call": stretches[place][1]}
-            self.put("prompts", **key, last_call=self._last_calls[conversation])
-        del stretches[len(prompt) :]
-        for place in [*changed, *range(len(stretches), len(prompt))]:
-            stretches[place : place + 1] = [(prompt[place], call)]
-            self.put("prompts", conversation=conversation, position=place, first_call=call, message=prompt[place])
-        self._last_calls[conversation] = call
+        before, first_calls, last_call = self._last_prompts.get(conversation, ([], [], 0))
+        shared = range(min(len(before), len(prompt)))
+        changed = [] if prompt[: len(before)] == before else [at for at in shared if prompt[at] != before[at]]
+        for at in [*changed, *range(len(prompt), len(before))]:
+            self.put("prompts", conversation=conversation, position=at, first_call=first_calls[at], last_call=last_call)
+        del first_calls[len(prompt) :]
+        for at in [*changed, *range(len(before), len(prompt))]:
+            first_calls[at : at + 1] = [call]
+            self.put("prompts", conversation=conversation, position=at, first_call=call, message=prompt[at])
+        self._last_prompts[conversation] = (list(prompt), first_calls, call)
         return self.add("calls", conversation=conversation, **{"status": "unfinished", "prompt_held": "whole"} | values)
 
     def hand(self, conversation: int, message: int, source: str) -> None:
@@ -144,4 +145,4 @@ def _encodable(value: Any) -> Any:
     """Replaces lone surrogates, which Python strings allow and Parquet does not."""
     if isinstance(value, list):
         return [_encodable(item) for item in value]
-    return value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
+    return value.encode(errors="replace").decode()

@@ -2,11 +2,13 @@
 
 import fcntl
 import json
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from pydantic_core import to_json
+
 from rotwatch.trace.builder import RunRows
-from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import FORMAT, Row, require_known_format
 
 
@@ -15,19 +17,38 @@ class Journal:
 
     def __init__(self, path: Path, header: Row) -> None:
         self.path = path
+        self._pending: list[bytes] = []
         self._file = path.open("xb")
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._file.write(to_json({"format": FORMAT, "run": header}).encode() + b"\n")
-        self._file.flush()
+        try:
+            self._write([to_json({"format": FORMAT, "run": header})])
+        except OSError:
+            self.close()
+            path.unlink()
+            raise
 
     def append(self, table: str, values: Row) -> None:
-        self._file.write(to_json([table, values]).encode() + b"\n")
+        self._pending.append(to_json([table, values]))
+        # A call's row is the last of its event. Other rows wait for one, which halves the writes.
+        if table in ("calls", "runs", "facts"):
+            self.flush()
 
     def flush(self) -> None:
-        self._file.flush()
+        lines, self._pending = self._pending, []
+        if lines and not self._file.closed:
+            try:
+                self._write(lines)
+            except OSError:
+                # The run is whole in memory and may yet be committed, so only the journal is given up.
+                self.close()
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):
+            self._file.close()
+
+    def _write(self, lines: list[bytes]) -> None:
+        self._file.write(b"\n".join(lines) + b"\n")
+        self._file.flush()
 
 
 def read_header(path: Path) -> Row | None:

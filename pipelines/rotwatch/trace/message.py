@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
 _ANNOUNCES_SUMMARY = re.compile("summar", re.IGNORECASE)
 
 
@@ -36,4 +37,4 @@ def mentions_summary(text: str | None) -> bool:
 
 def to_json(value: Any) -> str:
     """Compact JSON. Whatever JSON lacks a type for is written as its text."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
+    return _ENCODER.encode(value)

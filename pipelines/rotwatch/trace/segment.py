@@ -84,7 +84,7 @@ def _parquet(table: pa.Table, single_run: bool) -> bytes:
         sink,
         table.schema,
         compression="zstd",
-        compression_level=7,
+        compression_level=3 if single_run else 7,
         use_dictionary=False if single_run else ["run_id"],
         column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         write_statistics=False if single_run else ["run_id"],

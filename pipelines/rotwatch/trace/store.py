@@ -67,7 +67,8 @@ class Store:
     def require(self) -> None:
         if not self.path.is_dir():
             raise RotwatchError(
-                f"there is no store at {self.path}. Name yours with --store, or make one with `rotwatch run quickstart`."
+                f"there is no store at {self.path}. "
+                "Name yours with --store, or make one with `rotwatch run quickstart`."
             )
 
     def hold(self) -> int:
