@@ -47,6 +47,8 @@ def _is_not_a_quantity(tokens: list[Token], index: int) -> bool:
             return True
     if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.dimension:
         return True
+    if len(token.key) <= 2 and (before.key, after.key) == ("(", ")") and later.text[:1].isupper():
+        return earlier.kind not in (Kind.LABEL, Kind.WORD)
     if before.key == "[" and after.key == "]" and len(token.key) <= 2 and earlier.key not in words.BINDERS:
         return True
     if before.key in ("-", ":") and before.glued and token.glued and earlier.kind is Kind.WORD:

@@ -66,7 +66,7 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
     leading: list[Token] = []
     named: list[Token] = []
     plural = has_turned = False
-    for token in sentence:
+    for place, token in enumerate(sentence):
         if token.dimension == ENTITY:
             if may_lead and not named and not has_turned:
                 found |= dict.fromkeys(leading, Pairing((token,)))
@@ -81,7 +81,10 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
             plural = True
         elif token.key == "and":
             has_turned = True
-        elif token.key in words.PRONOUNS or (leading and token.key in _NEW_SUBJECT):
+        elif token.key in words.PRONOUNS:
+            # In "Although it emitted 2.9, Peru ..." the pronoun looks ahead.
+            may_lead = may_lead and at(sentence, place - 1).key in ("when", "although", "though", "after", "while")
+        elif leading and token.key in _NEW_SUBJECT:
             may_lead = False
     return found
 
@@ -101,7 +104,8 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
                     continue
                 waiting = None
                 trails = served and sentence[places[-1]] in slots and _strength(sentence, places[-1], place) < DASH
-                if trails and (token.postfix or not _leads_to_value(sentence, place)):
+                opens_item = sentence[place - 1].key == ")" or _leads_to_value(sentence, place)
+                if trails and (token.postfix or not opens_item):
                     continue  # "Peru: 2.9 (OWID)"
             elif dimension == ENTITY:
                 waiting = None if places and _strength(sentence, places[-1], place) == TIGHT else place
@@ -132,6 +136,8 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
     """Whether a label is only something to compare with: "more than Chile", "up 3% from 2007"."""
     link = place - 2 if at(sentence, place - 1).key in ("of", "in", "to", "with", "the") else place - 1
     word, before = at(sentence, link), at(sentence, link - 1)
+    if at(sentence, place + 2).key in ("when", "which", "whose", "where"):
+        return False  # a clause about it follows
     moved = word.key in ("from", "on", "over", "vs") and (before.kind is Kind.VALUE or before.key in words.MOVES)
     if moved and sentence[place].dimension in TIMES and at(sentence, place + 1).key not in ("to", *words.DASHES):
         return not _leads_to_value(sentence, place) and at(sentence, place + 1).kind is not Kind.WORD
@@ -197,7 +203,7 @@ def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) 
     def rank(index: int) -> tuple[bool, int]:
         left, right = runs[index], runs[index + 1]
         against_the_grain = left.is_label != labels_first and links[index] != TIGHT
-        return len(left.places) != len(right.places), links[index] + 2 * against_the_grain
+        return len(left.places) != len(right.places), links[index] + COMMA * against_the_grain
 
     for index in sorted(range(len(links)), key=rank):
         left, right = runs[index], runs[index + 1]
