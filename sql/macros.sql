@@ -14,7 +14,9 @@ create macro offload_path(body) as nullif(rtrim(coalesce(
 ), '.,'), '');
 
 -- Letters and digits only, so that a text is recognised after XML or JSON escaping.
-create macro bare_text(body) as regexp_replace(body, '&(?:amp|lt|gt|quot|apos|#\w+);|\\+[nrt]?|[^\pL\pN\\&]+|&', '', 'g');
+create macro bare_text(body) as regexp_replace(
+    body, '&(?:amp|lt|gt|quot|apos|#\w+);|\\+[nrt]?|[^\pL\pN\\&]+|&', '', 'g'
+);
 
 create macro first_sentence(body) as regexp_extract(body, '^(?:[^.!?\n]|[.!?]\S)*');
 
@@ -74,7 +76,8 @@ create macro without_markup(body) as regexp_replace(
 create macro asks_for_the_task(body) as regexp_matches(
     left(body, 600),
     '(?i)what (?:would|do) you (?:like|want|need)|how (?:can|may|should) i (?:help|assist|proceed)'
-    || '|what (?:should|shall|can) i (?:do|help|work)|what (?:is|was|.s) (?:the|your) (?:\w+ )?(?:task|question|goal|request)'
+    || '|what (?:should|shall|can) i (?:do|help|work)'
+    || '|what (?:is|was|.s) (?:the|your) (?:\w+ )?(?:task|question|goal|request)'
     || '|(?:do ?n.t|do not|can.?t|cannot) (?:see|have|find|recall|remember|know) .{0,30}(?:task|question|request|goal'
     || '|instruction|context|conversation|what you)'
     || '|(?:please|could you|can you) (?:\w+ )?(?:clarify|restate|repeat|remind|provide|specify|tell me)'

@@ -14,18 +14,20 @@ select
     run_id,
     stg_presence.first_call as call,
     if(
-        length(stg_messages.tool_calls) < originals.chars or contains(stg_messages.tool_calls, '...(argument truncated)"'),
+        length(stg_messages.tool_calls) < originals.chars
+        or contains(stg_messages.tool_calls, '...(argument truncated)"'),
         'failed',
         'passed'
     ) as result,
     case
         when result = 'failed'
             then concat(
-                'The arguments of ', stg_messages.tool_calls ->> '$[0].name', ' were cut in the history',
-                format(', from {:,} characters to {:,}', originals.chars, length(stg_messages.tool_calls)), '.'
-            )
+                    'The arguments of ', stg_messages.tool_calls ->> '$[0].name', ' were cut in the history',
+                    format(', from {:,} characters to {:,}', originals.chars, length(stg_messages.tool_calls)), '.'
+                )
     end as evidence,
-    if(result = 'failed', 'Raise max_length in truncate_args_settings, or pass truncate_args_settings=None.', null) as remedy
+    if(result = 'failed', 'Raise max_length in truncate_args_settings, or pass truncate_args_settings=None.', null)
+        as remedy
 from stg_presence
 inner join stg_messages using (run_id, message)
 left join originals using (run_id, message)

@@ -7,7 +7,8 @@ with measured as (
         compactions.tokens_after,
         calls.schema_tokens + calls.system_tokens as fixed_tokens,
         stg_compactions.step - lag(stg_compactions.step, 2)
-            over (partition by run_id, compactions.conversation order by compaction) = 2 as is_third_in_a_row,
+            over (partition by run_id, compactions.conversation order by compaction)
+        = 2 as is_third_in_a_row,
         compactions.tokens_after > coalesce(trace_runs.trigger, 0.95) * calls.context_window
         and compactions.tokens_after > 0.5 * compactions.tokens_before
         or compactions.tokens_after > 0.5 * calls.context_window
@@ -29,10 +30,10 @@ select
     case result
         when 'failed'
             then concat_ws(
-                ' ',
-                if(is_third_in_a_row, 'The history was compacted at three steps in a row.', null),
-                format('This compaction took the prompt from {:,} tokens to {:,}.', tokens_before, tokens_after)
-            )
+                    ' ',
+                    if(is_third_in_a_row, 'The history was compacted at three steps in a row.', null),
+                    format('This compaction took the prompt from {:,} tokens to {:,}.', tokens_before, tokens_after)
+                )
         when 'unknown' then 'The trace lacks the prompt''s size before or after the compaction.'
     end as evidence,
     if(result = 'failed', 'Lower keep until the kept messages are far below the trigger, or offload big results.', null)

@@ -16,7 +16,10 @@ next_replies as (
         stg_messages.text,
         stg_messages.tool_calls is null and asks_for_the_task(stg_messages.text)
         -- An answer that ends with an offer of more help is still an answer.
-        and (length(stg_messages.text) < 400 and not regexp_matches(stg_messages.text, '\d') or asks_for_the_task(first_sentence(stg_messages.text)))
+        and (
+            length(stg_messages.text) < 400 and not regexp_matches(stg_messages.text, '\d')
+            or asks_for_the_task(first_sentence(stg_messages.text))
+        )
             as asks,
         stg_messages.tool_calls is null and stg_steps.role = 'main'
         and stg_steps.call = max(stg_steps.call) over (partition by stg_steps.run_id) as stops
@@ -34,9 +37,9 @@ select
         when next_replies.asks then 'Right after a compaction the agent said "' || left(next_replies.text, 160) || '".'
         when result = 'failed'
             then format(
-                'Right after a compaction the agent stopped, with {} needed fact(s) never looked up, such as {}.',
-                never_seen.facts, never_seen.example
-            )
+                    'Right after a compaction the agent stopped, with {} needed fact(s) never looked up, such as {}.',
+                    never_seen.facts, never_seen.example
+                )
     end as evidence,
     if(result = 'failed', 'Have summary_prompt state the user''s intent and the next steps.', null) as remedy
 from next_replies

@@ -58,7 +58,7 @@ saved_files as (
             stg_compactions.call
         from stg_compactions
         inner join stg_messages using (run_id, message)
-    )
+    ) as named_files
     where path != ''
     group by all
 ),
@@ -98,14 +98,17 @@ faults as (
         run_id,
         reads.call,
         'Reading ' || path || ' gave "' || reads.outcome || '".' as evidence,
-        'Give the offloading middleware and the file tools the same backend, and keep its files for the thread.' as remedy
+        'Give the offloading middleware and the file tools the same backend, and keep its files for the thread.'
+            as remedy
     from reads
     inner join saved_files using (run_id, path)
     where reads.call >= saved_files.call
         and (
             -- Asking for lines past the end is the model's slip, not a lost file.
             reads.is_error and not regexp_matches(reads.outcome, '(?i)offset|limit|validation|argument')
-            or regexp_matches(reads.outcome, '(?i)^\W*(?:\d+\s+)?(?:system reminder: file exists but has empty|file not found)')
+            or regexp_matches(
+                reads.outcome, '(?i)^\W*(?:\d+\s+)?(?:system reminder: file exists but has empty|file not found)'
+            )
             or trim(reads.outcome) = ''
         )
 )

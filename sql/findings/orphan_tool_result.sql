@@ -60,7 +60,9 @@ select
         else 'failed'
     end as result,
     case result
-        when 'failed' then 'The result of tool call ' || left(judged.tool_call_id, 80) || ' was sent without its request.'
+        when
+            'failed'
+            then 'The result of tool call ' || left(judged.tool_call_id, 80) || ' was sent without its request.'
         when 'unknown' then 'The trace lacks part of the history.'
     end as evidence,
     if(result = 'failed', 'Cut the history only between a tool''s results and the next reply.', null) as remedy

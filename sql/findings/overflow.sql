@@ -6,22 +6,22 @@ select
     case
         when delivery = 'cut'
             then concat(
-                format('About {:,} tokens were sent', sent_tokens),
-                format(' to a window of {:,}', context_window),
-                if(role = 'main', '', ' (role: ' || role || ')'),
-                format(', and the provider reported {:,}', received),
-                if(stalled, format(', against {:,} for the smaller prompt before', received - added_reported), ''),
-                '.'
-            )
+                    format('About {:,} tokens were sent', sent_tokens),
+                    format(' to a window of {:,}', context_window),
+                    if(role = 'main', '', ' (role: ' || role || ')'),
+                    format(', and the provider reported {:,}', received),
+                    if(stalled, format(', against {:,} for the smaller prompt before', received - added_reported), ''),
+                    '.'
+                )
         when reason = 'count above window'
             then format('The provider reported {:,} tokens, more than the window of {:,}.', received, context_window)
         when reason = 'prompt not held' then 'The trace lacks part of the prompt, so a cut cannot be ruled out.'
         when delivery = 'unknown'
             then concat(
-                format('Between {:,} and {:,} tokens were sent', least_sent::bigint, most_sent::bigint),
-                coalesce(format(' to a window of {:,}', context_window), ' to an unknown window'),
-                coalesce(format(', and a count of {:,} fits a cut too.', received), ', with no usable count.')
-            )
+                    format('Between {:,} and {:,} tokens were sent', least_sent::bigint, most_sent::bigint),
+                    coalesce(format(' to a window of {:,}', context_window), ' to an unknown window'),
+                    coalesce(format(', and a count of {:,} fits a cut too.', received), ', with no usable count.')
+                )
     end as evidence,
     case
         when delivery = 'whole' then null

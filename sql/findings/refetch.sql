@@ -9,10 +9,11 @@ with lookups as (
         message,
         length(stg_messages.text) as chars,
         lag(struct_pack(message := message, call := trace_tool_results.call, chars := chars)) over (
-            partition by run_id, trace_tool_results.conversation, trace_tool_results.name, list_sort(list_transform(
-                json_keys(trace_tool_results.arguments),
-                lambda name: name || '=' || (trace_tool_results.arguments -> name)
-            ))
+            partition by
+                run_id, trace_tool_results.conversation, trace_tool_results.name, list_sort(list_transform(
+                    json_keys(trace_tool_results.arguments),
+                    lambda name: name || '=' || (trace_tool_results.arguments -> name)
+                ))
             order by trace_tool_results.tool_run
         ) as earlier
     from trace_tool_results
@@ -45,7 +46,9 @@ select
     'Have summary_prompt keep the values looked up so far, verbatim.' as remedy
 from lookups
 inner join gone
-    on lookups.run_id = gone.run_id and lookups.conversation = gone.conversation and lookups.earlier.message = gone.message
+    on lookups.run_id = gone.run_id
+        and lookups.conversation = gone.conversation
+        and lookups.earlier.message = gone.message
 -- A result of another size is news, not the same lookup.
 where gone.call > lookups.earlier.call and gone.call <= lookups.call
     and abs(lookups.chars - lookups.earlier.chars) <= 0.1 * lookups.chars

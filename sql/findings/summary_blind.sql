@@ -92,9 +92,9 @@ select
     case result
         when 'failed'
             then format(
-                'The summary replaced {} messages with text, and the summariser was not shown {} of them in full.',
-                totals.messages, totals.unseen
-            )
+                    'The summary replaced {} messages with text, and the summariser was not shown {} of them in full.',
+                    totals.messages, totals.unseen
+                )
         when 'unknown' then 'The trace does not show what the summariser was given.'
     end as evidence,
     case

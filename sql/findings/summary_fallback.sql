@@ -6,19 +6,23 @@ select
     case outcome
         when 'fallback'
             then concat(
-                'The history was replaced by "', left(summary, 160), '"',
-                case
-                    when author is null then ', and no model was asked for a summary.'
-                    when author.status = 'failed' then ', after the summariser raised ' || left(author.error, 160) || '.'
-                    else '.'
-                end
-            )
+                    'The history was replaced by "', left(summary, 160), '"',
+                    case
+                        when author is null then ', and no model was asked for a summary.'
+                        when
+                            author.status = 'failed'
+                            then ', after the summariser raised ' || left(author.error, 160) || '.'
+                        else '.'
+                    end
+                )
         when 'unknown' then 'The trace does not hold this summary''s text.'
     end as evidence,
     case
         when outcome = 'unknown' then 'Supply a trace that holds it, or allow this unknown in the policy.'
         when outcome != 'fallback' then null
-        when contains(summary, 'too long to summarize') then 'Pass trim_tokens_to_summarize=None to SummarizationMiddleware.'
+        when
+            contains(summary, 'too long to summarize')
+            then 'Pass trim_tokens_to_summarize=None to SummarizationMiddleware.'
         else 'Mend the summariser, and have it raise when it fails rather than return a notice.'
     end as remedy
 from stg_compactions

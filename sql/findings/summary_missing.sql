@@ -46,16 +46,16 @@ select
         when context_window is null then 'A trigger was declared without a window.'
         when result = 'unknown' then 'The trace cannot tell whether the history passed the trigger unsummarised.'
         else concat(
-            format(
-                'About {:,} tokens were sent, against a trigger of {:,} and a window of {:,}, ',
-                sent_tokens, trigger_tokens::bigint, context_window
-            ),
-            case
-                when outcome is null then 'and nothing was summarised.'
-                when outcome = 'written' then 'and the summary replaced no reply or tool result.'
-                else 'and the compaction gave no usable summary.'
-            end
-        )
+                format(
+                    'About {:,} tokens were sent, against a trigger of {:,} and a window of {:,}, ',
+                    sent_tokens, trigger_tokens::bigint, context_window
+                ),
+                case
+                    when outcome is null then 'and nothing was summarised.'
+                    when outcome = 'written' then 'and the summary replaced no reply or tool result.'
+                    else 'and the compaction gave no usable summary.'
+                end
+            )
     end as evidence,
     case
         when result = 'passed' then null
@@ -64,8 +64,8 @@ select
             then 'A batch of parallel tool calls is never split: ask for fewer at once, lower keep, or offload results.'
         when outcome is not null then 'Mend the summary first: see this run''s other findings.'
         else format(
-            'Pass trigger=("tokens", {}) and a token_counter that counts as the model does to SummarizationMiddleware.',
-            trigger_tokens::bigint
-        )
+                'Give SummarizationMiddleware trigger=("tokens", {}) and a token_counter that matches the model.',
+                trigger_tokens::bigint
+            )
     end as remedy
 from judged

@@ -6,9 +6,9 @@ select
     case outcome
         when 'unusable'
             then concat(
-                'The summary is ', fault, ' (finish reason ' || author.finish_reason || ')',
-                ': "' || nullif(left(summary, 160), '') || '"', '.'
-            )
+                    'The summary is ', fault, ' (finish reason ' || author.finish_reason || ')',
+                    ': "' || nullif(left(summary, 160), '') || '"', '.'
+                )
         when 'unknown' then 'The trace does not hold this summary''s text.'
     end as evidence,
     case

@@ -11,7 +11,9 @@ with tasks as (
         list_filter(
             list_transform(
                 list_filter(
-                    regexp_split_to_array(left(stg_messages.text, 4000) || e'\n' || right(stg_messages.text, 1000), '[.?!:]\s|\n'),
+                    regexp_split_to_array(
+                        left(stg_messages.text, 4000) || e'\n' || right(stg_messages.text, 1000), '[.?!:]\s|\n'
+                    ),
                     lambda sentence: 3 * len(string_split(sentence, ',')) <= len(string_split(sentence, ' ')) + 3
                     or not contains(sentence, ',')
                 ),
@@ -22,7 +24,8 @@ with tasks as (
     from stg_arrivals
     inner join stg_messages using (run_id, message)
     where stg_messages.role = 'user' and not stg_messages.is_summary and len(sentences) > 0
-    qualify row_number() over (partition by run_id, stg_arrivals.conversation, stg_arrivals.step order by message desc) = 1
+    qualify row_number() over (partition by run_id, stg_arrivals.conversation, stg_arrivals.step order by message desc)
+        = 1
 ),
 
 changes as (
@@ -96,7 +99,8 @@ select
         'The trace does not hold this summary''s text.',
         'Nothing in the prompt still states the task: "' || left(text, 160) || '".'
     ) as evidence,
-    if(is_unreadable, null, 'Have summary_prompt restate the user''s request, or put the task in the system prompt.') as remedy
+    if(is_unreadable, null, 'Have summary_prompt restate the user''s request, or put the task in the system prompt.')
+        as remedy
 from judged
 where not is_stated
 group by run_id, conversation, task, text, is_unreadable

@@ -15,9 +15,10 @@ chief as (
     select *
     from by_fate
     qualify row_number() over (
-        partition by run_id
-        order by list_position(['unknown', 'never_looked_up', 'in_plain_sight'], cause) nulls first, facts desc, call asc
-    ) = 1
+            partition by run_id
+            order by
+                list_position(['unknown', 'never_looked_up', 'in_plain_sight'], cause) nulls first, facts desc, call asc
+        ) = 1
 )
 
 select

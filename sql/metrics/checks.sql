@@ -7,8 +7,8 @@ with worst as (
         concat_ws(' ', 'Call ' || call || ':', evidence, if(result = 'unknown', remedy, null)) as reason
     from stg_judgements
     qualify row_number() over (
-        partition by run_id, kind order by list_position(['failed', 'unknown', 'passed'], result), call, evidence
-    ) = 1
+            partition by run_id, kind order by list_position(['failed', 'unknown', 'passed'], result), call, evidence
+        ) = 1
 ),
 
 run_gaps as (

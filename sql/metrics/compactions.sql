@@ -31,10 +31,10 @@ select
     case
         when replaced.messages is not null
             then round(coalesce(
-                before_it.sent_tokens
-                + (after_it.fine - stg_messages.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
-                after_it.sent_tokens + (replaced.fine - stg_messages.fine) * after_it.fine_rate
-            ))::bigint
+                    before_it.sent_tokens
+                    + (after_it.fine - stg_messages.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
+                    after_it.sent_tokens + (replaced.fine - stg_messages.fine) * after_it.fine_rate
+                ))::bigint
     end as tokens_before,
     after_it.sent_tokens as tokens_after,
     replaced.messages as messages_replaced,

@@ -1,4 +1,4 @@
--- One row per message of an agent's history that left its prompt, or never reached it, at the call that first lacked it.
+-- One row per message that left an agent's prompt, or never reached it, at the call that first lacked it.
 -- `fate` is `summarised`, `offloaded`, `rewritten`, `cleared` (little or nothing is left of it) or `removed`.
 with belonging as (
     select

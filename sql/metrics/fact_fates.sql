@@ -72,8 +72,8 @@ last_exits as (
     inner join departures using (run_id, message)
     semi join final_calls using (run_id, conversation)
     qualify row_number() over (
-        partition by run_id, holders.fact_id order by departures.call desc, departures.fate desc
-    ) = 1
+            partition by run_id, holders.fact_id order by departures.call desc, departures.fate desc
+        ) = 1
 ),
 
 still_misstated as (

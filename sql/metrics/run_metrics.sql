@@ -28,7 +28,8 @@ fidelity as (
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'kept') as kept,
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'wrong') as wrong,
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'dropped') as dropped,
-        count_if(compactions.outcome in ('fallback', 'unusable') and fact_verdicts.verdict != 'kept') as lost_to_fallback
+        count_if(compactions.outcome in ('fallback', 'unusable') and fact_verdicts.verdict != 'kept')
+            as lost_to_fallback
     from fact_verdicts
     inner join compactions using (run_id, compaction)
     group by run_id

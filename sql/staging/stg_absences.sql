@@ -33,7 +33,11 @@ absent as (
         stg_steps.call,
         stg_messages.role,
         stg_messages.link
-    from (from left_the_prompt union all from never_reached_it) as missing
+    from (
+        from left_the_prompt
+        union all
+        from never_reached_it
+    ) as missing
     inner join stg_steps using (run_id, conversation, step)
     inner join stg_messages using (run_id, message)
     where stg_steps.is_comparable and not stg_messages.is_fixed

@@ -20,8 +20,8 @@ select
     sum(placed.is_step::int) over (partition by run_id, placed.conversation order by placed.call)::bigint as step,
     case
         when coalesce(placed.model, '') = coalesce(placed.main_model, placed.model, '')
-            then least(trace_runs.context_window, placed.model_window)
-        else coalesce(placed.model_window, trace_runs.context_window)
+            then coalesce(least(trace_runs.context_window, placed.model_window), placed.profile_window)
+        else coalesce(placed.model_window, placed.profile_window, trace_runs.context_window)
     end as context_window,
     -- Some providers leave cached tokens out of the count, and a zero means that none was made.
     nullif(placed.input_tokens + if(placed.cached_tokens > placed.input_tokens, placed.cached_tokens, 0), 0) as reported

@@ -17,20 +17,36 @@ faulted as (
             when is_error_text(summary) then 'error text'
             when is_placeholder(summary) then 'placeholder'
             when author.status = 'failed' then 'summariser failed'
-            when regexp_matches(author.finish_reason, '(?i)length|max_?(?:output_|completion_)?tokens|token_limit|window|incomplete')
+            when regexp_matches(
+                    author.finish_reason, '(?i)length|max_?(?:output_|completion_)?tokens|token_limit|window|incomplete'
+                )
                 then 'cut short'
-            when regexp_matches(author.finish_reason, '(?i)filter|safety|recitation|refusal|blocklist|prohibited|guardrail|error')
+            when regexp_matches(
+                    author.finish_reason, '(?i)filter|safety|recitation|refusal|blocklist|prohibited|guardrail|error'
+                )
                 then 'stopped by the provider'
             when summary = '' then 'empty'
             when len(words) < 3 and content != summary then 'only reasoning or tool markup'
             when len(words) < 3 then 'all but empty'
-            when len(words) > 100 and list_unique(words) < len(words) / 50 and list_unique(words) < 15 then 'one phrase repeated'
+            when
+                len(words) > 100 and list_unique(words) < len(words) / 50 and list_unique(words) < 15
+                then 'one phrase repeated'
             when length(content) < 400 and not starts_with(content, '#') and (
-                asks_for_the_task(first_sentence(content)) or (ends_with(content, '?') and asks_for_the_task(content)
-                and not regexp_matches(content, '(?i)\buser\b'))
-                or regexp_matches(content, '(?i)^\W*(?:i.m sorry|i am sorry|sorry|i apologi|as an ai|i (?:can.?t|cannot|am unable|won.t)|i.m (?:unable|not able))')
-            ) then 'a refusal or a question'
-            when regexp_matches(content, '(?i)^(?:final )?answer:[^\n]*$|^(?:sure|okay|ok|certainly)\b[^\n\d]{0,60}$|^here is[^\n]{0,80}:$')
+                    asks_for_the_task(
+                        first_sentence(content)) or (
+                        ends_with(content, '?') and asks_for_the_task(content)
+                        and not regexp_matches(content, '(?i)\buser\b')
+                    )
+                    or regexp_matches(
+                        content,
+                        '(?i)^\W*(?:i.m sorry|i am sorry|sorry|i apologi|as an ai'
+                        || '|i (?:can.?t|cannot|am unable|won.t)|i.m (?:unable|not able))'
+                    )
+                ) then 'a refusal or a question'
+            when regexp_matches(
+                    content,
+                    '(?i)^(?:final )?answer:[^\n]*$|^(?:sure|okay|ok|certainly)\b[^\n\d]{0,60}$|^here is[^\n]{0,80}:$'
+                )
                 or starts_with(content, e'<role>\nContext Extraction') then 'not a summary'
         end as fault,
         -- Redaction that leaves next to nothing hides whether there was a summary.

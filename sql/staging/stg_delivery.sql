@@ -32,7 +32,9 @@ reasoned as (
             when most_sent <= most_received then 'fits'
             when stalled then 'count stalled'
             when least_sent > context_window or (as_large_as_a_cut and coalesce(shortfall, 1) > 0) then 'past window'
-            when likely_sent > context_window and is_anchored and tokens is not null and shortfall > 4 then 'past window'
+            when
+                likely_sent > context_window and is_anchored and tokens is not null and shortfall > 4
+                then 'past window'
             when likely_sent > context_window and next_is_cut and shortfall > oldest_message / 2 then 'past window'
             when likely_sent > 1.15 * context_window and received < least_sent and could_follow_a_cut
                 then 'past window'
@@ -40,8 +42,8 @@ reasoned as (
             when likely_sent > 1.5 * received and most_sent > 2 * received
                 and received - 2 in (context_window // 2, round_window / 2) then 'count too low'
             when prompt_held != 'part' and received >= 256 and least_sent - received > greatest(
-                12 + 10 * is_anchored::int * new_messages, if(tokens is null, 0.5, 0.05) * (least_sent - base)
-            ) then 'count too low'
+                    12 + 10 * is_anchored::int * new_messages, if(tokens is null, 0.5, 0.05) * (least_sent - base)
+                ) then 'count too low'
             when refuses then 'provider refuses'
             when most_sent is null then if(received < 0.45 * context_window, 'fits', 'prompt not held')
             when received is null then if(most_sent <= assumed_window, 'fits', 'no count')
@@ -71,7 +73,7 @@ select
     case
         when received is not null and (delivery = 'whole' or reason in ('count above window', 'prompt not held'))
             then 'provider'
-        when most_sent is null and delivery is distinct from 'cut' then null
+        when most_sent is null and coalesce(delivery, '') != 'cut' then null
         when tokens is not null then 'tokenizer'
         else 'estimate'
     end as token_source,

@@ -4,7 +4,8 @@ with calls_with_sizes as (
         stg_calls.*,
         stg_prompt_sizes.* exclude (run_id, conversation, call),
         sum(coalesce(stg_calls.reasoning_tokens, 0) + coalesce(length(trace_messages.reasoning), 0))
-            over (partition by stg_calls.run_id, stg_calls.conversation order by stg_calls.call) > 0 as has_reasoned
+            over (partition by stg_calls.run_id, stg_calls.conversation order by stg_calls.call)
+        > 0 as has_reasoned
     from stg_calls
     inner join stg_prompt_sizes using (run_id, conversation, call)
     left join trace_messages on stg_calls.run_id = trace_messages.run_id and stg_calls.reply = trace_messages.message
@@ -17,29 +18,41 @@ paired as (
             if(
                 reported is null,
                 null,
-                struct_pack(reported, fine, coarse, tokens, messages, removed_so_far, attachments, questions_so_far, model, prompt_held)
+                struct_pack(
+                    reported,
+                    fine,
+                    coarse,
+                    tokens,
+                    messages,
+                    removed_so_far,
+                    attachments,
+                    questions_so_far,
+                    model,
+                    prompt_held
+                )
             ) ignore nulls
-        ) over (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding) as prior
+        ) over earlier as previous
     from calls_with_sizes
+    window earlier as (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding)
 ),
 
 compared as (
     select
-        * exclude (prior),
-        reported - prior.reported as added_reported,
-        fine - prior.fine as added_fine,
-        coarse - prior.coarse as added_coarse,
-        tokens - prior.tokens as added_tokens,
-        messages - prior.messages as added_messages,
-        removed_so_far - prior.removed_so_far as removed,
+        * exclude (previous),
+        reported - previous.reported as added_reported,
+        fine - previous.fine as added_fine,
+        coarse - previous.coarse as added_coarse,
+        tokens - previous.tokens as added_tokens,
+        messages - previous.messages as added_messages,
+        removed_so_far - previous.removed_so_far as removed,
         coalesce(
-            prior.reported is not null
-            and model is not distinct from prior.model
-            and 'part' not in (prompt_held, prior.prompt_held)
-            and attachments >= prior.attachments
+            previous.reported is not null
+            and model is not distinct from previous.model
+            and 'part' not in (prompt_held, previous.prompt_held)
+            and attachments >= previous.attachments
             and least(added_fine, added_coarse) >= removed / 2
             -- Providers strip earlier thinking when a new question arrives, so the count may then fall.
-            and not (has_reasoned and questions_so_far > prior.questions_so_far),
+            and not (has_reasoned and questions_so_far > previous.questions_so_far),
             false
         ) as only_grew,
         coalesce(

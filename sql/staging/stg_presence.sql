@@ -24,7 +24,8 @@ numbered as (
     select
         *,
         count_if(begins_a_stay)
-            over (partition by run_id, conversation, message order by first_step, position)::bigint as stay
+            over (partition by run_id, conversation, message order by first_step, position)
+        ::bigint as stay
     from with_gaps
 )
 

@@ -80,7 +80,8 @@ totals as (
         count_if(changes.has_new_question) over so_far as questions_so_far,
         -- Ollama never drops the newest message, so that one does not count here.
         coalesce(greatest(
-            list_max(changes.entered[2:]), max(list_max(changes.entered)) over (so_far rows between unbounded preceding and 1 preceding)
+            list_max(changes.entered[2:]),
+            max(list_max(changes.entered)) over (so_far rows between unbounded preceding and 1 preceding)
         ), 0) as largest_earlier,
         coalesce(last_value(changes.entered[1] ignore nulls) over so_far, 0) as newest_message
     from stg_calls

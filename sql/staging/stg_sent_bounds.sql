@@ -38,7 +38,9 @@ calibrated as (
         last_value(
             if(received is null or may_be_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
             ignore nulls
-        ) over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding) as recent,
+        )
+            over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding)
+            as recent,
         -- After a compaction the nearest known count is the one from before there was any history.
         last_value(
             if(

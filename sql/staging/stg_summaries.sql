@@ -51,10 +51,10 @@ authors as (
             and entered.conversation = coalesce(helper_calls.parent, entered.conversation)
             and helper_calls.call between entered.previous_call and entered.call
     where if(
-        helper_calls.role = 'summarizer',
-        entered.is_summary,
-        length(helper_calls.reply_text) >= 20 and contains(entered.text, helper_calls.reply_text)
-    )
+            helper_calls.role = 'summarizer',
+            entered.is_summary,
+            length(helper_calls.reply_text) >= 20 and contains(entered.text, helper_calls.reply_text)
+        )
     group by all
 ),
 
@@ -87,9 +87,12 @@ select
     losses.replies_and_results,
     regexp_replace(
         if(
-            starts_with(entered.text, 'You are in the middle of a conversation') and contains(entered.text, '<summary>'),
+            starts_with(entered.text, 'You are in the middle of a conversation')
+            and contains(entered.text, '<summary>'),
             regexp_extract(entered.text, '(?s)<summary>(.*)</summary>', 1),
-            regexp_replace(entered.text, '(?i)^(?:here is a |this is a )?summary of [\w ]{0,30}conversation[\w ]{0,20}:', '')
+            regexp_replace(
+                entered.text, '(?i)^(?:here is a |this is a )?summary of [\w ]{0,30}conversation[\w ]{0,20}:', ''
+            )
         ),
         '^\s+|\s+$',
         '',
@@ -110,10 +113,11 @@ where
             or is_placeholder(entered.text)
             or regexp_matches(
                 left(entered.text, if(entered.role = 'system', 100, 300)),
-                '(?i)summar|recap|so far|session intent|being continued|(?:earlier|previous|prior) (?:conversation|messages|context)'
+                '(?i)summar|recap|so far|session intent|being continued'
+                || '|(?:earlier|previous|prior) (?:conversation|messages|context)'
             )
         )
     )
 qualify row_number() over (
-    partition by run_id, conversation, step order by entered.is_summary desc, entered.first_position asc
-) = 1
+        partition by run_id, conversation, step order by entered.is_summary desc, entered.first_position asc
+    ) = 1

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 import rotwatch
 from agents import TASK, ScriptedModel, ask, asking, lookups, plain_agent, readings, request, summarising_agent
-from rotwatch.recorder.langchain_messages import model_window, to_message
+from rotwatch.recorder.langchain_messages import to_message, window_columns
 
 INPUT = {"messages": [("user", TASK)]}
 
@@ -196,8 +196,9 @@ def test_the_batch_comes_from_the_environment(tmp_path, monkeypatch):
 
 
 def test_ollamas_window_is_read_from_the_model():
-    assert model_window(ChatOllama(model="m", num_ctx=2048)._serialized, {}) == 2048
-    assert model_window(ChatOllama(model="m")._serialized, {}) is None
+    assert window_columns(ChatOllama(model="m", num_ctx=2048)._serialized, {}) == {"model_window": 2048}
+    profiled = ChatOllama(model="m", profile={"max_input_tokens": 99})
+    assert window_columns(profiled._serialized, {}) == {"profile_window": 99}
 
 
 def test_an_image_is_counted_and_not_stored():

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from rotwatch.recorder.conversations import Conversations
-from rotwatch.recorder.langchain_messages import model_window, reply_columns
+from rotwatch.recorder.langchain_messages import reply_columns, window_columns
 from rotwatch.recorder.memo import MessageMemo, snapshot
 from rotwatch.recorder.run_tree import Conversation, Span, history_in, is_agent_graph, place_below
 from rotwatch.trace.builder import RunBuilder
@@ -87,7 +87,7 @@ class Observer:
             prompt,
             model=str(model or parameters.get("_type") or "") or None,
             provider=metadata.get("ls_provider"),
-            model_window=model_window(serialized or {}, parameters),
+            **window_columns(serialized or {}, parameters),
             started_at=datetime.now(UTC),
             external_id=str(run_id),
         )

@@ -68,16 +68,15 @@ def reply_columns(reply: BaseMessage, details: dict[str, Any]) -> Row:
     }
 
 
-def model_window(serialized: dict[str, Any], parameters: dict[str, Any]) -> int | None:
-    """The window that a model object was given, if it shows one."""
+def window_columns(serialized: dict[str, Any], parameters: dict[str, Any]) -> Row:
+    """The windows that a model object was given, if it shows any."""
     options = parameters.get("options")
-    stated = options.get("num_ctx") if isinstance(options, dict) else parameters.get("num_ctx")
-    if isinstance(stated, int):
-        return stated
-    return _window_in(serialized.get("repr") or "")
+    for_this_call = (options if isinstance(options, dict) else parameters).get("num_ctx")
+    windows = _windows_in(serialized.get("repr") or "")
+    return windows | {"model_window": for_this_call} if isinstance(for_this_call, int) else windows
 
 
 @lru_cache(maxsize=16)
-def _window_in(text: str) -> int | None:
-    match = _WINDOW_IN_REPR.search(text) or _PROFILE_IN_REPR.search(text)
-    return int(match[1]) if match else None
+def _windows_in(text: str) -> Row:
+    matches = {"model_window": _WINDOW_IN_REPR.search(text), "profile_window": _PROFILE_IN_REPR.search(text)}
+    return {column: int(match[1]) for column, match in matches.items() if match}

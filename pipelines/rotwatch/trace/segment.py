@@ -36,7 +36,11 @@ class Segment:
         return self.path / f"{table}.parquet"
 
     def read(self, table: str) -> pa.Table:
-        return pq.ParquetFile(self.file(table)).read() if table in self.files else SCHEMAS[table].empty_table()
+        """A column that the schema gained after the file was written reads as null."""
+        parts = [SCHEMAS[table].empty_table()]
+        if table in self.files:
+            parts.append(pq.ParquetFile(self.file(table)).read())
+        return pa.concat_tables(parts, promote_options="default")
 
     def damaged_files(self, verify: bool) -> list[Path]:
         """Files that differ from the manifest. Without `verify`, only those touched after it are read in full."""
