@@ -41,15 +41,21 @@ class Rules(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    control: list[Kind] | None = Field(None, description="Findings that the arm must raise, in at least one run.")
-    needs_summaries: bool | None = Field(None, description="Fail unless at least one compaction was effective.")
-    severity: dict[Kind, Severity] = Field({}, description="Raise, lower or allow a kind of finding.")
-    allow_unknown: list[Kind] | None = Field(None, description="Checks whose result may be unknown.")
-    max_dropped_rate: Rate | None = Field(None, description="The share of declared facts that summaries may drop.")
-    max_wrong_rate: Rate | None = Field(None, description="The share of declared facts that summaries may misstate.")
-    max_failed_rate: Rate | None = Field(None, description="The share of runs that may end in an exception.")
+    control: list[Kind] | None = Field(
+        default=None, description="Findings that the arm must raise, in at least one run."
+    )
+    needs_summaries: bool | None = Field(default=None, description="Fail unless at least one compaction was effective.")
+    severity: dict[Kind, Severity] = Field(default={}, description="Raise, lower or allow a kind of finding.")
+    allow_unknown: list[Kind] | None = Field(default=None, description="Checks whose result may be unknown.")
+    max_dropped_rate: Rate | None = Field(
+        default=None, description="The share of declared facts that summaries may drop."
+    )
+    max_wrong_rate: Rate | None = Field(
+        default=None, description="The share of declared facts that summaries may misstate."
+    )
+    max_failed_rate: Rate | None = Field(default=None, description="The share of runs that may end in an exception.")
     suites: list[Annotated[str, AfterValidator(_beside_the_file)]] = Field(
-        [], description="Great Expectations suites, as paths from this file's folder."
+        default=[], description="Great Expectations suites, as paths from this file's folder."
     )
 
 
@@ -75,12 +81,14 @@ class Policy(Rules):
         severity = { history_lost = "allow" }
     """
 
-    arms: dict[str, Rules] = Field({}, description="Rules for single arms, by name.")
+    arms: dict[str, Rules] = Field(default={}, description="Rules for single arms, by name.")
 
     def for_arm(self, arm: str) -> Rules:
         own = self.arms.get(arm, Rules())
         merged = self.model_dump(exclude={"arms"}) | own.model_dump(exclude_none=True)
-        return Rules(**merged | {"severity": self.severity | own.severity, "suites": self.suites + own.suites})
+        return Rules.model_validate(
+            merged | {"severity": self.severity | own.severity, "suites": self.suites + own.suites}
+        )
 
 
 class _ExperimentFile(BaseModel):

@@ -1,0 +1,89 @@
+"""Reads a Great Expectations suite from JSON."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from great_expectations.exceptions.exceptions import ExpectationNotFoundError, GreatExpectationsError
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+from great_expectations.expectations.registry import list_registered_expectation_implementations
+from pydantic import BaseModel, Field
+
+from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.gate.verdict import Outcome
+
+_OUTCOME_OF_SEVERITY: dict[str, Outcome] = {"critical": "failed", "warning": "warning", "info": "note"}
+
+
+class Meta(BaseModel):
+    """What rotwatch reads from an expectation's `meta`, or else from its suite's.
+
+    The last three may hold `$column`, which is filled in from the row that broke the expectation.
+    """
+
+    view: str
+    when_empty: Literal["unjudged", "pass", "skip"] | None = None
+    allow_null: bool = False
+    outcome: Literal["unjudged", "not_applicable"] | None = None
+    rule: str
+    cause: str | None = None
+    evidence: str | None = None
+    remedy: str | None = None
+
+
+class _SuiteFile(BaseModel):
+    name: str
+    expectations: list[dict[str, Any]] = Field(min_length=1)
+    meta: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Check:
+    """One expectation, with the view that it reads and the words for its result."""
+
+    expectation: Expectation
+    meta: Meta
+    place: str
+
+    @property
+    def outcome(self) -> Outcome:
+        """What it means for the batch when the expectation is not met."""
+        return self.meta.outcome or _OUTCOME_OF_SEVERITY[self.expectation.severity.value]
+
+    @property
+    def description(self) -> str:
+        configuration = self.expectation.configuration
+        arguments = ", ".join(f"{name}={value}" for name, value in configuration.kwargs.items())
+        return self.expectation.description or f"{configuration.type}({arguments})"
+
+
+def load_suite(path: Path) -> list[Check]:
+    """Builds each expectation by itself, as `ExpectationSuite` logs an invalid one and goes on without it."""
+    try:
+        content = json.loads(toml_files.read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise RotwatchError(f"{path}: not valid JSON: {error}. A suite is one JSON object.") from None
+    suite = toml_files.validate(content, _SuiteFile, path)
+    checks = []
+    for number, entry in enumerate(suite.expectations, start=1):
+        place = f"{path}: expectation {number}"
+        expectation = _build(entry, place)
+        meta = {"rule": suite.name} | suite.meta | (expectation.meta or {})
+        if "view" not in meta:
+            raise RotwatchError(f'{path}: name the view that this suite reads, as in "meta": {{"view": "runs"}}.')
+        checks.append(Check(expectation, toml_files.validate(meta, Meta, path), place))
+    return checks
+
+
+def _build(entry: dict[str, Any], place: str) -> Expectation:
+    try:
+        return ExpectationConfiguration(**entry).to_domain_obj()
+    except ExpectationNotFoundError:
+        nearest = toml_files.suggestion(entry["type"], list_registered_expectation_implementations())
+        raise RotwatchError(f"{place}: there is no type '{entry['type']}'. {nearest}") from None
+    except (GreatExpectationsError, TypeError, ValueError, RecursionError) as error:
+        reason = " ".join(str(error).split())
+        raise RotwatchError(f'{place}: {reason}. It needs a "type", and the "kwargs" of that type.') from None

@@ -1,0 +1,99 @@
+"""A verdict as text for a terminal, and as the files that CI systems read."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from xml.etree import ElementTree
+
+from rotwatch.gate.verdict import LABELS, OUTCOMES, Result, Verdict
+
+REFERENCE_NOTE = "The reference model made these runs: they measure the harness, not a language model."
+_CASES_SHOWN = {"failed": 3, "unjudged": 3, "warning": 1}
+_CASES_IN_JUNIT = 50
+_LINE_WIDTH = 600
+_MARKDOWN_CHARACTERS = 200_000
+_JUNIT_ELEMENTS = {"failed": "failure", "unjudged": "error", "not_applicable": "skipped"}
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@!:]|(?<=www)\.")
+
+
+def as_text(verdict: Verdict) -> str:
+    """The worst comes last, beside the headline, where a terminal or a log leaves the reader."""
+    lines = []
+    for result in verdict.having("not_applicable", "note"):
+        lines.append(_line(f"{LABELS[result.outcome]}  {result.title}: {result.cause}"))
+    for result in verdict.having("warning", "unjudged", "failed"):
+        lines += ["", _line(f"{LABELS[result.outcome]}  {result.title}: {result.cause}")]
+        lines += [f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome])]
+    lines += ["", *([REFERENCE_NOTE] if verdict.reference_model else []), _line(verdict.headline)]
+    return "\n".join(lines).lstrip("\n") + "\n"
+
+
+def as_json(verdict: Verdict) -> str:
+    """Everything, with no case left out."""
+    results = [asdict(result) for result in verdict.having(*OUTCOMES)]
+    content = {"status": verdict.status, "exit_code": verdict.exit_code} | asdict(verdict) | {"results": results}
+    return json.dumps(content, indent=1, default=str) + "\n"
+
+
+def as_junit(verdict: Verdict) -> str:
+    suite = ElementTree.Element(
+        "testsuite",
+        name=_line(f"rotwatch {verdict.batch or ''}"),
+        tests=str(len(verdict.results)),
+        failures=str(len(verdict.having("failed"))),
+        errors=str(len(verdict.having("unjudged"))),
+        skipped=str(len(verdict.having("not_applicable"))),
+    )
+    for result in verdict.having(*OUTCOMES):
+        owner = "rotwatch" if result.arm is None else f"rotwatch.{result.arm}"
+        case = ElementTree.SubElement(suite, "testcase", classname=_line(owner), name=_line(result.name))
+        if result.outcome in _JUNIT_ELEMENTS:
+            body = ElementTree.SubElement(case, _JUNIT_ELEMENTS[result.outcome], message=_line(result.cause))
+        else:
+            body = ElementTree.SubElement(case, "system-out")
+        heading = _line(f"{LABELS[result.outcome]} {result.title}: {result.cause}")
+        body.text = "\n".join([heading, *_details(result, _CASES_IN_JUNIT)])
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def as_markdown(verdict: Verdict) -> str:
+    text = ""
+    for line in _markdown_lines(verdict):
+        # GitHub drops a job summary that is too large, whole.
+        if len(text) + len(line) > _MARKDOWN_CHARACTERS:
+            return f"{text}\nThe rest is left out. The JSON result has it all.\n"
+        text += f"{line}\n"
+    return text
+
+
+def _markdown_lines(verdict: Verdict) -> Iterator[str]:
+    yield f"## rotwatch\n\n**{_markdown(verdict.headline)}**"
+    if verdict.reference_model:
+        yield f"\n{REFERENCE_NOTE}"
+    for outcome in OUTCOMES:
+        if results := verdict.having(outcome):
+            yield f"\n### {LABELS[outcome].capitalize()}\n"
+        for result in results:
+            yield f"- **{_markdown(result.title)}**: {_markdown(result.cause)}"
+            if outcome in _CASES_SHOWN:
+                yield from (f"  - {_markdown(line)}" for line in _details(result, _CASES_SHOWN[outcome]))
+
+
+def _details(result: Result, limit: int) -> list[str]:
+    cases, remedies = result.details(limit)
+    return [_line(line) for line in [*cases, *(f"Remedy: {remedy}" for remedy in remedies)]]
+
+
+def _line(text: str) -> str:
+    """One line that neither a terminal nor an XML parser will act on."""
+    text = " ".join(text.split())
+    text = text if len(text) <= _LINE_WIDTH else text[: _LINE_WIDTH - 1] + "…"
+    return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", _line(text))

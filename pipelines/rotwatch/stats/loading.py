@@ -1,0 +1,23 @@
+"""Finds a batch in a store, and reads its arms."""
+
+from pathlib import Path
+
+from rotwatch.errors import RotwatchError
+from rotwatch.judge.connection import open_store
+from rotwatch.stats.compare import Arm, load_arms
+from rotwatch.trace.store import Store
+
+
+def chosen_batch(store: Path, batch: str | None) -> str:
+    batch = Store(store).latest_batch() if batch is None else batch
+    if batch is None:
+        raise RotwatchError(f"{store} holds no runs. Record some with rotwatch.record, or name another --store.")
+    return batch
+
+
+def arms_of_batch(store: Path, batch: str) -> dict[str, Arm]:
+    """Refuses a batch with a damaged file, since the runs that are left may not be typical."""
+    with open_store(store, batch=batch, verify=True) as db:
+        if problems := db.sql("select file, problem from store_problems").fetchall():
+            raise RotwatchError(f"batch '{batch}' can't be compared: {' '.join(problems[0])}. Restore it from a copy.")
+        return load_arms(db, batch)

@@ -1,0 +1,26 @@
+-- One row per arm that is in the batch or named by the policy, with the rules that hold for it.
+create temporary view gate_rules as
+with rules as (
+    select
+        unnest(
+            from_json(
+                getvariable('gate') -> 'rules',
+                '[{"arm": "varchar", "own_keys": "varchar[]", "control": "varchar[]", "allow_unknown": "varchar[]",
+                "needs_summaries": "boolean", "severity": "map(varchar, varchar)",
+                "max_dropped_rate": "double", "max_wrong_rate": "double", "max_failed_rate": "double"}]'
+            ),
+            recursive := true
+        )
+)
+
+select
+    arm,
+    own_keys,
+    needs_summaries,
+    severity,
+    max_dropped_rate,
+    max_wrong_rate,
+    coalesce(max_failed_rate, 0) as max_failed_rate,
+    coalesce(control, []) as control,
+    coalesce(allow_unknown, []) as allow_unknown
+from rules;

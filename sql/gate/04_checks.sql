@@ -1,0 +1,21 @@
+-- One row per kind of finding and run. A missing check is an unknown one.
+-- A run that is not whole, or had no call answered, is held up by the rules on runs, and is left out here.
+create temporary table gate_checks as
+select
+    gate_runs.arm,
+    gate_runs.run_id,
+    finding_kinds.kind,
+    coalesce(checks.result, 'unknown') as result,
+    coalesce(checks.reason, 'the trace gives no way to tell') as reason,
+    case
+        when list_contains(gate_rules.allow_unknown, finding_kinds.kind) then 'waived'
+        when gate_rules.severity[finding_kinds.kind] = 'allow' then 'waived'
+        when finding_kinds.kind in ('overflow', 'summary_fallback') then 'required'
+        else 'wanted'
+    end as answer
+from gate_runs
+cross join finding_kinds
+inner join gate_rules on gate_runs.arm = gate_rules.arm
+left join checks on gate_runs.run_id = checks.run_id and finding_kinds.kind = checks.kind
+where gate_runs.answered_calls > 0 and gate_runs.status != 'unfinished' and gate_runs.incomplete is null
+order by gate_runs.arm, finding_kinds.kind, gate_runs.run_id;
