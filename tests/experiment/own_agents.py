@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langchain.agents.middleware import dynamic_prompt, wrap_model_call, wrap_tool_call
 from langchain_core.tools import tool
 
 # The errors that `flaky` raises, one an attempt.
@@ -25,6 +25,14 @@ TOOLS = [get_series]
 
 def plain(model, tools):
     return create_agent(model, tools)
+
+
+def restless(model, tools):
+    @dynamic_prompt
+    def count_messages(request):
+        return f"Messages so far: {len(request.messages)}"
+
+    return create_agent(model, tools, middleware=[count_messages])
 
 
 def flaky(model, tools):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import rotwatch
-from experiment.support import bundled, rows, run
+from experiment.support import OWN, SMALL, bundled, rows, run, written
 from rotwatch.cli import main
 from rotwatch.experiment import job
 from rotwatch.experiment.reference import model as reference
@@ -27,6 +27,7 @@ def study(tmp_path_factory):
     }
     for name, chosen in arms.items():
         run(bundled(name, arms=chosen, limit=3), store, name)
+    run(written(tmp_path_factory.mktemp("own"), SMALL + f"[arms.restless]\nagent = '{OWN}:restless'"), store, "own")
     with rotwatch.connect(store) as db:
         scores = rows(db, "from study_scores")
     return {(row["batch"], row["arm"], row["difficulty"]): SimpleNamespace(**row) for row in scores}
@@ -98,6 +99,10 @@ def test_each_technique_differs_from_the_baseline(study):
     assert hardest("small-summarizer").summaries_written > 0
     remembered = [study["techniques", arm, "2 conversations"].correct for arm in ("baseline", "memory")]
     assert remembered == [0, 1]
+
+
+def test_a_system_prompt_that_changes_is_not_stable(study):
+    assert study["own", "restless", None].prefix_stable is False
 
 
 @pytest.fixture(scope="module")
