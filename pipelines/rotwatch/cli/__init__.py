@@ -17,6 +17,8 @@ COMMANDS = {
     "compare": "compare",
     "sql": "sql",
     "show": "show",
+    "pack": "pack",
+    "remove": "remove",
 }
 _BAD_INPUT = 2
 _INTERRUPTED = 130

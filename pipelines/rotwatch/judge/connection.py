@@ -3,7 +3,6 @@
 import glob
 import os
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -75,16 +74,12 @@ def _snapshot(store: Store, batch: str | None, verify: bool) -> tuple[Contents, 
 
 def _judge_committed(store: Store, contents: Contents) -> tuple[list[Chunk], list[Tables]]:
     """The judgements that are on disk, and those that a read-only or full disk did not take."""
-    by_batch: dict[str, list[Segment]] = defaultdict(list)
-    for segment in contents.segments:
-        by_batch[segment.batch].append(segment)
     chunks: list[Chunk] = []
     unsaved: list[Tables] = []
-    for batch, segments in sorted(by_batch.items()):
-        runs = {run for segment in segments for run in segment.runs}
+    for batch, runs in sorted(contents.runs_by_batch().items()):
         stored = stored_chunks(store, batch, runs)
         chunks += stored
-        for trace in _traces_of(runs.difference(*(chunk.runs for chunk in stored)), segments):
+        for trace in _traces_of(runs.difference(*(chunk.runs for chunk in stored)), contents.segments):
             judged = judge(trace)
             try:
                 chunks.append(save_chunk(store, batch, judged))
@@ -95,7 +90,7 @@ def _judge_committed(store: Store, contents: Contents) -> tuple[list[Chunk], lis
 
 def _traces_of(runs: set[str], segments: list[Segment]) -> Iterator[Tables]:
     """These runs' tables, as much at a time as fits in memory."""
-    holders = [segment for segment in segments if not runs.isdisjoint(segment.runs)]
+    holders = [segment for segment in segments if not runs.isdisjoint(segment.runs)] if runs else []
     wanted = pa.array(sorted(runs), pa.string())
     for group in in_groups(holders, _MAX_WEIGHT_AT_ONCE):
         trace = _concatenate([{table: segment.read(table) for table in SCHEMAS} for segment in group])

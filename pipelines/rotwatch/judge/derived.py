@@ -4,13 +4,17 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rotwatch.judge.views import logic_digest
+from rotwatch.judge.views import kept_names, logic_digest
+from rotwatch.trace.pack import alone, delete
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.store import UNREADABLE, Store, folder_name
 
 _INDEX = "index.json"
+_SMALL_CHUNK_RUNS = 50
+_MERGED_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -66,3 +70,26 @@ def save_chunk(store: Store, batch: str, judged: Tables) -> Chunk:
         (staged / _INDEX).write_text(json.dumps({"runs": runs, "sizes": sizes}))
         _folder(store, batch).mkdir(parents=True, exist_ok=True)
         return Chunk(staged.rename(_folder(store, batch) / staged.name[:16]), chunk.runs)
+
+
+def tidy(store: Store, batch: str | None = None) -> bool:
+    """Merges small chunks and deletes those out of use. Returns False if others have the store open."""
+    with store.held():
+        for name, runs in store.contents(batch).runs_by_batch().items():
+            small = [chunk for chunk in stored_chunks(store, name, runs) if len(chunk.runs) < _SMALL_CHUNK_RUNS]
+            for start in range(0, len(small) - 1, _MERGED_AT_ONCE):
+                save_chunk(store, name, _merged(small[start : start + _MERGED_AT_ONCE]))
+    with alone(store) as is_alone:
+        if is_alone:
+            unused = [folder for folder in store.path.glob("derived/*") if folder.name != logic_digest()]
+            for name, runs in store.contents(batch).runs_by_batch().items():
+                in_use = {chunk.path for chunk in stored_chunks(store, name, runs)}
+                unused += [path for path in _folder(store, name).glob("*") if path not in in_use]
+            delete(store, unused)
+        return is_alone
+
+
+def _merged(chunks: list[Chunk]) -> Tables:
+    return {
+        view: pa.concat_tables([pq.ParquetFile(chunk.file(view)).read() for chunk in chunks]) for view in kept_names()
+    }

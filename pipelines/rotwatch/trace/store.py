@@ -46,6 +46,12 @@ class Contents:
     # Segments and journals whose runs all stand in another segment.
     redundant: list[Path] = field(default_factory=list)
 
+    def runs_by_batch(self) -> dict[str, set[str]]:
+        runs: dict[str, set[str]] = {}
+        for segment in self.segments:
+            runs.setdefault(segment.batch, set()).update(segment.runs)
+        return runs
+
     def touch(self, batch: str, when: float) -> None:
         self.written_at[batch] = max(when, self.written_at.get(batch, 0))
 
@@ -64,12 +70,14 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
 
-    def require(self) -> None:
+    def require(self, batch: str | None = None) -> None:
         if not self.path.is_dir():
             raise RotwatchError(
                 f"there is no store at {self.path}. "
                 "Name yours with --store, or make one with `rotwatch run quickstart`."
             )
+        if batch is not None and batch not in self.batches():
+            raise RotwatchError(f"there is no batch '{batch}' in {self.path}. The latest is '{self.latest_batch()}'.")
 
     def hold(self) -> int:
         """Keeps every file in place until the returned descriptor is closed."""
@@ -137,11 +145,15 @@ class Store:
         self._list_plans(contents, None)
         return contents.plans
 
-    def latest_batch(self) -> str | None:
+    def batches(self) -> dict[str, float]:
+        """Batch -> when it was last written to."""
         if not self.path.is_dir():
-            return None
+            return {}
         with self.held():
-            written_at = self.contents(check_files=False).written_at
+            return self.contents(check_files=False).written_at
+
+    def latest_batch(self) -> str | None:
+        written_at = self.batches()
         return max(written_at, key=written_at.__getitem__, default=None)
 
     def contents(self, batch: str | None = None, *, verify: bool = False, check_files: bool = True) -> Contents:
