@@ -2,24 +2,16 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from rotwatch.errors import RotwatchError
-from rotwatch.judge.connection import open_store
-from rotwatch.resources import resource
-from rotwatch.stats.loading import chosen_batch
+from rotwatch.gate.verdict import Verdict
+from rotwatch.report.content import gather
+from rotwatch.report.page import render
+from rotwatch.trace.store import Store
 
 
-def write_report(store: Path, out: Path, batch: str | None = None) -> None:
-    """Writes the page for `batch`, by default the one written to last."""
-    batch = chosen_batch(store, batch)
-    with open_store(store, batch=batch) as db:
-        scores = db.sql("select * from arm_scores order by arm")
-        arms = [dict(zip(scores.columns, row, strict=True)) for row in scores.fetchall()]
-        reference_model = bool(db.sql("select 1 from runs where model = 'reference' limit 1").fetchall())
-    if not arms:
-        raise RotwatchError(f"batch '{batch}' has no runs. To list the batches: rotwatch sql 'from batches'")
-    templates = Environment(loader=FileSystemLoader(resource("dashboards")), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html").render(batch=batch, arms=arms, reference_model=reference_model)
+def write_report(store: Path, out: Path, batch: str | None = None, verdict: Verdict | None = None) -> None:
+    """Writes the page for `batch`, by default the one written to last. With no `verdict`, it gates the batch itself."""
+    Store(store).require()
+    batch = Store(store).latest_batch() if batch is None else batch
+    page = render({"batch": None} if batch is None else gather(store, batch, verdict))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")

@@ -1,0 +1,58 @@
+// The gate's verdict, with each failure, its evidence and its remedy.
+
+const VERDICTS = {
+  passed: ["✓", "The gate passed"],
+  failed: ["✕", "The gate failed"],
+  unjudged: ["?", "This batch can't be judged"],
+};
+const RESULT_LABELS = { unjudged: "can't be judged", not_applicable: "does not apply" };
+const RESULTS_IN_SIGHT = 5;
+
+function gateCard() {
+  const { status, results } = DATA.gate;
+  const having = (...outcomes) => results.filter((result) => outcomes.includes(result.outcome));
+  const [sign, title] = VERDICTS[status];
+  const blocking = having("failed", "unjudged");
+  const folded = (label, some) => some.length > 0 && fold(label, () => el("div.stack", some.map(gateResult)));
+  const size = `${counted(DATA.run_count, "run")} in ${counted(DATA.arms.length, "arm")}`;
+  const models = distinct(DATA.arms.flatMap((arm) => arm.models ?? [])).join(", ");
+  return el(
+    `section.card.verdict.${tone(status)}`,
+    el(
+      "div.row",
+      el("span.sign", { "aria-hidden": "true" }, sign),
+      el("div", el("h1", title), el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`)),
+    ),
+    blocking.slice(0, RESULTS_IN_SIGHT).map(gateResult),
+    el(
+      "div.behind",
+      folded(`${blocking.length - RESULTS_IN_SIGHT} more that block it`, blocking.slice(RESULTS_IN_SIGHT)),
+      folded(counted(having("warning").length, "warning"), having("warning")),
+      folded(counted(having("note", "not_applicable").length, "note"), having("note", "not_applicable")),
+      folded(`${counted(having("passed").length, "rule")} passed`, having("passed")),
+    ),
+  );
+}
+
+function gateResult(result) {
+  const { outcome, cases } = result;
+  const more = result.case_count - cases.length;
+  const armLink = result.runs > 0 && el("a", { href: address("runs", { arm: result.arm }) }, "See the runs");
+  return el(
+    "div.result",
+    el("div.row", chip(tone(outcome), RESULT_LABELS[outcome] ?? outcome), el("h3", result.title)),
+    el("p", withCode(result.cause)),
+    cases.length > 0 && el("ul", cases.map(gateCase), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
+    result.remedies.map(remedy),
+  );
+}
+
+function gateCase({ run_id, task, call, evidence }) {
+  const run = RUNS.get(run_id);
+  const place = present([run ? runLink(run) : task, call && `${run || task ? ", " : ""}call ${call}`]);
+  return el("li", place, place.length > 0 && evidence && ": ", withCode(evidence));
+}
+
+function remedy(sentence) {
+  return el("p", el("b", "Remedy: "), withCode(sentence));
+}

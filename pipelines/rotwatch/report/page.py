@@ -1,0 +1,47 @@
+"""Puts the data, the files of dashboards/ and the charting library into one page."""
+
+import base64
+import hashlib
+import json
+from functools import cache
+from typing import Any
+
+import vl_convert
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from rotwatch.resources import resource
+
+
+def render(content: dict[str, Any]) -> str:
+    folder = resource("dashboards")
+    charts = {file.stem: json.loads(file.read_bytes()) for file in sorted(folder.glob("charts/*.json"))}
+    style = _joined("styles/*.css")
+    # The scripts share one scope, and only the last line runs any of them, so their order is free.
+    scripts = [_vega(), _joined("scripts/*.js") + "\nstart();\n"]
+    policy = (
+        f"default-src 'none'; script-src {' '.join(map(_digest, scripts))}; style-src {_digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    templates = Environment(loader=FileSystemLoader(folder), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("report.html").render(
+        content=content, data=embedded_json(content | {"charts": charts}), policy=policy, style=style, scripts=scripts
+    )
+
+
+def embedded_json(value: object) -> str:
+    """JSON that can stand inside a script element: with no `<`, nothing in it can end the element."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+@cache
+def _vega() -> str:
+    """Vega, Vega-Lite and Vega-Embed, from the copies inside the vl-convert package."""
+    return vl_convert.javascript_bundle()
+
+
+def _joined(pattern: str) -> str:
+    return "\n".join(file.read_text(encoding="utf-8") for file in sorted(resource("dashboards").glob(pattern)))
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,31 @@
+-- One row per arm: its scores, with 95% intervals clustered by question.
+with intervals as (
+    select
+        arm,
+        any_value([low, high]) filter (where measure = 'correct') as correct_interval,
+        any_value([low, high]) filter (where measure = 'kept') as kept_interval,
+        any_value([low, high]) filter (where measure = 'wrong') as wrong_interval,
+        any_value([low, high]) filter (where measure = 'dropped') as dropped_interval
+    from arm_rates
+    where batch = getvariable('batch')
+    group by arm
+),
+
+models as (
+    select
+        arm,
+        list(distinct model order by model) filter (where model is not null) as models
+    from runs
+    where batch = getvariable('batch')
+    group by arm
+)
+
+select
+    arm_scores.*,
+    intervals.* exclude (arm),
+    models.models
+from arm_scores
+left join intervals using (arm)
+left join models using (arm)
+where batch = getvariable('batch')
+order by arm

@@ -1,0 +1,42 @@
+-- One row per batch and change of model or library version since an arm's batch before.
+with parts as (
+    select
+        batch,
+        arm,
+        min(started_at) over (partition by batch) as started_at,
+        unnest(list_append(
+            map_entries(coalesce(try_cast(versions::json as map (varchar, varchar)), map())),
+            { 'key': 'model', 'value': model }
+        ), recursive := true)
+    from runs
+),
+
+nights as (
+    select
+        batch,
+        arm,
+        started_at,
+        key as part,
+        string_agg(distinct value, ', ' order by value) as after_it
+    from parts
+    where value is not null
+    group by batch, arm, started_at, key
+),
+
+compared as (
+    select
+        *,
+        lag(after_it) over (partition by arm, part order by started_at, batch) as before_it
+    from nights
+)
+
+select
+    batch,
+    part,
+    before_it,
+    after_it,
+    list(arm order by arm) as arms
+from compared
+where before_it != after_it
+group by batch, started_at, part, before_it, after_it
+order by started_at, batch, part

@@ -1,0 +1,10 @@
+-- One row per arm: what a finished run costs, summarisers and subagents included, and how often it is right.
+select
+    arm,
+    round(study_scores.mean_total_tokens) as mean_tokens,
+    study_scores.median_seconds,
+    arm_scores.correct_rate
+from study_scores
+inner join arm_scores using (batch, arm)
+where batch = getvariable('batch') and study_scores.all_levels
+order by arm

@@ -1,0 +1,64 @@
+-- One row per run, those that matter most first: each arm's worst run of every sort of trouble, then its next worst.
+with raised as (
+    select
+        run_id,
+        list(distinct kind order by kind) filter (where severity = 'error') as errors,
+        list(distinct kind order by kind) filter (where severity = 'warning') as warnings
+    from findings
+    group by run_id
+),
+
+undecided as (
+    select
+        run_id,
+        count(*) as unknown_checks
+    from checks
+    where result = 'unknown'
+    group by run_id
+),
+
+listed as (
+    select
+        run_id,
+        runs.arm,
+        left(runs.task, 200) as task,
+        runs.repeat,
+        case
+            when runs.status != 'finished' then runs.status
+            when runs.correct then 'correct'
+            when not runs.correct then 'incorrect'
+            else 'unscored'
+        end as outcome,
+        blame.cause,
+        run_metrics.model_calls,
+        run_metrics.peak_context,
+        run_metrics.compactions,
+        run_metrics.kept,
+        run_metrics.wrong,
+        run_metrics.dropped,
+        round(runs.seconds, 2) as seconds,
+        coalesce(raised.errors, []) as errors,
+        coalesce(raised.warnings, []) as warnings,
+        coalesce(undecided.unknown_checks, 0) as unknown_checks
+    from runs
+    inner join run_metrics using (run_id)
+    left join raised using (run_id)
+    left join undecided using (run_id)
+    left join blame using (run_id)
+    where runs.batch = getvariable('batch')
+),
+
+ranked as (
+    select
+        *,
+        row_number() over (
+            partition by arm, outcome, cause, errors, warnings, wrong > 0, dropped > 0
+            order by wrong + dropped desc, peak_context desc, run_id asc
+        ) as turn,
+        len(errors) + wrong + dropped > 0 or outcome not in ('correct', 'unscored') as in_trouble
+    from listed
+)
+
+select * exclude (turn, in_trouble)
+from ranked
+order by in_trouble or turn = 1 desc, turn asc, in_trouble desc, len(errors) desc, arm asc, run_id asc
