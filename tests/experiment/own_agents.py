@@ -1,7 +1,9 @@
 """Agents as a user would write them, some with faults."""
 
 import os
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -66,6 +68,21 @@ def hangs(model, tools):
 def hangs_on_third_run(model, tools):
     built.append(model)
     return (hangs if len(built) == 3 and "HANG_MARKER" in os.environ else plain)(model, tools)
+
+
+def kills_one_worker(model, tools):
+    """Kills its process in the middle of the second run there, once in all."""
+    built.append(model)
+
+    @wrap_tool_call
+    def kill(request, handler):
+        if len(built) == 2 and "KILL_MARKER" in os.environ:
+            with suppress(FileExistsError):
+                Path(os.environ["KILL_MARKER"]).touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+        return handler(request)
+
+    return create_agent(model, tools, middleware=[kill])
 
 
 def takes_nothing():

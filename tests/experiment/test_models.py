@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -22,7 +23,9 @@ SHOWN = {
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.reply({"models": [{"model": f"{name}:latest", "digest": f"digest-of-{name}"} for name in SHOWN]})
+        self.reply(
+            {"models": [{"model": f"{name}:latest", "digest": f"{self.server.weights}-of-{name}"} for name in SHOWN]}
+        )
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -47,14 +50,38 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def server(monkeypatch):
+@contextmanager
+def serving(weights="digest"):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        httpd.chats = []
-        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{httpd.server_port}")
+        httpd.chats, httpd.weights, httpd.host = [], weights, f"127.0.0.1:{httpd.server_port}"
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
         httpd.shutdown()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with serving() as httpd:
+        monkeypatch.setenv("OLLAMA_HOST", httpd.host)
+        yield httpd
+
+
+def test_several_servers_get_equal_shares_of_every_arm(server, tmp_path):
+    text = 'model = "ollama:able"\nrepeats = 2\n' + SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\n"
+    with serving() as first, serving() as second:
+        run(written(tmp_path, text, hosts=[first.host, second.host]), tmp_path / "store")
+    assert (len(first.chats), len(second.chats), len(server.chats)) == (4, 4, 0)
+    shares = "select arm, metadata ->> 'ollama_host', count(*) from runs group by all"
+    assert set(rotwatch.connect(tmp_path / "store").sql(shares).fetchall()) == {
+        (arm, httpd.host, 2) for arm in "ab" for httpd in (first, second)
+    }
+
+
+def test_servers_with_different_weights_are_refused(server, tmp_path, capsys):
+    with serving("other") as other:
+        hosts = ["--ollama-host", server.host, "--ollama-host", other.host]
+        assert main(["run", "quickstart", "--model", "ollama:able", *hosts, "--store", str(tmp_path)]) == 2
+    assert "different weights" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from rotwatch.cli.output import one_line, printable
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
     from rotwatch.experiment.job import Outcome
+    from rotwatch.experiment.runner import Carry
     from rotwatch.experiment.setup import Setup
 
 _MAX_WORKERS = 256
@@ -29,7 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", help="the batch to start or resume (default: the one left open, or a new one)")
     parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="run only these arms")
     parser.add_argument("--limit", type=_positive, metavar="N", help="run only the first N tasks, the hardest first")
-    parser.add_argument("--workers", type=_positive, default=1, metavar="N", help="runs at a time (default: 1)")
+    parser.add_argument(
+        "--workers", type=_positive, metavar="N", help="runs at a time per server (default: 1, or a cluster's threads)"
+    )
+    parser.add_argument(
+        "--ollama-host", action="append", default=[], metavar="HOST", help="an Ollama server; repeat it to use several"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
 
 def _positive(text: str) -> int:
@@ -42,14 +50,19 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.cli.check import gate_and_print
     from rotwatch.cli.scores import print_scores
     from rotwatch.experiment.batch import open_batch
+    from rotwatch.experiment.cluster import Cluster
+    from rotwatch.experiment.job import run_job
     from rotwatch.report import write_report
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store, folder_name
 
     setup, store = _set_up(args), Store(args.store)
-    with open_batch(setup, store, args.batch) as batch:
+    with ExitStack() as stack:
+        cluster = stack.enter_context(closing(Cluster(args.scheduler))) if args.scheduler else None
+        batch = stack.enter_context(open_batch(setup, store, args.batch))
         _announce(setup, batch)
-        _run_with_progress(batch, store.path, min(args.workers, _MAX_WORKERS))
+        workers = args.workers or (cluster.threads if cluster else 1)
+        _run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else run_job)
         pack(store, batch.name)
         print_scores(store.path, batch.name)
         status = gate_and_print(store.path, batch.name)
@@ -71,7 +84,7 @@ def _set_up(args: argparse.Namespace) -> "Setup":
         # Unlike the file's, this path is from the current folder.
         experiment = experiment.model_copy(update={"tokenizer": args.tokenizer})
     arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
-    return Setup(path.stem, experiment, args.data, arms, args.limit)
+    return Setup(path.stem, experiment, args.data, arms, args.limit, args.ollama_host)
 
 
 def _say(text: str) -> None:
@@ -89,7 +102,7 @@ def _announce(setup: "Setup", batch: "Batch") -> None:
         _say("No tokenizer is named, so triggers count one token a digit and about one a word. See --tokenizer.")
 
 
-def _run_with_progress(batch: "Batch", store: Path, workers: int) -> None:
+def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry") -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -111,7 +124,7 @@ def _run_with_progress(batch: "Batch", store: Path, workers: int) -> None:
                 _say(f"[{len(outcomes)}/{len(batch.jobs)}] {_described(outcome)}")
 
         try:
-            run_jobs(batch.jobs, store, workers, show)
+            run_jobs(batch.jobs, store, workers, show, carry)
         except KeyboardInterrupt:
             _say(f"Finished runs are saved. The same command resumes batch {batch.name}.")
             raise

@@ -3,6 +3,7 @@
 import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from langgraph.pregel import Pregel
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.arms import Parts, build_agent
 from rotwatch.experiment.limits import Watchdog
-from rotwatch.experiment.models import ModelSpec, is_passing
+from rotwatch.experiment.models import ModelSpec, is_passing, server_name
 from rotwatch.experiment.reference.model import ReferenceModel
 from rotwatch.experiment.spec import Arm, Limits
 from rotwatch.experiment.tokens import PromptCounter, count_pieces
@@ -83,6 +84,16 @@ def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -
             raise KeyboardInterrupt
 
 
+def record_failure(job: Job, store: Path, error: Exception) -> Outcome:
+    """Fills the slot with a failed run, for a job that left no trace of its own."""
+    recording = _recording(job, store, job.supersedes, attempt=1)
+    with suppress(type(error)), recording:
+        raise error
+    if recording.write_error:
+        raise recording.write_error
+    return Outcome(job.slot, recording.id, 0, 1, None, describe(error))
+
+
 def _recording(job: Job, store: Path, supersedes: str | None, attempt: int) -> Recording:
     header = {
         **job.slot._asdict(),
@@ -93,7 +104,8 @@ def _recording(job: Job, store: Path, supersedes: str | None, attempt: int) -> R
         "difficulty": job.task.difficulty,
         "config_hash": job.config_hash,
         "supersedes": supersedes,
-        "metadata": {"attempt": attempt, "expected": job.task.answer.model_dump(exclude_defaults=True)},
+        "metadata": {"attempt": attempt, "expected": job.task.answer.model_dump(exclude_defaults=True)}
+        | ({"ollama_host": server_name(job.model.host)} if job.model.host else {}),
     }
     # The built-in count is exact only for the reference model, so no other trace passes it off as a tokenizer's.
     return Recording(store, header, tokenizer=count_pieces if job.model.is_reference else job.tokenizer)

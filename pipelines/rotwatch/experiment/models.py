@@ -26,18 +26,28 @@ class ModelSpec:
     options: dict[str, Any] = field(default_factory=dict)
     # How long a silent server is waited for.
     timeout: float | None = None
+    # The Ollama server, in place of OLLAMA_HOST.
+    host: str | None = None
 
     @property
     def is_reference(self) -> bool:
         return self.name == REFERENCE
 
+    @property
+    def is_ollama(self) -> bool:
+        return self.name.startswith(_OLLAMA)
+
+    @property
+    def _address(self) -> str | None:
+        return self.host or self.options.get("base_url")
+
     def open(self) -> BaseChatModel:
         if self.is_reference:
             return ReferenceModel(window=self.window)
         options = self.options
-        if self.name.startswith(_OLLAMA):
+        if self.is_ollama:
             greedy = {"temperature": 0, "top_k": 1, "client_kwargs": {"timeout": self.timeout}}
-            options = greedy | options | {"num_ctx": self.window}
+            options = greedy | options | {"num_ctx": self.window, "base_url": self._address}
         try:
             model: BaseChatModel = init_chat_model(self.name, **options)
         except Exception as error:
@@ -50,7 +60,7 @@ class ModelSpec:
 
     def check(self, *, needs_tools: bool = True) -> str | None:
         """Refuses a model that can't serve the batch. Returns the digest of its weights, if the server gives one."""
-        if self.name.startswith(_OLLAMA):
+        if self.is_ollama:
             return self._check_ollama(self.name.removeprefix(_OLLAMA), needs_tools)
         if type(self.open()).bind_tools is BaseChatModel.bind_tools and needs_tools:
             raise RotwatchError(f"the model {self.name} can't call tools. Choose one that can.")
@@ -60,9 +70,9 @@ class ModelSpec:
         if not name:
             raise RotwatchError("ollama: needs the name of a model, as in ollama:qwen3.5:4b.")
         try:
-            client = ollama.Client(self.options.get("base_url"), timeout=_CHECK_SECONDS)
+            client = ollama.Client(self._address, timeout=_CHECK_SECONDS)
         except (ValueError, httpx.InvalidURL) as error:
-            raise RotwatchError(f"Ollama's address is not valid ({error}). Set OLLAMA_HOST to HOST:PORT.") from error
+            raise RotwatchError(f"Ollama's address is not valid ({error}). Write it as HOST:PORT.") from error
         url = client._client.base_url
         server = f"Ollama at {url.netloc.decode()}"
         try:
@@ -88,6 +98,11 @@ class ModelSpec:
                 f"Pass --window {limit}, or choose a larger model."
             )
         return digests.get(name.lower()) or digests.get(f"{name.lower()}:latest")
+
+
+def server_name(host: str | None) -> str | None:
+    """An address without the password that it may hold."""
+    return host and host.rpartition("@")[2]
 
 
 def is_passing(error: BaseException) -> bool:

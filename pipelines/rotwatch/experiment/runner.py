@@ -1,4 +1,4 @@
-"""Carries out a batch's jobs on local workers."""
+"""Carries out a batch's jobs."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,22 +10,31 @@ from queue import Empty, Queue
 from rotwatch.experiment.job import Job, Outcome, run_job
 from rotwatch.experiment.limits import release_abandoned_threads
 
+Carry = Callable[[Job, Path, threading.Event], Outcome]
 
-def run_jobs(jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[Outcome], None]) -> None:
-    """Workers are threads: a run mostly waits for its model, and no thread outlives a killed process."""
+
+def run_jobs(
+    jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[Outcome], None], carry: Carry = run_job
+) -> None:
+    """Each model server gets `workers` threads, which `carry` its jobs here or on a cluster.
+
+    Threads, because a run mostly waits for its model, and no thread outlives a killed process.
+    """
     interrupted = threading.Event()
     ended: Queue[Future[Outcome]] = Queue()
-    pool = ThreadPoolExecutor(workers)
+    pools = {host: ThreadPoolExecutor(workers) for host in {job.model.host for job in jobs}}
     try:
         for job in jobs:
-            pool.submit(run_job, job, store, interrupted).add_done_callback(ended.put)
+            pools[job.model.host].submit(carry, job, store, interrupted).add_done_callback(ended.put)
         for _ in jobs:
             on_outcome(_next(ended).result())
     finally:
         # After Ctrl-C, the runs under way are saved as unfinished and no other starts.
-        pool.shutdown(wait=False, cancel_futures=True)
+        for pool in pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
         interrupted.set()
-        pool.shutdown()
+        for pool in pools.values():
+            pool.shutdown()
         release_abandoned_threads()
 
 

@@ -6,13 +6,14 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import Job, Slot
-from rotwatch.experiment.models import ModelSpec
+from rotwatch.experiment.models import ModelSpec, server_name
 from rotwatch.experiment.prompts import SUMMARY_PROMPTS, SYSTEM_PROMPT
 from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
@@ -31,13 +32,17 @@ class Setup:
         data: Path | None = None,
         arms: Sequence[str] | None = None,
         limit: int | None = None,
+        hosts: Sequence[str] = (),
     ) -> None:
         self.name, self.experiment = name, experiment
         self.model = ModelSpec(experiment.model, experiment.window, experiment.model_options, experiment.limits.seconds)
         self.tokenizer = None if self.model.is_reference else experiment.tokenizer
         self.arms = {name: arm for name, arm in experiment.arms.items() if self.model.is_reference or not arm.inject}
         self.chosen_arms = self._choose(arms)
-        self._model_digests = {self.model.name: self.model.check()}
+        self.hosts: list[str | None] = list(dict.fromkeys(hosts)) or [None]
+        if hosts and not self.model.is_ollama:
+            raise RotwatchError(f"--ollama-host needs an Ollama model, not {self.model.name}. Add --model ollama:NAME.")
+        self._model_digests = {self.model.name: self._checked_digest(self.model, needs_tools=True)}
         self._arm_settings: dict[str, dict[str, Any]] = {}
         for arm in self.chosen_arms:
             self._settings_of(arm)
@@ -61,14 +66,16 @@ class Setup:
     def jobs(self, batch: str, slots: Iterable[Slot]) -> list[Job]:
         """In a seeded order in which every arm answers one task before any starts the next.
 
-        A server that slows or changes during the night then touches all arms alike.
+        A server that slows or changes during the night then touches all arms alike. Tasks take turns at the
+        servers, so every arm gets the same share of each, and the arms that are compared on a task used the same one.
         """
 
         def draw(*labels: object) -> float:
             return random.Random(repr((self.experiment.seed, *labels))).random()
 
         in_order = sorted(slots, key=lambda slot: (slot.repeat, draw(slot.task, slot.repeat), draw(*slot)))
-        return [self._job(batch, slot) for slot in in_order]
+        hosts = dict(zip(dict.fromkeys((slot.task, slot.repeat) for slot in in_order), cycle(self.hosts)))
+        return [self._job(batch, slot, hosts[slot.task, slot.repeat]) for slot in in_order]
 
     def plan(self, jobs: Sequence[Job]) -> dict[str, Any]:
         """What the store keeps about the batch."""
@@ -94,6 +101,14 @@ class Setup:
             raise RotwatchError("no arm is left: one with 'inject' runs only under the reference model. Add another.")
         return chosen
 
+    def _checked_digest(self, model: ModelSpec, needs_tools: bool) -> str | None:
+        hosts = self.hosts if model.is_ollama else [None]
+        digests = {host: replace(model, host=host).check(needs_tools=needs_tools) for host in hosts}
+        if len(set(digests.values())) > 1:
+            held = ", ".join(f"{server_name(host)} has {(digest or 'none')[:12]}" for host, digest in digests.items())
+            raise RotwatchError(f"the servers hold different weights for {model.name} ({held}). Pull it again on each.")
+        return digests[hosts[0]]
+
     def _summarizer(self, arm: Arm) -> ModelSpec | None:
         if arm.summarizer is None:
             return None
@@ -114,12 +129,12 @@ class Setup:
                 settings["prompts"] = [SYSTEM_PROMPT, SUMMARY_PROMPTS.get(arm.summary_prompt)]
             if summarizer := self._summarizer(arm):
                 if summarizer.name not in self._model_digests:
-                    self._model_digests[summarizer.name] = summarizer.check(needs_tools=False)
+                    self._model_digests[summarizer.name] = self._checked_digest(summarizer, needs_tools=False)
                 settings["summarizer_digest"] = self._model_digests[summarizer.name]
             self._arm_settings[name] = settings
         return self._arm_settings[name]
 
-    def _job(self, batch: str, slot: Slot) -> Job:
+    def _job(self, batch: str, slot: Slot, host: str | None) -> Job:
         experiment, arm, task = self.experiment, self.arms[slot.arm], self.tasks[slot.task]
         # Limits and the policy are left out: they don't change what a finished run did.
         shaped_by = [
@@ -127,13 +142,14 @@ class Setup:
             [self.model.name, self._model_digests[self.model.name], self.model.options, self.model.window],
             [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task)],
         ]
+        summarizer = self._summarizer(arm)
         return Job(
             batch=batch,
             slot=slot,
             arm=arm,
             task=task,
-            model=self.model,
-            summarizer=self._summarizer(arm),
+            model=replace(self.model, host=host),
+            summarizer=summarizer and replace(summarizer, host=host),
             tokenizer=self.tokenizer,
             limits=experiment.limits,
             seed=experiment.seed,

@@ -18,7 +18,7 @@ from rotwatch.judge.views import in_order, kept_names, views
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables
-from rotwatch.trace.segment import Segment, in_groups
+from rotwatch.trace.segment import Segment, in_groups, read_together
 from rotwatch.trace.store import Contents, Store, noting_problems
 
 _MAX_WEIGHT_AT_ONCE = 64_000_000
@@ -93,7 +93,7 @@ def _traces_of(runs: set[str], segments: list[Segment]) -> Iterator[Tables]:
     holders = [segment for segment in segments if not runs.isdisjoint(segment.runs)] if runs else []
     wanted = pa.array(sorted(runs), pa.string())
     for group in in_groups(holders, _MAX_WEIGHT_AT_ONCE):
-        trace = _concatenate([{table: segment.read(table) for table in SCHEMAS} for segment in group])
+        trace = read_together(group)
         yield {name: table.filter(pc.is_in(table["run_id"], wanted)) for name, table in trace.items()}
 
 

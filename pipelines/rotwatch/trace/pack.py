@@ -8,11 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-
 from rotwatch.trace.journal import is_abandoned, read_journal
-from rotwatch.trace.schema import SCHEMAS
-from rotwatch.trace.segment import in_groups
+from rotwatch.trace.segment import in_groups, read_together
 from rotwatch.trace.store import Store, noting_problems
 
 MAX_SEGMENT_WEIGHT = 64_000_000
@@ -29,8 +26,7 @@ def pack(store: Store, batch: str | None = None) -> int:
         for name in {segment.batch for segment in segments}:
             for group in in_groups([segment for segment in segments if segment.batch == name], MAX_SEGMENT_WEIGHT):
                 if len(group) > 1:
-                    tables = {table: pa.concat_tables([part.read(table) for part in group]) for table in SCHEMAS}
-                    store.commit(tables, written_at=group[-1].written_at)
+                    store.commit(read_together(group), written_at=group[-1].written_at)
                     merged += len(group)
     sweep(store, batch)
     return merged

@@ -58,6 +58,10 @@ class Segment:
         return damaged
 
 
+def read_together(segments: list[Segment]) -> Tables:
+    return {table: pa.concat_tables([segment.read(table) for segment in segments]) for table in SCHEMAS}
+
+
 def write_segment(path: Path, tables: Tables, written_at: float) -> None:
     """Fills a new folder. The caller makes it visible by renaming it."""
     path.mkdir()
