@@ -52,4 +52,17 @@ left join belonging
 left join stg_messages as rewritten
     on stg_absences.run_id = rewritten.run_id and stg_absences.successor = rewritten.message
 -- A reminder that middleware adds for one call is not history.
-where belonging.message is not null or original.role in ('assistant', 'tool')
+where (belonging.message is not null or original.role in ('assistant', 'tool'))
+    -- Nor has a summary left if its text is still sent under a new id.
+    and (stg_compactions.compaction is not null or not exists (
+        select 1
+        from stg_presence
+        inner join stg_messages using (run_id, message)
+        where stg_presence.run_id = stg_absences.run_id
+            and stg_presence.conversation = stg_absences.conversation
+            and stg_presence.first_step = stg_absences.step
+            and stg_messages.role = original.role
+            and stg_messages.role != 'tool'
+            and stg_messages.tool_calls is null
+            and stg_messages.text = original.text
+    ))

@@ -102,8 +102,10 @@ from entered
 left join authors using (run_id, conversation, message)
 left join losses using (run_id, conversation, step)
 where
-    -- The same summary under a new id, with nothing else gone, is no compaction.
-    not coalesce(losses.messages = 1 and list_contains(losses.other_texts, entered.text), false)
+    -- The same summary under a new id, with nothing else gone and no model asked, is no compaction.
+    not coalesce(
+        authors.author is null and losses.messages = 1 and list_contains(losses.other_texts, entered.text), false
+    )
     and (
         entered.is_summary
         -- Other harnesses leave a summary unmarked, and it is known by arriving as replies and results leave.

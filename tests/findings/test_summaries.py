@@ -8,6 +8,7 @@ from langchain.agents.middleware import (
     ModelRetryMiddleware,
     SummarizationMiddleware,
     before_model,
+    wrap_model_call,
 )
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -184,6 +185,21 @@ def summariser_asked_inside_the_model_node():
             return handler(request)
 
     ask(plain_agent(ScriptedModel(script=lookups(5)), Compact()))
+
+
+@scenarios.add()
+def summary_sent_under_a_new_id_at_each_call():
+    def compact(request, handler):
+        if len(request.messages) >= 7:
+            request = request.override(messages=[HumanMessage(f"Summary: {GOOD_SUMMARY}"), *request.messages[5:]])
+        return handler(request)
+
+    ask(plain_agent(ScriptedModel(script=lookups(6)), wrap_model_call(compact)))
+
+
+@scenarios.add("compaction_ineffective")
+def summary_rewritten_word_for_word():
+    ask(summarising_agent(ScriptedModel(script=lookups(3)), trigger=("messages", 3), keep=("messages", 2)))
 
 
 @scenarios.add()
