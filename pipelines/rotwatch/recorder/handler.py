@@ -8,6 +8,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langsmith.run_helpers import get_current_run_tree
 
 from rotwatch.recorder.conversations import Conversations
 from rotwatch.recorder.langchain_messages import reply_columns, window_columns
@@ -41,7 +42,7 @@ class Observer:
     def on_chain_start(
         self, _: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **event: Any
     ) -> None:
-        parent, metadata = self._spans.get(parent_run_id), event.get("metadata") or {}
+        parent, metadata = self._span_above(parent_run_id), event.get("metadata") or {}
         is_node = parent is not None and any(tag.startswith("graph:step:") for tag in event.get("tags") or ())
         self._spans[run_id] = Span(event.get("name"), parent, inputs, is_graph_node=is_node)
         if parent is None:
@@ -78,9 +79,9 @@ class Observer:
         prompt = self._memo.prompt(messages[0])
         if tools := parameters.get("tools") or parameters.get("functions"):
             prompt.insert(0, self._schemas_number(tools))
-        if parent_run_id not in self._spans:
+        if (parent := self._span_above(parent_run_id)) is None:
             self._note_root(run_id)
-        conversation = self._conversations.of_call(place_below(self._spans.get(parent_run_id)), metadata, prompt)
+        conversation = self._conversations.of_call(place_below(parent), metadata, prompt)
         model = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name")
         call = self._run.call(
             conversation.number,
@@ -122,7 +123,7 @@ class Observer:
         parent_run_id: UUID | None = None,
         **event: Any,
     ) -> None:
-        parent = self._spans.get(parent_run_id)
+        parent = self._span_above(parent_run_id)
         name = (serialized or {}).get("name") or event.get("name")
         span = self._spans[run_id] = Span(name, parent, is_tool=True)
         place, request = place_below(parent), event.get("tool_call_id")
@@ -153,6 +154,15 @@ class Observer:
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         span = self._spans.pop(run_id)
         self._run.put("tool_results", tool_run=span.tool_run, error=describe(error), ended_at=datetime.now(UTC))
+
+    def _span_above(self, parent_run_id: UUID | None) -> Span | None:
+        """While LangSmith traces, a run's parent may be one of its own spans, of which callbacks hear nothing."""
+        if parent_run_id is None or parent_run_id in self._spans:
+            return self._spans.get(parent_run_id)
+        traced = get_current_run_tree()
+        # Each part of the path ends in a run's id.
+        ancestors = (UUID(part[-36:]) for part in reversed(traced.dotted_order.split(".") if traced else []))
+        return next((self._spans[ancestor] for ancestor in ancestors if ancestor in self._spans), None)
 
     def _result_number(self, output: Any, request: str | None) -> int | None:
         if request is None and not isinstance(output, BaseMessage):
