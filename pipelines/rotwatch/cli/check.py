@@ -1,15 +1,16 @@
 """Gate a batch. Exits 1 if an expectation failed, 2 if the batch can't be judged, and 0 otherwise."""
 
 import argparse
-import re
-from datetime import timedelta
+import sys
 from pathlib import Path
 
+from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.output import printable
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.gate.writers import as_json, as_junit, as_markdown, as_text
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_BAD_INPUT = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.gate.policy import load_policy
 
     try:
-        max_age = None if args.max_age is None else _duration(args.max_age)
+        max_age = None if args.max_age is None else parse_duration("--max-age", args.max_age)
         policy = load_policy(args.policy) if args.policy else None
         from rotwatch.gate.check import check_batch
 
@@ -36,9 +37,9 @@ def run(args: argparse.Namespace) -> int:
         refusal = Result("input", "unjudged", "The gate could not start.", cases=(Case(str(error)),))
         _write_files(Verdict(args.batch, (refusal,)), args)
         raise
+    written = _write_files(verdict, args)
     print(as_text(verdict), end="")
-    _write_files(verdict, args)
-    return verdict.exit_code
+    return verdict.exit_code or (0 if written else _BAD_INPUT)
 
 
 def gate_and_print(store: Path, batch: str) -> int:
@@ -50,17 +51,16 @@ def gate_and_print(store: Path, batch: str) -> int:
     return verdict.exit_code
 
 
-def _write_files(verdict: Verdict, args: argparse.Namespace) -> None:
+def _write_files(verdict: Verdict, args: argparse.Namespace) -> bool:
+    """Says whether all were written. One that can't be must hide neither the others nor the verdict."""
+    written = True
     for path, render in [(args.junit, as_junit), (args.json, as_json), (args.markdown, as_markdown)]:
-        if path:
+        if not path:
+            continue
+        try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(render(verdict), encoding="utf-8")
-
-
-def _duration(text: str) -> timedelta:
-    spelling = text.lower().replace(" ", "")
-    part = r"(\d{1,7}(?:\.\d+)?)([smhdw])"
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, spelling))
-    if not re.fullmatch(f"(?:{part}){{1,5}}", spelling) or not seconds:
-        raise RotwatchError(f"--max-age {text!r} is not a length of time. Write it like 90m, 26h, 2d or 1d2h.")
-    return timedelta(seconds=seconds)
+        except OSError as error:
+            print(printable(f"rotwatch: cannot write {path}: {error.strerror}. Name another file."), file=sys.stderr)
+            written = False
+    return written

@@ -19,6 +19,7 @@ from rotwatch.stats.baseline import changes
 from rotwatch.stats.compare import load_arms
 from rotwatch.stats.loading import arms_of_batch, chosen_batch
 from rotwatch.stats.paired import ALPHA
+from rotwatch.trace.store import Store
 
 
 def check_batch(
@@ -29,42 +30,70 @@ def check_batch(
     baseline: str | None = None,
 ) -> Verdict:
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
+    # A file that can't be read may belong to a later batch than the one that seems to be the last.
+    unplaced = Store(store).contents(check_files=False).problems if batch is None else []
+    if unplaced and Store(store).latest_batch() is None:
+        raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
     batch = chosen_batch(store, batch)
     with open_store(store, batch=batch, verify=True) as db:
+        for problem in unplaced:
+            db.execute(
+                "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
+                problem,
+            )
         policy = policy or _planned_policy(db, store)
         arms = [
             arm for (arm,) in db.sql("select arm from runs union select arm from planned_runs order by 1").fetchall()
         ]
+        results, moved = [], []
+        try:
+            moved = [] if baseline is None else _changes(db, store, batch, baseline)
+        except RotwatchError as error:
+            results.append(_not_run("baseline", "The baseline can't be used.", error))
+            baseline = None
         settings = {
             "rules": _rules(policy, arms),
-            "max_age_seconds": max_age.total_seconds() if max_age else None,
+            "max_age_seconds": None if max_age is None else max_age.total_seconds(),
             "baseline": baseline,
-            "changes": [] if baseline is None else _changes(db, store, batch, baseline),
+            "changes": moved,
             "alpha": ALPHA,
         }
         db.execute("set variable gate = ?::json", [json.dumps(settings)])
         for path in sorted((resource("sql") / "gate").glob("*.sql")):
             db.execute(path.read_text(encoding="utf-8"))
         validator = Validator(db)
-        results = []
-        for path in sorted((resource("schemas") / "suites").glob("*.json")):
-            for check in load_suite(path):
-                results += [result for result in _results(validator, check) if _worth_saying(check, result)]
-        suites = [(None, suite) for suite in policy.suites]
-        suites += [(arm, suite) for arm in arms if arm in policy.arms for suite in policy.arms[arm].suites]
-        for arm, suite in suites:
-            for check in load_suite(Path(suite)):
-                results += _results(validator, check, arm)
+        results += _bundled_results(validator) + _own_results(validator, policy, arms)
         [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
     return Verdict(batch, tuple(results), runs, tuple(arms), reference_model)
 
 
+def _bundled_results(validator: Validator) -> list[Result]:
+    checks = [check for path in sorted((resource("schemas") / "suites").glob("*.json")) for check in load_suite(path)]
+    return [result for check in checks for result in _results(validator, check) if _worth_saying(check, result)]
+
+
+def _own_results(validator: Validator, policy: Policy, arms: list[str]) -> list[Result]:
+    suites: list[tuple[str | None, str]] = [(None, suite) for suite in policy.suites]
+    suites += [(arm, suite) for arm in arms if arm in policy.arms for suite in policy.arms[arm].suites]
+    results = []
+    for arm, suite in suites:
+        try:
+            results += [result for check in load_suite(Path(suite)) for result in _results(validator, check, arm)]
+        except RotwatchError as error:
+            results.append(_not_run(Path(suite).stem, "The suite can't be read.", error, arm))
+    return results
+
+
+def _not_run(rule: str, cause: str, error: RotwatchError, arm: str | None = None) -> Result:
+    """A rule that can't be run must not hide what the others found, so it is a result and not an error."""
+    return Result(rule, "unjudged", cause, arm, (Case(str(error)),))
+
+
 def _results(validator: Validator, check: Check, arm: str | None = None) -> list[Result]:
-    """An expectation that can't be run must not hide what the others found."""
     try:
         return validator.results(check, arm)
     except RotwatchError as error:
-        return [Result(check.meta.rule, "unjudged", "An expectation could not be run.", arm, (Case(str(error)),))]
+        return [_not_run(check.meta.rule, "An expectation could not be run.", error, arm)]
 
 
 def _worth_saying(check: Check, result: Result) -> bool:

@@ -1,11 +1,14 @@
 """What a batch is held to, beyond the defaults."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.resources import resource
 
 Kind = Literal[
     "overflow",
@@ -98,6 +101,22 @@ class _ExperimentFile(BaseModel):
 def load_policy(path: Path) -> Policy:
     """Reads a policy file, or the policy of an experiment file."""
     content = toml_files.read(path)
-    if "policy" in content and not content.keys() & Rules.model_fields.keys():
-        return toml_files.validate(content, _ExperimentFile, path).policy
-    return toml_files.validate(content, Policy, path)
+    if not content.keys() & {"policy", "tasks"}:
+        return toml_files.validate(content, Policy, path)
+    _refuse_stray_rules(content, path)
+    if "policy" not in content:
+        raise RotwatchError(f"{path}: this experiment has no [policy] section. Add one, or leave out --policy.")
+    return toml_files.validate(content, _ExperimentFile, path).policy
+
+
+def _refuse_stray_rules(content: dict[str, Any], path: Path) -> None:
+    """Only `[policy]` is read from an experiment file, so a rule written anywhere else would silently not hold."""
+    arms = content.get("arms")
+    tables = {f"arms.{name}.": arm for name, arm in arms.items()} if isinstance(arms, dict) else {}
+    for prefix, table in ({"": content} | tables).items():
+        if isinstance(table, dict) and (stray := sorted(table.keys() & Rules.model_fields.keys())):
+            key = prefix + stray[0]
+            raise RotwatchError(f"{path}: '{key}' stands outside the [policy] section. Write it as 'policy.{key}'.")
+    known = json.loads((resource("schemas") / "experiment.schema.json").read_bytes())["properties"]
+    if unknown := [key for key in content if key not in known]:
+        raise RotwatchError(f"{path}: unknown key '{unknown[0]}'. {toml_files.suggestion(unknown[0], known)}")

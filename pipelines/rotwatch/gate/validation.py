@@ -54,7 +54,8 @@ class Validator:
             }
             surveys = [self._run(check, ExpectColumnValuesToNotBeNull(column=name, **scope), frame) for name in columns]
             in_scope = surveys[0].result["element_count"]
-            if not in_scope:
+            # Where no rows is a real answer, the expectation has its say: it may be that it asks for a finding.
+            if not in_scope and (check.meta.when_empty or check.meta.view not in _EMPTY_WHEN_HEALTHY):
                 return _nothing_to_check(check, arm)
             nulls = sorted({index for survey in surveys for index in survey.result["unexpected_index_list"]})
             if nulls and check.expectation.expectation_type not in _ABOUT_NULLS:
@@ -133,10 +134,9 @@ def _columns(check: Check, frame: pd.DataFrame) -> list[str]:
 
 def _nothing_to_check(check: Check, arm: str | None) -> list[Result]:
     meta = check.meta
-    when_empty = meta.when_empty or ("pass" if meta.view in _EMPTY_WHEN_HEALTHY else "unjudged")
-    if when_empty == "skip":
+    if meta.when_empty == "skip":
         return []
-    if when_empty == "pass":
+    if meta.when_empty == "pass":
         return [Result(meta.rule, "passed", check.description, arm)]
     outcome: Outcome = "unjudged" if check.outcome == "failed" else check.outcome
     cause = f"'{meta.view}' has no row to hold to this: {check.description}"

@@ -17,6 +17,7 @@ def chosen_batch(store: Path, batch: str | None) -> str:
 
 def arms_of_batch(store: Path, batch: str) -> dict[str, Arm]:
     """Refuses a batch with a damaged file, since the runs that are left may not be typical."""
+    Store(store).require(batch)
     with open_store(store, batch=batch, verify=True) as db:
         if problems := db.sql("select file, problem from store_problems").fetchall():
             raise RotwatchError(f"batch '{batch}' can't be compared: {' '.join(problems[0])}. Restore it from a copy.")
