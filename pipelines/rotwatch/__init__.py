@@ -7,12 +7,17 @@ from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
     from rotwatch.judge.connection import connect
+    from rotwatch.probe.api import preflight
     from rotwatch.recorder.recording import record
 
-__all__ = ["RotwatchError", "connect", "record"]
+__all__ = ["RotwatchError", "connect", "preflight", "record"]
 
 # Loaded on first use, so that the command line starts without DuckDB or LangChain.
-_MODULES = {"connect": "rotwatch.judge.connection", "record": "rotwatch.recorder.recording"}
+_MODULES = {
+    "connect": "rotwatch.judge.connection",
+    "preflight": "rotwatch.probe.api",
+    "record": "rotwatch.recorder.recording",
+}
 
 
 def __getattr__(name: str) -> Any:

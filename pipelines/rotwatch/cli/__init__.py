@@ -15,8 +15,12 @@ COMMANDS = {
     "check": "check",
     "report": "report",
     "compare": "compare",
+    "replay": "replay",
     "sql": "sql",
     "show": "show",
+    "import": "import_",
+    "export": "export",
+    "preflight": "preflight",
     "pack": "pack",
     "remove": "remove",
 }

@@ -11,7 +11,7 @@ from rotwatch.resources import resource
 
 _LIVE_MARK = "-- Computed on each query."
 # Queries that need more than a store, such as a policy.
-_NOT_VIEWS = {"examples", "gate", "report"}
+_NOT_VIEWS = {"examples", "gate", "report", "preflight"}
 _SOURCES = re.compile(r"\b(?:from|join)\s+([a-z_]+)")
 
 
