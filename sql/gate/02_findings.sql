@@ -7,12 +7,13 @@ select
     findings.call,
     findings.evidence,
     finding_kinds.meaning,
+    coalesce(gate_rules.severity[findings.kind], findings.severity) as ruled_severity,
+    if(list_contains(gate_rules.control, findings.kind), 'expected', ruled_severity) as severity,
     case
-        when list_contains(gate_rules.control, findings.kind) then 'expected'
-        else coalesce(gate_rules.severity[findings.kind], findings.severity)
-    end as severity,
-    findings.remedy
-    || if(gate_rules.control = [], '', ' If this control is meant to raise it too, add it to "control".') as remedy
+        when ruled_severity = 'error' and gate_rules.control != []
+            then findings.remedy || ' If this control is meant to raise it too, add it to "control".'
+        else findings.remedy
+    end as remedy
 from findings
 inner join runs on findings.run_id = runs.run_id
 inner join gate_rules on runs.arm = gate_rules.arm

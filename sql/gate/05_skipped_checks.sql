@@ -2,10 +2,10 @@
 create temporary view gate_skipped_checks as
 select
     reason,
-    string_agg(distinct kind, ', ' order by kind) as kinds,
+    string_agg(distinct kind, ', ' order by kind) as kind,
     string_agg(distinct arm, ', ' order by arm) as arms,
     count(distinct run_id) as runs
 from gate_checks
 where result = 'not_applicable'
 group by reason
-order by kinds, reason;
+order by all;

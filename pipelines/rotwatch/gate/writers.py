@@ -14,7 +14,7 @@ _CASES_IN_JUNIT = 50
 _LINE_WIDTH = 600
 _MARKDOWN_CHARACTERS = 200_000
 _JUNIT_ELEMENTS = {"failed": "failure", "unjudged": "error", "not_applicable": "skipped"}
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@!:]|(?<=www)\.")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def as_text(verdict: Verdict) -> str:
