@@ -46,10 +46,12 @@ in_context as (
 judged as (
     select
         *,
-        role = 'firm' and not agrees and not (
-            measure is not null and summary_agrees and not measure_agrees
-            and (fact_agrees or measure_recurs or measure_is_known)
-        ) as misstates
+        case
+            when agrees or role not in ('firm', 'loose') then false
+            when measure is null or measure_agrees then true
+            when role = 'loose' then false
+            else not (summary_agrees and (fact_agrees or measure_recurs or measure_is_known))
+        end as misstates
     from in_context
 )
 

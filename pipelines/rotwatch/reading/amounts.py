@@ -1,10 +1,9 @@
 """Makes values of the numerals that are left, each with its sign, scale word and unit."""
 
 from rotwatch.reading import words
-from rotwatch.reading.numerals import PERCENT, SCALES, UNITS, Amount
+from rotwatch.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount
 from rotwatch.reading.tokens import Kind, Token, at
 
-_CURRENCIES = frozenset("$€£¥")
 _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
 _NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
@@ -17,7 +16,8 @@ def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
     while index < len(tokens):
         token = tokens[index]
         index += 1
-        if token.key in words.SPELT_NUMBERS and token.kind is Kind.WORD and at(tokens, index).key in _CLAUSE_ENDS:
+        is_spelt = token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS
+        if is_spelt and (at(tokens, index).key in _CLAUSE_ENDS or token.key == "zero"):
             token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
         elif token.kind is Kind.NUMERAL:
             if _is_not_a_quantity(tokens, index - 1):
@@ -66,7 +66,7 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
         is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
         is_minus = before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"
         is_negative = is_minus or (before.key == "negative" and before.kind is Kind.WORD)
-        if before.key in _CURRENCIES and not amount.unit:
+        if before.key in CURRENCIES and before.kind is not Kind.LABEL and not amount.unit:
             amount.unit = UNITS[before.key]
         elif (before.key in _MINUSES and is_sign) or is_negative:
             amount.number = -amount.number

@@ -136,6 +136,8 @@ class Binder:
             scope = replace(scope, carried=scope.carried - {ENTITY})
             if not cue.measure and not labels.keys() - {ENTITY, *TIMES}:
                 cue.measure = previous.cues.measure
+            cue.supposed |= previous.cues.supposed
+            cue.in_passing |= previous.cues.in_passing and cue.measure == previous.cues.measure
         scope = scope.under(labels)
         labels, role = dict(scope.labels), Role.FIRM
         earlier = previous or (self.readings[-1] if self.readings else None)
@@ -156,13 +158,19 @@ class Binder:
             role = Role.POSSIBLE
         if scope.remark and not own and not cue.restated:
             role = Role.POSSIBLE
-        if cue.operand and not dated:
+        if (cue.operand or cue.supposed or scope.supposed) and not dated:
             role = Role.POSSIBLE
-        cue.computed = (cue.computed or scope.computed) and not (dated or cue.origin or cue.target)
+        if role is Role.FIRM and cue.measure and cue.in_passing and not (dated or cue.origin or cue.target):
+            role = Role.LOOSE
+        cue.computed = (cue.computed or scope.computed) and not (dated or cue.origin or cue.target or cue.operand)
         if cue.aside or scope.aside:
             role = Role.ASIDE
         is_near = own[ENTITY].own if ENTITY in own else ENTITY not in scope.carried and not previous
-        return Reading(token, labels, role, cue, scope, tight=cue.direct and is_near)
+        is_pinned = any(
+            own[time].tight if time in own else len(outer.get(time, ())) == 1 and time not in scope.carried
+            for time in TIMES
+        )
+        return Reading(token, labels, role, cue, scope, is_near, is_pinned)
 
 
 def _keys(pairing: Pairing) -> tuple[str, ...]:

@@ -15,6 +15,8 @@ _CLAUSE_ENDS = frozenset([",", ";", "|", words.CELL, "while", "whereas", "but"])
 _PLAIN_LINKS = (
     words.FILLERS | words.GENERIC | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs"}
 )
+_COMPARING = frozenset(["than", "above", "below"])
+_NARROWLY = frozenset(["just", "slightly", "little"])
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
 
 
@@ -30,6 +32,8 @@ class Cues:
     negative: bool = False  # "a loss of 3" may stand for -3
     restated: bool = False
     direct: bool = False  # only a colon or a verb such as "is" stands between it and its labels
+    supposed: bool = False  # part of a goal, a plan or an example
+    in_passing: bool = False  # its clause does not say that anything is this value: "retry it in region 2"
     measure: str = ""
 
 
@@ -65,6 +69,8 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         negative=near_key in words.FALLS or after.key in words.FALLS,
         restated=any(key in words.RESTATEMENTS for key in keys),
         direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
+        supposed=any(key in words.SUPPOSITIONS for key in keys),
+        in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
         measure=_measure(clause, sentence[index + 1 : index + 4], unit_words),
     )
     has_time = later.dimension in TIMES and after.key in ("(", "in")
@@ -72,8 +78,19 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     if near_key in words.CHANGES and not introduced and token.kind is Kind.VALUE:
         cues.aside = True
     elif token.amount and token.kind is Kind.VALUE:
-        cues.aside = _is_aside(sentence, index, near_key, unit_words) or (token.amount.signed and not has_time)
+        is_signed = token.amount.signed and not has_time
+        cues.aside = is_signed or _is_bound(sentence, index) or _is_aside(sentence, index, near_key, unit_words)
     return cues
+
+
+def _is_bound(sentence: list[Token], index: int) -> bool:
+    """Whether a value is a limit, as in "under 500". "Just under 500" is an estimate."""
+    return at(sentence, index - 1).key in words.BOUNDS and at(sentence, index - 2).key not in _NARROWLY
+
+
+def _follows_label(clause: list[Token]) -> bool:
+    """Whether a label comes before a value with no other noun between them."""
+    return next((token.kind is Kind.LABEL for token in clause if token.dimension or names_a_measure(token)), False)
 
 
 def _up_to_label(clause: list[Token]) -> list[str]:
@@ -101,6 +118,9 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     if after.kind is Kind.WORD and after.key not in unit_words and at(sentence, index + 2).key not in words.BINDERS:
         is_key = at(sentence, index + 2).kind is Kind.VALUE
         compares = after.key in words.COMPARATIVES and (after.key not in ("ahead", "behind") or not is_key)
+        # "0.6 points below", "21 degrees warmer than"
+        following = {at(sentence, index + 2).key, at(sentence, index + 3).key}
+        compares |= after.key not in words.COMMON - words.COUNTED and not following.isdisjoint(_COMPARING)
         if compares or after.key in ("x", "times") or (after.key in words.CHANGES and not is_key):
             return True
     if before.key in ("=", "≈") and any(_is_operand(sentence, index - back) for back in range(2, 6)):

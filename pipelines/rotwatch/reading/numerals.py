@@ -72,6 +72,8 @@ UNITS = {
     for name in names.split()
 }
 
+CURRENCIES = frozenset(name for name, unit in UNITS.items() if unit.family in ("dollar", "euro", "pound", "yen"))
+
 _SPACERS = re.compile(r"[ '’_\u00a0\u202f\u2009]")
 _POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d+))?")
 _COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?")

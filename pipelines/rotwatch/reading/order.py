@@ -47,9 +47,10 @@ def _deal(run: list[Reading], choices: Labels) -> bool:
     wanted = prod(len(choices[name]) for name in names)
     if len(run) != wanted:
         run = _of_one_sort(run)
-    if any(reading.cues.operand for reading in run):
-        return False
     is_span = len(names) == 1 and names[0] in TIMES and wanted == 2
+    # The terms of a subtraction come in either order, unless a legend such as "2012 - 2007" gives it.
+    if any(reading.cues.operand for reading in run) and not (is_span and choices[names[0]][0] > choices[names[0]][1]):
+        return False
     if is_span and run and all(_order(reading) is not None for reading in run):
         for reading in run:
             _give(reading, {names[0]: sorted(choices[names[0]])[_order(reading) or 0]})
@@ -79,5 +80,5 @@ def _of_one_sort(run: list[Reading]) -> list[Reading]:
 
 def _give(reading: Reading, labels: dict[str, str]) -> None:
     reading.labels = reading.labels | {name: (key,) for name, key in labels.items()}
-    if reading.cues.origin or reading.cues.target:
+    if reading.cues.origin or reading.cues.target or reading.cues.operand:
         reading.role = Role.FIRM

@@ -13,7 +13,7 @@ from rotwatch.reading.tokens import ENTITY, Kind, Token, at
 
 TIGHT, ADJACENT, WORDS, DASH, AND, COMMA, CONTRAST, SEMICOLON = range(8)
 MAX_LISTED = 12
-_NEW_SUBJECT = words.COMPARISONS | {"while", "whereas", "but", ";", "against", "compared"}
+_NEW_SUBJECT = words.COMPARISONS | {"while", "whereas", "but", ";", "against"}
 _LIST_WORDS = words.COORDINATORS | words.HEDGES
 _FIELD_WORDS = words.FIRST | words.LAST | words.BINDERS | {"year", "from", "first", "last"}
 _STRENGTHS = {
@@ -138,10 +138,11 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
     word, before = at(sentence, link), at(sentence, link - 1)
     if at(sentence, place + 2).key in ("when", "which", "whose", "where"):
         return False  # a clause about it follows
-    moved = word.key in ("from", "on", "over", "vs") and (before.kind is Kind.VALUE or before.key in words.MOVES)
-    if moved and sentence[place].dimension in TIMES and at(sentence, place + 1).key not in ("to", *words.DASHES):
-        return not _leads_to_value(sentence, place) and at(sentence, place + 1).kind is not Kind.WORD
-    return (word.key in words.COMPARISONS or word.key == "compared") and not _leads_to_value(sentence, place)
+    after, compares = at(sentence, place + 1), word.key in words.COMPARISONS
+    if word.key in ("from", "on", "over", "vs") and sentence[place].dimension in TIMES:
+        moved = (before.kind is Kind.VALUE or before.key in words.MOVES) and after.kind is not Kind.WORD
+        compares = (moved or before.key in words.CHANGES) and after.key not in ("to", *words.DASHES, *words.ARROWS)
+    return compares and not _leads_to_value(sentence, place)
 
 
 def _strength(sentence: list[Token], left: int, right: int) -> int:

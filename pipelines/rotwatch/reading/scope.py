@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from rotwatch.reading import words
 from rotwatch.reading.cues import Cues, names_a_measure
 from rotwatch.reading.facts import Role
-from rotwatch.reading.numerals import SCALES, UNITS, Unit
+from rotwatch.reading.numerals import CURRENCIES, SCALES, UNITS, Unit
 from rotwatch.reading.times import TIMES
 from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token
 
@@ -20,6 +20,7 @@ class Scope:
     carried: frozenset[str] = frozenset()  # dimensions that come only from an earlier sentence
     computed: bool = False
     aside: bool = False
+    supposed: bool = False  # under a heading such as "Next steps"
     remark: bool = False  # in brackets after a value
     measure: str = ""
     order: int | None = None
@@ -47,7 +48,13 @@ class Reading:
     role: Role
     cues: Cues
     scope: Scope
-    tight: bool = False  # nothing but a colon or a verb stands between it and its entity
+    near: bool  # it is the first value of its entity, in a sentence or under a heading
+    pinned: bool  # its time is given by a key, a heading or "in 2012", and not by a guess
+
+    @property
+    def tight(self) -> bool:
+        """Whether nothing but a colon or a verb stands between it and its entity."""
+        return self.near and self.cues.direct
 
 
 def labels_in(tokens: list[Token]) -> Labels:
@@ -71,14 +78,16 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
     if is_column:
         measure = measure or [token.key for token in title if names_a_measure(token)]
     computed = any(key in words.CHANGES or key in words.STATISTICS for key in keys)
+    is_money = not CURRENCIES.isdisjoint(keys)  # "M" is millions in "($M)", and may be metres elsewhere
     counts = is_column and bool(keys) and not labels and all(key in _COUNTS for key in keys)
     return replace(
         scope,
         computed=scope.computed or computed,
         aside=scope.aside or counts or (is_column and any(key in words.CHANGES for key in keys)),
+        supposed=scope.supposed or (not labels and any(key in words.SUPPOSITIONS for key in keys)),
         measure=" ".join(measure[:3]) or scope.measure,
         order=next((0 if key in words.FIRST else -1 for key in keys if key in _ORDERS and len(keys) < 5), scope.order),
-        scale=next((SCALES[key] for key in keys if key in SCALES and len(key) > 2), scope.scale),
+        scale=next((SCALES[key] for key in keys if key in SCALES and (len(key) > 2 or is_money)), scope.scale),
         unit=next((UNITS[key] for key in keys if key in UNITS and (len(key) > 1 or not key.isalpha())), scope.unit),
     )
 

@@ -44,6 +44,8 @@ class Sighter:
 
     def held(self, text: str, request: str = "") -> set[int]:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
+        if text.startswith(("{", "[", '"')):
+            text = text.replace("\\n", "\n")  # a table or a log inside a JSON string
         found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)

@@ -16,7 +16,7 @@ from rotwatch.reading.order import settle
 from rotwatch.reading.outline import nest
 from rotwatch.reading.scope import Labels, Reading, Scope
 from rotwatch.reading.strangers import mark_strangers
-from rotwatch.reading.strings import WORDS, Strings, shape
+from rotwatch.reading.strings import SERIAL, WORDS, Strings, shape
 from rotwatch.reading.times import TIMES, mark_times
 from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, tokenize
 from rotwatch.reading.vocabulary import Vocabulary, name_key
@@ -96,7 +96,9 @@ class Reader:
                 whole = len(named) == len(self.vocabulary.labels[facts[0].fact_id])
                 sure = len(facts) == 1 and (whole or len(matches) == 1)
                 sure = sure and all(len(labels[name]) == 1 for name in (ENTITY, *named))
-                role = Role.POSSIBLE if reading.role is Role.FIRM and not sure else reading.role
+                if reading.role is Role.ASIDE and len(entities) > 1:
+                    continue  # a count that follows several names is of them all
+                role = reading.role if sure or reading.role is Role.ASIDE else Role.POSSIBLE
                 for fact in _nearest(facts, reading):
                     yield fact, role
 
@@ -121,15 +123,18 @@ class Reader:
             if reading.cues.negative or (in_brackets and not reading.scope.remark):
                 scales += tuple(-scale for scale in scales)
             labels = self.vocabulary.labels[fact.fact_id]
-            unnamed = any(name not in reading.labels and name not in TIMES for name in labels)
+            named = reading.labels.keys() - reading.scope.carried
+            unnamed = any(name not in named and name not in TIMES for name in labels)
             known = any(word in words.MEASURES for word in measure.split())
             if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not _is_count_or_rate(token):
                 continue  # a change between two years is not either year's value, even if it equals one
             if amount.unit == PERCENT and not fact.unit and not in_percent:
                 is_share = role is Role.FIRM and 0 < abs(float(fact.value)) < 1 and not labels.keys() & TIMES
                 role = Role.POSSIBLE if is_share else Role.ASIDE
-            elif role is Role.FIRM and unnamed and known and _is_worded(fact):
+            elif role is not Role.ASIDE and ((unnamed and known) or self._is_difference(fact, reading)):
                 role = Role.POSSIBLE
+            elif role is Role.LOOSE and fact.unit and amount.unit:
+                role = Role.FIRM  # the unit says what is measured
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
             yield Statement(
                 fact.fact_id,
@@ -145,13 +150,23 @@ class Reader:
                 known,
             )
 
+    def _is_difference(self, fact: Fact, reading: Reading) -> bool:
+        """Whether a value with no time of its own is the change from this fact to another of its entity."""
+        labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
+        others = self._facts[name_key(fact.entity), False][tuple(sorted(labels))]
+        if reading.pinned or labels.keys().isdisjoint(TIMES) or len(others) > MAX_CANDIDATES:
+            return False
+        changes = (abs(float(other.value) - float(fact.value)) for other in others if other is not fact)
+        return any(abs(change - abs(amount.number)) <= amount.step / 2 for change in changes)
+
     def _strings(self, reading: Reading) -> Iterator[Statement]:
         token = reading.token
         owners = self.strings.facts.get(token.key, [])
         claimed = False
         for fact, role in self._candidates(reading, is_string=True):
             value = str(fact.value)
-            is_rival = shape(value) == shape(token.text) and reading.tight and not _abridges(token.text, value)
+            is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight
+            is_rival = is_given and shape(value) == shape(token.text) and not _abridges(token.text, value)
             role = role if role is Role.FIRM and is_rival else Role.POSSIBLE
             claimed = claimed or role is Role.FIRM or fact in owners
             measure = reading.cues.measure or None
@@ -169,11 +184,6 @@ class Reader:
 
 def _is_count_or_rate(token: Token) -> bool:
     return token.text.isdecimal() or (token.amount is not None and token.amount.unit == PERCENT)
-
-
-def _is_worded(fact: Fact) -> bool:
-    """Whether a qualifier names a measure, so that another measure's name rules it out."""
-    return any(token.key in words.MEASURES for qualifier in fact.qualifiers for token in tokenize(qualifier))
 
 
 def _abridges(stated: str, value: str) -> bool:

@@ -15,6 +15,8 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
     lower_case = {token.key for token in tokens if token.kind is Kind.WORD and token.text.islower()}
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
+        if token.text.isdecimal() and not following.space:
+            names[index + 1] = False  # the tail of a code such as 1Z999
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
             names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
@@ -80,10 +82,11 @@ def _introduces_fields(tokens: list[Token], index: int) -> bool:
 def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
     """South Sudan, Guinea-Bissau, Republic of Congo and auth-proxy are not Sudan, Guinea, Congo and auth."""
     token = tokens[index]
+    is_proper_name = not any(map(str.isdigit, token.text))  # "Invoice INV-7" is no other than INV-7
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)
         space = token.space if side < 0 else near.space
-        if space == " " and (near.kind is Kind.WORD or near.is_stranger):
+        if space == " " and is_proper_name and (near.kind is Kind.WORD or near.is_stranger):
             if side > 0 and near.text in _PLACES:
                 return True
             if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):

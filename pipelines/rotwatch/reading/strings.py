@@ -21,15 +21,19 @@ _SHAPES = {
     "code": re.compile(r"(?=.*\d)[\w-]+"),
     "identifier": re.compile(r"\w+[_.:]+[\w.:]+|[A-Za-z][a-z]+[A-Z]\w*"),
 }
+_SERIAL = re.compile(r"([A-Z]+)[-_]\d[A-Z\d-]*")
+SERIAL = "serial "  # begins the shape of a code in a series, such as ORD-48213. Each series is a sort of its own.
 WORDS = "words"
 MAX_COMPOUND = 300
-_COPULAS = words.BINDERS | words.ARROWS | {"is", "was", "|", words.CELL}
+_COPULAS = words.COPULAS - {"'s"} | words.ARROWS | {"|", words.CELL}
 
 
 def shape(text: str) -> str:
     """The sort of string that this is. Only one of the same sort can be taken for a misstatement of it."""
     if len(text) > MAX_COMPOUND or any(map(str.isspace, text)):
         return WORDS
+    if series := _SERIAL.fullmatch(text):
+        return SERIAL + series[1].lower()
     return next((name for name, pattern in _SHAPES.items() if pattern.fullmatch(text)), WORDS)
 
 
@@ -111,7 +115,9 @@ def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]
         while index < len(tokens) and tokens[index].start < end:
             index += 1
         inside = tokens[first:index]
-        if not inside or any(t.kind is Kind.VALUE for t in inside) or all(t.kind is Kind.LABEL for t in inside):
+        is_name = all(t.kind is Kind.LABEL for t in inside)
+        is_name = is_name and not (inside and inside[0].is_stranger and shape(text[start:end]).startswith(SERIAL))
+        if not inside or is_name or any(t.kind is Kind.VALUE for t in inside):
             marked.extend(inside)
             continue
         value = merged(inside, text, Kind.VALUE, spelling(text[start:end]))

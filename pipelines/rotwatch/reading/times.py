@@ -11,6 +11,7 @@ YEAR, QUARTER, MONTH, DAY = TIMES = ("year", "quarter", "month", "day")
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name: f"{n:02}" for n, full in enumerate(_MONTH_NAMES.split(), 1) for name in (full, full[:3])}
+_QUARTERS = {"first": "q1", "second": "q2", "third": "q3", "fourth": "q4"}
 _YEAR = re.compile(r"(?:y|fy|cy|yr|year)?((?:1[89]|20)\d\d)")
 _FIELD_ENDS = words.BINDERS | {"|", words.CELL}
 
@@ -42,8 +43,14 @@ def _mark_word(tokens: list[Token], index: int) -> None:
         _label(token, YEAR, year[1])
     elif token.key in ("q1", "q2", "q3", "q4"):
         _label(token, QUARTER, token.key)
+    elif token.key == "quarter" and before.key in _QUARTERS:
+        _label(token, QUARTER, _QUARTERS[before.key])
+        before.key = "the"  # so that "first" is not also read as the start of a span
     elif token.key in _MONTHS and (token.text[0].isupper() or token.key not in ("may", "mar", "march")):
         _label(token, MONTH, _MONTHS[token.key])
+        place = index - 1 - (before.key == "of")
+        if at(tokens, place).key in ("st", "nd", "rd", "th"):
+            before = at(tokens, place - 1)
         if _is_day(before) and token.space == " " and at(tokens, index - 2).key not in words.BINDERS:
             _label(before, DAY, before.key.zfill(2))
         elif _is_day(after) and after.space == " " and at(tokens, index + 2).key not in UNITS:
@@ -53,7 +60,8 @@ def _mark_word(tokens: list[Token], index: int) -> None:
 def _mark_numeral(tokens: list[Token], index: int, years: Collection[str]) -> None:
     token, before = tokens[index], at(tokens, index - 1)
     if len(token.key) == 2 and token.key.isdecimal():
-        if before.key == "'" and token.glued and not before.glued and at(tokens, index + 1).key != "'":
+        opens = not before.glued or at(tokens, index - 2).dimension == QUARTER
+        if before.key == "'" and token.glued and opens and at(tokens, index + 1).key != "'":
             _label(token, YEAR, ("20" if token.key < "60" else "19") + token.key)
     elif _is_year(token) and not _mark_date(tokens, index) and not _is_quantity(tokens, index, years):
         _label(token, YEAR, token.key)

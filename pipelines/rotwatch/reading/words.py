@@ -19,8 +19,11 @@ COORDINATORS = ARROWS | DASHES | _set(", and & / to vs versus through then or | 
 CONTRASTS = _set("but while whereas whilst although though vs versus against compared then before after followed")
 COMPARISONS = _set(
     "than unlike like behind ahead since except excluding besides overtaking surpassing exceeding trailing beating "
-    "overtook surpassed exceeded trailed beat above below neighbouring neighboring"
+    "overtook surpassed exceeded trailed beat above below neighbouring neighboring relative compared"
 )
+BOUNDS = _set("over under above below than exceed exceeds exceeding beat beats least most within < ≤ ≥")
+SUPPOSITIONS = _set("if whether should must want wants goal plan example eg expected assume assuming todo next")
+COPULAS = BINDERS | _set("is was are were 's")
 RESTATEMENTS = _set("or also alternatively actually elsewhere another corrected correction revised possibly maybe")
 
 SPELT_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -44,7 +47,7 @@ FALLS = _set("down fell dropped decreased declined lost shrank loss deficit decl
 COMPARATIVES = _set("higher lower more less fewer greater larger smaller above below ahead behind faster slower fold")
 ORDINALS = _set(
     "rank ranks ranked ranking # no nr № step item line lines row page position place top index idx id attempt "
-    "call lookup batch phase part table figure note section version n rows points"
+    "call lookup batch phase part table figure note section version n rows points offset offsets error http"
 )
 COUNTED = _set(
     "rows row years year values countries entities lookups lookup calls call times entries records points results "
@@ -87,7 +90,8 @@ COMMON = (
         "among despite because due according look check compare compute need needs fetch query known please ok okay "
         "yes true false session intent context progress steps artifacts task goal question important confirmed "
         "net gross s t consider remember let turn close near exactly time decade span end "
-        "mark case side top bottom"
+        "mark case side top bottom order customer ticket user owner email file path "
+        "inc corp corporation co ltd llc plc gmbh"
     )
 )  # fmt: skip
 
