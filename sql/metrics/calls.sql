@@ -26,4 +26,5 @@ select
     round(reply_fine * tokens_per_fine)::bigint as reply_tokens,
     round(result_fine * tokens_per_fine)::bigint as result_tokens
 from stg_delivery
+where status is distinct from 'carried'
 order by run_id, call

@@ -5,7 +5,7 @@ with worst as (
         kind,
         result,
         concat_ws(' ', 'Call ' || call || ':', evidence, if(result = 'unknown', remedy, null)) as reason
-    from stg_judgements
+    from stg_observed_judgements
     qualify row_number() over (
             partition by run_id, kind order by list_position(['failed', 'unknown', 'passed'], result), call, evidence
         ) = 1
@@ -18,7 +18,8 @@ run_gaps as (
             when incomplete is not null then 'The trace is incomplete: ' || incomplete || '.'
             when status = 'unfinished' then 'The run did not finish.'
             when run_id not in (select stg_calls.run_id from stg_calls) then 'The run saw no model call.'
-        end as gap
+        end as gap,
+        source = 'replay' as is_replay
     from trace_runs
 )
 
@@ -33,6 +34,9 @@ select
     case
         when worst.result in ('failed', 'unknown') then worst.reason
         when run_gaps.gap is not null then run_gaps.gap
+        when worst.result is null and run_gaps.is_replay
+            and finding_kinds.kind not in ('summary_unusable', 'summary_blind')
+            then 'a replay does not run the agent'
         when worst.result is null then finding_kinds.otherwise
     end as reason
 from run_gaps

@@ -1,5 +1,6 @@
 -- One row per model call, with its place in its conversation and the window that applies to it.
 -- A `step` is a call that moved the conversation on. A failed call that was followed by another is not one.
+-- A `carried` call is a prompt that a replay took over from its original. It is a step, and was never sent.
 with placed as (
     select
         trace_calls.*,
@@ -7,7 +8,8 @@ with placed as (
         trace_conversations.parent,
         trace_conversations.agent,
         row_number() over in_conversation as turn,
-        trace_calls.status = 'answered' or lead(trace_calls.call) over in_conversation is null as is_step,
+        trace_calls.status in ('answered', 'carried')
+        or lead(trace_calls.call) over in_conversation is null as is_step,
         arg_min(coalesce(trace_calls.model, ''), trace_calls.call)
         filter (where trace_conversations.role = 'main') over (partition by run_id) as main_model
     from trace_calls

@@ -71,6 +71,7 @@ select
         when reason != 'not answered' then 'unknown'
     end as delivery,
     case
+        when status = 'carried' then null
         when received is not null and (delivery = 'whole' or reason in ('count above window', 'prompt not held'))
             then 'provider'
         when most_sent is null and coalesce(delivery, '') != 'cut' then null

@@ -1,0 +1,142 @@
+"""Summarise recorded compactions again with another prompt, model or output limit, without running the agents."""
+
+import argparse
+import shlex
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rotwatch.cli.output import one_line, print_table, printable
+from rotwatch.cli.run import _positive
+from rotwatch.errors import RotwatchError
+
+if TYPE_CHECKING:
+    from rotwatch.replay.plan import Plan, Request
+    from rotwatch.trace.schema import Row
+    from rotwatch.trace.store import Store
+
+_COLUMNS = ("compactions", "written", "kept", "wrong", "dropped", "lost", "calls", "tokens")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prompt",
+        nargs="+",
+        action="extend",
+        metavar="NAME_OR_FILE",
+        help="default, keep-numbers, intent-and-next-steps, or a file that holds {messages} (default: default)",
+    )
+    parser.add_argument("--model", help="the summariser: reference, ollama:NAME or PROVIDER:NAME")
+    parser.add_argument("--max-tokens", type=_positive, metavar="N", help="the summariser's output limit")
+    parser.add_argument("--window", type=_positive, metavar="TOKENS", help="its window (default: each run's)")
+    parser.add_argument("--tokenizer", help="its tokenizer: a Hugging Face name or a tokenizer.json")
+    parser.add_argument("--batch", help="the batch to replay (default: the last with runs that are not replays)")
+    parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="replay only these arms")
+    parser.add_argument("--into", metavar="BATCH", help="the batch to write to (default: the one that is replayed)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from rotwatch.experiment.prompts import load_prompts
+    from rotwatch.replay.plan import Request
+    from rotwatch.replay.runner import sole_replayer
+    from rotwatch.trace.pack import pack
+    from rotwatch.trace.store import Store
+
+    arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
+    prompts = load_prompts(args.prompt or ["default"])
+    request = Request(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer)
+    store = Store(args.store)
+    store.require(args.batch)
+    batch = args.batch or _latest_recorded(store)
+    into = args.into or batch
+    with sole_replayer(store, into):
+        plan, misses, stopped = _replay(request, store, batch, into)
+        pack(store, into)
+    replayed = _print_scores(args.store, batch, into, plan)
+    for reason, count in misses.items():
+        print(f"Not replayed: {count} compaction(s), as {reason}.")
+    if not replayed and not stopped:
+        raise RotwatchError("no compaction could be replayed. Record or import runs with the text of their messages.")
+    if stopped:
+        print(f"{stopped} run(s) stopped there, and are stored as failed. The same command tries only those again.")
+    return 1 if stopped else 0
+
+
+def _latest_recorded(store: "Store") -> str:
+    from rotwatch.judge.connection import open_store
+
+    for batch, _ in sorted(store.batches().items(), key=lambda written: -written[1]):
+        with open_store(store.path, batch=batch) as db:
+            if db.sql("select 1 from runs where source is distinct from 'replay' limit 1").fetchall():
+                return batch
+    raise RotwatchError(f"{store.path} holds no runs. Record some with rotwatch.record, or name another --store.")
+
+
+def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
+    """The plan, how many compactions were left out for each reason, and how many runs stopped short."""
+    from rotwatch.judge.connection import open_store
+    from rotwatch.replay.plan import make_plan
+    from rotwatch.replay.runner import run_job
+
+    misses: Counter[str] = Counter()
+    stopped = 0
+    with open_store(store.path, batch=batch) as source, open_store(store.path, batch=into) as target:
+        for db in (source, target):
+            if problems := db.sql("select file, problem from store_problems").fetchall():
+                raise RotwatchError(f"{' '.join(problems[0])}. Restore it from a copy, or move it out of the store.")
+        plan = make_plan(request, source, target, into)
+        _say(f"Batch {batch}: {len(plan.jobs)} replays to do, {plan.already_done} already done.")
+        for number, job in enumerate(plan.jobs, start=1):
+            try:
+                outcome = run_job(job, store, source, target)
+            except KeyboardInterrupt:
+                _say("The summaries written so far are saved. The same command resumes.")
+                raise
+            misses.update(miss.reason for miss in outcome.misses)
+            stopped += outcome.error is not None
+            name = one_line(job.header["task"] or job.header["derived_from"], 60)
+            done = f"{job.compactions - len(outcome.misses)} of {job.compactions} compaction(s) replayed."
+            error = f" {one_line(outcome.error, 300)}" if outcome.error else ""
+            _say(f"[{number}/{len(plan.jobs)}] {one_line(job.header['arm'])} {name}: {done}{error}")
+    return plan, misses, stopped
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
+    """Returns whether any run was replayed to its end."""
+    from rotwatch.judge.connection import open_store
+    from rotwatch.replay.original import rows
+
+    with open_store(store, batch=batch if batch == into else None) as db:
+        scores = rows(db, "from replay_scores where batch = $1 and list_contains($2, arm)", into, list(plan.arms))
+    if not scores:
+        return False
+    print_table(["arm", "runs", *_COLUMNS, "fewer calls", "fewer tokens"], _table(scores))
+    print(
+        "\nLost: facts that fallbacks and unusable summaries lost. An original's calls and tokens are its whole runs',"
+        "\nand a replay's are the summariser's alone. No agent ran, so a replay says nothing of task accuracy."
+    )
+    if not any(row["has_facts"] for row in scores):
+        print("No declared fact was compacted away. For undeclared ones: rotwatch sql 'from found_facts'")
+    if any(row["reference_model"] for row in scores):
+        print("The reference model ignores the prompt, so it scores all prompts alike. Name a real one with --model.")
+    last = scores[-1]
+    command = ["rotwatch", "compare", last["original_arm"], last["arm"], "--batch", into, "--store", str(store)]
+    print(f"To test a difference: {one_line(shlex.join(command))}")
+    return True
+
+
+def _table(scores: list["Row"]) -> list[list[object]]:
+    """Each replayed arm under the same runs of its original."""
+    table: list[list[object]] = []
+    for row in scores:
+        original = [row["original_arm"], row["runs"], *(row[f"original_{column}"] for column in _COLUMNS), "", ""]
+        if original not in table:
+            table.append(original)
+        ratios = [row[ratio] and f"{row[ratio]:.1f}x" for ratio in ("call_ratio", "token_ratio")]
+        table.append([row["arm"], row["runs"], *(row[column] for column in _COLUMNS), *ratios])
+    return table

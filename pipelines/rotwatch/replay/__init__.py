@@ -1,0 +1,1 @@
+"""Has recorded compactions summarised again, without running the agents."""

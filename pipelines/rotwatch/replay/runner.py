@@ -1,0 +1,88 @@
+"""Carries out a replay's jobs into a store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from rotwatch.errors import RotwatchError
+from rotwatch.recorder.recording import library_versions
+from rotwatch.replay.original import load_original, rows
+from rotwatch.replay.plan import Job
+from rotwatch.replay.summarizer import Reply
+from rotwatch.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message
+from rotwatch.trace.store import Store, folder_name
+
+_ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_at, ended_at,
+        input_tokens, cached_tokens, output_tokens, reasoning_tokens, finish_reason
+    from (from trace_calls where run_id = $1 and status = 'answered') as answered
+    inner join trace_prompts using (run_id, conversation)
+    inner join trace_messages as sent using (run_id, message)
+    inner join trace_messages as reply on answered.run_id = reply.run_id and answered.reply = reply.message
+    where exists (from runs where run_id = $1 and config_hash = $2)"""
+
+
+class Outcome(NamedTuple):
+    # One for each compaction that was not replayed.
+    misses: list[Miss]
+    # Why the run is stored as failed.
+    error: str | None = None
+
+
+@contextmanager
+def sole_replayer(store: Store, batch: str) -> Iterator[None]:
+    """Two processes would both replay what is missing. The lock dies with its process."""
+    lock = FileLock(store.path / "locks" / folder_name(f"replay into {batch}"), timeout=0)
+    try:
+        held = lock.acquire()
+    except Timeout:
+        raise RotwatchError(f"another replay is writing to batch '{batch}'. Wait for it to end.") from None
+    with held:
+        yield
+
+
+def run_job(job: Job, store: Store, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection) -> Outcome:
+    original = load_original(source, job.header["derived_from"])
+    if not original.can_begin():
+        return Outcome([Miss(NOT_HELD)] * job.compactions)
+    answered = _answered_earlier(job, target)
+    header = job.header | {"started_at": datetime.now(UTC), "versions": library_versions()}
+    run = RunBuilder(header, count_tokens=job.summarizer.counter.count_text if header["tokenizer"] else None)
+    walk = Walk(
+        original, run, job.template, job.summarizer, lambda text: answered.get(text) or job.summarizer.ask(text)
+    )
+    journal = store.open_journal(run.header)
+    run.on_row = journal.append
+    try:
+        walk.carry_out()
+        error = _error(walk.misses)
+        run.put("runs", status="failed" if error else "finished", error=error, ended_at=datetime.now(UTC))
+    finally:
+        store.commit(run.tables())
+        journal.path.unlink(missing_ok=True)
+        journal.close()
+    inherited = job.compactions - sum(step.compaction is not None for step in original.steps)
+    return Outcome([*walk.misses.values(), *[Miss(NOT_HELD)] * inherited], error)
+
+
+def _answered_earlier(job: Job, db: duckdb.DuckDBPyConnection) -> dict[str, Reply]:
+    """Prompt -> what the model replied in the attempt that this job supersedes, if that had the same settings."""
+    replies = {}
+    for row in rows(db, _ANSWERED, job.header["supersedes"], job.header["config_hash"]):
+        prompt, text, reasoning = row.pop("prompt"), row.pop("text"), row.pop("reasoning")
+        replies[prompt] = Reply(Message("assistant", text, reasoning=reasoning), row)
+    return replies
+
+
+def _error(misses: dict[int, Miss]) -> str | None:
+    causes = [
+        f"Compaction {number} was not replayed: {miss.reason}{f' ({miss.detail})' if miss.detail else ''}."
+        for number, miss in misses.items()
+        if miss.reason != AFTER_A_STOP
+    ]
+    return " ".join(causes) or None

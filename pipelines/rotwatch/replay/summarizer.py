@@ -1,0 +1,99 @@
+"""The model that writes a replay's summaries."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import httpx
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage
+
+from rotwatch.experiment import job
+from rotwatch.experiment.limits import Watchdog
+from rotwatch.experiment.models import ModelSpec, is_passing
+from rotwatch.experiment.spec import Limits
+from rotwatch.experiment.tokens import PIECE, PromptCounter, count_pieces
+from rotwatch.recorder.langchain_messages import reply_columns, to_message
+from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.trace.message import Message
+from rotwatch.trace.schema import Row
+
+_LIMITS = Limits()
+
+
+class Reply(NamedTuple):
+    message: Message
+    # The call's times, usage and finish reason, as columns of `calls`.
+    columns: Row
+
+
+@dataclass(frozen=True)
+class Summarizer:
+    model: str
+    window: int
+    max_tokens: int | None = None
+    tokenizer: str | None = None
+
+    @cached_property
+    def spec(self) -> ModelSpec:
+        options: dict[str, Any] = {}
+        if ModelSpec(self.model, self.window).is_ollama:
+            options = {"num_predict": self.max_tokens, "client_kwargs": {"timeout": _LIMITS.seconds, "auth": _uncut}}
+        elif self.max_tokens:
+            options = {"max_tokens": self.max_tokens}
+        return ModelSpec(self.model, self.window, options)
+
+    @cached_property
+    def counter(self) -> PromptCounter:
+        return PromptCounter(token_counter(self.tokenizer) if self.tokenizer else count_pieces)
+
+    def tokens_needed(self, prompt: str) -> int:
+        """The window must hold the reply too."""
+        return self.counter.count_message(HumanMessage(prompt)) + (self.max_tokens or 0)
+
+    def ask(self, prompt: str) -> Reply:
+        """Tries again after a passing error, as an experiment does."""
+        for retry in range(_LIMITS.retries):
+            try:
+                return self._ask_once(prompt)
+            except Exception as error:
+                if not is_passing(error):
+                    raise
+            time.sleep(job.FIRST_RETRY_SECONDS * 4**retry)
+        return self._ask_once(prompt)
+
+    def _ask_once(self, prompt: str) -> Reply:
+        started_at, watchdog = datetime.now(UTC), Watchdog(_LIMITS, threading.Event())
+        reply = watchdog.watch(lambda: self._opened.invoke(prompt, {"callbacks": [watchdog]}))
+        if self.spec.is_reference and self.max_tokens:
+            reply = _cut(reply, self.max_tokens)
+        times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
+        return Reply(to_message(reply), reply_columns(reply, {}) | times)
+
+    @cached_property
+    def _opened(self) -> BaseChatModel:
+        return self.spec.open()
+
+
+def _uncut(request: httpx.Request) -> httpx.Request:
+    """Has Ollama refuse a prompt that it would otherwise cut. Its client has no keyword for this."""
+    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+    body = json.loads(request.content) | {"truncate": False}
+    return httpx.Request(request.method, request.url, headers=headers, json=body, extensions=request.extensions)
+
+
+def _cut(reply: AIMessage, max_tokens: int) -> AIMessage:
+    """The reference model has no output limit of its own."""
+    pieces = PIECE.findall(reply.text)
+    if len(pieces) <= max_tokens:
+        return reply
+    sent = reply.usage_metadata["input_tokens"] if reply.usage_metadata else 0
+    return AIMessage(
+        "".join(pieces[:max_tokens]),
+        response_metadata={"done_reason": "length"},
+        usage_metadata={"input_tokens": sent, "output_tokens": max_tokens, "total_tokens": sent + max_tokens},
+    )
