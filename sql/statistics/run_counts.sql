@@ -14,7 +14,7 @@ with measured as (
         (runs.status = 'finished')::int as finished,
         run_metrics.kept + run_metrics.wrong + run_metrics.dropped as written_facts,
         written_facts + run_metrics.lost_to_fallback as all_facts,
-        unnest([
+        unnest([  -- noqa: AL03
             { 'measure': 'correct', 'hits': runs.correct::int, 'total': finished },
             { 'measure': 'strict_correct', 'hits': runs.strict_correct::int, 'total': finished },
             { 'measure': 'not_finished', 'hits': 1 - finished, 'total': 1 },

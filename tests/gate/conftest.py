@@ -39,6 +39,18 @@ def untrimmed(run):
     ask(agents.summarising_agent(ScriptedModel(script=lookups(16), summary=summary)))
 
 
+def undeclared(summary, answer):
+    """The first tool result holds a path, which the summary replaces."""
+
+    def play(run):
+        first = agents.asking(agents.request("rainfall", station="/data/gauges/north.csv", years=1))
+        script = [first, *lookups(2, years=1), answer]
+        model = ScriptedModel(script=script, summary=f"{agents.GOOD_SUMMARY} {summary}")
+        ask(agents.summarising_agent(model, trigger=("messages", 7), keep=("messages", 2)))
+
+    return play
+
+
 def uncounted(run):
     """Near the window, with no usage reported."""
     ask(agents.plain_agent(ScriptedModel(script=lookups(1, years=700), report=None)))
@@ -62,6 +74,10 @@ def faulty_redaction(text):
 BATCHES = {
     "healthy": [("short", healthy), ("untrimmed", untrimmed)],
     "broken": [("plain", overflowing), ("trimmed", trimmed), ("short", healthy)],
+    "undeclared": [
+        ("forgetful", undeclared("Station0 is one.", "It is in /data/gauges/north.csv")),
+        ("inventive", undeclared("See /data/gauges/north.csv and /data/gauges/west.csv", "Done.")),
+    ],
     "uncounted": [("a", uncounted)],
     "one-crash": [("a", healthy), ("a", crashing)],
     "all-crash": [("a", crashing)],

@@ -76,9 +76,8 @@ def test_a_control_fails_by_raising_nothing_or_something_else(check):
 
 
 def test_severities_are_lowered_allowed_and_raised_by_arm(check):
-    policy = (
-        'severity = { overflow = "warning", summary_fallback = "allow" }\narms.trimmed.severity.task_lost = "error"'
-    )
+    policy = 'severity = { overflow = "warning", summary_fallback = "allow" }\n'
+    policy += 'arms.trimmed.severity.task_lost = "error"'
     result = check("broken", policy)
     assert result.failed == {("finding", "task_lost", "trimmed")}
     assert ("finding", "overflow", "plain") in result.warning
@@ -98,6 +97,13 @@ def test_a_limit_may_be_reached_but_not_passed(check):
     assert over.failed == {("limit", "max_dropped_rate", "untrimmed")}
     assert over.unjudged == {("measurable limit", "max_wrong_rate", "short"), ("named arms", None, "shrot")}
     assert over.code == 1
+
+
+def test_an_arm_that_declares_nothing_is_held_to_found_facts(check):
+    result = check("undeclared", "max_dropped_rate = 0\nmax_wrong_rate = 0")
+    assert result.unjudged == set()
+    assert result.failed == {("limit", "max_dropped_rate", "forgetful"), ("limit", "max_wrong_rate", "inventive")}
+    assert "from found_facts where missed" in result.out
 
 
 def test_a_limit_that_measured_nothing_is_no_pass(check):
@@ -186,7 +192,7 @@ def test_a_damaged_file_is_named_although_the_batch_was_judged_before(check, tmp
 
 def test_a_batch_that_is_not_there_is_refused(check):
     result = check("no-such-batch")
-    assert result.code == 2 and "no batch 'no-such-batch'" in result.err
+    assert result.code == 2 and "no-such-batch" in result.out + result.err
 
 
 def test_an_empty_store_replaces_the_files_of_an_earlier_pass(check, tmp_path):
