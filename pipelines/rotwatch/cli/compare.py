@@ -1,15 +1,17 @@
 """Compare two arms question by question, and say whether the difference is more than noise."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, print_table
 from rotwatch.errors import RotwatchError
+from rotwatch.gate.verdict import counted
 from rotwatch.gate.writers import REFERENCE_NOTE
 
 if TYPE_CHECKING:
-    from rotwatch.stats.compare import Arm, Comparison, Contrast
+    from rotwatch.stats.compare import Arm, Comparison, Contrast, Rate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,23 +61,43 @@ def _originals(store: Path, batch: str) -> dict[str, "Arm"]:
 
 def _print(comparison: "Comparison") -> None:
     labels = [one_line(label) for label in comparison.labels]
-    header = ["measure", "questions", *labels, "difference", "95% interval", "p"]
-    print_table(header, [_row(contrast) for contrast in comparison.contrasts])
-    print("\nRates are means over the paired questions. Differences are in points, the second arm minus the first.\n")
-    for contrast in comparison.contrasts:
-        unpaired = f" Left out, for being in one arm only: {contrast.unpaired_questions}."
-        sentence = one_line(comparison.sentence(contrast))
-        print(f"{_name(contrast)}: {sentence}{unpaired if contrast.unpaired_questions else ''}")
-    compared = {contrast.measure for contrast in comparison.contrasts}
-    if "correct" in compared and not any(contrast.compacted_only for contrast in comparison.contrasts):
-        print("No compaction happened on any paired question, so summaries played no part in the answers.")
-    for measure in ("correct", "kept"):
-        if measure not in compared:
-            print(f"{measure}: not compared, as no question has it in both arms.")
     arms = list(zip(labels, (comparison.a, comparison.b), strict=True))
+    measures = list(dict.fromkeys(contrast.measure for contrast in comparison.contrasts))
+    print("\n".join(_conclusions(comparison, measures)))
     for label, arm in arms:
         if arm.unfinished_runs:
             print(f"{label}: {arm.unfinished_runs} of {arm.runs} runs failed or never ended, and have no score.")
+
+    print("\nEach arm, with a 95% interval:")
+    print_table(["measure", *labels], [[name, *(_rate(arm.totals[name]) for _, arm in arms)] for name in measures])
+    print(f"\nPaired by question, each weighing the same. Differences are in points, {labels[1]} minus {labels[0]}:")
+    header = ["measure", "questions", *labels, "difference", "95% interval", "p", "higher on", "lower on"]
+    print_table(header, [_row(contrast) for contrast in comparison.contrasts])
+    _print_noise(arms, measures)
+    if comparison.a.reference_model or comparison.b.reference_model:
+        print(REFERENCE_NOTE)
+
+
+def _conclusions(comparison: "Comparison", measures: list[str]) -> Iterator[str]:
+    """The first measure always gets its sentence. Of the rest, those on which no question differs share one."""
+    alike = []
+    for contrast in comparison.contrasts:
+        if contrast.measure != measures[0] and not (contrast.higher or contrast.lower):
+            alike.append(contrast.measure)
+            continue
+        unpaired = f" Left out, for being in one arm only: {counted(contrast.unpaired_questions, 'question')}."
+        sentence = one_line(comparison.sentence(contrast))
+        yield f"{_name(contrast)}: {sentence}{unpaired if contrast.unpaired_questions else ''}"
+    if alike:
+        yield f"{', '.join(alike)}: The same in both arms on every paired question."
+    if "correct" in measures and not any(contrast.compacted_only for contrast in comparison.contrasts):
+        yield "No compaction happened on any paired question, so summaries played no part in the answers."
+    for measure in ("correct", "kept"):
+        if measure not in measures:
+            yield f"{measure}: not compared, as no question has it in both arms."
+
+
+def _print_noise(arms: list[tuple[str, "Arm"]], measures: list[str]) -> None:
     noise = [
         [
             label,
@@ -86,15 +108,18 @@ def _print(comparison: "Comparison") -> None:
         ]
         for label, arm in arms
         for row in arm.noise
-        if row.measure in compared
+        if row.measure in measures
     ]
     if noise:
         print("\nNoise between repeats of the same arm:")
         print_table(["arm", "measure", "repeats", "rate by repeat", "questions that varied"], noise)
     else:
         print("\nThe noise between repeats is unknown, as no question was run twice in an arm.")
-    if comparison.a.reference_model or comparison.b.reference_model:
-        print(REFERENCE_NOTE)
+
+
+def _rate(rate: "Rate") -> str:
+    interval = "one question, no interval" if rate.low is None else f"{rate.low:.0%} to {rate.high:.0%}"
+    return f"{rate.hits:,} of {rate.total:,}, {rate.rate:.0%} ({interval})"
 
 
 def _name(contrast: "Contrast") -> str:
@@ -111,4 +136,6 @@ def _row(contrast: "Contrast") -> list[object]:
         f"{difference.mean * 100:+.1f}",
         f"{difference.low * 100:+.1f} to {difference.high * 100:+.1f}",
         "<0.001" if difference.p_value < 0.001 else f"{difference.p_value:.3f}",
+        contrast.higher,
+        contrast.lower,
     ]

@@ -1,7 +1,7 @@
 """Compares two arms question by question."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -17,6 +17,16 @@ MEASURES = ("correct", "overflowed", "kept", "wrong", "dropped", "kept_with_fall
 class QuestionRate(NamedTuple):
     rate: float
     compacted: bool
+
+
+class Rate(NamedTuple):
+    """A row of `arm_rates`."""
+
+    hits: int
+    total: int
+    rate: float
+    low: float | None
+    high: float | None
 
 
 class Noise(NamedTuple):
@@ -41,6 +51,8 @@ class Arm:
     # Measure -> question -> rate.
     rates: dict[str, dict[str, QuestionRate]]
     noise: tuple[Noise, ...]
+    # Measure -> the rate over all of the arm's runs, paired or not.
+    totals: dict[str, Rate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,9 @@ class Contrast:
     rate_a: float
     rate_b: float
     difference: Difference  # B minus A
+    # The questions on which B's rate is above A's, and below it.
+    higher: int
+    lower: int
 
 
 @dataclass(frozen=True)
@@ -122,9 +137,18 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
         rates[arm][measure][question] = QuestionRate(rate, compacted)
     query = f"select arm, {', '.join(Noise._fields)} from repeat_noise {wanted} order by measure"
     noise = db.execute(query, [batch, MEASURES]).fetchall()
+    query = f"select arm, measure, {', '.join(Rate._fields)} from arm_rates {wanted}"
+    totals = db.execute(query, [batch, MEASURES]).fetchall()
     return {
         arm: Arm(
-            batch, arm, count, unfinished, reference, rates[arm], tuple(Noise(*row) for of, *row in noise if of == arm)
+            batch,
+            arm,
+            count,
+            unfinished,
+            reference,
+            rates[arm],
+            tuple(Noise(*row) for of, *row in noise if of == arm),
+            {measure: Rate(*row) for of, measure, *row in totals if of == arm},
         )
         for arm, count, unfinished, reference in runs
     }
@@ -140,9 +164,20 @@ def pick(arms: dict[str, Arm], name: str, batch: str) -> Arm:
 
 def _contrast(a: Arm, b: Arm, measure: str, questions: list[str], compacted_only: bool) -> Contrast:
     rates_a, rates_b = ([arm.rates[measure][question].rate for question in questions] for arm in (a, b))
-    difference = paired_difference([second - first for first, second in zip(rates_a, rates_b, strict=True)])
+    gaps = [second - first for first, second in zip(rates_a, rates_b, strict=True)]
     unpaired = 0 if compacted_only else len(a.rates[measure].keys() ^ b.rates[measure].keys())
-    return Contrast(measure, compacted_only, len(questions), unpaired, fmean(rates_a), fmean(rates_b), difference)
+    higher, lower = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
+    return Contrast(
+        measure,
+        compacted_only,
+        len(questions),
+        unpaired,
+        fmean(rates_a),
+        fmean(rates_b),
+        paired_difference(gaps),
+        higher,
+        lower,
+    )
 
 
 def _round_up(number: int) -> int:
