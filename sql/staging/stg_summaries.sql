@@ -21,13 +21,26 @@ with entered as (
         and stg_messages.tool_calls is null
 ),
 
+-- In a graph or loop of the user's own, nothing but its prompt tells a summariser from an agent.
+asked_to_summarise as (
+    select distinct
+        run_id,
+        trace_prompts.conversation
+    from trace_prompts
+    inner join stg_messages using (run_id, message)
+    where stg_messages.role in ('user', 'system')
+        and regexp_matches(left(stg_messages.text, 500) || right(stg_messages.text, 500), '(?i)summar|condens|recap')
+),
+
 helper_calls as (
     select
         stg_calls.*,
+        stg_calls.role in ('summarizer', 'other') as is_aside,
         trim(stg_messages.text) as reply_text
     from stg_calls
+    left join asked_to_summarise using (run_id, conversation)
     left join stg_messages on stg_calls.run_id = stg_messages.run_id and stg_calls.reply = stg_messages.message
-    where stg_calls.role in ('summarizer', 'other')
+    where is_aside or (asked_to_summarise.conversation is not null and stg_messages.tool_calls is null)
 ),
 
 authors as (
@@ -48,7 +61,11 @@ authors as (
     from entered
     inner join helper_calls
         on entered.run_id = helper_calls.run_id
-            and entered.conversation = coalesce(helper_calls.parent, entered.conversation)
+            and if(
+                helper_calls.is_aside,
+                entered.conversation = coalesce(helper_calls.parent, entered.conversation),
+                entered.conversation != helper_calls.conversation
+            )
             and helper_calls.call between entered.previous_call and entered.call
     where if(
             helper_calls.role = 'summarizer',
@@ -90,8 +107,16 @@ select
             starts_with(entered.text, 'You are in the middle of a conversation')
             and contains(entered.text, '<summary>'),
             regexp_extract(entered.text, '(?s)<summary>(.*)</summary>', 1),
+            -- What LangChain, Claude Code and Codex write around a summary would hide an empty or a failed one.
             regexp_replace(
-                entered.text, '(?i)^(?:here is a |this is a )?summary of [\w ]{0,30}conversation[\w ]{0,20}:', ''
+                entered.text,
+                '(?i)^(?:here is a |this is a )?summary of [\w ]{0,30}conversation[\w ]{0,20}:'
+                || '|^This session is being continued from a previous conversation[^\n:]{0,200}[:\n]\s*(?:Summary:)?'
+                || '|^Another language model started to solve this problem[^\n]{0,500}?analysis:'
+                || '|\n(?:If you need specific details from before compaction'
+                || '|(?:Please c|C)ontinue the conversation from where (?:we|it) left)[^\n]*',
+                '',
+                'g'
             )
         ),
         '^\s+|\s+$',
@@ -115,7 +140,8 @@ where
             or is_placeholder(entered.text)
             or regexp_matches(
                 left(entered.text, if(entered.role = 'system', 100, 300)),
-                '(?i)summar|recap|so far|session intent|being continued'
+                '(?i)summary|summari[sz](?:ed|ation)|recap|session intent|being continued'
+                || '|so far\W*[:\n]|(?:conversation|progress|work|happened) so far'
                 || '|(?:earlier|previous|prior) (?:conversation|messages|context)'
             )
         )

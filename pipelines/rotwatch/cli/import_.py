@@ -1,0 +1,117 @@
+"""Import traces from LangSmith, OpenTelemetry, Claude Code or Codex."""
+
+import argparse
+import re
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rotwatch.cli.output import one_line, print_table, printable
+from rotwatch.errors import RotwatchError
+
+if TYPE_CHECKING:
+    from rotwatch.importers.ledger import Outcome
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_FATES = {
+    "new": "new",
+    "replaced": "replaced",
+    "unchanged": "unchanged",
+    "older": "older than stored",
+    "no calls": "no model call",
+}
+_CHECKS = """
+    select kind, result, count(*), min(reason) from checks
+    where run_id in (select unnest($runs)) and result in ('failed', 'unknown') group by all order by result, kind
+"""
+_THINNED_SPANS = """
+    select count(*) from trace_calls join trace_runs using (run_id)
+    where run_id in (select unnest($runs)) and source = 'opentelemetry' and prompt_held in ('part', 'unconfirmed')
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a file, or a folder to search")
+    parser.add_argument("--langsmith", metavar="PROJECT", help="read this project from LangSmith")
+    parser.add_argument("--since", metavar="WHEN", help="with --langsmith: an age such as 7d, or an ISO date or time")
+    parser.add_argument("--arm", help="the arm of runs that name none (default: default)")
+    parser.add_argument("--window", type=int, metavar="TOKENS", help="the context window of runs that state none")
+    parser.add_argument("--trigger", type=float, metavar="SHARE", help="the share of it at which a summary is due")
+    parser.add_argument("--batch", help="the batch to write (default: ROTWATCH_BATCH, or today's date)")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.paths and not args.langsmith:
+        raise RotwatchError("name a file or a folder to import, or a project with --langsmith.")
+    if args.since and not args.langsmith:
+        raise RotwatchError("--since applies only to --langsmith. Leave it out to import files.")
+    since = _moment(args.since) if args.since else None
+
+    from rotwatch.importers.files import import_paths
+    from rotwatch.importers.ledger import open_ledger
+    from rotwatch.recorder.arguments import checked_header
+    from rotwatch.trace.store import Store
+
+    supplied = {"batch": args.batch, "arm": args.arm, "context_window": args.window, "trigger": args.trigger}
+    store = Store(args.store)
+    with open_ledger(store, checked_header(supplied)) as ledger:
+        outcome = ledger.outcome
+        try:
+            import_paths(args.paths, ledger, store.path)
+            if args.langsmith:
+                from rotwatch.importers.langsmith_api import import_project
+
+                import_project(args.langsmith, since, ledger)
+        finally:
+            for message in outcome.notes + outcome.problems:
+                print(f"rotwatch: {printable(message)}", file=sys.stderr)
+    _print_counts(outcome)
+    for batch, runs in sorted(outcome.runs.items()):
+        _print_checks(store.path, batch, sorted(runs))
+    if args.paths and not outcome.runs and not outcome.problems:
+        raise RotwatchError(
+            "no trace holds a model call. Export whole traces, child runs included, from an instrumented model."
+        )
+    return 2 if outcome.problems else 0
+
+
+def _moment(text: str) -> datetime:
+    if age := re.fullmatch(r"(\d{1,4}) ?([mhdw])", text.strip().lower()):
+        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise RotwatchError(f"--since {text!r} is not a time. Write it like 26h, 7d or 2026-03-01.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+def _print_counts(outcome: "Outcome") -> None:
+    if not outcome.counts:
+        print("No run was imported.")
+        return
+    fates = [fate for fate in _FATES if fate == "new" or any(fate == seen for _, seen in outcome.counts)]
+    sources = sorted({source for source, _ in outcome.counts})
+    rows = [[source, *(outcome.counts[source, fate] for fate in fates)] for source in sources]
+    print_table(["runs from", *map(_FATES.get, fates, fates)], rows)
+
+
+def _print_checks(store: Path, batch: str, runs: list[str]) -> None:
+    from rotwatch.judge.connection import open_store
+
+    with open_store(store, batch) as db:
+        checks = db.execute(_CHECKS, {"runs": runs}).fetchall()
+        [(thinned,)] = db.execute(_THINNED_SPANS, {"runs": runs}).fetchall()
+    print(f"\nBatch {one_line(batch)}:" + ("" if checks else " no findings, and no check is unknown."))
+    # A run that is unfinished or incomplete has one reason for all its checks.
+    alike: dict[tuple[str, int, str], list[str]] = {}
+    for kind, result, count, reason in checks:
+        alike.setdefault((result, count, reason), []).append(kind)
+    for (result, count, reason), kinds in alike.items():
+        verb = "Found" if result == "failed" else "Could not judge"
+        print(f"  {verb} {', '.join(kinds)} in {count} run(s). {one_line(reason, 260)}")
+    if thinned:
+        print(
+            f"  {thinned} span(s) lack all or part of their prompt. Have the instrumentation capture message content, "
+            "and set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=100000 where the agent runs."
+        )
