@@ -10,4 +10,6 @@ select
     getvariable('gate') ->> 'baseline' as baseline,
     baseline is not null as has_baseline,
     (select count(gate_changes.p_value) from gate_changes) as baseline_tests
-from runs;
+from runs
+-- A replay must not make an old batch look fresh.
+where source is distinct from 'replay' or (select bool_and(others.source = 'replay') from runs as others);

@@ -45,9 +45,11 @@ def check_batch(
         arms = [
             arm for (arm,) in db.sql("select arm from runs union select arm from planned_runs order by 1").fetchall()
         ]
-        results, moved = [], []
+        trials = _trials(db, policy)
+        arms = [arm for arm in arms if arm not in trials]
+        results, moved = [_not_gated(trials)] if trials else [], []
         try:
-            moved = [] if baseline is None else _changes(db, store, batch, baseline)
+            moved = [] if baseline is None else _changes(db, store, batch, baseline, policy)
         except RotwatchError as error:
             results.append(_not_run("baseline", "The baseline can't be used.", error))
             baseline = None
@@ -65,6 +67,18 @@ def check_batch(
         results += _bundled_results(validator) + _own_results(validator, policy, arms)
         [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
     return Verdict(batch, tuple(results), runs, tuple(arms), reference_model)
+
+
+def _trials(db: duckdb.DuckDBPyConnection, policy: Policy) -> list[str]:
+    """Replays beside an agent's own runs are trials, which must not fail its build unless the policy names them."""
+    query = """select distinct arm from runs where source = 'replay'
+        and (exists (from runs where source is distinct from 'replay') or exists (from planned_runs))"""
+    return sorted({arm for (arm,) in db.sql(query).fetchall()} - policy.arms.keys())
+
+
+def _not_gated(trials: list[str]) -> Result:
+    cause = f"Replayed arms are gated only if the policy names them. Left out: {', '.join(trials)}."
+    return Result("replays", "note", cause)
 
 
 def _bundled_results(validator: Validator) -> list[Result]:
@@ -114,7 +128,13 @@ def _rules(policy: Policy, arms: list[str]) -> list[dict[str, object]]:
     ]
 
 
-def _changes(db: duckdb.DuckDBPyConnection, store: Path, batch: str, baseline: str) -> list[dict[str, object]]:
+def _changes(
+    db: duckdb.DuckDBPyConnection, store: Path, batch: str, baseline: str, policy: Policy
+) -> list[dict[str, object]]:
     if baseline == batch:
         raise RotwatchError(f"batch '{batch}' can't be its own baseline. Name a later one with --batch.")
-    return [asdict(change) for change in changes(arms_of_batch(store, baseline), load_arms(db, batch))]
+    before = arms_of_batch(store, baseline)
+    with open_store(store, batch=baseline) as earlier:
+        trials = _trials(earlier, policy) + _trials(db, policy)
+    before = {name: arm for name, arm in before.items() if name not in trials}
+    return [asdict(change) for change in changes(before, load_arms(db, batch))]
