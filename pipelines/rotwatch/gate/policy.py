@@ -70,7 +70,7 @@ class Policy(Rules):
 
         needs_summaries = true           # fail unless a compaction was effective
         allow_unknown = ["overflow"]     # checks whose result may be unknown
-        max_dropped_rate = 0.2           # of the declared facts, or with none declared, of the found ones
+        max_dropped_rate = 0.2           # of the declared facts that summaries were held to
         max_wrong_rate = 0.0
         max_failed_rate = 0.05           # of runs; by default none may fail
         suites = ["suites/cost.json"]    # Great Expectations suites, from this file's folder
