@@ -14,7 +14,10 @@ select
     max(first_compactions.call) is not null as compacted,
     max(calls.sent_tokens) filter (where calls.call < first_compactions.call and calls.status = 'answered')
         as last_sent_tokens,
-    max(first_compactions.tokens_before) as forestalled_tokens,
+    -- A prompt that was refused may have been clipped as well as summarised.
+    greatest(
+        max(first_compactions.tokens_before), max(calls.sent_tokens) filter (where calls.call < first_compactions.call)
+    ) as forestalled_tokens,
     arg_min(calls.system_tokens, calls.call) as system_tokens,
     arg_min(calls.schema_tokens, calls.call) as schema_tokens
 from calls

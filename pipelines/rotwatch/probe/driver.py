@@ -12,6 +12,7 @@ from typing import Any
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt
 
@@ -84,11 +85,14 @@ class Driver:
         return None
 
     def _converse(self, turns: int) -> None:
-        agent, options = self.agent, {}
+        # Turns and interrupts need a checkpointer, and the user's own may be a database.
+        agent, options, saver = self.agent, {}, InMemorySaver()
+        configurable: dict[str, Any] = {"thread_id": f"preflight-{uuid.uuid4()}"}
         if is_graph := isinstance(agent, Pregel):
-            # Turns and interrupts need a checkpointer, and the user's own may be a database.
-            agent, options = agent.copy({"checkpointer": InMemorySaver(), "cache": None}), {"durability": "exit"}
-        config = {"configurable": {"thread_id": f"preflight-{uuid.uuid4()}"}, "recursion_limit": _RECURSION_LIMIT}
+            agent, options = agent.copy({"checkpointer": saver, "cache": None}), {"durability": "exit"}
+        else:
+            configurable[CONFIG_KEY_CHECKPOINTER] = saver
+        config = {"configurable": configurable, "recursion_limit": _RECURSION_LIMIT}
 
         def invoke(given: Any) -> Any:
             if self._is_async:
@@ -103,6 +107,7 @@ class Driver:
                 if not (pending := isinstance(state, dict) and state.get("__interrupt__")):
                     break
                 state = invoke(Command(resume={pause.id: self._approval(pause) for pause in pending}))
+            # A wrapper may hold no graph, and so no state.
             if not is_graph and turn + 1 < turns:
                 history = state["messages"]
 

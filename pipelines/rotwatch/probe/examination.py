@@ -81,7 +81,7 @@ def examine(
             outcome.window,
             room,
             declared["trigger"],
-            is_deep_agent(driver.agent),
+            is_deep_agent(driver.agent) or bool(subagents),
             needs_profile=outcome.stand_in.cuts_silently,
             has_own_subagents=bool(subagents.keys() - {"general-purpose"}),
         )

@@ -27,7 +27,8 @@ class Guard(BaseCallbackHandler):
         self._script = script
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **event: Any) -> None:
-        kind = serialized["id"][-1]
+        # LangChain would log an error raised here, and go on to call the model.
+        kind = (serialized or {}).get("id", ["unnamed"])[-1]
         if kind != ProbeModel.__name__:
             raise Stopped(
                 f"it uses a model of its own ({kind}), which was stopped before it was called. "
@@ -38,7 +39,7 @@ class Guard(BaseCallbackHandler):
         self.on_chat_model_start(serialized, prompts)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **event: Any) -> None:
-        name = serialized.get("name")
+        name = (serialized or {}).get("name", "unnamed")
         if name != LOOKUP and self._script.requests.get(event.get("tool_call_id") or "") != name:
             raise Stopped(
                 f"it starts the tool {name} unasked, which was stopped before it ran. "

@@ -71,6 +71,7 @@ class Script:
         self.lookups_unanswered: set[int] = set()
         self._results: dict[int, Lookups] = {}
         self._last_lookup: str | None = None
+        self._delegation: str | None = None
         # An offloaded file is named after its call, and a user's backend may hold an earlier preflight's.
         self._prefix = f"preflight_{secrets.randbelow(10**6):06}"
 
@@ -92,10 +93,14 @@ class Script:
     def reply(self, prompt: Sequence[BaseMessage], tool_names: set[str], is_summarizer: bool) -> AIMessage:
         if is_summarizer:
             return AIMessage(_SUMMARY)
+        if any(isinstance(message, ToolMessage) and message.tool_call_id == self._delegation for message in prompt):
+            # The subagent stopped early. Its steps stay untaken, since its parent's surviving them would prove nothing.
+            return AIMessage(_ANSWER)
         self._note_offload(prompt)
         while self.steps and not isinstance(step := self.steps.popleft(), Answer):
             if calls := self._calls_for(step, tool_names):
                 return AIMessage("", tool_calls=calls)
+        self._delegation = None
         return AIMessage(_ANSWER)
 
     def _calls_for(self, step: Step, tool_names: set[str]) -> list[ToolCall]:
@@ -112,7 +117,9 @@ class Script:
             case ReadBack() if self.offloaded_to and "read_file" in self.built_in:
                 return [self._call("read_file", file_path=self.offloaded_to, limit=_LINES_READ_BACK)]
             case Delegate() if "task" in self.built_in:
-                return [self._call("task", description=TASK, subagent_type=step.subagent)]
+                call = self._call("task", description=TASK, subagent_type=step.subagent)
+                self._delegation = call["id"]
+                return [call]
         return []
 
     def _call(self, name: str, **arguments: Any) -> ToolCall:
