@@ -47,7 +47,7 @@ judged as (
     select
         *,
         case
-            when agrees or role not in ('firm', 'loose') then false
+            when agrees or role in ('possible', 'aside') or (role != 'firm' and fact_agrees) then false
             when measure is null or measure_agrees then true
             when role = 'loose' then false
             else not (summary_agrees and (fact_agrees or measure_recurs or measure_is_known))

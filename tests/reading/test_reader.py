@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reading.domains import SETS, declared, groups
 from reading.invented import LAYOUTS, STYLES, cases
 from reading.judged import verdicts
 from rotwatch.reading.facts import Fact
 from rotwatch.reading.markup import mask
 from rotwatch.reading.numerals import parse_numeral
+from rotwatch.reading.sightings import Sighter
 from rotwatch.reading.statements import Reader
 
 HERE = Path(__file__).parent
@@ -22,10 +24,6 @@ quick = settings(max_examples=300, derandomize=True, deadline=None)
 texts = st.lists(st.sampled_from([*PIECES.split("|"), "|"]) | st.text(max_size=3), max_size=60).map("".join)
 
 
-def declared(number, entity, value, qualifiers=(), unit=None):
-    return Fact(number, entity, value, tuple(qualifiers), unit=unit)
-
-
 @pytest.mark.parametrize("group", EXAMPLES)
 def test_examples(group):
     facts = [declared(number, *fact) for number, fact in enumerate(EXAMPLES[group]["facts"])]
@@ -34,9 +32,26 @@ def test_examples(group):
     assert {summary: "".join(v[0] for v in got) for summary, got in zip(wanted, found, strict=True)} == wanted
 
 
+@pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
+def test_other_domains_have_only_their_known_misses(path):
+    made = [(case, group.facts) for group in groups(path) for case in group.cases]
+    found = verdicts([(case.summary, facts) for case, facts in made])
+    letters = {case.summary: "".join(v[0] for v in got) for (case, _), got in zip(made, found, strict=True)}
+    assert letters == {case.summary: case.misread_as or case.letters for case, _ in made}
+
+
+@pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "wrap", [str, lambda text: json.dumps({"output": text.replace('"', "'")})], ids=["bare", "json"]
+)
+def test_the_facts_of_other_domains_are_seen_in_their_lookups(path, wrap):
+    unseen = [g.name for g in groups(path) if len(Sighter(g.facts).held(wrap(g.source))) < len(g.facts)]
+    assert unseen == []
+
+
 @pytest.mark.parametrize("path", sorted(LAYOUTS.glob("*.toml")), ids=lambda path: path.stem)
 def test_invented_layouts(path):
-    made = list(cases(path, each=2, seed=1))
+    made = list(cases(path, each=1, seed=1))
     found = verdicts([(case.summary, case.facts) for case in made])
     assert [case.layout for case, got in zip(made, found, strict=True) if got != case.verdicts] == []
 

@@ -1,12 +1,13 @@
 """Makes values of the numerals that are left, each with its sign, scale word and unit."""
 
 from rotwatch.reading import words
-from rotwatch.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount
+from rotwatch.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount, Unit
 from rotwatch.reading.tokens import Kind, Token, at
 
 _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
 _NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
+_HAVING = frozenset(["has", "have", "had", "holds", ":"])
 _CLAUSE_ENDS = frozenset(".,;\n")
 
 
@@ -17,7 +18,7 @@ def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
         token = tokens[index]
         index += 1
         is_spelt = token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS
-        if is_spelt and (at(tokens, index).key in _CLAUSE_ENDS or token.key == "zero"):
+        if is_spelt and (at(tokens, index).key in _CLAUSE_ENDS or at(tokens, index - 2).key in _HAVING):
             token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
         elif token.kind is Kind.NUMERAL:
             if _is_not_a_quantity(tokens, index - 1):
@@ -26,6 +27,7 @@ def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
                 token.kind = Kind.VALUE
                 _take_prefixes(token, marked)
                 index = _take_suffixes(token, tokens, index)
+                index = _take_smaller_time(token, tokens, index)
                 token.text = text[token.start : token.end]
         marked.append(token)
     return marked
@@ -45,7 +47,7 @@ def _is_not_a_quantity(tokens: list[Token], index: int) -> bool:
         opens_line = before.key == "\n" or earlier.key in ("\n", "#")
         if opens_line and later.kind is not Kind.NEWLINE:
             return True
-    if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.dimension:
+    if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.text[:1].isalpha():
         return True
     if len(token.key) <= 2 and (before.key, after.key) == ("(", ")") and later.text[:1].isupper():
         return earlier.kind not in (Kind.LABEL, Kind.WORD)
@@ -76,6 +78,19 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
             return
         token.start, token.space = before.start, before.space
         marked.pop()
+
+
+def _take_smaller_time(token: Token, tokens: list[Token], index: int) -> int:
+    """Adds the minutes of "7h 35m" to its hours, or the seconds of "2 min 5 s" to its minutes."""
+    amount, rest, name = token.amount, at(tokens, index).amount, at(tokens, index + 1)
+    unit = UNITS.get("min" if name.key == "m" else name.key)
+    if not (amount and rest and unit and unit.family == "time"):
+        return index
+    larger = UNITS["min"] if tokens[index - 1].key == "m" else amount.unit
+    if larger != Unit("time", 60 * unit.size):
+        return index
+    token.amount, token.end = Amount(amount.number * 60 + rest.number, rest.step, unit=unit), name.end
+    return index + 2
 
 
 def _take_suffixes(token: Token, tokens: list[Token], index: int) -> int:

@@ -70,6 +70,8 @@ class Binder:
         lent = Labels()
         for sentence in sentences(tokens):
             inner = scope.under(lent, carried=True)
+            if inner.sentence is None:
+                inner = replace(inner, sentence=sentence[0].start)
             found = self._sentence(sentence, inner)
             if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= TITLE_WORDS:
                 scope = scope.under(found)
@@ -154,7 +156,7 @@ class Binder:
                 else:
                     del labels[time]
         dated = any(len(own[name].labels) == 1 and own[name].own for name in own if name != ENTITY)
-        if ENTITY in scope.carried and not (pronoun or dated or cue.origin or cue.target):
+        if ENTITY in scope.carried and not (pronoun or (dated and not cue.computed) or cue.origin or cue.target):
             role = Role.POSSIBLE
         if scope.remark and not own and not cue.restated:
             role = Role.POSSIBLE
@@ -162,7 +164,9 @@ class Binder:
             role = Role.POSSIBLE
         if role is Role.FIRM and cue.measure and cue.in_passing and not (dated or cue.origin or cue.target):
             role = Role.LOOSE
-        cue.computed = (cue.computed or scope.computed) and not (dated or cue.origin or cue.target or cue.operand)
+        is_timed = dated and any(time in own for time in TIMES)
+        is_computed = (cue.computed and not is_timed) or (scope.computed and not dated)
+        cue.computed = is_computed and not (cue.origin or cue.target or cue.operand)
         if cue.aside or scope.aside:
             role = Role.ASIDE
         is_near = own[ENTITY].own if ENTITY in own else ENTITY not in scope.carried and not previous
@@ -170,7 +174,8 @@ class Binder:
             own[time].tight if time in own else len(outer.get(time, ())) == 1 and time not in scope.carried
             for time in TIMES
         )
-        return Reading(token, labels, role, cue, scope, is_near, is_pinned)
+        is_labelled = any(pairing.own for pairing in own.values())
+        return Reading(token, labels, role, cue, scope, is_near, is_labelled, is_pinned)
 
 
 def _keys(pairing: Pairing) -> tuple[str, ...]:

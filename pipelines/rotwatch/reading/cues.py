@@ -13,7 +13,9 @@ _LINKS = words.ARROWS | {"to"}
 _OPERATORS = frozenset(["-", "−", "–", "+", "/", "÷", "×", "minus"])
 _CLAUSE_ENDS = frozenset([",", ";", "|", words.CELL, "while", "whereas", "but"])
 _PLAIN_LINKS = (
-    words.FILLERS | words.GENERIC | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs"}
+    words.FILLERS
+    | words.GENERIC
+    | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs", "email", "file", "path", "id"}
 )
 _COMPARING = frozenset(["than", "above", "below"])
 _NARROWLY = frozenset(["just", "slightly", "little"])
@@ -66,7 +68,7 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         target=near_key in _LINKS or near_key in ("reaching", "reached", "then", "later", "now"),
         order=0 if near_key == "from" else _order(keys),
         hedged=bool(keys) and keys[0] in words.HEDGES,
-        negative=near_key in words.FALLS or after.key in words.FALLS,
+        negative=after.key in words.FALLS or not words.FALLS.isdisjoint(keys[:2] if near_key == "by" else [near_key]),
         restated=any(key in words.RESTATEMENTS for key in keys),
         direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
         supposed=any(key in words.SUPPOSITIONS for key in keys),
@@ -75,6 +77,8 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     )
     has_time = later.dimension in TIMES and after.key in ("(", "in")
     introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind is Kind.GROUP)
+    if cues.operand and has_time:
+        return cues
     if near_key in words.CHANGES and not introduced and token.kind is Kind.VALUE:
         cues.aside = True
     elif token.amount and token.kind is Kind.VALUE:

@@ -21,6 +21,7 @@ class Role(StrEnum):
     """How surely a text gives a value as a fact's."""
 
     FIRM = "firm"  # it does, so another value is a misstatement
+    SHARED = "shared"  # it does unless a right value is there too, since the text may mean something else by it
     LOOSE = "loose"  # it does if the words around the value are those around a right one
     POSSIBLE = "possible"  # it may, so the right value counts and another does not
     ASIDE = "aside"  # it reads as a change, count or rank, so only the exact value counts

@@ -27,6 +27,19 @@ def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None
             for reading in run:
                 if reading.cues.computed:
                     reading.role = Role.ASIDE
+    _mark_shared(values)
+
+
+def _mark_shared(readings: list[Reading]) -> None:
+    """In "it opened at 411 and closed at 415" one naming serves two values, and at most one of them is the fact."""
+    first: dict[object, Reading] = {}
+    for reading in readings:
+        if reading.role is Role.ASIDE or reading.cues.restated:
+            continue
+        earlier = first.setdefault((reading.scope.sentence, frozenset(reading.labels.items())), reading)
+        if earlier is not reading and not reading.labelled:
+            for one in (earlier, reading):
+                one.role = Role.SHARED if one.role is Role.FIRM else one.role
 
 
 def _choices(labels: Labels, implied: Callable[[Labels], Labels]) -> Labels:

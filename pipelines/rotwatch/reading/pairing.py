@@ -16,6 +16,7 @@ MAX_LISTED = 12
 _NEW_SUBJECT = words.COMPARISONS | {"while", "whereas", "but", ";", "against"}
 _LIST_WORDS = words.COORDINATORS | words.HEDGES
 _FIELD_WORDS = words.FIRST | words.LAST | words.BINDERS | {"year", "from", "first", "last"}
+_ITEM_ENDS = frozenset([",", ";", ".", "and", "\n"])
 _STRENGTHS = {
     **dict.fromkeys([*words.DASHES, "/", "|", words.CELL], DASH),
     **dict.fromkeys([*words.ARROWS, "and", "or", "to", "&", "·", "•"], AND),
@@ -148,7 +149,8 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
 def _strength(sentence: list[Token], left: int, right: int) -> int:
     """How much stands between two places."""
     between, last = sentence[left + 1 : right], sentence[right]
-    if last.postfix and sentence[left].is_slot:
+    is_noun = not between and last.dimension not in ("", ENTITY, *TIMES) and at(sentence, right + 1).key in _ITEM_ENDS
+    if sentence[left].is_slot and (last.postfix or is_noun):  # "2.9 (2012)" or "43 issues,"
         return TIGHT
     strength = max((_STRENGTHS.get(t.key, WORDS if t.kind is Kind.WORD else ADJACENT) for t in between), default=1)
     if strength == COMMA and any(token.key == "and" for token in between):

@@ -22,6 +22,7 @@ class Scope:
     aside: bool = False
     supposed: bool = False  # under a heading such as "Next steps"
     remark: bool = False  # in brackets after a value
+    sentence: int | None = None  # where the outermost sentence begins
     measure: str = ""
     order: int | None = None
     scale: float = 1.0
@@ -49,6 +50,7 @@ class Reading:
     cues: Cues
     scope: Scope
     near: bool  # it is the first value of its entity, in a sentence or under a heading
+    labelled: bool  # some label stands next to it, rather than next to another value
     pinned: bool  # its time is given by a key, a heading or "in 2012", and not by a guess
 
     @property

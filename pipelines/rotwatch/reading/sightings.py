@@ -24,6 +24,7 @@ MAX_NEEDLES = 300  # past this, one pass over a message's numerals is quicker th
 LINES_ABOVE = 40  # of a long message, the reader is shown the top and this much above each value
 _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|billion|thousand|bn|[kKMB])\b)?")
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
+_JSON_LINE_STARTS = re.compile(r'\\n|(?<=: )"(?=[^"\\]*+\\n)')  # of a table or a log inside a JSON string
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
@@ -45,7 +46,7 @@ class Sighter:
     def held(self, text: str, request: str = "") -> set[int]:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
         if text.startswith(("{", "[", '"')):
-            text = text.replace("\\n", "\n")  # a table or a log inside a JSON string
+            text = _JSON_LINE_STARTS.sub("\n", text)
         found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)

@@ -1,5 +1,6 @@
 """Lists the values that a text states for each of a set of facts."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,11 +19,13 @@ from rotwatch.reading.scope import Labels, Reading, Scope
 from rotwatch.reading.strangers import mark_strangers
 from rotwatch.reading.strings import SERIAL, WORDS, Strings, shape
 from rotwatch.reading.times import TIMES, mark_times
-from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, tokenize
+from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, tokenize
 from rotwatch.reading.vocabulary import Vocabulary, name_key
 
 MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; past this, those nearest in value
 
+_CODE = re.compile(r"[A-Z]+[-_]\d{3,}")
+_ASSERTED = (Role.FIRM, Role.SHARED, Role.LOOSE)
 _Key = tuple[str, bool]  # an entity, and whether the value is a string
 
 
@@ -38,6 +41,8 @@ class Reader:
         for fact in facts:
             dimensions = tuple(sorted(self.vocabulary.labels[fact.fact_id]))
             self._facts[name_key(fact.entity), isinstance(fact.value, str)][dimensions].append(fact)
+        # The rivals of INV-2041 are other invoices, which the vocabulary knows, and not the names around it.
+        self._has_only_codes = all(_CODE.fullmatch(fact.entity) and not fact.aliases for fact in facts)
         self._indexes: dict[object, dict[tuple[str, ...], list[Fact]]] = {}
         self._times: dict[str, Labels] = {}
 
@@ -45,7 +50,7 @@ class Reader:
         found: list[Statement] = []
         if any(not is_string for _, is_string in self._facts):
             readings = self.readings(text)
-            amounts = [_amount(r) for r in readings if r.role is Role.FIRM and ENTITY in r.labels]
+            amounts = [_amount(r) for r in readings if r.role in _ASSERTED and ENTITY in r.labels]
             in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > len(amounts)
             found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
         if self.strings.facts:
@@ -64,7 +69,7 @@ class Reader:
         if not strings:
             tokens = mark_amounts(tokens, text)
         binder = Binder(self._unit_words)
-        binder.text(nest(mark_strangers(tokens)), Scope())
+        binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope())
         settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
         return [r for r in binder.readings if r.token.kind is Kind.VALUE and (strings or r.token.amount)]
 
@@ -126,15 +131,18 @@ class Reader:
             named = reading.labels.keys() - reading.scope.carried
             unnamed = any(name not in named and name not in TIMES for name in labels)
             known = any(word in words.MEASURES for word in measure.split())
-            if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not _is_count_or_rate(token):
+            is_count_or_rate = token.text.isdecimal() or amount.unit == PERCENT
+            if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not is_count_or_rate:
                 continue  # a change between two years is not either year's value, even if it equals one
-            if amount.unit == PERCENT and not fact.unit and not in_percent:
-                is_share = role is Role.FIRM and 0 < abs(float(fact.value)) < 1 and not labels.keys() & TIMES
+            if amount.unit == PERCENT and not fact.unit and not (in_percent and abs(float(fact.value)) <= 200):
+                is_share = role in _ASSERTED and 0 < abs(float(fact.value)) < 1 and not labels.keys() & TIMES
                 role = Role.POSSIBLE if is_share else Role.ASIDE
             elif role is not Role.ASIDE and ((unnamed and known) or self._is_difference(fact, reading)):
                 role = Role.POSSIBLE
             elif role is Role.LOOSE and fact.unit and amount.unit:
-                role = Role.FIRM  # the unit says what is measured
+                role = Role.SHARED  # the unit says what is measured
+            elif role is Role.FIRM and any(name not in reading.labels and name not in TIMES for name in labels):
+                role = Role.SHARED
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
             yield Statement(
                 fact.fact_id,
@@ -167,8 +175,8 @@ class Reader:
             value = str(fact.value)
             is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight
             is_rival = is_given and shape(value) == shape(token.text) and not _abridges(token.text, value)
-            role = role if role is Role.FIRM and is_rival else Role.POSSIBLE
-            claimed = claimed or role is Role.FIRM or fact in owners
+            role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
+            claimed = claimed or role is not Role.POSSIBLE or fact in owners
             measure = reading.cues.measure or None
             yield Statement(fact.fact_id, role, token.text, token.start, token.end, measure=measure)
         # A path or an identifier speaks for itself, so it needs no entity beside it.
@@ -180,10 +188,6 @@ class Reader:
                 is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
                 if name_key(fact.entity) not in entities and not is_anothers:
                     yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
-
-
-def _is_count_or_rate(token: Token) -> bool:
-    return token.text.isdecimal() or (token.amount is not None and token.amount.unit == PERCENT)
 
 
 def _abridges(stated: str, value: str) -> bool:

@@ -12,7 +12,7 @@ _CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words
 
 
 def mark_strangers(tokens: list[Token]) -> list[Token]:
-    lower_case = {token.key for token in tokens if token.kind is Kind.WORD and token.text.islower()}
+    lower_case = {token.key for token in tokens if token.text.islower() and not token.glued}
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
@@ -82,11 +82,11 @@ def _introduces_fields(tokens: list[Token], index: int) -> bool:
 def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
     """South Sudan, Guinea-Bissau, Republic of Congo and auth-proxy are not Sudan, Guinea, Congo and auth."""
     token = tokens[index]
-    is_proper_name = not any(map(str.isdigit, token.text))  # "Invoice INV-7" is no other than INV-7
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)
         space = token.space if side < 0 else near.space
-        if space == " " and is_proper_name and (near.kind is Kind.WORD or near.is_stranger):
+        is_word = near.kind is Kind.WORD or near.is_stranger
+        if space == " " and is_word and not any(map(str.isdigit, token.text + near.text)):  # not "Delta DL106"
             if side > 0 and near.text in _PLACES:
                 return True
             if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):

@@ -43,7 +43,10 @@ MOVES = _set(
     "by up down rose fell grew dropped increased decreased declined gained lost added climbed jumped shed cut shrank "
     "rising falling gaining adding losing dropping growing increasing decreasing plus ↑ ↓ ▲ ▼ ± δ ∆"
 )
-FALLS = _set("down fell dropped decreased declined lost shrank loss deficit decline decrease drop fall below")
+FALLS = _set(
+    "down fell dropped decreased declined lost shrank contracted loss deficit decline decrease drop fall below "
+    "overdrawn"
+)
 COMPARATIVES = _set("higher lower more less fewer greater larger smaller above below ahead behind faster slower fold")
 ORDINALS = _set(
     "rank ranks ranked ranking # no nr № step item line lines row page position place top index idx id attempt "
@@ -52,7 +55,7 @@ ORDINALS = _set(
 COUNTED = _set(
     "rows row years year values countries entities lookups lookup calls call times entries records points results "
     "steps data observations datapoints decimals decimal digits places sources attempts retries tries queries "
-    "series columns regions others remaining months decades tool of out"
+    "series columns regions others remaining days weeks months decades tool of out"
 )
 
 # Words that say "a value follows" and nothing about which.
