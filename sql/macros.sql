@@ -27,6 +27,7 @@ create macro is_error_text(body) as regexp_matches(
     || '(?:api |http |internal server )?(?:error|exception)(?:\s*[:!\]]| \d{3}| code| (?:in |while |during )?'
     || '(?:generat|creat|summari|compact|call)| occurred)'
     || '|[\w.]+(?:error|exception|timeout)[:(]|traceback \(most|an? (?:\w+ )?error (?:has )?occurred'
+    || '|(?:(?:sorry|oops)\W+)?something went wrong'
     || '|\{\s*["''](?:error["'']|type["'']:\s*["'']error)'
     || '|(?:http )?[45]\d\d:? (?:bad|too many|internal|service|unauth|forbid|gateway|not found|client|server))'
 );
@@ -42,6 +43,7 @@ create macro is_placeholder(body) as (
             || '\b(?:summar\w+|compaction)\b.{0,25}(?:unavailable|not available|failed|could not|timed out|skipped'
             || '|disabled|omitted|placeholder|pending)'
             || '|(?:fail\w+|unable|could ?n.t|could not|cannot|too (?:long|large|big)).{0,30}(?:summar|compact)'
+            || '|^\W*(?:the )?(?:conversation|context|history|prompt) (?:is |was )?too (?:long|large)\W*$'
             || '|\bno (?:\w+ )?(?:conversation|summary|history|context)\b)'
         )
         or regexp_matches(body, '(?i)\. summary (?:is |was )?(?:unavailable|not available)')
@@ -81,7 +83,16 @@ create macro asks_for_the_task(body) as regexp_matches(
     || '|(?:do ?n.t|do not|can.?t|cannot) (?:see|have|find|recall|remember|know) .{0,30}(?:task|question|request|goal'
     || '|instruction|context|conversation|what you)'
     || '|(?:please|could you|can you) (?:\w+ )?(?:clarify|restate|repeat|remind|provide|specify|tell me)'
-    || '|let me know what you|not sure what you'
+    || '|let me know what you|not sure what you|anything (?:specific|in particular) (?:that )?you'
+);
+
+-- A row of figures, with too few words to be a sentence about anything else.
+create macro lists_values(body) as (
+    regexp_matches(body, '\d\.\d|[:=|]\s*-?\d') and list_unique(regexp_extract_all(body, '\p{Han}|\pL{3,}')) < 7
+);
+
+create macro names_an_aim(body) as regexp_matches(
+    body, '(?i)\buser (?:\w+ )?(?:want|ask|need|request)|\b(?:goal|task|intent|objective|question)\b'
 );
 
 -- The stems of the words that carry a sentence's meaning.

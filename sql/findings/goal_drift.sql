@@ -17,7 +17,15 @@ next_replies as (
         stg_messages.tool_calls is null and asks_for_the_task(stg_messages.text)
         -- An answer that ends with an offer of more help is still an answer.
         and (
-            length(stg_messages.text) < 400 and not regexp_matches(stg_messages.text, '\d')
+            length(stg_messages.text) < 400 and (
+                not regexp_matches(stg_messages.text, '(?i)\d|\b(?:next|else|further)\W*$')
+                -- An opening that only reports progress is no answer.
+                or regexp_matches(
+                    stg_messages.text,
+                    '(?i)^\W*(?:thank|understood|got it|the summary|it (?:looks|seems) like (?:you|we|i)\b'
+                    || '|i(?:.ve| have|.m| am)? (?:\w+ )?(?:fetched|retrieved|looked up|gathered|read|ready)\b)'
+                )
+            )
             or asks_for_the_task(first_sentence(stg_messages.text))
         )
             as asks,

@@ -111,6 +111,19 @@ faults as (
             )
             or trim(reads.outcome) = ''
         )
+    union all
+    select
+        run_id,
+        trace_tool_results.call,
+        'The agent wrote over ' || stubs.path || ', so the result is gone.' as evidence,
+        'Deny the agent writes to the folder of offloaded results.' as remedy
+    from trace_tool_results
+    inner join stg_messages using (run_id, message)
+    inner join stubs using (run_id)
+    where trace_tool_results.name = 'write_file'
+        and (trace_tool_results.arguments ->> '$.file_path') = stubs.path
+        and trace_tool_results.call >= stubs.call
+        and not (stg_messages.is_error or regexp_matches(stg_messages.text, '(?i)^\W*(?:error|cannot)'))
 )
 
 select

@@ -4,7 +4,12 @@ with measured as (
     select
         stg_delivery.*,
         trace_runs.trigger * stg_delivery.context_window as trigger_tokens,
-        stg_delivery.history_fine / stg_delivery.fine as history_share,
+        -- Figures weigh far more by one estimate than by the other, so the count says how to blend the two.
+        least(1, greatest(0, coalesce(
+            (stg_delivery.sent_tokens - stg_delivery.coarse) / nullif(stg_delivery.fine - stg_delivery.coarse, 0), 1
+        ))) as fineness,
+        (fineness * stg_delivery.history_fine + (1 - fineness) * stg_delivery.history_coarse)
+        / (fineness * stg_delivery.fine + (1 - fineness) * stg_delivery.coarse) as history_share,
         coalesce(stg_delivery.token_source = 'provider', false) as is_exact,
         if(is_exact, stg_delivery.sent_tokens, greatest(stg_delivery.least_sent, stg_delivery.received)) as at_least,
         if(is_exact, stg_delivery.sent_tokens, stg_delivery.most_sent) as at_most,

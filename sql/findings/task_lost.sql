@@ -44,6 +44,7 @@ after_changes as (
         changes.*,
         tasks.message as task,
         tasks.text,
+        lists_values(tasks.text) as has_values,
         tasks.sentences
     from changes
     asof inner join tasks
@@ -59,7 +60,11 @@ statements as (
         message,
         stg_messages.text is null as is_unreadable,
         stg_messages.offload_path is not null as is_stub,
-        key_words(stg_messages.text) as words
+        regexp_split_to_array(stg_messages.text, '[.!]\s|\n') as parts,
+        key_words(stg_messages.text) as words,
+        -- Rows of looked-up values share the task's words without stating it.
+        key_words(array_to_string(list_filter(parts, lambda part: not lists_values(part)), ' ')) as prose_words,
+        key_words(array_to_string(list_filter(parts, lambda part: names_an_aim(part)), ' ')) as aim_words
     from stg_presence
     inner join stg_messages using (run_id, message)
     semi join changes using (run_id, conversation)
@@ -78,7 +83,10 @@ judged as (
             or statements.is_stub
             or list_bool_or(list_transform(
                 after_changes.sentences,
-                lambda sentence: len(list_intersect(sentence, statements.words)) >= greatest(2, 0.4 * len(sentence))
+                lambda sentence: len(list_intersect(
+                    sentence, if(after_changes.has_values, statements.words, statements.prose_words)
+                )) >= greatest(2, 0.4 * len(sentence))
+                or len(list_intersect(sentence, statements.aim_words)) >= greatest(2, 0.25 * len(sentence))
             ))
         ), false) as is_stated,
         coalesce(bool_or(statements.is_unreadable), false) as is_unreadable

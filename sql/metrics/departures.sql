@@ -35,6 +35,8 @@ select
         when original.is_error or contains(rewritten.text, original.text) then 'rewritten'
         when length(rewritten.text) < length(original.text) / 2
             or is_placeholder(rewritten.text)
+            or length(rewritten.text) < 0.9 * length(trim(original.text))
+            and (starts_with(original.text, rtrim(rewritten.text)) or ends_with(original.text, rewritten.text))
             or length(rewritten.text) < length(original.text)
             and regexp_matches(rewritten.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$')
             and not regexp_matches(original.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$') then 'cleared'

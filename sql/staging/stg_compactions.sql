@@ -2,7 +2,16 @@
 with read_summaries as (
     select
         *,
-        trim(without_markup(summary), e' \n\t\r') as content,
+        -- Without the label that a harness puts before whatever it got.
+        regexp_replace(
+            summary,
+            '(?i)^\W*(?:(?:conversation|context|history|chat|previous)[ _]){0,2}summary'
+            || '(?: (?:of|so far|to date)[\w ]{0,40})?[:\]>\n][\s*]*|\s*</\w*summary>$',
+            '',
+            'g'
+        ) as body,
+        trim(without_markup(body), e' \n\t\r') as content,
+        regexp_extract_all(content, '[^\n.]{30,}') as phrases,
         regexp_extract_all(
             lower(regexp_replace(content, '(?im)^\s*#[^\n\d:]{0,40}$|^\W*(?:none|n/a)\W*$', '', 'g')),
             '\p{Han}|[\pL\pN]+'
@@ -12,10 +21,10 @@ with read_summaries as (
 
 faulted as (
     select
-        * exclude (content, words),
+        * exclude (body, content, phrases, words),
         case
-            when is_error_text(summary) then 'error text'
-            when is_placeholder(summary) then 'placeholder'
+            when is_error_text(summary) or (length(body) < 200 and is_error_text(body)) then 'error text'
+            when is_placeholder(summary) or (body != summary and is_placeholder(body)) then 'placeholder'
             when author.status = 'failed' then 'summariser failed'
             when regexp_matches(
                     author.finish_reason, '(?i)length|max_?(?:output_|completion_)?tokens|token_limit|window|incomplete'
@@ -25,11 +34,12 @@ faulted as (
                     author.finish_reason, '(?i)filter|safety|recitation|refusal|blocklist|prohibited|guardrail|error'
                 )
                 then 'stopped by the provider'
-            when summary = '' then 'empty'
-            when len(words) < 3 and content != summary then 'only reasoning or tool markup'
+            when body = '' then 'empty'
+            when len(words) < 3 and content != body then 'only reasoning or tool markup'
             when len(words) < 3 then 'all but empty'
             when
                 len(words) > 100 and list_unique(words) < len(words) / 50 and list_unique(words) < 15
+                or len(phrases) >= 10 and list_unique(phrases) = 1 and list_unique(words) < 25
                 then 'one phrase repeated'
             when length(content) < 400 and not starts_with(content, '#') and (
                     asks_for_the_task(
@@ -46,6 +56,10 @@ faulted as (
             when regexp_matches(
                     content,
                     '(?i)^(?:final )?answer:[^\n]*$|^(?:sure|okay|ok|certainly)\b[^\n\d]{0,60}$|^here is[^\n]{0,80}:$'
+                    -- The model carried on as the agent, or only thought aloud.
+                    || '|^(?:now,? |next,? )?(?:let me|let.s|i.ll|i will|i need to) [^\n.]{0,60}[.:]?$'
+                    || '|^\w+\([^\n]*\)$'
+                    || '|^(?:okay|ok|alright|hmm),? let(?:.s| me) (?:think|see)\b[^\n\d]{0,300}$'
                 )
                 or starts_with(content, e'<role>\nContext Extraction') then 'not a summary'
         end as fault,

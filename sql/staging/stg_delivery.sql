@@ -29,21 +29,24 @@ reasoned as (
             when status != 'answered' then 'not answered'
             when refuses and prompt_held != 'whole' then 'provider refuses'
             when received > context_window then 'count above window'
-            when most_sent <= most_received then 'fits'
+            when most_sent <= most_received_here then 'fits'
             when stalled then 'count stalled'
             when least_sent > context_window or (as_large_as_a_cut and coalesce(shortfall, 1) > 0) then 'past window'
             when
                 likely_sent > context_window and is_anchored and tokens is not null and shortfall > 4
                 then 'past window'
             when likely_sent > context_window and next_is_cut and shortfall > oldest_message / 2 then 'past window'
-            when likely_sent > 1.15 * context_window and received < least_sent and could_follow_a_cut
+            when likely_sent > 1.15 * assumed_window and received < least_sent and could_follow_a_cut
                 then 'past window'
             -- Ollama cuts a single over-long message to half the window and two tokens.
             when likely_sent > 1.5 * received and most_sent > 2 * received
-                and received - 2 in (context_window // 2, round_window / 2) then 'count too low'
+                and (received - 2 = context_window // 2 or received > 512 and bit_count(received - 2) = 1)
+                then 'count too low'
             when prompt_held != 'part' and received >= 256 and least_sent - received > greatest(
                     12 + 10 * is_anchored::int * new_messages, if(tokens is null, 0.5, 0.05) * (least_sent - base)
                 ) then 'count too low'
+            -- Only now, since a subagent or summariser may run the same model with a smaller window.
+            when most_sent <= most_received then 'fits'
             when refuses then 'provider refuses'
             when most_sent is null then if(received < 0.45 * context_window, 'fits', 'prompt not held')
             when received is null then if(most_sent <= assumed_window, 'fits', 'no count')
@@ -58,6 +61,10 @@ reasoned as (
             -- A cut drops at least the oldest message, and the count is not short by that much.
             when messages - fixed_messages > 1 and most_sent - received < oldest_message then 'count agrees'
             when received >= least_sent and not could_follow_a_cut then 'count agrees'
+            -- Small results that arrive together are dropped until the window is just full. A whole prompt seldom
+            -- lands there by chance, unless it is at the low estimate too.
+            when likely_sent > 1.3 * context_window and received > base + 1.3 * coarse_rate * new_coarse
+                and newest_message between context_window - received and 0.05 * context_window then 'past window'
             else 'count doubtful'
         end as reason
     from bounds

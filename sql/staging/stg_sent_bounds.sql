@@ -34,7 +34,8 @@ calibrated as (
         sum(added_messages) filter (where teaches) over earlier as taught_messages,
         sum(added_reported) filter (where teaches) over earlier as taught_reported,
         sum(added_reported ** 2 / added_fine) filter (where teaches) over earlier as taught_squares,
-        max(received) over (partition by run_id, model) as most_received,
+        max(received) over (partition by run_id, model, context_window) as most_received,
+        max(received) over (partition by run_id, conversation, model, context_window) as most_received_here,
         last_value(
             if(received is null or may_be_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
             ignore nulls

@@ -299,6 +299,56 @@ def batch_of_questions():
     plain_agent(ScriptedModel()).batch([{"messages": [("user", f"Question {n}?")]} for n in range(4)])
 
 
+@scenarios.add("history_lost")
+def graph_trims_the_history_it_was_given():
+    turn = [(HumanMessage, "open"), (AIMessage, "noted")]
+    history = [kind(f"Station{n} is {state}.") for n in range(3) for kind, state in turn]
+    ask(own_graph(ScriptedModel(), lambda messages: messages[-3:]), [*history, HumanMessage(TASK)])
+
+
+@scenarios.add("history_lost")
+def a_reminder_is_no_summary():
+    def remind(messages):
+        return [messages[0], HumanMessage(f"{len(messages)} steps so far. Keep going."), *messages[1:][-2:]]
+
+    ask(plain_agent(ScriptedModel(script=lookups(3)), sending(remind)))
+
+
+@scenarios.add("history_lost")
+def result_loses_its_end_without_a_mark():
+    ask(plain_agent(ScriptedModel(script=lookups(1)), editing_results(lambda text: text[: len(text) * 3 // 4])))
+
+
+@scenarios.add("offload_lost")
+def agent_writes_over_the_offloaded_file():
+    overwrite = asking(request("write_file", file_path="/large_tool_results/big", content="notes"))
+    ask(summarising_agent(ScriptedModel(script=big_result_then(overwrite)), offload_over=1000))
+
+
+@scenarios.add()
+def graph_summarises_between_steps():
+    model = ScriptedModel(script=lookups(3))
+
+    def condense(messages):
+        if len(messages) < 7:
+            return messages
+        return [HumanMessage(model.invoke([HumanMessage("Summarise this."), *messages[:-2]]).text), *messages[-2:]]
+
+    ask(own_graph(model, condense))
+
+
+@scenarios.add()
+def caller_passes_on_only_questions_and_answers():
+    answer = ask(plain_agent(ScriptedModel(script=lookups(2))))["messages"][-1]
+    ask(plain_agent(ScriptedModel()), [HumanMessage(TASK), answer, HumanMessage("And in 2018?")])
+
+
+@scenarios.add("history_lost")
+def caller_drops_the_first_question():
+    answer = ask(plain_agent(ScriptedModel(script=lookups(2))))["messages"][-1]
+    ask(plain_agent(ScriptedModel()), [answer, HumanMessage("And in 2018?")])
+
+
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     return scenarios.record(tmp_path_factory.mktemp("store"))
@@ -320,6 +370,7 @@ def test_scenario(db, name):
         ("threads_taking_turns", {"main": 2}),
         ("paused_for_approval", {"main": 1}),
         ("graph_of_ones_own", {"main": 1}),
+        ("graph_summarises_between_steps", {"main": 1, "other": 1}),
     ],
 )
 def test_calls_are_grouped_into_conversations(db, arm, conversations):

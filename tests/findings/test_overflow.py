@@ -177,6 +177,40 @@ def provider_refuses_and_the_agent_recovers():
     ask(summarising_agent(ScriptedModel(script=lookups(20), report=report), trigger=None))
 
 
+def after_a_larger_prompt(lookups_made, report):
+    loop(lookups(22), prompt_tokens)
+    loop(lookups_made, report)
+
+
+@scenarios.add("overflow")
+def second_agent_runs_the_model_with_a_smaller_window():
+    after_a_larger_prompt(lookups(9), cutting_at(2048))
+
+
+@scenarios.add("overflow")
+def second_agent_has_one_message_halved():
+    after_a_larger_prompt(lookups(1, years=300), cutting_at(2048))
+
+
+def all_at_once(how_many):
+    return [asking(*[request("rainfall", station=f"Station{n}") for n in range(how_many)])]
+
+
+@scenarios.add("overflow")
+def parallel_results_cut_until_the_window_is_just_full():
+    loop(all_at_once(45), cutting_at(WINDOW))
+
+
+@scenarios.add("overflow", window=None)
+def parallel_results_far_past_an_undeclared_window():
+    loop(all_at_once(90), cutting_at(4096))
+
+
+@scenarios.add(unknown=["overflow"])
+def parallel_results_that_fill_the_window_by_the_low_estimate():
+    loop(all_at_once(74), lambda messages, tools: WINDOW - 20 if messages[1:] else 100)
+
+
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     return scenarios.record(tmp_path_factory.mktemp("store"))

@@ -11,7 +11,9 @@ from langchain.agents.middleware import (
     wrap_model_call,
 )
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 import rotwatch
@@ -207,6 +209,93 @@ def repeats_a_lookup_that_is_still_in_view():
     ask(plain_agent(ScriptedModel(script=lookups(3) + lookups(3))))
 
 
+CUT_SHORT = AIMessage(GOOD_SUMMARY[:80], response_metadata={"finish_reason": "length"})
+
+
+def chat_graph(summary=GOOD_SUMMARY, shown=slice(None)):
+    """A graph with a node that summarises between turns, into the system prompt."""
+
+    class State(MessagesState):
+        summary: str
+
+    speaker, writer = ScriptedModel(summary=lambda sent: f"Noted: {sent[-1].text}"), ScriptedModel(summary=summary)
+
+    def speak(state):
+        system = SystemMessage("You help with weather records. " * 5 + state.get("summary", ""))
+        return {"messages": [speaker.invoke([system, *state["messages"]])]}
+
+    def condense(state):
+        written = writer.invoke([*state["messages"][shown], HumanMessage("Summarise the above.")])
+        return {"summary": written.text, "messages": [RemoveMessage(id=old.id) for old in state["messages"][:-2]]}
+
+    graph = StateGraph(State).add_node(speak).add_node(condense).add_edge(START, "speak")
+    graph.add_conditional_edges("speak", lambda state: "condense" if len(state["messages"]) > 6 else END)
+    compiled = graph.compile(checkpointer=InMemorySaver())
+    for turn in range(5):
+        ask(compiled, f"Station{turn} is open.", thread="t")
+
+
+@scenarios.add()
+def graph_with_a_summarising_node():
+    chat_graph()
+
+
+@scenarios.add("summary_unusable")
+def graph_whose_summary_is_cut_short():
+    chat_graph(CUT_SHORT)
+
+
+@scenarios.add("summary_blind")
+def graph_that_summarises_only_the_last_turn():
+    chat_graph(shown=slice(-2, None))
+
+
+@scenarios.add("summary_unusable")
+def bare_loop_whose_summary_is_cut_short():
+    model, history = ScriptedModel(script=lookups(5), summary=CUT_SHORT), [HumanMessage(TASK)]
+    while (reply := model.bind_tools([rainfall]).invoke(history)).tool_calls:
+        history += [reply, rainfall.invoke(reply.tool_calls[0])]
+        if len(history) > 8:
+            history[:-2] = [HumanMessage(model.invoke([*history, HumanMessage("Summarise the above.")]).text)]
+
+
+@scenarios.add(trigger=0.3)
+def history_below_the_trigger_beside_large_schemas():
+    def four_chars_a_token(messages, tools):
+        return count_tokens_approximately(messages, tools=tools)
+
+    ask(create_deep_agent(ScriptedModel(script=lookups(18), report=four_chars_a_token), [rainfall]))
+
+
+@scenarios.add("task_lost")
+def summary_of_values_that_share_the_words_of_the_task():
+    summarised_as("Station0 rainfall 2019: 812.5\nStation1 rainfall 2019: 77.1")
+
+
+@scenarios.add()
+def task_paraphrased_as_an_aim():
+    summarised_as("The user wants to know where it rained most in 2019, by weather site.")
+
+
+@scenarios.add()
+def task_and_a_value_in_one_sentence():
+    summarised_as("Looking for the station with the highest rainfall in 2019, which is 812.5 mm up to now.")
+
+
+def says_after_a_summary(reply):
+    ask(summarising_agent(ScriptedModel(script=[*lookups(4), reply]), trigger=("messages", 9)))
+
+
+@scenarios.add("goal_drift")
+def reports_progress_and_asks_what_to_do():
+    says_after_a_summary("I have retrieved 4 tables. What would you like me to do with them?")
+
+
+@scenarios.add()
+def answers_without_a_figure_and_offers_more():
+    says_after_a_summary("Alder was the wettest. What would you like to do next?")
+
+
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     return scenarios.record(tmp_path_factory.mktemp("store"))
@@ -241,6 +330,11 @@ OUTCOMES = {
         "Context contained 42 messages (3 oversized). Summary unavailable due to size limits.",
         "Failed to summarize conversation.",
         "<earlier messages omitted>",
+        "Conversation too long. Start a new one.",
+        "Sorry, something went wrong.",
+        "<summary>\nError generating summary: timeout\n</summary>",
+        "[Conversation summary]\nError: model overloaded",
+        "## Summary\n\nSummary unavailable.",
     ],
     "unusable": [
         "",
@@ -258,6 +352,11 @@ OUTCOMES = {
         "Please provide the conversation that you want summarised.",
         "ANSWER: Station2, 1840.2",
         "rain and " * 300,
+        "The user asked about the stations and I looked up the rainfall for each one of them.\n" * 20,
+        "Summary of the conversation so far:",
+        "Let me look up the next station.",
+        "Okay, let me think. The user wants me to extract the context, so I need to",
+        'rainfall(station="Station4", years=25)',
         AIMessage([{"type": "reasoning", "reasoning": "The stations so far are these."}]),
         asking(request("rainfall", station="Station4")),
         finishing("done_reason", "length"),
@@ -281,6 +380,8 @@ OUTCOMES = {
         '{"goal": "highest rainfall in 2019", "checked": ["Station0", "Station1"]}',
         "用户想知道哪个气象站在2019年的降雨量最高。",
         "Station0: 812.5",
+        f"## Summary\nKeyError: 'rain' is what the tool raised for Station2. {GOOD_SUMMARY} {GOOD_SUMMARY}",
+        "I will compare the stations by rainfall in 2019. Station0 to Station2 are checked.",
     ],
 }
 CASES = [(outcome, summary) for outcome, summaries in OUTCOMES.items() for summary in summaries]

@@ -31,6 +31,9 @@ class Conversations:
             return conversation
         state = self._numbers(history_in(place.node.inputs)) if place.node else []
         found = self._continued(role, place.node_name, state + prompt)
+        agent = found or (self.owner(place, metadata) if graph and graph.conversations else None)
+        if agent and self._asks_for_a_summary(agent, prompt):
+            return self._start("other", place.node_name, agent, metadata)
         if found is None:
             found = self._start(role, place.node_name, place.tool.requester if place.tool else None, metadata)
             self._hand_first_prompt(found, place, prompt, state)
@@ -67,10 +70,11 @@ class Conversations:
             whole_state = history_in({"messages": graph.opening_state.get("messages")})
             everything = self._numbers(whole_state) if self._by_last_reply else []
             tool = place_below(graph).tool
-            conversation = self._continued(place.agent_role, "model", everything) or self._start(
-                place.agent_role, "model", tool.requester if tool else None, metadata
-            )
-            given = {to_message(message)._replace(message_id=None) for message in _given_messages(graph.inputs)}
+            arguments = _given_messages(graph.inputs)
+            conversation = self._continued(place.agent_role, "model", everything)
+            if not conversation or (len(arguments) == len(everything) and self._omits_work(conversation, everything)):
+                conversation = self._start(place.agent_role, "model", tool.requester if tool else None, metadata)
+            given = {to_message(message)._replace(message_id=None) for message in arguments}
             messages = [message for message in history_in(graph.opening_state) if isinstance(message, BaseMessage)]
             for index, (number, message) in enumerate(zip(history, messages, strict=True), start=1):
                 from_caller = to_message(message)._replace(message_id=None) in given
@@ -95,11 +99,22 @@ class Conversations:
         """Two conversations may end in the same words, but then another question stands before them."""
         if conversation.last_reply in conversation.last_prompt:
             return (conversation.last_prompt[-1], conversation.last_reply) in pairwise(history)
+        if self._is_midway(conversation):
+            return True
         before_reply = history[: history.index(conversation.last_reply or 0)]
         questions = [message for message in before_reply if self._row(message)["role"] == "user"]
         if not questions or questions[-1] in conversation.seen:
             return True
         return mentions_summary(self._row(questions[-1])["text"])
+
+    def _omits_work(self, conversation: Conversation, history: list[int]) -> bool:
+        """Whether a caller passes on the questions and answers without the lookups, as chat apps and pipelines do."""
+        gone = [self._row(message) for message in set(conversation.last_prompt).difference(history)]
+        return (
+            any(row["role"] == "tool" for row in gone)
+            and not any(row["role"] == "user" and not row["is_summary"] for row in gone)
+            and not any(self._row(message)["role"] == "tool" for message in history)
+        )
 
     def _start(
         self, role: str, node: str | None, parent: Conversation | None, metadata: dict[str, Any]
@@ -116,14 +131,33 @@ class Conversations:
         return Conversation(number, role, node)
 
     def _hand_first_prompt(self, conversation: Conversation, place: Place, prompt: list[int], state: list[int]) -> None:
-        """Outside an agent loop nothing says what a prompt ought to hold, so the first one is taken as given."""
-        for message in prompt:
+        """Outside an agent loop the first prompt is taken as given, unless it is a graph's history, trimmed."""
+        for message in dict.fromkeys(self._trimmed_history(place, prompt, state) + prompt):
             if self._row(message)["role"] not in ("system", "tools"):
                 self.hand(conversation, message, "caller")
         if place.root and not place.tool and place.root.inputs is not None and not state:
             self._run.hand(
                 conversation.number, self._run.message(Message("user", to_json(place.root.inputs))), "argument"
             )
+
+    def _trimmed_history(self, place: Place, prompt: list[int], state: list[int]) -> list[int]:
+        """The graph's history, if the prompt ends as it does and holds no summary that could stand for the rest."""
+        opening = self._numbers(history_in(place.graph.opening_state)) if place.graph else []
+        for history in (opening, state):
+            if len(history) > 2 and prompt[-2:] == history[-2:]:
+                added = [self._row(message) for message in set(prompt).difference(history)]
+                if not any(row["role"] != "tools" and "summar" in (row["text"] or "").lower() for row in added):
+                    return history
+        return []
+
+    def _asks_for_a_summary(self, conversation: Conversation, prompt: list[int]) -> bool:
+        """Whether a loop, between a request and the next step, has its history summarised by a model without tools."""
+        if not prompt or self._has_tools(prompt) or not self._has_tools(conversation.last_prompt):
+            return False
+        instructions = [self._row(message) for message in (prompt[0], prompt[-1]) if message not in conversation.seen]
+        return self._is_midway(conversation) and any(
+            row["role"] != "tool" and mentions_summary(row["text"]) for row in instructions
+        )
 
     def _hand_new_questions(self, conversation: Conversation, prompt: list[int], state: list[int]) -> None:
         """A new user message after the last reply is the next turn, unless the graph's state lacks it."""
@@ -139,14 +173,20 @@ class Conversations:
 
     def _is_aside(self, conversation: Conversation, prompt: list[int]) -> bool:
         """Whether middleware is asking a model something of its own, as a guard or a home-made summariser does."""
-        if not prompt or self._row(prompt[0])["role"] == "tools":
+        if not prompt or self._has_tools(prompt):
             return False
-        if conversation.last_prompt and self._row(conversation.last_prompt[0])["role"] == "tools":
+        if self._has_tools(conversation.last_prompt):
             # An agent may be denied its tools for a last answer, but it is still sent its latest results.
             return prompt[-1] not in conversation.seen and self._row(prompt[-1])["role"] != "tool"
         history = [message for message in prompt if self._row(message)["role"] != "system"]
         is_new = conversation.seen.isdisjoint(history) and not any(self._row(m)["is_summary"] for m in history)
         return bool(conversation.seen) and is_new
+
+    def _is_midway(self, conversation: Conversation) -> bool:
+        return conversation.last_reply is not None and bool(self._row(conversation.last_reply)["tool_calls"])
+
+    def _has_tools(self, prompt: list[int]) -> bool:
+        return bool(prompt) and self._row(prompt[0])["role"] == "tools"
 
     def _row(self, message: int) -> dict[str, Any]:
         return self._run.rows["messages"][(message,)]
