@@ -1,6 +1,7 @@
 // Draws the specs of charts/ with Vega-Lite, each with its legend, its numbers and its SQL.
 
 const MAX_SVG_ROWS = 400;
+const LOG_ERRORS_ONLY = 1;
 const ARM_COLOURS = ["blue", "amber", "green", "vermilion", "violet", "pink", "sky", "grey"];
 const ARM_SHAPES = [
   ["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"], ["triangle-down", "▼"],
@@ -55,18 +56,28 @@ async function drawCharts() {
     drawing.state = state;
     drawing.finalize?.();
     const spec = filledSpec(drawing.name, drawing.settings);
-    const data = { values: structuredClone(drawing.rows) };
-    const embedded = await vegaEmbed(holder, { ...spec, data, width: holder.clientWidth }, {
+    const filled = copyForVega({ ...spec, data: { values: drawing.rows }, width: holder.clientWidth });
+    const embedded = await vegaEmbed(holder, filled, {
       config: filledSpec("theme", {}),
       renderer: drawing.rows.length > MAX_SVG_ROWS ? "canvas" : "svg",
       // Interprets expressions, since the page's security policy forbids compiling them.
       ast: true,
+      // Set after compiling, as Vega-Lite warns about fitting any chart that has a discrete axis.
+      patch: (compiled) => ({ ...compiled, autosize: { type: "fit-x", contains: "padding" } }),
+      // A layer with nothing to draw, such as the trigger where none was declared, would log a warning.
+      logLevel: LOG_ERRORS_ONLY,
       actions: false,
       defaultStyle: false,
       tooltip: showTooltip,
     });
     drawing.finalize = embedded.finalize;
   }
+}
+
+// Vega groups rows in plain objects, where a name such as "constructor" is taken. A zero-width space sets it apart.
+function copyForVega(spec) {
+  const isTaken = (value) => typeof value === "string" && value in Object.prototype;
+  return JSON.parse(JSON.stringify(spec), (_, value) => (isTaken(value) ? `${value}\u200b` : value));
 }
 
 function showTooltip(_handler, event, _item, fields) {

@@ -43,7 +43,7 @@ function compactionBody(compaction, detail) {
     : empty(compaction.summary === null ? "The trace does not hold this summary." : "The summary is empty.");
   return el(
     "div.stack",
-    losses(facts, "wrong", "Stated wrongly", (fact) => [el("mark.bad", fact.stated), ` for ${fact.value}`]),
+    losses(facts, "wrong", "Stated wrongly", (fact) => [el("mark.bad", fact.stated), `, not ${fact.value}`]),
     losses(facts, "dropped", "Dropped"),
     losses(facts, "missed", "Dropped, then fetched again or used"),
     losses(facts, "unsourced", "Stated with no source in the history"),
@@ -56,14 +56,14 @@ function compactionBody(compaction, detail) {
   );
 }
 
-function losses(facts, verdict, title, describe = (fact) => fact.value) {
+function losses(facts, verdict, title, describe = (fact) => el("b", fact.value)) {
   const lost = facts.filter((fact) => fact.verdict === verdict);
   if (!lost.length) return null;
   return el(
     "div.text",
     { "data-verdict": verdict },
     el("div.row", el("h3", title), chip(tone(verdict), whole(lost.length))),
-    el("ul.losses", lost.map((fact) => el("li", fact.fact ? `${fact.fact}: ` : null, el("b", describe(fact))))),
+    el("ul.losses", lost.map((fact) => el("li", fact.fact ? `${fact.fact}: ` : null, describe(fact)))),
   );
 }
 

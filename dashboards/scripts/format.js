@@ -25,7 +25,7 @@ function percent(rate) {
 }
 
 function duration(seconds) {
-  return seconds == null ? null : `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  return seconds == null ? null : `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
 }
 
 function counted(number, noun, plural = `${noun}s`) {

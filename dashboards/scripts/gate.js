@@ -15,6 +15,7 @@ function gateCard() {
   const blocking = having("failed", "unjudged");
   const folded = (label, some) => some.length > 0 && fold(label, () => el("div.stack", some.map(gateResult)));
   const size = `${counted(DATA.run_count, "run")} in ${counted(DATA.arms.length, "arm")}`;
+  const excused = DATA.gate.excused.map(({ arm, kind }) => `${kind} in ${arm}`).join(", ");
   const models = distinct(DATA.arms.flatMap((arm) => arm.models ?? [])).join(", ");
   return el(
     `section.card.verdict.${tone(status)}`,
@@ -23,6 +24,7 @@ function gateCard() {
       el("span.sign", { "aria-hidden": "true" }, sign),
       el("div", el("h1", title), el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`)),
     ),
+    excused !== "" && el("p.note", `The policy expects or allows these findings: ${excused}.`),
     blocking.slice(0, RESULTS_IN_SIGHT).map(gateResult),
     el(
       "div.behind",
@@ -42,7 +44,7 @@ function gateResult(result) {
     "div.result",
     el("div.row", chip(tone(outcome), RESULT_LABELS[outcome] ?? outcome), el("h3", result.title)),
     el("p", withCode(result.cause)),
-    cases.length > 0 && el("ul", cases.map(gateCase), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
+    outcome !== "not_applicable" && cases.length > 0 && el("ul", cases.map(gateCase), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
     result.remedies.map(remedy),
   );
 }
@@ -50,7 +52,7 @@ function gateResult(result) {
 function gateCase({ run_id, task, call, evidence }) {
   const run = RUNS.get(run_id);
   const place = present([run ? runLink(run) : task, call && `${run || task ? ", " : ""}call ${call}`]);
-  return el("li", place, place.length > 0 && evidence && ": ", withCode(evidence));
+  return el("li", place, place.length > 0 && evidence && ": ", evidence);
 }
 
 function remedy(sentence) {

@@ -12,11 +12,15 @@ const MEASURE_NAMES = {
 
 function overviewView() {
   if (!DATA.arms.length) return gateCard();
+  // With no scores or a single arm, these cards would only repeat that.
+  const isScored = DATA.accuracy.length > 0;
+  const comparisons = [isScored && blameCard(), DATA.arms.length > 1 && differencesCard()];
   return [
     gateCard(),
     armsCard(),
-    el("div.pair", fidelityCard(), accuracyCard(), peaksCard(), summariesCard(), blameCard(), differencesCard()),
-    costCard(),
+    el("div.pair", fidelityCard(), accuracyCard(), peaksCard(), summariesCard(), ...comparisons),
+    isScored && costCard(),
+    replaysCard(),
   ];
 }
 
@@ -49,16 +53,26 @@ function armsCard() {
     const count = toRuns(row, row.runs_over_window, whole(row.runs_over_window), { finding: "overflow" });
     return [count, row.runs_overflow_unknown > 0 && el("small", `${whole(row.runs_overflow_unknown)} unknown`)];
   };
-  const fallbacks = (row) => [
-    toRuns(row, row.silent_fallbacks, whole(row.silent_fallbacks), { finding: "summary_fallback" }),
-    row.lost_to_fallback > 0 && el("small", `${counted(row.lost_to_fallback, "fact")} lost`),
-  ];
+  const fallbacks = (row) => {
+    if (row.runs_fallback_unknown === row.runs && !row.silent_fallbacks) return null;
+    return [
+      toRuns(row, row.silent_fallbacks, whole(row.silent_fallbacks), { finding: "summary_fallback" }),
+      row.lost_to_fallback > 0 && el("small", `${counted(row.lost_to_fallback, "fact")} lost`),
+      row.runs_fallback_unknown > 0 && el("small", `${whole(row.runs_fallback_unknown)} unknown`),
+    ];
+  };
   const runs = (row) => [
     whole(row.runs),
     row.runs_not_finished > 0 && el("small", `${whole(row.runs_not_finished)} not finished`),
   ];
+  const name = (row) => [
+    el("b", toRuns(row, row.runs, row.arm)),
+    DATA.gate.excused
+      .filter(({ arm }) => arm === row.arm)
+      .map(({ kind, cause }) => el("small", { title: cause }, `may raise ${kind}`)),
+  ];
   const columns = [
-    { title: "Arm", kind: "name", cell: (row) => el("b", toRuns(row, row.runs, row.arm)) },
+    { title: "Arm", kind: "name", cell: name },
     { title: "Runs", kind: "number", cell: runs },
     { title: "Correct", kind: "number", cell: correct },
     { title: "Over window", kind: "number", cell: overWindow },
@@ -68,7 +82,7 @@ function armsCard() {
     verdictColumn("wrong", "Wrong"),
     verdictColumn("dropped", "Dropped"),
   ];
-  const lead = "Rates with their counts and 95% intervals. A count leads to its runs.";
+  const lead = "A count leads to its runs. Under each rate is its 95% interval, which is wide where it rests on few questions.";
   return card("Arms", lead, table("Arms", columns, byArm(DATA.arms)), behind([], ["arms"]));
 }
 
@@ -80,7 +94,7 @@ function chartCard(name, title, lead, nothing, rows = byArm(DATA[name])) {
 function fidelityCard() {
   const nothing = DATA.arms.some((arm) => arm.summaries_written)
     ? "No summary replaced a declared fact. Declare what a task needs with `run.need(…)`."
-    : "No arm wrote a summary.";
+    : "The traces show no written summary.";
   const lead = "The facts that the task needed, in the summaries that replaced them.";
   return chartCard("fidelity", "What summaries kept", lead, DATA.fidelity.every((row) => row.note) && nothing);
 }
@@ -100,13 +114,12 @@ function peaksCard() {
 function summariesCard() {
   const none = DATA.summaries.every((row) => row.outcome === null);
   const lead = "A fallback puts a placeholder where the summary should be, and raises no error.";
-  return chartCard("summaries", "Summaries and silent fallbacks", lead, none && "No history was compacted.");
+  return chartCard("summaries", "Summaries and silent fallbacks", lead, none && "The traces show no compaction.");
 }
 
 function blameCard() {
-  const nothing = DATA.accuracy.length ? "No scored answer was wrong." : NO_SCORES;
   const lead = "What had become of the needed facts when the agent answered.";
-  return chartCard("blame", "Why answers were wrong", lead, !DATA.blame.length && nothing);
+  return chartCard("blame", "Why answers were wrong", lead, !DATA.blame.length && "No scored answer was wrong.");
 }
 
 function differencesCard() {
@@ -145,8 +158,6 @@ function costCard() {
       unknown.length > 0 && el("p.note", `${title} or accuracy is unknown for ${unknown.join(", ")}.`),
     );
   };
-  const body = DATA.accuracy.length
-    ? el("div.pair", panel("mean_tokens", "Mean tokens a run"), panel("median_seconds", "Median seconds a run"))
-    : empty(NO_SCORES);
+  const body = el("div.pair", panel("mean_tokens", "Mean tokens a run"), panel("median_seconds", "Median seconds a run"));
   return card("What accuracy costs", "Higher and further left is better.", body, behind(byArm(DATA.cost), ["cost"]));
 }

@@ -1,6 +1,6 @@
 // One run, call by call.
 
-const MAX_FACTS_DRAWN = 150;
+const MAX_FACTS_DRAWN = 40;
 
 function runView({ id, facts }) {
   const run = RUNS.get(id);
@@ -25,7 +25,7 @@ function runHeader(run, header) {
     ["Model", header.model],
     ["Calls", whole(run.model_calls)],
     ["Peak context", whole(run.peak_context)],
-    ["Window", header.context_window === null ? null : header.context_window && whole(header.context_window)],
+    ["Window", header.context_window && whole(header.context_window)],
     ["Time", duration(run.seconds)],
     ["Started", header.started],
     ["Run", run.run_id],
@@ -88,14 +88,14 @@ function withEvents(calls, detail) {
 }
 
 function findingsCard(detail) {
-  const line = (row) => el("li", row.call !== null && `Call ${row.call}: `, withCode(row.evidence ?? ""));
+  const evidence = (row) => [row.call !== null && `Call ${row.call}: `, row.evidence];
   const groups = [...Map.groupBy(detail.findings, (row) => `${row.severity} ${row.kind}`).values()];
   const results = groups.map(([first, ...rest]) =>
     el(
       "div.result",
       el("div.row", chip(tone(first.severity), first.severity), el("h3", first.kind)),
-      el("p", first.call !== null && `Call ${first.call}: `, withCode(first.evidence ?? "")),
-      rest.length > 0 && fold(`${whole(rest.length)} more`, () => el("ul", rest.map(line))),
+      el("p", evidence(first)),
+      rest.length > 0 && fold(`${whole(rest.length)} more`, () => el("ul", rest.map((row) => el("li", evidence(row))))),
       first.remedy && remedy(first.remedy),
     ),
   );
@@ -108,18 +108,21 @@ function factsCard(detail) {
     return card(title, withCode("None was declared with `run.need(…)`, or no call was answered."));
   }
   const rows = detail.facts.slice(0, MAX_FACTS_DRAWN);
-  const numbers = detail.facts.map(({ fact, value, entered_call, left_call, fate }) => ({
+  const numbers = detail.facts.map(({ fact, value, entered_call, left_call, dropped_at, wrong_at, fate }) => ({
     fact,
     value,
     entered_call: entered_call ?? (fate === "unknown" ? null : "never"),
     left_call: left_call ?? (fate === "unknown" ? null : "–"),
+    dropped_at,
+    wrong_at,
     fate: words(fate),
   }));
   return card(
     title,
-    "From the call at which each entered the prompt to the call at which no message or summary held it any more.",
-    chart("facts", rows, { end: rows[0].last_call + 1, ticks: Math.min(rows[0].last_call, 8) }),
-    rows.length < numbers.length && el("p.note", `The first ${rows.length} are drawn. Numbers has them all.`),
+    "From the call at which each first entered the prompt to the call at which it last left. " +
+      "A line that goes on past a mark is a fact that came back.",
+    chart("facts", rows, { end: rows[0].last_call + 0.5, ticks: Math.min(rows[0].last_call, 8) }),
+    rows.length < numbers.length && el("p.note", `Lost facts come first. Numbers has all ${whole(numbers.length)}.`),
     behind(numbers, ["run_facts"], detail.run_id),
   );
 }

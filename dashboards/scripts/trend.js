@@ -17,6 +17,9 @@ function trendView() {
     const body = shown.length ? chart("trend", DATA.trend, { ...values, arms: shown }) : empty(nothing);
     return card(title, about, body, behind(numbers, ["trend"]));
   };
+  const errors = DATA.trend.some((row) => row.runs_overflow_unknown)
+    ? "At least these: for some runs, overflow is unknown."
+    : "Controls included, which are meant to raise one.";
   const noFacts = "No summary was held to a needed fact.";
   const reference = distinct(DATA.trend.filter((row) => row.reference_model).map((row) => row.batch));
   return [
@@ -31,7 +34,7 @@ function trendView() {
       "div.pair",
       panel("kept_rate", "Facts kept", "An arm has no point where it wrote no summary.", noFacts, "%"),
       panel("correct_rate", "Accuracy", "Correct answers out of scored runs.", NO_SCORES, "%"),
-      panel("runs_with_errors", "Runs with an error", "Controls included, which are meant to raise one.", "No runs."),
+      panel("runs_with_errors", "Runs with an error", errors, "No runs."),
       panel("runs_with_warnings", "Runs with a warning", "Such as a repeated lookup or a lost task.", "No runs."),
     ),
     changesCard(),

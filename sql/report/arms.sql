@@ -18,14 +18,26 @@ models as (
     from runs
     where batch = getvariable('batch')
     group by arm
+),
+
+undecided as (
+    select
+        runs.arm,
+        count(*) filter (where checks.result = 'unknown') as runs_fallback_unknown
+    from checks
+    inner join runs using (run_id)
+    where runs.batch = getvariable('batch') and checks.kind = 'summary_fallback'
+    group by runs.arm
 )
 
 select
     arm_scores.*,
     intervals.* exclude (arm),
+    undecided.runs_fallback_unknown,
     models.models
 from arm_scores
 left join intervals using (arm)
 left join models using (arm)
+left join undecided using (arm)
 where batch = getvariable('batch')
 order by arm

@@ -7,7 +7,7 @@ with parts as (
         unnest(list_append(
             map_entries(coalesce(try_cast(versions::json as map (varchar, varchar)), map())),
             { 'key': 'model', 'value': model }
-        ), recursive := true)
+        )) as entry
     from runs
 ),
 
@@ -16,11 +16,11 @@ nights as (
         batch,
         arm,
         started_at,
-        key as part,
-        string_agg(distinct value, ', ' order by value) as after_it
+        entry.key as part,
+        string_agg(distinct entry.value, ', ' order by entry.value) as after_it
     from parts
-    where value is not null
-    group by batch, arm, started_at, key
+    where entry.value is not null
+    group by batch, arm, started_at, entry.key
 ),
 
 compared as (

@@ -59,6 +59,6 @@ ranked as (
     from listed
 )
 
-select * exclude (turn, in_trouble)
+select * exclude (turn)
 from ranked
 order by in_trouble or turn = 1 desc, turn asc, in_trouble desc, len(errors) desc, arm asc, run_id asc

@@ -21,7 +21,7 @@ MAX_LISTED_RUNS = 10_000
 _CASES_SHOWN = 3
 # Comparing every arm with every other takes time in line with arms times runs. Past this, one arm is the baseline.
 _MAX_ARMS_TIMES_RUNS = 5_000
-_OVERVIEW = ("arms", "fidelity", "accuracy", "peaks", "summaries", "blame", "cost")
+_OVERVIEW = ("arms", "fidelity", "accuracy", "peaks", "summaries", "blame", "cost", "replays")
 
 
 def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
@@ -36,6 +36,7 @@ def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
         arms = _in_planned_order(db, [row["arm"] for row in overview["arms"]])
         runs = rows(db, "runs")
         cited = [case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)]
+        # The runs that the verdict links to must be there to open.
         runs.sort(key=lambda run: run["run_id"] not in cited)
         listed = runs[:MAX_LISTED_RUNS]
         return {
@@ -48,7 +49,7 @@ def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
             "differences": _differences(db, batch, arms, len(runs)),
             **trend(store, batch),
             "run_count": len(runs),
-            "runs": listed,
+            "runs": sorted(listed, key=lambda run: not run["in_trouble"]),
             "details": run_details(db, [run["run_id"] for run in listed]),
             "sql": queries(),
         }
@@ -56,13 +57,19 @@ def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
 
 def _in_planned_order(db: duckdb.DuckDBPyConnection, arms: list[str]) -> list[str]:
     """An experiment lists its arms in an order that means something, the baseline first."""
-    planned = [arm for (arm,) in db.sql("select arm from planned_runs").fetchall() if arm in arms]
-    return list(dict.fromkeys([*planned, *arms]))
+    planned = db.sql("select unnest(json_keys(settings, '$.arms')) from batches").fetchall()
+    return list(dict.fromkeys([*(arm for (arm,) in planned if arm in arms), *arms]))
 
 
 def _gate(verdict: Verdict) -> Row:
     return {
         "status": verdict.status,
+        # Findings that the policy expects or allows. Unexplained, they would seem to contradict a pass.
+        "excused": [
+            {"arm": result.arm, "kind": result.kind, "cause": result.cause}
+            for result in verdict.having("note")
+            if result.rule == "finding"
+        ],
         "results": [
             {
                 "outcome": result.outcome,

@@ -1,0 +1,70 @@
+"""The dashboard's size and speed for a batch of 5,000 runs, and its cost as nights pile up.
+
+python benchmarks/dashboard_size.py [runs|nights]
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import rotwatch
+from rotwatch.report import write_report
+from rotwatch.report.trend import MAX_BATCHES
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from report.made_runs import commit, night_of_runs
+
+RUNS = 5_000
+NIGHTS = 365
+
+
+def timed(label: str, work: Callable[[], object]) -> None:
+    start, cpu = time.perf_counter(), time.process_time()
+    work()
+    print(f"{label}: {time.perf_counter() - start:.2f} s ({time.process_time() - cpu:.2f} s of Python's CPU)")
+
+
+def large_batch(store: Path) -> None:
+    commit(store, night_of_runs(0, tasks=RUNS // 4))
+    rotwatch.connect(store).close()
+    out = store / "report.html"
+    timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
+    print(f"Size: {out.stat().st_size / 1e6:.1f} MB")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        steps: list[tuple[str, Callable[[], object], str]] = [
+            ("Open the overview", lambda: page.goto(out.as_uri()), "[data-chart=cost] svg"),
+            ("List the runs", page.get_by_role("link", name="Runs", exact=True).click, "#sort-task"),
+            ("Sort them by task", page.locator("#sort-task").click, "[aria-sort]"),
+            ("Filter by arm", lambda: page.get_by_label("Arm").select_option("lossy"), "text=1,250 runs"),
+            ("Open a run", page.locator("td:not(:has(small)) a").first.click, "[data-chart=facts] svg"),
+        ]
+        for label, act, outcome in steps:
+            start = time.perf_counter()
+            act()
+            page.wait_for_selector(f"main[aria-busy=false] >> {outcome}")
+            print(f"{label}: {time.perf_counter() - start:.2f} s")
+        page.go_back()
+        print(page.get_by_text("To keep this file small").inner_text())
+
+
+def many_nights(store: Path) -> None:
+    """The first report of a process loads the libraries, so only later ones are timed."""
+    out = store / "report.html"
+    for night in range(NIGHTS):
+        commit(store, night_of_runs(night))
+        if night + 1 in (1, MAX_BATCHES, NIGHTS):
+            write_report(store, out)
+            timed(f"Write the page with {night + 1} nights in the store", lambda: write_report(store, out))
+
+
+if __name__ == "__main__":
+    parts = {"runs": large_batch, "nights": many_nights}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))

@@ -1,0 +1,78 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from report.made_runs import commit, night_of_runs
+from rotwatch.report import write_report
+
+
+class Reader:
+    """A browser tab that notes every complaint and every request."""
+
+    def __init__(self, page):
+        self.page = page
+        self.complaints, self.requests, self.opened = [], [], []
+        page.set_default_timeout(20_000)
+        page.on("console", lambda message: self.complaints.append(message.text))
+        page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, file, address=""):
+        self.opened.append(file.as_uri())
+        self.page.goto("about:blank")
+        self.page.goto(file.as_uri() + address)
+        return self.settled()
+
+    def follow(self, link, key=None):
+        """Clicks a link, or presses a key on it, and waits for the next view."""
+        before = self.page.locator("main > :first-child").element_handle()
+        link.press(key) if key else link.click()
+        self.page.wait_for_function("node => !node.isConnected", arg=before)
+        return self.settled()
+
+    def settled(self):
+        self.page.wait_for_selector("main[aria-busy=false]")
+        return self.page
+
+    def card(self, title):
+        return self.page.locator(".card", has=self.page.get_by_role("heading", name=title, exact=True))
+
+    def rows(self, label):
+        rows = self.page.get_by_role("region", name=label, exact=True).locator("tbody tr")
+        return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.innerText))")
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture
+def reader(browser):
+    """Fails the test on any console message, and on any request but for the file itself."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        tab = Reader(context.new_page())
+        yield tab
+        assert tab.complaints == []
+        assert {url.split("#")[0] for url in tab.requests} <= set(tab.opened)
+
+
+@pytest.fixture(scope="package")
+def store(tmp_path_factory):
+    """Two nights. The second has another model and a newer library."""
+    path = tmp_path_factory.mktemp("store")
+    commit(path, night_of_runs(0))
+    commit(path, night_of_runs(1, model="large", versions={"langchain": "1.1"}))
+    return path
+
+
+@pytest.fixture(scope="package")
+def dashboard(store, tmp_path_factory):
+    out = tmp_path_factory.mktemp("page") / "report.html"
+    write_report(store, out)
+    return out

@@ -1,0 +1,110 @@
+"""The dashboard of a batch with known losses, in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+import rotwatch
+
+
+def open_run(reader, dashboard, arm):
+    page = reader.open(dashboard, f"#runs?arm={arm}")
+    return reader.follow(page.get_by_role("link", name="rain-0"))
+
+
+@pytest.mark.parametrize("key", [None, "Enter"], ids=["mouse", "keyboard"])
+def test_a_dropped_fact_is_two_clicks_from_the_overview(reader, dashboard, key):
+    page = reader.open(dashboard)
+    reader.follow(page.get_by_title("dropped in lossy"), key)
+    reader.follow(page.locator("tbody a").first, key)
+    dropped = page.locator("[data-verdict=dropped] li")
+    expect(dropped).to_have_text(["Cromer 2019: 655.1"])
+    expect(dropped).to_be_in_viewport()
+
+
+def test_the_overview_gives_the_verdict_and_each_arm(reader, dashboard):
+    reader.open(dashboard)
+    gate = reader.card("The gate failed")
+    for failure in ("overflow in arm plain", "summary_fallback in arm trimmed"):
+        expect(gate.locator(".result", has_text=failure)).to_contain_text("Remedy:")
+    fidelity = {row[0]: [cell.split("\n")[0] for cell in row[-3:]] for row in reader.rows("Arms")}
+    assert fidelity == {
+        "careful": ["100% · 12", "0% · 0", "0% · 0"],
+        "lossy": ["67% · 8", "17% · 2", "17% · 2"],
+        "plain": ["no summary", "–", "–"],
+        "trimmed": ["no summary, only fallbacks", "–", "–"],
+    }
+    expect(reader.page.locator(".chart svg")).to_have_count(8)
+    expect(reader.card("Why answers were wrong")).to_contain_text("lost to fallback")
+    expect(reader.page.get_by_text("reference model")).to_have_count(0)
+
+
+def test_the_baseline_can_be_chosen(reader, dashboard):
+    page = reader.open(dashboard)
+    page.get_by_label("Baseline", exact=True).select_option("lossy")
+    page.get_by_label("Measure", exact=True).select_option("kept")
+    reader.card("Against a baseline").get_by_text("Numbers").click()
+    expect(page.get_by_role("region", name="Numbers")).to_be_visible()
+    assert [row[:5] for row in reader.rows("Numbers")] == [["lossy", "careful", "kept", "2", "0.333"]]
+
+
+def test_a_compaction_shows_what_it_replaced_beside_the_summary(reader, dashboard):
+    page = open_run(reader, dashboard, "lossy")
+    summary = page.get_by_role("region", name="Summary")
+    expect(summary.locator("mark.good")).to_have_text(["812.4", "1740.9", "902.3", "731.8"])
+    expect(summary.locator("mark.bad")).to_have_text(["1930.7"])
+    expect(page.get_by_role("region", name="What it replaced")).to_contain_text("Cromer 2019: 655.1")
+    reader.card("Needed facts").get_by_text("Numbers").click()
+    expect(page.get_by_role("region", name="Numbers")).to_be_visible()
+    assert ["Cromer 2019", "655.1", "4", "8", "8", "", "dropped by summary"] in reader.rows("Numbers")
+
+
+def test_the_trend_marks_changes(reader, dashboard):
+    page = reader.open(dashboard, "#trend")
+    assert [row[:4] for row in reader.rows("Changes")] == [
+        ["2026-03-02", "langchain", "1.0", "1.1"],
+        ["2026-03-02", "model", "small", "large"],
+    ]
+    expect(page.locator(".chart").first.locator("line[stroke-dasharray='4,4']")).to_have_count(2)
+    expect(reader.card("Facts kept").locator(".legend li")).to_have_text(["●careful", "■lossy"])
+
+
+def test_a_sorted_and_filtered_list_can_be_shared(reader, dashboard):
+    page = reader.open(dashboard, "#runs")
+    page.get_by_label("Outcome", exact=True).select_option("incorrect")
+    page.get_by_role("link", name="Dropped").press("Enter")
+    expect(page.get_by_role("link", name="Dropped")).to_be_focused()
+    shown = reader.rows("Runs")
+    assert [row[1] for row in shown[:2]] == ["lossy", "lossy"]
+    assert len(shown) == 6
+    reader.open(dashboard, "#" + page.url.split("#")[1])
+    assert reader.rows("Runs") == shown
+    page.get_by_label("Finding", exact=True).select_option("overflow")
+    assert [row[1] for row in reader.rows("Runs")] == ["plain", "plain"]
+
+
+def test_the_sql_that_is_shown_runs_as_it_stands(reader, dashboard, store):
+    db = rotwatch.connect(store)
+    for show in (lambda: reader.open(dashboard), lambda: open_run(reader, dashboard, "lossy")):
+        page = show()
+        expect(page.locator(".card:has(.chart):not(:has(summary:text-is('SQL')))")).to_have_count(0)
+        for fold in page.locator("details:has(> summary:text-is('SQL'))").all():
+            fold.locator("summary").click()
+            expect(fold.locator("pre").first).to_be_visible()
+            assert db.sql(fold.locator("pre").first.inner_text()).fetchall()
+
+
+def test_every_view_fits_a_phone_in_the_dark(reader, dashboard):
+    reader.page.set_viewport_size({"width": 360, "height": 700})
+    reader.page.emulate_media(color_scheme="dark")
+    for view in ("overview", "trend", "runs", "run"):
+        page = open_run(reader, dashboard, "lossy") if view == "run" else reader.open(dashboard, f"#{view}")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    page.get_by_role("button", name="light and dark").click()
+    expect(page.locator("html")).to_have_css("color-scheme", "light")
+    reader.settled()
+
+
+def test_a_stale_link_says_so(reader, dashboard):
+    expect(reader.open(dashboard, "#run?id=gone").get_by_role("heading")).to_have_text("No such run")
+    expect(reader.open(dashboard, "#runs?arm=gone&sort=x&page=9").get_by_text("No run matches.")).to_be_visible()
