@@ -2,6 +2,7 @@
 create temporary view gate_batch as
 select
     count(*) as runs,
+    coalesce(bool_and(source is not distinct from 'replay'), false) as only_replays,
     coalesce(bool_or(model = 'reference'), false) as reference_model,
     (epoch(now()) - epoch(max(coalesce(ended_at, started_at)))) / 3600 as age_hours,
     round(age_hours, 1) as rounded_age_hours,

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from deepagents import create_deep_agent
@@ -12,7 +13,8 @@ from deepagents.backends import StateBackend
 from deepagents.middleware.summarization import SummarizationMiddleware
 
 import rotwatch
-from agents import ScriptedModel, ask, lookups, prompt_tokens, rainfall
+from agents import ScriptedModel, ask, lookups, plain_agent, prompt_tokens, rainfall
+from rotwatch.recorder.recording import Recording
 
 WINDOW = 16_384
 # Runs the command, and ends it with 99 at the first attempt to look up or reach a host.
@@ -49,6 +51,9 @@ def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(su
     )
     assert (result.returncode, result.stderr) == (1, "")
     assert "summary_fallback in arm prod" in result.stdout and "trim_tokens_to_summarize=None" in result.stdout
+    lines = result.stdout.splitlines()
+    assert lines[0] == lines[-1] and lines[0].startswith("FAILED")
+    assert result.stdout.count("DOES NOT APPLY") == 1
     assert list(tmp_path.iterdir()) == []
 
 
@@ -87,3 +92,13 @@ def test_a_suite_that_asks_for_a_finding_fails_when_there_is_none(check, tmp_pat
     suite = {"name": "raises", "meta": {"view": "findings"}, "expectations": [expectation]}
     (tmp_path / "raises.json").write_text(json.dumps(suite))
     assert check("healthy", 'suites = ["raises.json"]').failed == {("raises", None, None)}
+
+
+def test_a_fresh_batch_of_replays_does_not_stand_in_for_a_night(check, tmp_path):
+    with Recording(tmp_path / "traces", {"batch": "trial", "source": "replay", "context_window": WINDOW}):
+        ask(plain_agent(ScriptedModel()))
+    result = check(None, None, "--max-age", "12h", "--junit", tmp_path / "junit.xml", at=tmp_path / "traces")
+    assert (result.code, result.unjudged) == (2, {("max age", None, None)})
+    # The batch met the other rule of that name.
+    names = [case.get("name") for case in ElementTree.parse(tmp_path / "junit.xml").iter("testcase")]
+    assert {"max age", "max age (2)"} <= set(names)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from xml.etree import ElementTree
@@ -18,15 +19,25 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNO
 
 
 def as_text(verdict: Verdict) -> str:
-    """The worst comes last, beside the headline, where a terminal or a log leaves the reader."""
-    lines = []
-    for result in verdict.having("not_applicable", "note"):
-        lines.append(_line(f"{LABELS[result.outcome]}  {result.title}: {result.cause}"))
-    for result in verdict.having("warning", "unjudged", "failed"):
-        lines += ["", _line(f"{LABELS[result.outcome]}  {result.title}: {result.cause}")]
-        lines += [f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome])]
-    lines += ["", *([REFERENCE_NOTE] if verdict.reference_model else []), _line(verdict.headline)]
-    return "\n".join(lines).lstrip("\n") + "\n"
+    """The headline opens and closes it, since a log is read from its top and a terminal from its bottom."""
+    headline = _line(verdict.headline)
+    skipped = "; ".join(
+        _line(f"{result.title.removeprefix('check ')}: {result.cause}").rstrip(".")
+        for result in verdict.having("not_applicable")
+    )
+    asides = [f"{LABELS['not_applicable']} {skipped}."] if skipped else []
+    asides += [_heading(result) for result in verdict.having("note")]
+    faults = [
+        [_heading(result), *(f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome]))]
+        for result in verdict.having("warning", "unjudged", "failed")
+    ]
+    closing = [REFERENCE_NOTE, headline] if verdict.reference_model else [headline]
+    blocks = [[headline] if faults else [], asides, *faults, closing]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _heading(result: Result) -> str:
+    return _line(f"{LABELS[result.outcome]} {result.title}: {result.cause}")
 
 
 def as_json(verdict: Verdict) -> str:
@@ -45,15 +56,18 @@ def as_junit(verdict: Verdict) -> str:
         errors=str(len(verdict.having("unjudged"))),
         skipped=str(len(verdict.having("not_applicable"))),
     )
+    seen: Counter[tuple[str, str]] = Counter()
     for result in verdict.having(*OUTCOMES):
-        owner = "rotwatch" if result.arm is None else f"rotwatch.{result.arm}"
-        case = ElementTree.SubElement(suite, "testcase", classname=_line(owner), name=_line(result.name))
+        owner, name = _line("rotwatch" if result.arm is None else f"rotwatch.{result.arm}"), _line(result.name)
+        # A reader that keeps one case for each name would let a pass hide a failure.
+        seen[owner, name] += 1
+        number = f" ({seen[owner, name]})" if seen[owner, name] > 1 else ""
+        case = ElementTree.SubElement(suite, "testcase", classname=owner, name=name + number)
         if result.outcome in _JUNIT_ELEMENTS:
             body = ElementTree.SubElement(case, _JUNIT_ELEMENTS[result.outcome], message=_line(result.cause))
         else:
             body = ElementTree.SubElement(case, "system-out")
-        heading = _line(f"{LABELS[result.outcome]} {result.title}: {result.cause}")
-        body.text = "\n".join([heading, *_details(result, _CASES_IN_JUNIT)])
+        body.text = "\n".join([_heading(result), *_details(result, _CASES_IN_JUNIT)])
     root = ElementTree.Element("testsuites")
     root.append(suite)
     ElementTree.indent(root)
