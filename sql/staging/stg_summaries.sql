@@ -111,7 +111,7 @@ select
             regexp_replace(
                 entered.text,
                 '(?i)^(?:here is a |this is a )?summary of [\w ]{0,30}conversation[\w ]{0,20}:'
-                || '|^This session is being continued from a previous conversation[^\n:]{0,200}[:\n]\s*(?:Summary:)?'
+                || '|^This session is being continued from a previous conversation[^\n:]{0,200}[:\n](?:\s*Summary:)?'
                 || '|^Another language model started to solve this problem[^\n]{0,500}?analysis:'
                 || '|\n(?:If you need specific details from before compaction'
                 || '|(?:Please c|C)ontinue the conversation from where (?:we|it) left)[^\n]*',

@@ -79,7 +79,8 @@ class _Chains:
         chain.last, chain.prompt, chain.scope = call, prompt, scope
         chain.seen.update(prompt)
         if reply:
-            chain.replies.add(reply)
+            # A reply that repeats an example in the prompt would tie every later use of that prompt to this call.
+            chain.replies |= {reply} - chain.seen
             chain.awaits_tools = reply.tool_calls is not None
             self._unechoed[_gist(reply)] = reply
 

@@ -113,14 +113,18 @@ def _read_file(path: Path, spool: Spool, ledger: Ledger) -> bool:
 
 
 def _spool(file: RecordFile, records: Iterator[Record], spool: Spool) -> None:
+    is_empty = True
     for record in records:
         source = next((source for source, module in _TREES.items() if module.recognises(record)), None)
         if source:
             for trace, identity, part in _TREES[source].split(record):
                 spool.add(source, str(file.path), trace, identity, part)
+                is_empty = False
         # A collector writes logs and metrics to the same file as spans.
         elif not record.keys() <= {"resourceLogs", "resourceMetrics"}:
             file.broken.append((file.line, "it is neither a LangSmith run nor a span"))
+    if is_empty:
+        raise RotwatchError("it holds no span. Export it again.")
 
 
 def _recognised(file: RecordFile) -> tuple[str, Iterator[Record]]:
