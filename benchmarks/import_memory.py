@@ -88,8 +88,9 @@ def main() -> None:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(
-            f"\n{export.stat().st_size / 1e6:,.0f} MB, {traces:,} traces of {args.steps} calls: peak {peak / 1e6:,.0f} MB, "
-            f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU, {time.monotonic() - began:.0f} s in all"
+            f"\n{export.stat().st_size / 1e6:,.0f} MB, {traces:,} traces of {args.steps} calls: "
+            f"peak {peak / 1e6:,.0f} MB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, "
+            f"{time.monotonic() - began:.0f} s in all"
         )
 
 

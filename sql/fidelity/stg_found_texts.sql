@@ -12,13 +12,16 @@ with summaries as (
 ),
 
 -- A run's answer is in no prompt, and is where the agent most often uses a fact.
+-- Nor is a request that was summarised before it could be sent back.
 answers as (
     select
         stg_steps.run_id,
         stg_steps.call + 1 as first_call,
         stg_messages.message,
         'assistant' as role,
-        stg_messages.text,
+        concat_ws(
+            chr(10), stg_messages.text, array_to_string(stg_messages.tool_calls ->> '$[*].args', chr(10))
+        ) as text,
         '' as arguments
     from stg_steps
     inner join stg_messages on stg_steps.run_id = stg_messages.run_id and stg_steps.reply = stg_messages.message

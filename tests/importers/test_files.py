@@ -85,7 +85,7 @@ def test_a_grown_transcript_replaces_its_run_even_after_packing(store, tmp_path)
     assert pack(store) == 2
     grown = written(tmp_path / "grown.jsonl", session.user("And the docs?").reply().lines)
     assert fates(load(store, grown, batch="tuesday")) == {"replaced": 1}
-    assert fates(load(store, grown, early)) == {"unchanged": 1, "older": 1}
+    assert fates(load(store, grown, early, batch="wednesday")) == {"unchanged": 1, "older": 1}
     sessions = [
         run[1:] for run in live_runs(store, "source", "batch", "arm", "context_window") if run[0] == "claude-code"
     ]

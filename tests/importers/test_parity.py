@@ -74,11 +74,11 @@ def server(folder):
         get_env_var.cache_clear()
         for play in PLAYS:
             name = play.__name__
-            with server.tracing("nightly", arm=f"langsmith {name}"):
-                with rotwatch.record(folder / "store", arm=f"beside {name}", window=WINDOW) as run:
-                    if play is summary_without_the_figure:
-                        run.need("Station0", 833.7, qualifiers=["2020"])
-                    play()
+            recording = rotwatch.record(folder / "store", arm=f"beside {name}", window=WINDOW)
+            with server.tracing("nightly", arm=f"langsmith {name}"), recording as run:
+                if play is summary_without_the_figure:
+                    run.need("Station0", 833.7, qualifiers=["2020"])
+                play()
         yield server
     get_env_var.cache_clear()
 
@@ -88,9 +88,9 @@ def db(folder, server):
     logging.getLogger("opentelemetry.attributes").setLevel(logging.ERROR)
     for play in PLAYS:
         name = play.__name__
-        with openinference(folder / f"{name}.json", console=play is fallback, arm=f"openinference {name}"):
-            with rotwatch.record(folder / "store", arm=f"recorded {name}", window=WINDOW):
-                play()
+        recording = rotwatch.record(folder / "store", arm=f"recorded {name}", window=WINDOW)
+        with openinference(folder / f"{name}.json", console=play is fallback, arm=f"openinference {name}"), recording:
+            play()
     assert imported(folder / "store", folder, "--langsmith", "nightly", "--window", WINDOW) == 0
     return rotwatch.connect(folder / "store")
 
@@ -121,7 +121,7 @@ def test_only_what_is_new_is_fetched_from_the_named_endpoint(db, folder, server,
     monkeypatch.setattr(socket.socket, "connect", lambda self, to: addresses.add(to) or connect(self, to))
     for name, value in {"new_api": new_api, "refuse": 1, "page_size": 3, "requests": []}.items():
         monkeypatch.setattr(server, name, value)
-    assert imported(folder / "store", "--langsmith", "nightly", "--since", "1h") == 0
+    assert imported(folder / "store", "--langsmith", "nightly", "--since", "1h", "--arm", "a", "--batch", "b") == 0
     assert capsys.readouterr().out.splitlines()[2].split() == ["langsmith", "0", "5"]
     # One refusal and two pages of roots.
     assert [body["is_root"] for _, _, body in server.requests if body] == [True] * 3

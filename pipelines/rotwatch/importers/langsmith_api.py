@@ -39,6 +39,8 @@ class Server:
         )
         with warnings.catch_warnings(action="ignore"):
             self.client = langsmith.Client(auto_batch_tracing=False, retry_config=retry, tracing_sampling_rate=1)
+        if not self.client.api_key and self.client.api_url.endswith(".langchain.com"):
+            raise RotwatchError("set LANGSMITH_API_KEY, and LANGSMITH_ENDPOINT if the server is your own.")
         # A redirect would carry the key to a host that nobody named.
         self.client.session.max_redirects = 0
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rotwatch.importers.payloads import known
+from rotwatch.importers.trees import declared_in
+from rotwatch.importers.values import as_record
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Row, Tables
@@ -59,7 +61,7 @@ class Ledger:
         """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none."""
         self.outcome = Outcome()
         self._store, self._supplied = store, known(supplied)
-        self._batch = self._supplied.get("batch") or default_batch()
+        self._batch = self._supplied.pop("batch", None) or default_batch()
         self._waiting: list[Tables] = []
         self._weight = 0
         self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
@@ -74,7 +76,8 @@ class Ledger:
         for stored in self._stored.get((source, key), ()):
             header = stored.header
             is_whole = header["status"] != "unfinished" and not header["incomplete"]
-            if is_whole and self._supplied.items() <= header.items():
+            described = self._supplied | declared_in(as_record(header["metadata"]))
+            if is_whole and described.items() <= header.items():
                 self._count(header, "unchanged")
                 return True
         return False
@@ -96,8 +99,7 @@ class Ledger:
         header["arm"] = header["arm"] or "default"
         content = _digest(run)
         if earlier:
-            is_same = before["run_id"] == _run_id(content, before["supersedes"])
-            if is_same and self._supplied.get("batch") in (None, before["batch"]):
+            if before["run_id"] == _run_id(content, before["supersedes"]):
                 self._count(before, "unchanged")
                 return
             if _is_behind(run, calls, earlier):

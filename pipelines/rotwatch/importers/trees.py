@@ -33,7 +33,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
     own_labels = {key: value for key, value in labels.items() if not key.startswith(_LIBRARY_KEYS)}
     run = RunBuilder(
         header
-        | _declared(labels)
+        | declared_in(labels)
         | {
             "status": "unfinished" if not has_ended else "failed" if error else "finished",
             "error": error,
@@ -51,7 +51,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
     return run
 
 
-def _declared(labels: Record) -> Row:
+def declared_in(labels: Record) -> Row:
     """What the user put in the trace's metadata in place of the arguments of `rotwatch.record`."""
     window, trigger = labels.get("rotwatch_window"), labels.get("rotwatch_trigger")
     if window is not None and not as_count(window):
