@@ -9,7 +9,7 @@ a step and is compacted every ten steps. Tokens are counted with the model's tok
 import os
 import random
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 import ollama
@@ -20,12 +20,13 @@ from agents import ScriptedModel, ask, asking, request, summarising_agent
 from ollama_server import ollama_server
 from rotwatch.cli import main as command
 
-RUNS, STEPS, STEPS_BETWEEN, WINDOW, MAX_TOKENS = 6, 25, 10, 8192, 128
+RUNS, STEPS, STEPS_BETWEEN, WINDOW, MAX_TOKENS = 5, 25, 10, 8192, 128
 HOSTS = (
     "Oslo Lima Hanoi Accra Quito Perth Cairo Dakar Tokyo Paris Milan Kyoto Delhi Porto Lagos "
     "Seoul Dubai Tunis Sofia Miami Osaka Turin Leeds Basel Cork"
 )
 TASK = "Inspect every host, then tell me the disk use of each database host."
+SHORT_PROMPT = "{messages}\n\nList each database host above with its disk use, one to a line."
 SCORES = """
     with verdicts as (
         select run_id, count_if(verdict = 'kept') as kept, count_if(verdict = 'wrong') as wrong,
@@ -62,20 +63,21 @@ def record_original(store: str, seed: int, tokenizer: Path) -> None:
 
 def main() -> None:
     store = sys.argv[1]
-    with ollama_server("360M") as server:
+    with ollama_server("360M") as server, tempfile.TemporaryDirectory() as scratch:
         os.environ["OLLAMA_HOST"] = server.host
         # With other work on the cores, two threads are many times slower than one.
         ollama.Client(server.host).create("smollm2-solo", from_=server.model, parameters={"num_thread": 1})
         if not Path(store).exists():
             for seed in range(RUNS):
                 record_original(store, seed, server.tokenizer)
-        started = time.monotonic()
+        short = Path(scratch, "short")
+        short.write_text(SHORT_PROMPT)
         summariser = ["--model", "ollama:smollm2-solo", "--max-tokens", str(MAX_TOKENS), "--window", "2048"]
-        prompts = ["--prompt", "default", "keep-numbers"]
-        command(["replay", "--store", store, "--tokenizer", str(server.tokenizer), *summariser, *prompts])
-        print(f"\nThe replay took {time.monotonic() - started:.0f} s.\n")
+        # One prompt at a time, so that Ollama's cache keeps the long opening of the default one.
+        for prompt in (str(short), "default"):
+            command(["replay", "--store", store, "--tokenizer", str(server.tokenizer), *summariser, "--prompt", prompt])
     command(["sql", SCORES, "--store", store])
-    arms = [f"agent+{prompt}+smollm2-solo+{MAX_TOKENS}" for prompt in prompts[1:]]
+    arms = [f"agent+{prompt}+smollm2-solo+{MAX_TOKENS}" for prompt in ("default", "short")]
     command(["compare", *arms, "--store", store])
 
 

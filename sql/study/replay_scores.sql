@@ -10,6 +10,15 @@ with answered as (
     group by run_id
 ),
 
+found as (
+    select
+        run_id,
+        count(*) filter (where verdict = 'kept') as found_kept,
+        count(*) filter (where verdict = 'dropped') as found_dropped
+    from found_facts
+    group by run_id
+),
+
 measured as (
     select
         run_metrics.*,
@@ -17,10 +26,13 @@ measured as (
         runs.model,
         runs.derived_from,
         coalesce(answered.calls, 0) as calls,
+        coalesce(found.found_kept, 0) as found_kept,
+        coalesce(found.found_dropped, 0) as found_dropped,
         run_metrics.sent_tokens + run_metrics.output_tokens as tokens
     from run_metrics
     inner join runs using (run_id)
     left join answered using (run_id)
+    left join found using (run_id)
 ),
 
 totals as (
@@ -36,6 +48,8 @@ totals as (
         sum(replayed.wrong)::bigint as wrong,
         sum(replayed.dropped)::bigint as dropped,
         sum(replayed.lost_to_fallback)::bigint as lost,
+        sum(replayed.found_kept)::bigint as found_kept,
+        sum(replayed.found_dropped)::bigint as found_dropped,
         sum(replayed.calls)::bigint as calls,
         -- A sum over runs of which some are unknown would be too low.
         if(count(replayed.tokens) = count(*), sum(replayed.tokens), null)::bigint as tokens,
@@ -45,6 +59,8 @@ totals as (
         sum(original.wrong)::bigint as original_wrong,
         sum(original.dropped)::bigint as original_dropped,
         sum(original.lost_to_fallback)::bigint as original_lost,
+        sum(original.found_kept)::bigint as original_found_kept,
+        sum(original.found_dropped)::bigint as original_found_dropped,
         sum(original.calls)::bigint as original_calls,
         if(count(original.tokens) = count(*), sum(original.tokens), null)::bigint as original_tokens,
         bool_or(replayed.run_id in (select fact_verdicts.run_id from fact_verdicts)) as has_facts

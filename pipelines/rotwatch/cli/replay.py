@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from rotwatch.trace.schema import Row
     from rotwatch.trace.store import Store
 
-_COLUMNS = ("compactions", "written", "kept", "wrong", "dropped", "lost", "calls", "tokens")
+_DECLARED = ("kept", "wrong", "dropped", "lost")
+_FOUND = ("found_kept", "found_dropped")
+_ABOUT_DECLARED = "Lost counts the facts that fallbacks and unusable summaries lost."
+_ABOUT_FOUND = "No declared fact was compacted away, so these are found facts. A good summary drops most of them."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +58,9 @@ def run(args: argparse.Namespace) -> int:
         pack(store, into)
     replayed = _print_scores(args.store, batch, into, plan)
     for reason, count in misses.items():
-        print(f"Not replayed: {count} compaction(s), as {reason}.")
+        print(f"Not replayed: {count} compaction(s), each because {reason}.")
     if not replayed and not stopped:
-        raise RotwatchError("no compaction could be replayed. Record or import runs with the text of their messages.")
+        raise RotwatchError("nothing could be replayed. Runs must have ended, and hold their messages' text.")
     if stopped:
         print(f"{stopped} run(s) stopped there, and are stored as failed. The same command tries only those again.")
     return 1 if stopped else 0
@@ -86,6 +89,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
             if problems := db.sql("select file, problem from store_problems").fetchall():
                 raise RotwatchError(f"{' '.join(problems[0])}. Restore it from a copy, or move it out of the store.")
         plan = make_plan(request, source, target, into)
+        misses += Counter({"its run is unfinished": plan.in_unfinished_runs})
         _say(f"Batch {batch}: {len(plan.jobs)} replays to do, {plan.already_done} already done.")
         for number, job in enumerate(plan.jobs, start=1):
             try:
@@ -115,13 +119,12 @@ def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
         scores = rows(db, "from replay_scores where batch = $1 and list_contains($2, arm)", into, list(plan.arms))
     if not scores:
         return False
-    print_table(["arm", "runs", *_COLUMNS, "fewer calls", "fewer tokens"], _table(scores))
-    print(
-        "\nLost: facts that fallbacks and unusable summaries lost. An original's calls and tokens are its whole runs',"
-        "\nand a replay's are the summariser's alone. No agent ran, so a replay says nothing of task accuracy."
-    )
-    if not any(row["has_facts"] for row in scores):
-        print("No declared fact was compacted away. For undeclared ones: rotwatch sql 'from found_facts'")
+    has_facts = any(row["has_facts"] for row in scores)
+    columns = ["compactions", "written", *(_DECLARED if has_facts else _FOUND), "calls", "tokens"]
+    print_table(["arm", "runs", *columns, "fewer_calls", "fewer_tokens"], _table(scores, columns))
+    print(f"\n{_ABOUT_DECLARED if has_facts else _ABOUT_FOUND}")
+    print("An original's calls and tokens are those of its whole runs, and a replay's are the summariser's alone.")
+    print("No agent ran, so a replay says nothing of task accuracy.")
     if any(row["reference_model"] for row in scores):
         print("The reference model ignores the prompt, so it scores all prompts alike. Name a real one with --model.")
     last = scores[-1]
@@ -130,13 +133,13 @@ def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
     return True
 
 
-def _table(scores: list["Row"]) -> list[list[object]]:
+def _table(scores: list["Row"], columns: list[str]) -> list[list[object]]:
     """Each replayed arm under the same runs of its original."""
     table: list[list[object]] = []
     for row in scores:
-        original = [row["original_arm"], row["runs"], *(row[f"original_{column}"] for column in _COLUMNS), "", ""]
+        original = [row["original_arm"], row["runs"], *(row[f"original_{column}"] for column in columns), "", ""]
         if original not in table:
             table.append(original)
         ratios = [row[ratio] and f"{row[ratio]:.1f}x" for ratio in ("call_ratio", "token_ratio")]
-        table.append([row["arm"], row["runs"], *(row[column] for column in _COLUMNS), *ratios])
+        table.append([row["arm"], row["runs"], *(row[column] for column in columns), *ratios])
     return table

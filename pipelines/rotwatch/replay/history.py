@@ -28,6 +28,6 @@ def _to_langchain(message: Message) -> BaseMessage:
     if message.role == "user":
         return HumanMessage(text)
     if message.role != "assistant":
-        return ChatMessage(text, role=message.role)
+        return ChatMessage(content=text, role=message.role)
     # Not validated, since a trace also holds the requests whose arguments a model got wrong.
     return AIMessage(text).model_copy(update={"tool_calls": json.loads(message.tool_calls or "[]")})

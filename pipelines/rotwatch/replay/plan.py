@@ -48,6 +48,8 @@ class Plan:
     # Every replayed arm that the request covers -> the arm that it is made from.
     arms: dict[str, str] = field(default_factory=dict)
     already_done: int = 0
+    # Compactions of runs that may still be growing, and are left alone.
+    in_unfinished_runs: int = 0
 
 
 def make_plan(
@@ -69,6 +71,9 @@ def make_plan(
 
     plan = Plan()
     for original in originals:
+        if original["status"] == "unfinished":
+            plan.in_unfinished_runs += original["compactions"]
+            continue
         summarizer, digest = checked(request.window or _window_of(original))
         for name, template in request.prompts.items():
             arm = _arm_name(original["arm"], name, summarizer)
@@ -99,13 +104,12 @@ def _originals(db: duckdb.DuckDBPyConnection, arms: Sequence[str]) -> list[Row]:
     for arm in arms:
         if arm not in known:
             raise RotwatchError(f"--arms: the batch has no recorded arm '{arm}'. {suggestion(arm, known)}")
-    # An unfinished run may still be growing.
-    runs = [run for run in runs if run["compactions"] and run["status"] != "unfinished"]
+    runs = [run for run in runs if run["compactions"]]
     if chosen := [run for run in runs if not arms or run["arm"] in arms]:
         return chosen
     others = ", ".join(sorted({run["arm"] for run in runs}))
     hint = f"These arms have some: {others}." if others else "Name another --batch."
-    raise RotwatchError(f"there is no compaction to replay in the runs that have ended. {hint}")
+    raise RotwatchError(f"there is no compaction to replay. {hint}")
 
 
 def _default_model(originals: list[Row]) -> str:
@@ -139,7 +143,7 @@ def _arm_name(arm: str, prompt: str, summarizer: Summarizer) -> str:
 
 def _header(original: Row, prompt: str, summarizer: Summarizer) -> Row:
     return {
-        **{column: original[column] for column in ("task", "repeat", "difficulty")},
+        **{column: original[column] for column in ("task", "repeat", "difficulty", "incomplete")},
         "source": SOURCE,
         "derived_from": original["run_id"],
         "model": summarizer.model,
