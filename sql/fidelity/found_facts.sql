@@ -10,6 +10,11 @@ with incomplete as (
     union
     select run_id from stg_messages
     where role in ('user', 'tool') and text is null
+),
+
+replays as (
+    select run_id from trace_runs
+    where source = 'replay'
 )
 
 select
@@ -27,10 +32,12 @@ select
     stated,
     span_start,
     span_end,
-    fetched_in is not null as fetched_again,
-    used_in is not null as used,
-    message is not null and span_start is null and coalesce(fetched_in, used_in) is not null as missed
+    -- No agent went on from a replayed summary.
+    if(replays.run_id is null, fetched_in is not null, null) as fetched_again,
+    if(replays.run_id is null, used_in is not null, null) as used,
+    message is not null and span_start is null and (fetched_again or used) as missed
 from stg_found
+left join replays using (run_id)
 -- A summary may also quote a message that it did not replace, which is neither a loss nor an invention.
 where message is not null or not is_elsewhere
 order by run_id, compaction, kind, value, label
