@@ -24,6 +24,7 @@ from rotwatch.probe.script import TASK, Answer, Delegate, Step
 _RECURSION_LIMIT = 9999
 _MAX_INTERRUPTS_A_TURN = 1000
 _APPROVE = {"type": "approve"}
+_WHAT_THE_PROBE_LACKS = "If a part needs a runtime context or structured output, leave that part out of the factory"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Driver:
             if not self._is_async and _needs_async(error):
                 self._is_async = True
                 return self.play(steps)
-            return Ending(doubt=f"it raised {_describe(error)}")
+            return Ending(doubt=f"it raised {_describe(error)}. {_WHAT_THE_PROBE_LACKS}")
         return Ending(doubt=self._shortfall())
 
     def _shortfall(self) -> str | None:
