@@ -18,7 +18,7 @@ SAMPLED_PER_KIND = 40  # of what one compaction replaced
 STATED_PER_KIND = 300  # of its summary
 USED_PER_KIND = 60  # of the replies after it
 SAMPLED_CHARS = 10_000  # at each end of a message
-LATER_CHARS = 500_000  # of results, and of replies, after a compaction
+LATER_CHARS = 200_000  # of results, and of replies, after a compaction
 
 
 class Text(NamedTuple):

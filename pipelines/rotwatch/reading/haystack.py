@@ -11,6 +11,7 @@ from rotwatch.reading.numerals import Amount, parse_numeral
 
 MAX_TRIES = 200  # places at which one spelling is examined
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?")
+_FOLDER_END = re.compile(r"\w\w/")
 _LABEL_REACH = 40
 
 
@@ -45,9 +46,11 @@ class Haystack:
             position = self.text.find(needle, position + 1)
 
     def _names(self, mention: Mention) -> Iterator[tuple[int, int]]:
-        name = mention.value
+        name, folder = mention.value, ""
         if mention.kind == PATH:
             name = name.rpartition("/")[2] if "." in name.rpartition("/")[2] else "/".join(name.split("/")[-2:])
+            folder = mention.value.removesuffix(name)[-3:]
+            folder = folder if _FOLDER_END.match(folder) else ""
         elif re.fullmatch(r"[0-9a-f]{8,40}", name):
             name = name[:7]  # a commit goes by its first digits
         for start in islice(self._occurrences(name), MAX_TRIES):
@@ -57,6 +60,13 @@ class Haystack:
             if is_cut or (_is_word(before) and self.text[start - 2 : start] != "\\n"):
                 continue
             if mention.kind == PATH:
+                # Many files share a name, and most are told apart by their folder alone.
+                if (
+                    folder
+                    and _FOLDER_END.match(self.text, max(start - 3, 0), start)
+                    and not self.text.endswith(folder, 0, start)
+                ):
+                    continue
                 written = re.split(r"[^\w./~@+-]", self.text[max(start - 200, 0) : start])[-1] + name
                 if not same_file(written, mention.value):
                     continue

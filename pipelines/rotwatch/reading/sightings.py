@@ -25,6 +25,7 @@ LINES_ABOVE = 40  # of a long message, the reader is shown the top and this much
 _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|billion|thousand|bn|[kKMB])\b)?")
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
 _JSON_LINE_STARTS = re.compile(r'\\n|(?<=: )"(?=[^"\\]*+\\n)')  # of a table or a log inside a JSON string
+_YEAR_ROW = re.compile(r"[\s|*]*((?:19|20)\d\d)[\s|:=,;]+\d+\.\d+[\s|,]*")
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
@@ -83,9 +84,14 @@ class Sighter:
         if not hits:
             return set()
         asked = self._labels(request)
+        settled = [self._row_holds(fact, _line_at(text, position), asked) for position, fact in hits]
+        found = {fact.fact_id for (_, fact), holds in zip(hits, settled, strict=True) if holds}
+        hits = [hit for hit, holds in zip(hits, settled, strict=True) if holds is None]
+        if not hits:
+            return found
         skeleton = "\n".join(dict.fromkeys(_LONE_NUMBERS.sub("", text).split("\n")))
         named = self._labels(skeleton) if len(skeleton) < 400 else None
-        found, doubtful = set(), []
+        doubtful = []
         for position, fact in hits:
             if named is not None and self._is_plainly_held(fact, _line_at(text, position), asked, named):
                 found.add(fact.fact_id)
@@ -108,6 +114,17 @@ class Sighter:
         scales = {1, amount.scale}
         facts = [f for scale in scales for f in self._equal_to(abs(amount.number) * scale, amount.step * scale)]
         return [f for f in facts if (float(f.value) < 0) == (amount.number < 0) or float(f.value) < 0]
+
+    def _row_holds(self, fact: Fact, line: str, asked: Labels) -> bool | None:
+        """Settles the commonest case unread: a row of a year and one value. None if that is not enough."""
+        row, labels = _YEAR_ROW.fullmatch(line), self.reader.vocabulary.labels[fact.fact_id]
+        if row is None or YEAR not in labels or float(fact.value) < 0:
+            return None
+        if row[1] != labels[YEAR]:
+            return False
+        wanted = {**labels, ENTITY: name_key(fact.entity)}
+        is_asked_for = all(asked.get(dimension) == (key,) for dimension, key in wanted.items() if dimension != YEAR)
+        return is_asked_for or None
 
     def _is_plainly_held(self, fact: Fact, line: str, asked: Labels, named: Labels) -> bool:
         """Whether the message is about the fact's entity alone, and the line has the fact's year and no other."""
