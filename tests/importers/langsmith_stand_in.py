@@ -26,10 +26,11 @@ def _time(text):
 
 
 class StandIn:
-    """`new_api` makes it a server that has only /api/v2/runs/query. `refuse` is how many queries get a 429."""
+    """With `new_api` it has only /api/v2/runs/query. `refuse` queries get a 429, and `moved_to` redirects them."""
 
     def __init__(self, page_size=50):
         self.page_size, self.new_api, self.refuse = page_size, False, 0
+        self.moved_to = None
         self.runs, self.feedback, self.requests = {}, {}, []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
@@ -66,6 +67,8 @@ class StandIn:
             fixed = {"tenant_id": project_id("tenant"), "reference_dataset_id": None}
             return 200, [{"id": project_id(name), "name": name, **fixed} for name in names]
         if path == ("/api/v2/runs/query" if self.new_api else "/runs/query"):
+            if self.moved_to:
+                return 307, {}
             if self.refuse:
                 self.refuse -= 1
                 return 429, {"detail": "Rate limit exceeded"}
@@ -144,6 +147,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(encoded)))
+        if status == 307:
+            self.send_header("Location", self.server.stand_in.moved_to + self.path)
         if status == 429:
             self.send_header("Retry-After", "1")
         self.end_headers()

@@ -160,3 +160,13 @@ def test_feedback_is_sent_once_and_corrected(db, folder, server, monkeypatch, ca
 def test_an_unknown_project_is_named(server, tmp_path, capsys):
     assert imported(tmp_path, "--langsmith", "weekly") == 2
     assert "no project 'weekly'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("new_api", [False, True])
+def test_a_redirect_is_not_followed(server, tmp_path, monkeypatch, capsys, new_api):
+    with StandIn() as elsewhere:
+        monkeypatch.setattr(server, "new_api", new_api)
+        monkeypatch.setattr(server, "moved_to", elsewhere.url)
+        assert imported(tmp_path, "--langsmith", "nightly") == 2
+    assert elsewhere.requests == []
+    assert "LANGSMITH_ENDPOINT" in capsys.readouterr().err

@@ -50,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
     from rotwatch.importers.files import import_paths
     from rotwatch.importers.ledger import open_ledger
+    from rotwatch.judge.connection import open_store
     from rotwatch.recorder.arguments import checked_header
     from rotwatch.trace.store import Store
 
@@ -57,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
     store = Store(args.store)
     with open_ledger(store, checked_header(supplied)) as ledger:
         outcome = ledger.outcome
+        # Judging a segment at a time takes far less memory than judging the batch at the end.
+        ledger.on_segment = lambda batch: open_store(store.path, batch).close()
         try:
             import_paths(args.paths, ledger, store.path)
             if args.langsmith:

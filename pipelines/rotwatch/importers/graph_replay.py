@@ -12,6 +12,7 @@ from rotwatch.recorder.run_tree import history_in
 from rotwatch.trace.builder import RunBuilder
 
 _HOOKS = (".before_agent", ".before_model")
+_OF_MODEL = ("model", "provider", "model_window")
 
 
 def replay(run: RunBuilder, events: list[tuple[Step, bool]]) -> None:
@@ -74,9 +75,10 @@ def _restore_prompts(steps: list[Step]) -> None:
         if node is None or not call.prompt:
             continue
         earlier = last_whole.get((node.parent, node.name))
+        if earlier and call.lost_attributes:
+            call.tools = call.tools or earlier.tools
+            call.columns = {name: earlier.columns[name] for name in _OF_MODEL if name in earlier.columns} | call.columns
         if call.prompt_held == "whole":
-            # The limit on attributes may have taken the tool schemas and no message.
-            call.tools = call.tools or (earlier.tools if earlier and call.lost_attributes else None)
             last_whole[node.parent, node.name] = call
         elif call.prompt_offset is not None and earlier and isinstance(node.inputs, dict):
             system = [message for message in earlier.prompt[:1] if isinstance(message, SystemMessage)]

@@ -76,6 +76,9 @@ class Server:
         earliest = datetime.now(UTC) - _LONGEST_QUERY
         selects: Any = [field.upper() for field in fields]
 
+        # This half of the SDK has no setting for redirects.
+        self.client.runs._client._client.follow_redirects = False
+
         async def first_page() -> Any:
             return await self.client.runs.query(
                 project_ids=[str(project)], selects=selects, min_start_time=max(since or earliest, earliest), **where

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -62,6 +62,8 @@ class Ledger:
         self.outcome = Outcome()
         self._store, self._supplied = store, known(supplied)
         self._batch = self._supplied.pop("batch", None) or default_batch()
+        # Called with the batch whenever a full segment has been committed.
+        self.on_segment: Callable[[str], object] | None = None
         self._waiting: list[Tables] = []
         self._weight = 0
         self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
@@ -126,6 +128,8 @@ class Ledger:
         self._weight += sum(table.nbytes for table in tables.values())
         if self._weight > _SEGMENT_WEIGHT or len(self._waiting) >= _SEGMENT_RUNS:
             self.flush()
+            if self.on_segment:
+                self.on_segment(self._batch)
 
     def _count(self, header: Row, what: str) -> None:
         self.outcome.counts[header["source"], what] += 1

@@ -56,7 +56,7 @@ def fields_of(value: Any) -> Record:
 
 def read_messages(fields: Record) -> list[BaseMessage]:
     """One message, or several where a provider packs tool results into the user's turn."""
-    kind = str(first(fields, "role", "type") or "").lower().removesuffix("chunk").removesuffix("message")
+    kind = str(first(fields, "role", "type") or "").strip().lower().removesuffix("chunk").removesuffix("message")
     content = first(fields, "content", "parts")
     if kind in _RESULT_BLOCKS:
         return [_result(fields)]
@@ -66,7 +66,8 @@ def read_messages(fields: Record) -> list[BaseMessage]:
         thoughts = "".join(str(as_record(part).get("text", "")) for part in as_list(fields.get("summary")))
         return [AIMessage([{"type": "reasoning", "reasoning": thoughts}])]
     role = _ROLES.get(kind, kind)
-    if role not in ("user", "assistant", "system", "tool"):
+    # A role of the user's own is taken as the user's, so that its text still counts.
+    if role not in ("user", "assistant", "system", "tool") and not fields.get("role"):
         return []
     blocks = _blocks(content)
     results: list[BaseMessage] = [_result(block) for block in blocks if block.get("type") in _RESULT_BLOCKS]
