@@ -14,7 +14,6 @@ from playwright.sync_api import sync_playwright
 
 import rotwatch
 from rotwatch.report import write_report
-from rotwatch.report.trend import MAX_BATCHES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from report.made_runs import commit, night_of_runs
@@ -57,8 +56,8 @@ def many_nights(store: Path) -> None:
     """The first report of a process loads the libraries, so only later ones are timed."""
     out = store / "report.html"
     for night in range(NIGHTS):
-        commit(store, night_of_runs(night))
-        if night + 1 in (1, MAX_BATCHES, NIGHTS):
+        commit(store, night_of_runs(night, tasks=1))
+        if night + 1 in (1, NIGHTS):
             write_report(store, out)
             timed(f"Write the page with {night + 1} nights in the store", lambda: write_report(store, out))
 

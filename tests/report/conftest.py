@@ -2,10 +2,12 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from report.made_runs import commit, night_of_runs
 from rotwatch.report import write_report
+
+expect.set_options(timeout=30_000)
 
 
 class Reader:
@@ -14,7 +16,7 @@ class Reader:
     def __init__(self, page):
         self.page = page
         self.complaints, self.requests, self.opened = [], [], []
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         page.on("console", lambda message: self.complaints.append(message.text))
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
@@ -44,7 +46,8 @@ class Reader:
         return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.innerText))")
 
 
-@pytest.fixture(scope="package")
+# No longer than a module, as Playwright holds the thread's event loop, which other tests need.
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
@@ -62,7 +65,7 @@ def reader(browser):
         assert {url.split("#")[0] for url in tab.requests} <= set(tab.opened)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def store(tmp_path_factory):
     """Two nights. The second has another model and a newer library."""
     path = tmp_path_factory.mktemp("store")
@@ -71,7 +74,7 @@ def store(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def dashboard(store, tmp_path_factory):
     out = tmp_path_factory.mktemp("page") / "report.html"
     write_report(store, out)

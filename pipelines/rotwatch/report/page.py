@@ -36,7 +36,7 @@ def embedded_json(value: object) -> str:
 @cache
 def _vega() -> str:
     """Vega, Vega-Lite and Vega-Embed, from the copies inside the vl-convert package."""
-    return vl_convert.javascript_bundle()
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 def _joined(pattern: str) -> str:
