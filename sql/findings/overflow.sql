@@ -33,9 +33,8 @@ select
             then 'The server''s real window is smaller than the declared one: set num_ctx to ' || context_window || '.'
         when role = 'summarizer' then 'Lower the summarisation trigger, or give the summariser a larger num_ctx.'
         else
-            'Raise num_ctx, or keep the prompt inside it: give the model profile={"max_input_tokens": '
-            || coalesce(context_window::varchar, 'N')
-            || '} so that Deep Agents summarises, and lower tool_token_limit_before_evict to offload big results.'
+            'Raise num_ctx, or keep the prompt inside it: give SummarizationMiddleware a trigger below the window and '
+            || 'a real token_counter, and lower tool_token_limit_before_evict. `rotwatch preflight` prints the lines.'
     end as remedy
 from stg_delivery
 where delivery is not null

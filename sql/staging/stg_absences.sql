@@ -43,6 +43,14 @@ absent as (
     where stg_steps.is_comparable and not stg_messages.is_fixed
 ),
 
+-- An agent that resumes after a pause is handed its results as middleware has already rewritten them.
+originals as (
+    select stg_arrivals.*
+    from stg_arrivals
+    inner join stg_messages using (run_id, message)
+    where not (stg_arrivals.source = 'checkpoint' and stg_messages.role = 'tool' and stg_arrivals.step > 1)
+),
+
 -- Messages that entered a prompt although nobody handed them in: the work of middleware.
 inserted as (
     select
@@ -54,7 +62,7 @@ inserted as (
         stg_messages.role = 'user' and stg_messages.offload_path is not null as is_question_stub
     from stg_presence
     inner join stg_messages using (run_id, message)
-    anti join stg_arrivals using (run_id, conversation, message)
+    anti join originals using (run_id, conversation, message)
     where not stg_messages.is_summary
 ),
 

@@ -266,6 +266,33 @@ def paused_for_approval():
 
 
 @scenarios.add()
+def offloaded_while_another_call_awaits_approval():
+    @tool
+    def publish() -> str:
+        """Needs approval."""
+        return "Published."
+
+    both = asking(request("rainfall", station="Alder", years=600), request("publish"))
+    approval = HumanInTheLoopMiddleware({"publish": True}, interrupt_mode="per_call")
+    agent = summarising_agent(
+        ScriptedModel(script=[both]),
+        approval,
+        tools=[rainfall, publish],
+        offload_over=500,
+        checkpointer=InMemorySaver(),
+    )
+    ask(agent, thread="t")
+    agent.invoke(Command(resume={"type": "approve"}), {"configurable": {"thread_id": "t"}})
+
+
+@scenarios.add()
+def summarised_turns_without_a_checkpointer():
+    model = ScriptedModel(script=[*lookups(5), "One.", *lookups(2, first=5), "Two."])
+    agent = summarising_agent(model, trigger=("messages", 10))
+    ask(agent, [*ask(agent)["messages"], ("user", "Go on.")])
+
+
+@scenarios.add()
 def graph_of_ones_own():
     ask(own_graph(ScriptedModel(script=lookups(5))))
 

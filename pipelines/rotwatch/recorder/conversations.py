@@ -72,7 +72,7 @@ class Conversations:
             tool = place_below(graph).tool
             arguments = _given_messages(graph.inputs)
             conversation = self._continued(place.agent_role, "model", everything)
-            if not conversation or (len(arguments) == len(everything) and self._omits_work(conversation, everything)):
+            if not conversation or (len(arguments) == len(everything) and self._starts_over(conversation, everything)):
                 conversation = self._start(place.agent_role, "model", tool.requester if tool else None, metadata)
             given = {to_message(message)._replace(message_id=None) for message in arguments}
             messages = [message for message in history_in(graph.opening_state) if isinstance(message, BaseMessage)]
@@ -107,12 +107,15 @@ class Conversations:
             return True
         return mentions_summary(self._row(questions[-1])["text"])
 
-    def _omits_work(self, conversation: Conversation, history: list[int]) -> bool:
-        """Whether a caller passes on the questions and answers without the lookups, as chat apps and pipelines do."""
+    def _starts_over(self, conversation: Conversation, history: list[int]) -> bool:
+        """Whether the history that a caller passes on is another one than the agent last sent."""
         gone = [self._row(message) for message in set(conversation.last_prompt).difference(history)]
-        return (
+        # Without a checkpointer Deep Agents forgets its summary, and is given the originals again.
+        forgets_summary = any(row["is_summary"] for row in gone)
+        # Chat apps and pipelines pass on the questions and answers without the lookups.
+        return forgets_summary or (
             any(row["role"] == "tool" for row in gone)
-            and not any(row["role"] == "user" and not row["is_summary"] for row in gone)
+            and not any(row["role"] == "user" for row in gone)
             and not any(self._row(message)["role"] == "tool" for message in history)
         )
 
