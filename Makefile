@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: quickstart test lint constraints
+.PHONY: quickstart test lint peers constraints
 
 quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
@@ -17,6 +17,12 @@ lint: $(VENV)/.develops
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/sqlfluff lint sql
+
+# In an environment of its own, since the peers bring many packages that rotwatch does not need.
+peers:
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/python -m pip install --quiet --editable . --requirement benchmarks/peers/requirements.txt
+	.tools/peers/bin/python benchmarks/peers/compare.py
 
 # Pins what the environment holds now. To upgrade a library: install it there, run the tests, then run this.
 constraints:
