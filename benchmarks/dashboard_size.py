@@ -10,10 +10,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from playwright.sync_api import sync_playwright
 
-import rotwatch
+from rotwatch.judge.derived import save_chunk
+from rotwatch.judge.engine import judge
 from rotwatch.report import write_report
+from rotwatch.trace.schema import Tables
+from rotwatch.trace.store import Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from report.made_runs import commit, night_of_runs
@@ -28,9 +33,25 @@ def timed(label: str, work: Callable[[], object]) -> None:
     print(f"{label}: {time.perf_counter() - start:.2f} s ({time.process_time() - cpu:.2f} s of Python's CPU)")
 
 
+def copied(tables: Tables) -> Tables:
+    """Each copy has its own run ids and task."""
+    copies = {}
+    for name, table in tables.items():
+        suffix = pa.array([f"-{copy}" for copy in range(RUNS // 4) for _ in range(len(table))], pa.string())
+        rows = pa.concat_tables([table] * (RUNS // 4)).combine_chunks()
+        for column in {"run_id", "task"}.intersection(rows.column_names):
+            renamed = pc.binary_join_element_wise(rows[column].cast(pa.string()), suffix, "")
+            rows = rows.set_column(rows.column_names.index(column), column, renamed)
+        copies[name] = rows
+    return copies
+
+
 def large_batch(store: Path) -> None:
-    commit(store, night_of_runs(0, tasks=RUNS // 4))
-    rotwatch.connect(store).close()
+    """Four runs are judged and then copied with their judgements, since it is the page that is measured."""
+    runs = night_of_runs(0, tasks=1)
+    trace = {name: pa.concat_tables([run[name] for run in runs]) for name in runs[0]}
+    commit(store, [copied(trace)])
+    save_chunk(Store(store), trace["runs"]["batch"][0].as_py(), copied(judge(trace)))
     out = store / "report.html"
     timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
     print(f"Size: {out.stat().st_size / 1e6:.1f} MB")
