@@ -82,7 +82,9 @@ class StandIn:
             _, identity, *field = part.headers[b"Content-Disposition"].decode().split('"')[1].split(".")
             value = json.loads(part.content)
             fields = {field[0]: value} if field else value
-            self.runs.setdefault(identity, {}).update({key: item for key, item in fields.items() if item is not None})
+            # A run's post, with its empty outputs, may arrive after its patch.
+            filled = {key: item for key, item in fields.items() if item not in (None, {})}
+            self.runs.setdefault(identity, {}).update(filled)
         return 202, {}
 
     def _page(self, body, projects, trace, ids, since):
