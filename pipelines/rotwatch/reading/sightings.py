@@ -26,6 +26,7 @@ _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|bil
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
 _JSON_LINE_STARTS = re.compile(r'\\n|(?<=: )"(?=[^"\\]*+\\n)')  # of a table or a log inside a JSON string
 _YEAR_ROW = re.compile(r"[\s|*]*((?:19|20)\d\d)[\s|:=,;]+\d+\.\d+[\s|,]*")
+_NUMBERS = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
@@ -225,11 +226,17 @@ def _line_at(text: str, position: int) -> str:
 
 
 def _excerpt(text: str, positions: list[int]) -> str:
+    """The lines that can say whose the values at these positions are."""
     lines = text.split("\n")
-    if len(lines) <= 2 * LINES_ABOVE:
-        return text
-    wanted, line, counted_to = set(range(5)), 0, 0
+    wanted = set(range(5 if len(lines) > 2 * LINES_ABOVE else len(lines)))
+    own_lines, line, counted_to = set(), 0, 0
     for position in sorted(positions):
         line, counted_to = line + text.count("\n", counted_to, position), position
+        own_lines.add(line)
         wanted.update(range(max(line - LINES_ABOVE, 0), min(line + 6, len(lines))))
+    # A row that gives its own year learns nothing from others that differ from it only in their numbers.
+    dated = {_NUMBERS.sub("", lines[index]) for index in own_lines if _YEARS.search(lines[index])}
+    for index in wanted - own_lines - {0, 1}:
+        if "." in lines[index] and _NUMBERS.sub("", lines[index]) in dated:
+            wanted.remove(index)
     return "\n".join(lines[index] for index in sorted(wanted))
