@@ -7,7 +7,6 @@ The program and the model are fetched once into the user's cache folder. Where t
 skipped, with the reason, unless ROTWATCH_REQUIRE_OLLAMA=1.
 """
 
-import fcntl
 import os
 import shutil
 import signal
@@ -22,6 +21,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 from unittest import SkipTest
+
+from filelock import FileLock
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rotwatch" / "test-ollama"
 START_SECONDS = 60
@@ -68,9 +69,9 @@ def ollama_server(size: Literal["135M", "360M"] = "135M") -> Iterator[OllamaServ
     home = CACHE / f"{size}-{sha256(TEMPLATE.encode()).hexdigest()[:8]}"
     home.mkdir(parents=True, exist_ok=True)
     with ExitStack() as running:
-        with _locked(CACHE / "program.lock"):
+        with FileLock(CACHE / "program.lock"):
             program = _program()
-        with _locked(home / "import.lock"):
+        with FileLock(home / "import.lock"):
             imported = home / "tokenizer.json"
             weights = None if imported.exists() else _download(size)
             environment = running.enter_context(_serving(program, home))
@@ -84,13 +85,6 @@ def ollama_server(size: Literal["135M", "360M"] = "135M") -> Iterator[OllamaServ
 def _unavailable(reason: str) -> Exception:
     required = os.environ.get("ROTWATCH_REQUIRE_OLLAMA") == "1"
     return (RuntimeError if required else SkipTest)(f"no real Ollama to test against: {reason}")
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    with path.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _program() -> str:

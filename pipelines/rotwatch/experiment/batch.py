@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import Job, Slot
 from rotwatch.experiment.setup import Setup
 from rotwatch.judge.connection import open_store
-from rotwatch.trace.store import Store, folder_name
+from rotwatch.trace.locks import one_at_a_time
+from rotwatch.trace.store import Store
 
 _Plan = dict[str, Any]
 
@@ -28,7 +27,9 @@ class Batch:
 @contextmanager
 def open_batch(setup: Setup, store: Store, name: str | None = None) -> Iterator[Batch]:
     """The batch stays open to resumption until the block ends, so gate it inside the block."""
-    with _sole_runner(setup, store):
+    # Two processes would both resume one batch and double its runs.
+    refusal = f"{setup.name} is already running in {store.path}. Wait for it, or name another --store."
+    with one_at_a_time(store, f"{setup.name} {setup.model.name}", refusal):
         plans = store.plans()
         existing = name or _left_open(setup, plans)
         name = existing or _new_name(setup, plans)
@@ -41,22 +42,6 @@ def open_batch(setup: Setup, store: Store, name: str | None = None) -> Iterator[
         to_do = _still_to_do([job for job in jobs if job.slot in setup.slots], store, name) if existing else jobs
         yield Batch(name, to_do, len(setup.slots) - len(to_do))
         store.write_plan(name, plan)
-
-
-@contextmanager
-def _sole_runner(setup: Setup, store: Store) -> Iterator[None]:
-    """Two processes would both resume one batch and double its runs. The lock dies with its process."""
-    lock = FileLock(store.path / "locks" / folder_name(f"{setup.name} {setup.model.name}"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise RotwatchError(
-            f"{setup.name} is already running in {store.path}. Wait for it, or name another --store."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _slots(plan: _Plan) -> set[Slot]:

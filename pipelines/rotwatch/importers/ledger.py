@@ -1,6 +1,5 @@
 """Commits imported runs, so that each thing in the source stands in the store once."""
 
-import fcntl
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from rotwatch.importers.payloads import known
 from rotwatch.importers.trees import declared_in
 from rotwatch.importers.values import as_record
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Row, Tables
 from rotwatch.trace.segment import Segment
@@ -139,8 +139,7 @@ class Ledger:
 @contextmanager
 def open_ledger(store: Store, supplied: Row) -> Iterator[Ledger]:
     """One import at a time, or two could each find the same run new. What was read is committed even after an error."""
-    with store.staging(), (store.path / "import.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with store.writing(), one_at_a_time(store, "import"):
         ledger = Ledger(store, supplied)
         try:
             yield ledger

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rotwatch.judge.views import kept_names, logic_digest
-from rotwatch.trace.pack import alone, delete
+from rotwatch.trace.locks import alone
+from rotwatch.trace.remove import delete
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.store import UNREADABLE, Store, folder_name
 

@@ -1,22 +1,20 @@
 """Carries out a replay's jobs into a store."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import duckdb
-from filelock import FileLock, Timeout
 
-from rotwatch.errors import RotwatchError
 from rotwatch.recorder.recording import library_versions
 from rotwatch.replay.original import load_original, rows
 from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply
 from rotwatch.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import Message
-from rotwatch.trace.store import Store, folder_name
+from rotwatch.trace.store import Store
 
 _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_at, ended_at,
         input_tokens, cached_tokens, output_tokens, reasoning_tokens, finish_reason
@@ -34,16 +32,10 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
-@contextmanager
-def sole_replayer(store: Store, batch: str) -> Iterator[None]:
-    """Two processes would both replay what is missing. The lock dies with its process."""
-    lock = FileLock(store.path / "locks" / folder_name(f"replay into {batch}"), timeout=0)
-    try:
-        held = lock.acquire()
-    except Timeout:
-        raise RotwatchError(f"another replay is writing to batch '{batch}'. Wait for it to end.") from None
-    with held:
-        yield
+def sole_replayer(store: Store, batch: str) -> AbstractContextManager[None]:
+    """Two processes would both replay what is missing."""
+    refusal = f"another replay is writing to batch '{batch}'. Wait for it to end."
+    return one_at_a_time(store, f"replay into {batch}", refusal)
 
 
 def run_job(job: Job, store: Store, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection) -> Outcome:

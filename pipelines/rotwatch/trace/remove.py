@@ -1,8 +1,13 @@
-"""Deletes whole batches."""
+"""Deletes from a store: whole batches, or files that nothing needs."""
+
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.trace.journal import is_abandoned
-from rotwatch.trace.pack import alone, delete
+from rotwatch.trace.locks import alone
 from rotwatch.trace.store import Store, folder_name
 
 
@@ -18,3 +23,13 @@ def remove_batches(store: Store, batches: list[str]) -> None:
             journals = [*contents.journals.values(), *contents.redundant]
             derived = store.path.glob(f"derived/*/{name}")
             delete(store, [*journals, store.path / "runs" / name, *derived, store.path / "plans" / f"{name}.json"])
+
+
+def delete(store: Store, paths: Iterable[Path]) -> None:
+    """Each path vanishes whole, by a rename. Only for a caller that is `alone`."""
+    trash = store.path / "tmp"
+    trash.mkdir(exist_ok=True)
+    for path in paths:
+        if path.exists():
+            path.rename(trash / uuid.uuid4().hex)
+    shutil.rmtree(trash)

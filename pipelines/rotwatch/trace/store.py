@@ -77,7 +77,8 @@ class Store:
                 "Name yours with --store, or make one with `rotwatch run quickstart`."
             )
         if batch is not None and batch not in self.batches():
-            raise RotwatchError(f"there is no batch '{batch}' in {self.path}. The latest is '{self.latest_batch()}'.")
+            hint = f"The latest is '{latest}'." if (latest := self.latest_batch()) else "It holds no runs."
+            raise RotwatchError(f"there is no batch '{batch}' in {self.path}. {hint}")
 
     def hold(self) -> int:
         """Keeps every file in place until the returned descriptor is closed."""
@@ -97,7 +98,7 @@ class Store:
     def staging(self) -> Iterator[Path]:
         """A fresh path to fill and then rename into place."""
         staged = self.path / "tmp" / uuid.uuid4().hex
-        with self._writing():
+        with self.writing():
             staged.parent.mkdir(exist_ok=True)
             try:
                 yield staged
@@ -105,7 +106,8 @@ class Store:
                 shutil.rmtree(staged, ignore_errors=True)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
+        """Makes the folder, holds it, and explains a failure to write."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with self.held():
@@ -117,7 +119,7 @@ class Store:
             ) from error
 
     def open_journal(self, header: Row) -> Journal:
-        with self._writing():
+        with self.writing():
             (self.path / "journal").mkdir(exist_ok=True)
             return Journal(self.path / "journal" / f"{header['run_id']}.jsonl", header)
 

@@ -1,0 +1,38 @@
+"""Keeps processes that share a store out of each other's way. Every lock dies with its process."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from rotwatch.errors import RotwatchError
+from rotwatch.trace.store import Store, folder_name
+
+
+@contextmanager
+def one_at_a_time(store: Store, work: str, refusal: str | None = None) -> Iterator[None]:
+    """Waits for any other process that is at this work or, given a `refusal`, raises that."""
+    lock = FileLock(store.path / "locks" / folder_name(work), blocking=refusal is None)
+    try:
+        held = lock.acquire()
+    except Timeout:
+        raise RotwatchError(refusal) from None
+    with held:
+        yield
+
+
+@contextmanager
+def alone(store: Store) -> Iterator[bool]:
+    """Keeps readers and writers waiting, if there are none now."""
+    descriptor = os.open(store.path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_alone = True
+        except BlockingIOError:
+            is_alone = False
+        yield is_alone
+    finally:
+        os.close(descriptor)
