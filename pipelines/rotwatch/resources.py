@@ -1,5 +1,6 @@
 """Finds the folders that ship beside the code."""
 
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,3 +13,9 @@ def resource(folder: Literal["sql", "schemas", "dashboards", "experiments"]) -> 
         return _PACKAGE / "_shipped" / folder
     pipelines = _PACKAGE.parent
     return (pipelines if folder == "experiments" else pipelines.parent) / folder
+
+
+@cache
+def sql_files(folder: str) -> dict[str, str]:
+    """Name -> text, for the files of one folder of sql/, in order."""
+    return {file.stem: file.read_text(encoding="utf-8") for file in sorted((resource("sql") / folder).glob("*.sql"))}

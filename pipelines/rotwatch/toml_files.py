@@ -1,9 +1,8 @@
 """Reads a user's TOML file into a pydantic model, and explains each mistake by its key."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import suggestion
 
 MAX_BYTES = 1_000_000
 _MISTAKES_SHOWN = 10
@@ -58,13 +58,6 @@ def validate(content: object, model: type[Model], path: Path) -> Model:
     except ValidationError as error:
         mistakes = [_explain(mistake, model) for mistake in error.errors()[:_MISTAKES_SHOWN]]
         raise RotwatchError("\n".join(f"{path}: {mistake}" for mistake in mistakes)) from None
-
-
-def suggestion(word: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid word, or all of them when none is near."""
-    choices = sorted(set(valid))
-    nearest = difflib.get_close_matches(word[:100].lower(), choices, n=1, cutoff=0.5)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."
 
 
 def _explain(mistake: ErrorDetails, model: type[BaseModel]) -> str:

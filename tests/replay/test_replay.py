@@ -22,7 +22,8 @@ from replay.support import (
     summariser,
 )
 from rotwatch.report.queries import rows
-from rotwatch.stats.compare import compare_arms
+from rotwatch.stats.arms import load_arms
+from rotwatch.stats.compare import compare
 
 ARM = "+default+scripted-one"
 
@@ -122,7 +123,8 @@ def test_what_was_left_out_is_counted(replayed):
 
 
 def test_compare_pairs_it_with_the_original_on_fidelity_alone(replayed):
-    contrasts = compare_arms(replayed.db, "night", "agent", "agent" + ARM).contrasts
+    arms = load_arms(replayed.db, "night")
+    contrasts = compare(arms["agent"], arms["agent" + ARM]).contrasts
     assert {row.measure: row.difference.mean for row in contrasts} == {"kept": 1, "wrong": 0, "dropped": -1}
 
 

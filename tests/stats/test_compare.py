@@ -10,7 +10,8 @@ import rotwatch
 from agents import WINDOW, ScriptedModel, ask, lookups
 from rotwatch.cli import main
 from rotwatch.recorder.recording import Recording
-from rotwatch.stats.compare import compare_arms
+from rotwatch.stats.arms import load_arms
+from rotwatch.stats.compare import compare
 
 RAINFALL = agents.readings("Station0").splitlines()[2].split(",")[1]
 KEEPING = f"{agents.GOOD_SUMMARY} In 2019 Station0 had {RAINFALL} mm."
@@ -73,7 +74,8 @@ def test_rates_agree_with_arm_scores_and_leave_failed_runs_unscored(db):
 
 
 def test_arms_pair_by_question_and_again_where_there_was_a_compaction(db):
-    comparison = compare_arms(db, "new", "a", "b")
+    arms = load_arms(db, "new")
+    comparison = compare(arms["a"], arms["b"])
     everywhere, compacted = (contrast for contrast in comparison.contrasts if contrast.measure == "correct")
     assert (everywhere.questions, everywhere.unpaired_questions, everywhere.rate_a) == (7, 1, 0)
     assert everywhere.rate_b == everywhere.difference.mean == pytest.approx(6.5 / 7)

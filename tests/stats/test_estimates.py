@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from rotwatch.resources import resource
+from rotwatch.stats.arms import MEASURES, Arm, QuestionRate
 from rotwatch.stats.baseline import changes
-from rotwatch.stats.compare import MEASURES, Arm, QuestionRate
 from rotwatch.stats.paired import paired_difference
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, print_table
 from rotwatch.errors import RotwatchError
-from rotwatch.gate.verdict import counted
 from rotwatch.gate.writers import REFERENCE_NOTE
+from rotwatch.wording import counted
 
 if TYPE_CHECKING:
-    from rotwatch.stats.compare import Arm, Comparison, Contrast, Rate
+    from rotwatch.stats.arms import Arm, Rate
+    from rotwatch.stats.compare import Comparison, Contrast
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.stats.compare import compare, pick
+    from rotwatch.stats.arms import pick
+    from rotwatch.stats.compare import compare
     from rotwatch.stats.loading import arms_of_batch, chosen_batch
 
     batch = chosen_batch(args.store, args.batch)
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 def _originals(store: Path, batch: str) -> dict[str, "Arm"]:
     """The arms of the batches that this one's replays were made from."""
     from rotwatch.judge.connection import connect
-    from rotwatch.stats.compare import load_arms
+    from rotwatch.stats.arms import load_arms
 
     with connect(store) as db:
         batches = db.execute(

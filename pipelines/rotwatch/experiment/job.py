@@ -21,11 +21,11 @@ from rotwatch.experiment.models import ModelSpec, is_passing, server_name
 from rotwatch.experiment.reference.model import ReferenceModel
 from rotwatch.experiment.spec import Arm, Limits
 from rotwatch.experiment.tokens import PromptCounter, count_pieces
-from rotwatch.recorder.handler import describe
 from rotwatch.recorder.recording import Recording
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.tasks.scoring import score
 from rotwatch.tasks.task import Task
+from rotwatch.wording import describe
 
 FIRST_RETRY_SECONDS = 2.0
 _LONGEST_RETRY_SECONDS = 120
@@ -80,8 +80,12 @@ def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -
             seconds = time.monotonic() - started
             return Outcome(job.slot, recording.id, seconds, attempts, correct, describe(error) if error else None)
         supersedes = recording.id
-        if interrupted.wait(min(FIRST_RETRY_SECONDS * 4 ** (attempts - 1), _LONGEST_RETRY_SECONDS)):
+        if interrupted.wait(seconds_before_retry(attempts)):
             raise KeyboardInterrupt
+
+
+def seconds_before_retry(attempts: int) -> float:
+    return min(FIRST_RETRY_SECONDS * 4.0 ** (attempts - 1), _LONGEST_RETRY_SECONDS)
 
 
 def record_failure(job: Job, store: Path, error: Exception) -> Outcome:

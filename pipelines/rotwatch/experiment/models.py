@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.reference.model import REFERENCE, ReferenceModel
+from rotwatch.wording import in_brief
 
 _OLLAMA = "ollama:"
 _CHECK_SECONDS = 15
@@ -51,9 +52,8 @@ class ModelSpec:
         try:
             model: BaseChatModel = init_chat_model(self.name, **options)
         except Exception as error:
-            cause = " ".join(str(error).split())[:300]
             raise RotwatchError(
-                f"could not open the model {self.name} ({cause}). "
+                f"could not open the model {self.name} ({in_brief(error, 300)}). "
                 "Name it as reference, ollama:NAME or PROVIDER:NAME, with that provider's package and key in place."
             ) from error
         return model
@@ -85,7 +85,7 @@ class ModelSpec:
         except ollama.ResponseError as error:
             if error.status_code == 404 and "model" in error.error:
                 raise RotwatchError(f"{server} has no model {name}. Fetch it with `ollama pull {name}`.") from error
-            cause = " ".join(str(error).split())[:200]
+            cause = in_brief(error, 200)
             raise RotwatchError(f"{server} refused {name}: {cause}. Check the name and OLLAMA_HOST.") from error
         if needs_tools and shown.capabilities is not None and "tools" not in shown.capabilities:
             raise RotwatchError(f"the model {name} can't call tools. Choose one for which `ollama show` lists tools.")

@@ -8,6 +8,7 @@ from deepagents.middleware.summarization import DEEPAGENTS_DEFAULT_SUMMARY_PROMP
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import suggestion
 
 SYSTEM_PROMPT = (
     "Answer the user's questions. Look values up with your tools and never guess one. "
@@ -45,7 +46,7 @@ def load_prompts(names_or_files: Iterable[str]) -> dict[str, str]:
 
 def _read_prompt(path: Path) -> str:
     if not path.exists():
-        hint = toml_files.suggestion(str(path), SUMMARY_PROMPTS)
+        hint = suggestion(str(path), SUMMARY_PROMPTS)
         raise RotwatchError(f"{path} is neither a file nor a bundled prompt. {hint}")
     text = toml_files.read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip()
     # The middleware's own rules, so that a prompt that replays well can be given to it unchanged.

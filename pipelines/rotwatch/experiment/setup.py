@@ -10,7 +10,6 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import Job, Slot
 from rotwatch.experiment.models import ModelSpec, server_name
@@ -20,6 +19,7 @@ from rotwatch.experiment.task_groups import build_tasks, load_data
 from rotwatch.experiment.user_code import load_factory, source_digest
 from rotwatch.recorder.recording import library_versions
 from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.wording import suggestion
 
 
 class Setup:
@@ -95,7 +95,7 @@ class Setup:
     def _choose(self, names: Sequence[str] | None) -> list[str]:
         for name in names or ():
             if name not in self.experiment.arms:
-                raise RotwatchError(f"--arms: there is no arm '{name}'. {toml_files.suggestion(name, self.arms)}")
+                raise RotwatchError(f"--arms: there is no arm '{name}'. {suggestion(name, self.arms)}")
         chosen = [name for name in self.arms if not names or name in names]
         if not chosen:
             raise RotwatchError("no arm is left: one with 'inject' runs only under the reference model. Add another.")

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.prompts import SUMMARY_PROMPTS
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
+from rotwatch.wording import suggestion
 
 MAX_RUNS = 100_000
 _IMPORTABLE = re.compile(r"[\w.]+:[\w.]+")
@@ -119,7 +119,7 @@ class Arm(_Section):
     @classmethod
     def _known_agent(cls, agent: str) -> str:
         if agent not in ("plain", "deep") and not _IMPORTABLE.fullmatch(agent):
-            hint = toml_files.suggestion(agent, ["plain", "deep"])
+            hint = suggestion(agent, ["plain", "deep"])
             raise ValueError(f"{agent!r} is not known. {hint} Your own is written module:function.")
         return agent
 
@@ -128,7 +128,7 @@ class Arm(_Section):
     def _usable_prompt(cls, prompt: str) -> str:
         slots = {slot for _, slot, _, _ in Formatter().parse(prompt) if slot is not None}
         if not slots and prompt not in SUMMARY_PROMPTS:
-            hint = toml_files.suggestion(prompt, SUMMARY_PROMPTS)
+            hint = suggestion(prompt, SUMMARY_PROMPTS)
             raise ValueError(f"{prompt[:40]!r} is not a bundled prompt. {hint} Your own must hold {{messages}}.")
         if slots and slots != {"messages"}:
             raise ValueError("the only slot of a prompt is {messages}. Double any other braces.")
@@ -201,7 +201,7 @@ class Experiment(_Section):
     @model_validator(mode="after")
     def _policy_names_arms(self) -> Self:
         for arm in self.policy.arms.keys() - self.arms.keys():
-            raise ValueError(f"policy.arms.{arm}: there is no such arm. {toml_files.suggestion(arm, self.arms)}")
+            raise ValueError(f"policy.arms.{arm}: there is no such arm. {suggestion(arm, self.arms)}")
         return self
 
 
@@ -216,7 +216,7 @@ def find(name_or_file: str) -> Path:
         return Path(name_or_file)
     if name_or_file in bundled:
         return bundled[name_or_file]
-    hint = toml_files.suggestion(name_or_file, bundled)
+    hint = suggestion(name_or_file, bundled)
     raise RotwatchError(f"{name_or_file} is neither a file nor a bundled experiment. {hint}")
 
 

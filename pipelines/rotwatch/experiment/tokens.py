@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, UsageMetadata, convert_to_messages
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 # A word with the character before it, a short run of punctuation, a run of space, or any one character: a digit.
@@ -21,6 +21,10 @@ _TOKENS_AROUND_MESSAGE = 4
 def count_pieces(text: str) -> int:
     """One token a digit and about one a word, as Qwen's tokenizer gives."""
     return len(PIECE.findall(_RANDOM_ID.sub("0" * 32, text)))
+
+
+def usage(sent: int, written: int) -> UsageMetadata:
+    return {"input_tokens": sent, "output_tokens": written, "total_tokens": sent + written}
 
 
 @dataclass(frozen=True)

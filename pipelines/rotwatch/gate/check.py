@@ -14,9 +14,9 @@ from rotwatch.gate.suite_files import Check, load_suite
 from rotwatch.gate.validation import Validator
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.judge.connection import open_store
-from rotwatch.resources import resource
+from rotwatch.resources import resource, sql_files
+from rotwatch.stats.arms import load_arms
 from rotwatch.stats.baseline import changes
-from rotwatch.stats.compare import load_arms
 from rotwatch.stats.loading import arms_of_batch, chosen_batch
 from rotwatch.stats.paired import ALPHA
 from rotwatch.trace.store import Store
@@ -61,8 +61,8 @@ def check_batch(
             "alpha": ALPHA,
         }
         db.execute("set variable gate = ?::json", [json.dumps(settings)])
-        for path in sorted((resource("sql") / "gate").glob("*.sql")):
-            db.execute(path.read_text(encoding="utf-8"))
+        for statement in sql_files("gate").values():
+            db.execute(statement)
         validator = Validator(db)
         results += _bundled_results(validator) + _own_results(validator, policy, arms)
         [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()

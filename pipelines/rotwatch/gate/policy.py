@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.resources import resource
+from rotwatch.wording import suggestion
 
 Kind = Literal[
     "overflow",
@@ -119,4 +120,4 @@ def _refuse_stray_rules(content: dict[str, Any], path: Path) -> None:
             raise RotwatchError(f"{path}: '{key}' stands outside the [policy] section. Write it as 'policy.{key}'.")
     known = json.loads((resource("schemas") / "experiment.schema.json").read_bytes())["properties"]
     if unknown := [key for key in content if key not in known]:
-        raise RotwatchError(f"{path}: unknown key '{unknown[0]}'. {toml_files.suggestion(unknown[0], known)}")
+        raise RotwatchError(f"{path}: unknown key '{unknown[0]}'. {suggestion(unknown[0], known)}")

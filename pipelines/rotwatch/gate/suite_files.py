@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.verdict import Outcome
+from rotwatch.wording import in_brief, suggestion
 
 _OUTCOME_OF_SEVERITY: dict[str, Outcome] = {"critical": "failed", "warning": "warning", "info": "note"}
 
@@ -82,8 +83,7 @@ def _build(entry: dict[str, Any], place: str) -> Expectation:
     try:
         return ExpectationConfiguration(**entry).to_domain_obj()
     except ExpectationNotFoundError:
-        nearest = toml_files.suggestion(entry["type"], list_registered_expectation_implementations())
+        nearest = suggestion(entry["type"], list_registered_expectation_implementations())
         raise RotwatchError(f"{place}: there is no type '{entry['type']}'. {nearest}") from None
     except (GreatExpectationsError, TypeError, ValueError, RecursionError) as error:
-        reason = " ".join(str(error).split())
-        raise RotwatchError(f'{place}: {reason}. It needs a "type", and the "kwargs" of that type.') from None
+        raise RotwatchError(f'{place}: {in_brief(error)}. It needs a "type", and the "kwargs" of that type.') from None

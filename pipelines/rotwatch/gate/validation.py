@@ -18,7 +18,7 @@ from great_expectations.expectations.expectation import Expectation
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.suite_files import Check
 from rotwatch.gate.verdict import Case, Outcome, Result
-from rotwatch.toml_files import suggestion
+from rotwatch.wording import suggestion
 
 _EMPTY_WHEN_HEALTHY = {"findings", "blame", "store_problems"}
 _ABOUT_NULLS = {

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from rotwatch.wording import counted
+
 # In the order in which they are shown. Only the first two keep a batch from passing.
 Outcome = Literal["failed", "unjudged", "warning", "note", "not_applicable", "passed"]
 Status = Literal["failed", "unjudged", "passed"]
@@ -23,10 +25,6 @@ _TALLIES: list[tuple[Outcome, str]] = [
     ("passed", "passed"),
 ]
 _EXIT_CODES: dict[Status, int] = {"passed": 0, "failed": 1, "unjudged": 2}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @dataclass(frozen=True)

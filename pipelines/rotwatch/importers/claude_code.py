@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from rotwatch.importers.messages import read_messages
-from rotwatch.importers.payloads import known, read_usage
+from rotwatch.importers.payloads import read_usage
 from rotwatch.importers.transcript import Cleared, Replaced, Reply, Said, Thread, Transcript, unread_summary
-from rotwatch.importers.values import Record, as_list, as_record, as_text, as_time, first
+from rotwatch.importers.values import Record, as_list, as_record, as_text, as_time, first, known
 from rotwatch.recorder.langchain_messages import to_message
 from rotwatch.trace.builder import RunBuilder
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from langchain_core.messages import AIMessage
 
 from rotwatch.importers.messages import read_messages
-from rotwatch.importers.payloads import known, read_usage
+from rotwatch.importers.payloads import read_usage
 from rotwatch.importers.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
-from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, as_time
+from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, as_time, known
 from rotwatch.recorder.langchain_messages import to_message
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message

@@ -13,6 +13,7 @@ from rotwatch.importers.ledger import Ledger
 from rotwatch.importers.records import SUFFIXES, RecordFile
 from rotwatch.importers.spool import Spool
 from rotwatch.importers.values import Record
+from rotwatch.wording import in_brief
 
 # In a transcript the file is the run. In the others a run is a trace, whose parts may be anywhere.
 _TRANSCRIPTS = {module.SOURCE: module for module in (codex, claude_code)}
@@ -55,7 +56,7 @@ def _cause(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError | EOFError | zlib.error):
         return f"it cannot be read ({getattr(error, 'strerror', None) or error})."
-    words = " ".join(str(error).split())[:200]
+    words = in_brief(error, 200)
     cause = (
         words if type(error) is ValueError else f"a field is not as its format has it ({type(error).__name__}: {words})"
     )

@@ -16,6 +16,7 @@ from rotwatch.importers import langsmith_runs
 from rotwatch.importers.files import noting_faults
 from rotwatch.importers.ledger import Ledger
 from rotwatch.importers.values import Record, as_time
+from rotwatch.wording import in_brief
 
 _BRIEF = ["id", "name", "run_type", "start_time", "end_time", "trace_id"]
 _WHOLE = [*_BRIEF, "inputs", "outputs", "error", "extra", "tags", "prompt_tokens", "completion_tokens"]
@@ -108,7 +109,7 @@ def connect() -> Iterator[Server]:
             yield Server(runner)
         except (LangSmithError, langsmith.APIError) as error:
             raise RotwatchError(
-                f"LangSmith: {' '.join(str(error).split())[:300]}. Check LANGSMITH_ENDPOINT and LANGSMITH_API_KEY, "
+                f"LangSmith: {in_brief(error, 300)}. Check LANGSMITH_ENDPOINT and LANGSMITH_API_KEY, "
                 "and run the command again: it goes on from what is done."
             ) from error
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from rotwatch.importers.messages import MessagePool
-from rotwatch.importers.payloads import known, read_prompt, read_response, read_usage
+from rotwatch.importers.payloads import read_prompt, read_response, read_usage
 from rotwatch.importers.steps import Step, chain_inputs, tool_message
 from rotwatch.importers.trees import tree_to_run
-from rotwatch.importers.values import Record, as_list, as_record, as_text, as_time, decoded, first
+from rotwatch.importers.values import Record, as_list, as_record, as_text, as_time, decoded, first, known
 from rotwatch.recorder.langchain_messages import window_columns
 from rotwatch.trace.builder import RunBuilder
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rotwatch.importers.payloads import known
 from rotwatch.importers.trees import declared_in
-from rotwatch.importers.values import as_record
+from rotwatch.importers.values import as_record, known
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from rotwatch.importers.messages import MessagePool, merged, read_messages
-from rotwatch.importers.payloads import known, read_prompt, read_response
+from rotwatch.importers.payloads import read_prompt, read_response
 from rotwatch.importers.steps import Step
-from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, decoded, first
+from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, decoded, first, known
 from rotwatch.recorder.langchain_messages import window_columns
 from rotwatch.trace.schema import Row
 

@@ -5,10 +5,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from rotwatch.importers.messages import MessagePool, fields_of, merged, read_messages
-from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, first
+from rotwatch.importers.values import Record, as_count, as_list, as_record, as_text, first, known
+from rotwatch.recorder.langchain_messages import FINISH_KEYS
 from rotwatch.trace.schema import Row
 
-_FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
 _USAGE_KEYS = ("usage_metadata", "usage", "token_usage", "tokenUsage")
 
 
@@ -42,7 +42,7 @@ def read_response(response: Record) -> tuple[AIMessage | None, Row]:
         as_record(first(response, "llm_output", "llmOutput")),
         response,
     ]
-    reasons = [first(p, *_FINISH_KEYS) or as_record(p.get("incomplete_details")).get("reason") for p in places]
+    reasons = [first(p, *FINISH_KEYS) or as_record(p.get("incomplete_details")).get("reason") for p in places]
     counts = [read_usage(as_record(place.get(key))) for place in places for key in _USAGE_KEYS if key in place]
     counts += [read_usage(place) for place in places if "prompt_eval_count" in place]
     columns = next((usage for usage in counts if usage), {})
@@ -74,10 +74,6 @@ def read_usage(usage: Record) -> Row:
             ),
         }
     )
-
-
-def known(columns: Row) -> Row:
-    return {column: value for column, value in columns.items() if value is not None}
 
 
 def _choice_content(choice: Record) -> Any:

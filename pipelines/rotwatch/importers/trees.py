@@ -1,10 +1,10 @@
 """Turns the steps of one trace into a run."""
 
 from rotwatch.importers.call_chains import chain_calls
+from rotwatch.importers.duplicates import merge_duplicate_calls
 from rotwatch.importers.graph_replay import replay
-from rotwatch.importers.payloads import known
-from rotwatch.importers.steps import Step, events, link, merge_duplicate_calls
-from rotwatch.importers.values import Record, as_count, as_text, first
+from rotwatch.importers.steps import Step, events, link
+from rotwatch.importers.values import Record, as_count, as_text, first, known
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.schema import Row
 

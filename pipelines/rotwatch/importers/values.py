@@ -14,6 +14,10 @@ def first(record: Record, *keys: str) -> Any:
     return next((record[key] for key in keys if record.get(key) not in (None, "")), None)
 
 
+def known(record: Record) -> Record:
+    return {key: value for key, value in record.items() if value is not None}
+
+
 def decoded(value: Any) -> Any:
     """The object or list that a string holds as JSON, or else the value itself."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):

@@ -3,7 +3,7 @@
 import duckdb
 
 from rotwatch.judge.views import in_order, kept_names, macros, views
-from rotwatch.trace.schema import Tables
+from rotwatch.trace.schema import Row, Tables
 
 # DuckDB would otherwise download an extension when a query names one of its functions.
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
@@ -20,6 +20,11 @@ def load(db: duckdb.DuckDBPyConnection, name: str, table: object) -> None:
     db.register("incoming", table)
     db.execute(f"create or replace table {name} as from incoming")
     db.unregister("incoming")
+
+
+def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list[Row]:
+    result = db.sql(query, params=parameters)
+    return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
 
 
 def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from rotwatch.resources import resource
+from rotwatch.resources import resource, sql_files
 
 _LIVE_MARK = "-- Computed on each query."
 # Queries that need more than a store, such as a policy.
@@ -43,8 +43,8 @@ def macros() -> str:
 
 @cache
 def views() -> dict[str, View]:
-    files = sorted(file for file in resource("sql").glob("*/*.sql") if file.parent.name not in _NOT_VIEWS)
-    return {file.stem: View(file.stem, file.read_text(encoding="utf-8"), file.parent.name) for file in files}
+    folders = sorted({file.parent.name for file in resource("sql").glob("*/*.sql")} - _NOT_VIEWS)
+    return {name: View(name, sql, folder) for folder in folders for name, sql in sql_files(folder).items()}
 
 
 def kept_names() -> list[str]:

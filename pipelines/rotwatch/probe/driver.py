@@ -20,6 +20,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.probe.guard import Stopped, guarded
 from rotwatch.probe.model import ProbeModel
 from rotwatch.probe.script import TASK, Answer, Delegate, Step
+from rotwatch.wording import in_brief
 
 _RECURSION_LIMIT = 9999
 _MAX_INTERRUPTS_A_TURN = 1000
@@ -134,4 +135,4 @@ def _needs_async(error: BaseException) -> bool:
 
 
 def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}".rstrip(".: ")
+    return f"{type(error).__name__}: {in_brief(error, 400)}".rstrip(".: ")

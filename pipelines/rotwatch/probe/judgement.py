@@ -4,23 +4,20 @@ import os
 
 from rotwatch.judge.connection import open_store
 from rotwatch.probe.outcome import Outcome, Problem
-from rotwatch.resources import resource
-
-
-def _query(name: str) -> str:
-    return (resource("sql") / "preflight" / f"{name}.sql").read_text(encoding="utf-8")
+from rotwatch.resources import sql_files
 
 
 def read_judgement(outcome: Outcome, store: str | os.PathLike[str], batch: str) -> None:
     trials = {trial.run_id: trial for trial in outcome.trials}
+    queries = sql_files("preflight")
     with open_store(store, batch) as db:
-        for run_id, kind, verdict, evidence, remedy in db.sql(_query("problems")).fetchall():
+        for run_id, kind, verdict, evidence, remedy in db.sql(queries["problems"]).fetchall():
             trial = trials[run_id]
             if verdict == "unknown":
                 trial.doubts.append(f"{kind} is unknown. {evidence}".rstrip("."))
             else:
                 (trial.errors if verdict == "error" else trial.warnings).append(Problem(kind, evidence, remedy))
-        for run_id, peak, compacted, last_sent, forestalled, system, schemas in db.sql(_query("sizes")).fetchall():
+        for run_id, peak, compacted, last_sent, forestalled, system, schemas in db.sql(queries["sizes"]).fetchall():
             trial = trials[run_id]
             trial.peak_tokens = peak
             trial.compacted_between = (last_sent, forestalled) if compacted else None

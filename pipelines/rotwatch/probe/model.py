@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import ConfigDict, Field
 
 from rotwatch.experiment.reference.window import fit
-from rotwatch.experiment.tokens import PromptCounter, count_pieces
+from rotwatch.experiment.tokens import PromptCounter, count_pieces, usage
 from rotwatch.probe.script import Script
 from rotwatch.probe.stand_in import StandIn
 
@@ -80,8 +80,7 @@ class ProbeModel(BaseChatModel):
         is_agent_step = bool(schemas) or metadata.get("langgraph_node") == "model"
         is_summarizer = metadata.get("lc_source") == "summarization" or not is_agent_step
         reply = self.script.reply(messages, names, is_summarizer)
-        written = counter.count_message(reply)
-        reply.usage_metadata = {"input_tokens": received, "output_tokens": written, "total_tokens": received + written}
+        reply.usage_metadata = usage(received, counter.count_message(reply))
         reply.response_metadata = {"model_name": self.model, "model_provider": self.provider, "finish_reason": "stop"}
         return ChatResult(generations=[ChatGeneration(message=reply)])
 

@@ -16,10 +16,7 @@ from rotwatch.recorder.memo import MessageMemo, snapshot
 from rotwatch.recorder.run_tree import Conversation, Span, history_in, is_agent_graph, place_below
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, to_json
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+from rotwatch.wording import describe
 
 
 class Observer:

@@ -13,7 +13,7 @@ _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function":
 _REASONING_BLOCKS = {"reasoning", "thinking", "redacted_thinking", "reasoning_content"}
 # These repeat what `tool_calls` holds.
 _TOOL_CALL_BLOCKS = {"tool_use", "tool_call", "tool_call_chunk", "function_call", "invalid_tool_call"}
-_FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
+FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
 # ChatOllama shows `num_ctx` to a callback only in its repr.
 _WINDOW_IN_REPR = re.compile(r"_ctx=(?:(?<=[( ]num_ctx=)|(?<=[( ]n_ctx=))(\d+)[,)]")
 _PROFILE_IN_REPR = re.compile(r"profile=\{[^{}]*?'max_input_tokens': (\d+)")
@@ -55,7 +55,7 @@ def reply_columns(reply: BaseMessage, details: dict[str, Any]) -> Row:
     """The usage and finish reason of a reply. `details` is what the generation holds beside the message."""
     metadata = {**details, **reply.response_metadata}
     incomplete = metadata.get("incomplete_details") or {}
-    reason = next((metadata[key] for key in _FINISH_KEYS if metadata.get(key)), incomplete.get("reason"))
+    reason = next((metadata[key] for key in FINISH_KEYS if metadata.get(key)), incomplete.get("reason"))
     usage: dict[str, Any] = dict(reply.usage_metadata or {}) if isinstance(reply, AIMessage) else {}
     legacy = metadata.get("token_usage") or {}
     cache = usage.get("input_token_details") or {}

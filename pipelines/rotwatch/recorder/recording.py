@@ -18,12 +18,13 @@ from langchain_core.tracers.context import register_configure_hook
 
 from rotwatch.errors import RotwatchError
 from rotwatch.recorder.arguments import checked_header, checked_score, fact_row
-from rotwatch.recorder.handler import Handler, Observer, describe
+from rotwatch.recorder.handler import Handler, Observer
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import Journal
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, default_batch
+from rotwatch.wording import describe
 
 _log = logging.getLogger("rotwatch")
 _LIBRARIES = ("rotwatch", "deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")

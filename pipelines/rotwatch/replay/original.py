@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import duckdb
 
+from rotwatch.judge.engine import rows
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
@@ -65,11 +66,6 @@ class Original:
             if step.compaction:
                 first.setdefault(step.conversation, step.compaction)
         return not all(map(self.lacks_history, first.values()))
-
-
-def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list[Row]:
-    result: list[Row] = db.sql(query, params=parameters).to_arrow_table().to_pylist()
-    return result
 
 
 def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:

@@ -12,10 +12,10 @@ import duckdb
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.reference.model import REFERENCE
-from rotwatch.replay.original import rows
+from rotwatch.judge.engine import rows
 from rotwatch.replay.summarizer import Summarizer
-from rotwatch.toml_files import suggestion
 from rotwatch.trace.schema import Row
+from rotwatch.wording import suggestion
 
 SOURCE = "replay"
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import duckdb
 
+from rotwatch.judge.engine import rows
 from rotwatch.recorder.recording import library_versions
-from rotwatch.replay.original import load_original, rows
+from rotwatch.replay.original import load_original
 from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply
 from rotwatch.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk

@@ -12,11 +12,11 @@ import httpx
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 
-from rotwatch.experiment import job
+from rotwatch.experiment.job import seconds_before_retry
 from rotwatch.experiment.limits import Watchdog
 from rotwatch.experiment.models import ModelSpec, is_passing
 from rotwatch.experiment.spec import Limits
-from rotwatch.experiment.tokens import PIECE, PromptCounter, count_pieces
+from rotwatch.experiment.tokens import PIECE, PromptCounter, count_pieces, usage
 from rotwatch.recorder.langchain_messages import reply_columns, to_message
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.message import Message
@@ -63,7 +63,7 @@ class Summarizer:
             except Exception as error:
                 if not is_passing(error):
                     raise
-            time.sleep(job.FIRST_RETRY_SECONDS * 4**retry)
+            time.sleep(seconds_before_retry(retry + 1))
         return self._ask_once(prompt)
 
     def _ask_once(self, prompt: str) -> Reply:
@@ -95,5 +95,5 @@ def _cut(reply: AIMessage, max_tokens: int) -> AIMessage:
     return AIMessage(
         "".join(pieces[:max_tokens]),
         response_metadata={"done_reason": "length"},
-        usage_metadata={"input_tokens": sent, "output_tokens": max_tokens, "total_tokens": sent + max_tokens},
+        usage_metadata=usage(sent, max_tokens),
     )

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rotwatch.recorder.handler import describe
 from rotwatch.replay.history import in_place_of, summary_prompt
 from rotwatch.replay.original import Compaction, Original, Step
 from rotwatch.replay.summarizer import Reply, Summarizer
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
+from rotwatch.wording import describe
 
 # Why a compaction was not replayed.
 NOT_HELD = "the trace lacks the history that it replaced"

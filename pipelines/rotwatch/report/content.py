@@ -14,7 +14,8 @@ from rotwatch.judge.connection import open_store
 from rotwatch.report.details import run_details
 from rotwatch.report.queries import queries, rows
 from rotwatch.report.trend import trend
-from rotwatch.stats.compare import compare, load_arms
+from rotwatch.stats.arms import load_arms
+from rotwatch.stats.compare import compare
 from rotwatch.trace.schema import Row
 
 MAX_LISTED_RUNS = 10_000

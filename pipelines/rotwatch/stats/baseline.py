@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from rotwatch.stats.compare import Arm, paired_questions
+from rotwatch.stats.arms import Arm
+from rotwatch.stats.compare import paired_questions
 from rotwatch.stats.paired import ALPHA, sign_flip_p_value
 
 # Measure -> the sign of a change for the better.

@@ -1,58 +1,11 @@
 """Compares two arms question by question."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
-import duckdb
-
-from rotwatch.errors import RotwatchError
+from rotwatch.stats.arms import MEASURES, Arm
 from rotwatch.stats.paired import Difference, paired_difference
-from rotwatch.toml_files import suggestion
-
-MEASURES = ("correct", "overflowed", "kept", "wrong", "dropped", "kept_with_fallbacks")
-
-
-class QuestionRate(NamedTuple):
-    rate: float
-    compacted: bool
-
-
-class Rate(NamedTuple):
-    """A row of `arm_rates`."""
-
-    hits: int
-    total: int
-    rate: float
-    low: float | None
-    high: float | None
-
-
-class Noise(NamedTuple):
-    """A row of `repeat_noise`."""
-
-    measure: str
-    repeats: int
-    questions: int
-    varied_questions: int
-    lowest_rate: float
-    highest_rate: float
-
-
-@dataclass(frozen=True)
-class Arm:
-    batch: str
-    name: str
-    runs: int
-    # Runs that failed or never ended. They have no score, and their questions may go unpaired.
-    unfinished_runs: int
-    reference_model: bool
-    # Measure -> question -> rate.
-    rates: dict[str, dict[str, QuestionRate]]
-    noise: tuple[Noise, ...]
-    # Measure -> the rate over all of the arm's runs, paired or not.
-    totals: dict[str, Rate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -96,12 +49,6 @@ class Comparison:
         )
 
 
-def compare_arms(db: duckdb.DuckDBPyConnection, batch: str, a: str, b: str) -> Comparison:
-    """Two arms of one batch, on a connection that has the views."""
-    arms = load_arms(db, batch)
-    return compare(pick(arms, a, batch), pick(arms, b, batch))
-
-
 def compare(a: Arm, b: Arm) -> Comparison:
     compacted = {
         question for arm in (a, b) for rates in arm.rates.values() for question in rates if rates[question].compacted
@@ -121,45 +68,6 @@ def compare(a: Arm, b: Arm) -> Comparison:
 
 def paired_questions(a: Arm, b: Arm, measure: str) -> list[str]:
     return sorted(a.rates[measure].keys() & b.rates[measure].keys())
-
-
-def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
-    """Every arm of a batch. To compare many pairs, load them once and call `compare` for each."""
-    runs = db.execute(
-        """select arm, count(*), count(*) filter (status != 'finished'), coalesce(bool_or(model = 'reference'), false)
-        from runs where batch = ? group by arm order by arm""",
-        [batch],
-    ).fetchall()
-    rates: dict[str, dict[str, dict[str, QuestionRate]]] = {arm: {name: {} for name in MEASURES} for arm, *_ in runs}
-    wanted = "where batch = ? and list_contains(?, measure)"
-    query = f"select arm, measure, question, rate, compacted from question_rates {wanted}"
-    for arm, measure, question, rate, compacted in db.execute(query, [batch, MEASURES]).fetchall():
-        rates[arm][measure][question] = QuestionRate(rate, compacted)
-    query = f"select arm, {', '.join(Noise._fields)} from repeat_noise {wanted} order by measure"
-    noise = db.execute(query, [batch, MEASURES]).fetchall()
-    query = f"select arm, measure, {', '.join(Rate._fields)} from arm_rates {wanted}"
-    totals = db.execute(query, [batch, MEASURES]).fetchall()
-    return {
-        arm: Arm(
-            batch,
-            arm,
-            count,
-            unfinished,
-            reference,
-            rates[arm],
-            tuple(Noise(*row) for of, *row in noise if of == arm),
-            {measure: Rate(*row) for of, measure, *row in totals if of == arm},
-        )
-        for arm, count, unfinished, reference in runs
-    }
-
-
-def pick(arms: dict[str, Arm], name: str, batch: str) -> Arm:
-    if not arms:
-        raise RotwatchError(f"batch '{batch}' has no runs. To list the batches: rotwatch sql 'from batches'")
-    if name not in arms:
-        raise RotwatchError(f"batch '{batch}' has no arm '{name}'. {suggestion(name, arms)}")
-    return arms[name]
 
 
 def _contrast(a: Arm, b: Arm, measure: str, questions: list[str], compacted_only: bool) -> Contrast:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.connection import open_store
-from rotwatch.stats.compare import Arm, load_arms
+from rotwatch.stats.arms import Arm, load_arms
 from rotwatch.trace.store import Store
 
 

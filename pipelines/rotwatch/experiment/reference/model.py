@@ -17,7 +17,7 @@ from rotwatch.experiment.reference.requests import Cell
 from rotwatch.experiment.reference.rules import Prompt, Step, next_step
 from rotwatch.experiment.reference.summary import Treatment, asks_for_summary, summarise
 from rotwatch.experiment.reference.window import fit
-from rotwatch.experiment.tokens import PromptCounter
+from rotwatch.experiment.tokens import PromptCounter, usage
 
 REFERENCE = "reference"
 
@@ -64,8 +64,7 @@ class ReferenceModel(BaseChatModel):
         else:
             tools = {schema["function"]["name"]: schema["function"].get("description", "") for schema in schemas}
             reply = self._message(next_step(Prompt(received, tools, tokens / self.window)))
-        written = PromptCounter().count_message(reply)
-        reply.usage_metadata = {"input_tokens": tokens, "output_tokens": written, "total_tokens": tokens + written}
+        reply.usage_metadata = usage(tokens, PromptCounter().count_message(reply))
         reply.response_metadata = {"model_name": REFERENCE, "model_provider": REFERENCE, "done_reason": "stop"}
         return ChatResult(generations=[ChatGeneration(message=reply)])
 

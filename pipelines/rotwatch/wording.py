@@ -1,0 +1,24 @@
+"""Small pieces of the messages that users read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid word, or all of them when none is near."""
+    choices = sorted(set(valid))
+    nearest = difflib.get_close_matches(word[:100].lower(), choices, n=1, cutoff=0.5)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def in_brief(error: BaseException, limit: int | None = None) -> str:
+    """A library's error message on one line, cut to `limit` characters."""
+    return " ".join(str(error).split())[:limit]
