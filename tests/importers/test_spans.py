@@ -175,3 +175,9 @@ def test_messages_in_events(db):
 
 def test_metadata_outranks_the_command_line(db):
     assert of_arm(db, "from_metadata", "context_window", "runs") == [(8192,)]
+
+
+def test_tool_results_with_no_id_are_the_same_when_imported_again(tmp_path):
+    spans = trace(*loop())
+    first, second = (import_each(tmp_path, {"again": spans}).sql("select run_id from runs").fetchall() for _ in "12")
+    assert first == second

@@ -1,6 +1,7 @@
 """Reads a message in any of the shapes that traces hold: LangChain's, OpenAI's, Anthropic's, Google's or GenAI's.
 
 Nothing in a trace names a class to load: the five kinds of message are built here from plain fields.
+Each is given an id, if only None, or LangChain would draw one at random and no two imports would be alike.
 """
 
 from typing import Any
@@ -61,10 +62,10 @@ def read_messages(fields: Record) -> list[BaseMessage]:
     if kind in _RESULT_BLOCKS:
         return [_result(fields)]
     if kind in _REQUEST_BLOCKS:
-        return [AIMessage("", tool_calls=[_request(fields)])]
+        return [AIMessage("", tool_calls=[_request(fields)], id=None)]
     if kind == "reasoning":
         thoughts = "".join(str(as_record(part).get("text", "")) for part in as_list(fields.get("summary")))
-        return [AIMessage([{"type": "reasoning", "reasoning": thoughts}])]
+        return [AIMessage([{"type": "reasoning", "reasoning": thoughts}], id=None)]
     role = _ROLES.get(kind, kind)
     # A role of the user's own is taken as the user's, so that its text still counts.
     if role not in ("user", "assistant", "system", "tool") and not fields.get("role"):
@@ -96,7 +97,8 @@ def merged(replies: list[BaseMessage]) -> AIMessage:
     if len(replies) == 1 and isinstance(replies[0], AIMessage):
         return replies[0]
     content: list[Any] = [block for reply in replies for block in _blocks(reply.content)]
-    return AIMessage(content, tool_calls=[call for reply in replies for call in getattr(reply, "tool_calls", ())])
+    requests = [call for reply in replies for call in getattr(reply, "tool_calls", ())]
+    return AIMessage(content, tool_calls=requests, id=None)
 
 
 def _is_pair(value: Any) -> bool:
@@ -140,4 +142,5 @@ def _result(fields: Record) -> ToolMessage:
     is_blocks = all(isinstance(item, dict) and {"type", "text", "json"} & item.keys() for item in items)
     body: list[Any] = _blocks(content if is_blocks or isinstance(content, str | None) else to_json(content))
     request = first(fields, "tool_use_id", "call_id", "toolUseId", "id", "name")
-    return ToolMessage(body, tool_call_id=str(request or ""), status="error" if fields.get("is_error") else "success")
+    status = "error" if fields.get("is_error") else "success"
+    return ToolMessage(body, tool_call_id=str(request or ""), status=status, id=None)
