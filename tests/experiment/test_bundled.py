@@ -140,6 +140,16 @@ def test_the_quickstart_passes_its_gate_and_says_what_it_measured(quickstart):
     assert "untrimmed" in Path(quickstart.out.rpartition("Dashboard: ")[2].strip()).read_text(encoding="utf-8")
 
 
+def test_the_quickstart_ends_with_its_one_table(quickstart):
+    *_, table, _ = quickstart.out.split("\n\n")
+    rows = {line.split()[0]: line for line in table.splitlines()[3:]}
+    assert list(rows) == ["plain", "offload", "trimmed", "untrimmed", "injected"]
+    assert rows["trimmed"].endswith("2 lost_to_fallback")
+    [counts] = quickstart.db.sql("select kept, wrong, dropped from arm_scores where arm = 'injected'").fetchall()
+    assert tuple(map(int, rows["injected"].split()[8:11])) == counts
+    assert "By difficulty" not in quickstart.out
+
+
 def test_overflow_is_found_on_exactly_the_calls_that_were_cut(quickstart):
     query = "select arm, task, list(overflowed order by call) from calls join runs using (run_id) group by all"
     found = {(arm, task): overflows for arm, task, overflows in quickstart.db.sql(query).fetchall()}

@@ -4,10 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 
-from rotwatch.cli.output import printable
+from rotwatch.cli.output import say
 from rotwatch.errors import RotwatchError
 
 COMMANDS = {
@@ -31,6 +31,7 @@ _PIPE_CLOSED = 141
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="rotwatch", description="Find the context that agents lose silently.")
+    parser.add_argument("--version", action="version", version=f"rotwatch {metadata.version('rotwatch')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module_name in COMMANDS.items():
         module = import_module(f"rotwatch.cli.{module_name}")
@@ -52,10 +53,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output again at exit, which would fail the same way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (RotwatchError, OSError) as error:
-        print(f"rotwatch: {printable(str(error))}", file=sys.stderr)
+    except RotwatchError as error:
+        say(f"rotwatch: {error}")
+        return _BAD_INPUT
+    except OSError as error:
+        say(f"rotwatch: cannot use {error.filename}: {error.strerror}." if error.filename else f"rotwatch: {error}")
         return _BAD_INPUT
     except KeyboardInterrupt:
-        print("rotwatch: interrupted", file=sys.stderr)
+        say("rotwatch: interrupted")
         return _INTERRUPTED
     return status

@@ -1,11 +1,10 @@
 """Gate a batch. Exits 1 if an expectation failed, 2 if the batch can't be judged, and 0 otherwise."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from rotwatch.cli.duration import parse_duration
-from rotwatch.cli.output import printable
+from rotwatch.cli.output import say
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.gate.writers import as_json, as_junit, as_markdown, as_text
@@ -42,15 +41,6 @@ def run(args: argparse.Namespace) -> int:
     return verdict.exit_code or (0 if written else _BAD_INPUT)
 
 
-def gate_and_print(store: Path, batch: str) -> int:
-    """Gates a batch by the policy in its plan, and gives the exit code."""
-    from rotwatch.gate.check import check_batch
-
-    verdict = check_batch(store, batch)
-    print(as_text(verdict), end="")
-    return verdict.exit_code
-
-
 def _write_files(verdict: Verdict, args: argparse.Namespace) -> bool:
     """Says whether all were written. One that can't be must hide neither the others nor the verdict."""
     written = True
@@ -61,6 +51,6 @@ def _write_files(verdict: Verdict, args: argparse.Namespace) -> bool:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(render(verdict), encoding="utf-8")
         except OSError as error:
-            print(printable(f"rotwatch: cannot write {path}: {error.strerror}. Name another file."), file=sys.stderr)
+            say(f"rotwatch: cannot write {path}: {error.strerror}. Name another file.")
             written = False
     return written

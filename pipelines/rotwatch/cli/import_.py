@@ -2,12 +2,12 @@
 
 import argparse
 import re
-import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.output import one_line, print_table, printable
+from rotwatch.cli.output import one_line, print_table, say
+from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if args.since and not args.langsmith:
         raise RotwatchError("--since applies only to --langsmith. Leave it out to import files.")
     since = _moment(args.since) if args.since else None
+    refuse_a_file(args.store)
 
     from rotwatch.importers.files import import_paths
     from rotwatch.importers.ledger import open_ledger
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
                 import_project(args.langsmith, since, ledger)
         finally:
             for message in outcome.notes + outcome.problems:
-                print(f"rotwatch: {printable(message)}", file=sys.stderr)
+                say(f"rotwatch: {message}")
     _print_counts(outcome)
     for batch, runs in sorted(outcome.runs.items()):
         _print_checks(store.path, batch, sorted(runs))

@@ -1,6 +1,7 @@
 """Prints untrusted text and tables to a terminal."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -10,6 +11,11 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def printable(text: str) -> str:
     """Spells out the characters that a terminal would obey rather than show."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str) -> None:
+    """Progress and warnings go to standard error, so that standard output holds only results."""
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def one_line(value: object, width: int | None = None) -> str:

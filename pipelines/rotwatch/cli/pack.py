@@ -2,6 +2,8 @@
 
 import argparse
 
+from rotwatch.cli.output import one_line
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", help="the batch to pack (default: all)")
@@ -20,5 +22,5 @@ def run(args: argparse.Namespace) -> int:
     with store.held():
         problems = store.contents(args.batch, verify=True).problems
     for problem in problems:
-        print(f"Left as it is: {problem.file} {problem.problem}.")
+        print(f"Left as it is: {one_line(problem.file)} {one_line(problem.problem)}.")
     return 2 if problems else 0

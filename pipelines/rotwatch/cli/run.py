@@ -2,12 +2,12 @@
 
 import argparse
 import shlex
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.output import one_line, printable
+from rotwatch.cli.output import one_line, printable, say
+from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
@@ -47,11 +47,14 @@ def _positive(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.cli.check import gate_and_print
-    from rotwatch.cli.scores import print_scores
+    refuse_a_file(args.store)
+
+    from rotwatch.cli.scores import print_arms, print_details
     from rotwatch.experiment.batch import open_batch
     from rotwatch.experiment.cluster import Cluster
     from rotwatch.experiment.job import run_job
+    from rotwatch.gate.check import check_batch
+    from rotwatch.gate.writers import as_text
     from rotwatch.report import write_report
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store, folder_name
@@ -64,12 +67,16 @@ def run(args: argparse.Namespace) -> int:
         workers = args.workers or (cluster.threads if cluster else 1)
         _run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else run_job)
         pack(store, batch.name)
-        print_scores(store.path, batch.name)
-        status = gate_and_print(store.path, batch.name)
+        # The quickstart is a first look, and the study's tables would bury its one result.
+        if args.experiment != "quickstart":
+            print_details(store.path, batch.name)
+        verdict = check_batch(store.path, batch.name)
+        print(as_text(verdict))
+        print_arms(store.path, batch.name)
         dashboard = store.path / "reports" / f"{folder_name(batch.name)}.html"
-        write_report(store.path, dashboard, batch.name)
-        print(f"\nDashboard: {printable(str(dashboard))}")
-    return status
+        write_report(store.path, dashboard, batch.name, verdict)
+        print(f"Dashboard: {printable(str(dashboard))}")
+    return verdict.exit_code
 
 
 def _set_up(args: argparse.Namespace) -> "Setup":
@@ -87,19 +94,17 @@ def _set_up(args: argparse.Namespace) -> "Setup":
     return Setup(path.stem, experiment, args.data, arms, args.limit, args.ollama_host)
 
 
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
-
-
 def _announce(setup: "Setup", batch: "Batch") -> None:
     resumed = f", {batch.already_done} already done" if batch.already_done else ""
-    _say(f"Batch {batch.name}: {len(batch.jobs)} runs to do{resumed}, with the model {setup.model.name}.")
+    say(f"Batch {batch.name}: {len(batch.jobs)} runs to do{resumed}, with the model {setup.model.name}.")
     if setup.data:
-        _say(f"Data: {len(setup.data.countries)} countries, {setup.data.credit}.")
+        say(f"Data: {len(setup.data.countries)} countries, {setup.data.credit}.")
     for arm in sorted(setup.experiment.arms.keys() - setup.arms.keys()):
-        _say(f"Arm {arm} is left out: losses can be injected only into the reference model.")
+        say(f"Arm {arm} is left out: losses can be injected only into the reference model.")
+    if setup.model.is_reference and any(group.kind == "file" for group in setup.experiment.tasks):
+        say("The reference model understands only the bundled kinds of question. For your own, name a --model.")
     if not setup.model.is_reference and not setup.tokenizer:
-        _say("No tokenizer is named, so triggers count one token a digit and about one a word. See --tokenizer.")
+        say("No tokenizer is named, so triggers count one token a digit and about one a word. See --tokenizer.")
 
 
 def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry") -> None:
@@ -121,15 +126,15 @@ def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry"
             outcomes.append(outcome)
             progress.advance(bar)
             if outcome.error or not console.is_terminal:
-                _say(f"[{len(outcomes)}/{len(batch.jobs)}] {_described(outcome)}")
+                say(f"[{len(outcomes)}/{len(batch.jobs)}] {_described(outcome)}")
 
         try:
             run_jobs(batch.jobs, store, workers, show, carry)
         except KeyboardInterrupt:
-            _say(f"Finished runs are saved. The same command resumes batch {batch.name}.")
+            say(f"Finished runs are saved. The same command resumes batch {batch.name}.")
             raise
     if failed := sum(outcome.error is not None for outcome in outcomes):
-        _say(f"{failed} of the runs failed. To try only those again, add --batch {shlex.quote(batch.name)}.")
+        say(f"{failed} of the runs failed. To try only those again, add --batch {shlex.quote(batch.name)}.")
 
 
 def _described(outcome: "Outcome") -> str:

@@ -1,4 +1,4 @@
-"""Prints a batch's tables. Every figure comes from `study_scores` or `arm_rates`, and is only laid out here."""
+"""Prints a batch's tables. Every figure comes from a view, and is only laid out here."""
 
 import json
 import re
@@ -12,7 +12,15 @@ from rotwatch.judge.connection import open_store
 
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]
-_QUERY = """
+_ARMS_QUERY = """
+    select arm_scores.*, causes
+    from arm_scores
+    left join (
+        select batch, arm, string_agg(wrong_answers || ' ' || cause, ', ' order by wrong_answers desc, cause) as causes
+        from arm_blame group by all
+    ) using (batch, arm)
+"""
+_DETAILS_QUERY = """
     select study_scores.*, arm_rates.low, arm_rates.high
     from study_scores
     left join (from arm_rates where measure = 'correct') as arm_rates using (batch, arm)
@@ -27,11 +35,24 @@ def _with_share(column: str) -> Callable[[_Row], str]:
     return lambda row: "-" if row[f"{column}_rate"] is None else f"{row[column]} ({row[f'{column}_rate']:.0%})"
 
 
+def _count(verdict: str) -> Callable[[_Row], object]:
+    return lambda row: "-" if row[f"{verdict}_rate"] is None else row[verdict]
+
+
 def _over_window(row: _Row) -> object:
     known, unknown = row["runs_over_window"], row["runs_overflow_unknown"]
     return f"{known} ({unknown} unknown)" if unknown and known is not None else known
 
 
+_OVERVIEW: _Columns = {
+    "correct": lambda row: f"{row['correct']} of {row['scored']}" if row["scored"] else None,
+    "over window": _over_window,
+    "peak": _plain("median_peak_context"),
+    "summaries": _plain("summaries_written"),
+    "fallbacks": _plain("silent_fallbacks"),
+    **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped")},
+    "why answers were wrong": lambda row: row["causes"] or "-",
+}
 _SCORES: _Columns = {
     "runs": _plain("runs"),
     "failed": _plain("runs_not_finished"),
@@ -72,31 +93,42 @@ _FIXED_PROMPT: _Columns = {
 }
 
 
-def print_scores(store: Path, batch: str) -> None:
-    """The details come first, so that the table of arms stands next to the gate's verdict."""
+def print_arms(store: Path, batch: str) -> None:
+    """The one table that says which arm lost what, and why."""
+    arms, model = _read(store, batch, _ARMS_QUERY)
+    failed = {"failed": _plain("runs_not_finished")} if any(row["runs_not_finished"] for row in arms) else {}
+    _print("Arms, with median peak context and the needed facts in summaries", model, failed | _OVERVIEW, arms)
+    if model == REFERENCE:
+        print("These are reference-model results: they measure the harness, not a language model.")
+
+
+def print_details(store: Path, batch: str) -> None:
+    rows, model = _read(store, batch, _DETAILS_QUERY)
+    arms = [row for row in rows if row["all_levels"]]
+    if levels := [row for row in rows if row["difficulty"] is not None]:
+        _print("By difficulty", model, {"difficulty": lambda row: row["difficulty"]} | _SCORES | _CONTEXT, levels)
+    _print("All difficulties, with median peak context and seconds", model, _SCORES | _INTERVAL | _CONTEXT, arms)
+    _print("Tokens in the fixed part of every prompt", model, _FIXED_PROMPT, arms)
+    _print("Effort, as a mean per run", model, _EFFORT, arms)
+    _print("Needed facts in written summaries, and their recovery from files", model, _FACTS, arms)
+
+
+def _read(store: Path, batch: str, query: str) -> tuple[list[_Row], str]:
+    """The query's rows, with arms in the experiment's order, and the model that made them."""
     with open_store(store, batch=batch) as db:
-        scores = db.sql(_QUERY)
+        scores = db.sql(query)
         rows = [dict(zip(scores.columns, row, strict=True)) for row in scores.fetchall()]
         settings = json.loads(db.sql("select settings from batches").fetchall()[0][0])
     places = {arm: place for place, arm in enumerate(settings["arms"])}
-    rows.sort(key=lambda row: (places.get(row["arm"], len(places)), _natural(row["difficulty"] or "")))
-    arms = [row for row in rows if row["all_levels"]]
-    levels = [row for row in rows if row["difficulty"] is not None]
+    rows.sort(key=lambda row: (places.get(row["arm"], len(places)), _natural(row.get("difficulty") or "")))
+    return rows, settings["model"]
 
-    def table(title: str, columns: _Columns, shown: list[_Row]) -> None:
-        source = "reference model" if settings["model"] == REFERENCE else printable(settings["model"])
-        print(f"{title} ({source})")
-        print_table(["arm", *columns], [[row["arm"], *(cell(row) for cell in columns.values())] for row in shown])
-        print()
 
-    if settings["model"] == REFERENCE:
-        print("These are reference-model results: they measure the harness, not a language model.\n")
-    if levels:
-        table("By difficulty", {"difficulty": lambda row: row["difficulty"]} | _SCORES | _CONTEXT, levels)
-    table("Tokens in the fixed part of every prompt", _FIXED_PROMPT, arms)
-    table("Effort, as a mean per run", _EFFORT, arms)
-    table("Needed facts in written summaries, and their recovery from files", _FACTS, arms)
-    table("Arms, with median peak context and seconds", _SCORES | _INTERVAL | _CONTEXT, arms)
+def _print(title: str, model: str, columns: _Columns, rows: list[_Row]) -> None:
+    print(f"{title} ({'reference model' if model == REFERENCE else printable(model)})")
+    cells = [[row["arm"], *(cell(row) for cell in columns.values())] for row in rows]
+    print_table(["arm", *columns], cells, width=None)
+    print()
 
 
 def _natural(label: str) -> tuple[str, list[int]]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from rotwatch.cli.output import one_line, print_table
+from rotwatch.cli.stores import connect_and_warn
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.judge.connection import connect
-
-    db = connect(args.store)
+    db = connect_and_warn(args.store)
     run_id = _find(db, args.run)
 
     def rows(query: str) -> list[Row]:

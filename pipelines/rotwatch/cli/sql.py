@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from rotwatch.cli.output import print_table
+from rotwatch.cli.stores import connect_and_warn
 from rotwatch.errors import RotwatchError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -23,12 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import duckdb
 
-    from rotwatch.judge.connection import connect
-
     query = sys.stdin.read() if args.query == "-" else args.query
     if not query.strip():
         raise RotwatchError("the query is empty. Try: rotwatch sql 'select * from arm_scores'")
-    db = connect(args.store)
+    db = connect_and_warn(args.store)
     try:
         result = db.sql(query)
         if result is None:

@@ -3,6 +3,7 @@
 import concurrent.futures.thread
 import contextvars
 import itertools
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +17,9 @@ from rotwatch.experiment.spec import Limits
 
 _POLL_SECONDS = 0.1
 Result = TypeVar("Result")
+
+# LangChain logs whatever a callback raises, and the watchdog raises on purpose.
+logging.getLogger("langchain_core.callbacks.manager").addFilter(lambda record: "Watchdog." not in record.getMessage())
 
 
 class LimitExceeded(ModelError):

@@ -1,0 +1,34 @@
+"""What several commands say about the store that they were given."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rotwatch.cli.output import one_line, say
+from rotwatch.errors import RotwatchError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+def refuse_a_file(store: Path) -> None:
+    if store.is_file():
+        raise RotwatchError(f"{store} is a file, and a store is a folder. Name another with --store.")
+
+
+def connect_and_warn(store: Path) -> "DuckDBPyConnection":
+    from rotwatch.judge.connection import connect
+
+    db = connect(store)
+    warn_of_damage([file for (file,) in db.sql("select file from store_problems order by file").fetchall()])
+    return db
+
+
+def warn_of_damage(files: Sequence[str]) -> None:
+    """Or a result from part of the store would pass for one from all of it."""
+    if files:
+        others = f" and {len(files) - 1} more" if len(files) > 1 else ""
+        say(
+            f"rotwatch: runs are left out, since {one_line(files[0])}{others} can't be read. "
+            "The view store_problems says why."
+        )
