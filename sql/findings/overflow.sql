@@ -28,7 +28,10 @@ select
         when reason = 'count above window' then 'Declare the window that the server really has.'
         when delivery = 'unknown' and context_window is null
             then 'Declare the window: window= in rotwatch.record, or --window on import.'
-        when delivery = 'unknown' then 'Pass tokenizer= to rotwatch.record, or have the model report its usage.'
+        when reason = 'prompt not held' then 'Trace whole prompts, and have the model report its usage.'
+        when delivery = 'unknown' and received is null
+            then 'Have the model report its usage, or record the agent with tokenizer=.'
+        when delivery = 'unknown' then 'Only a tokenizer can tell, and an import has none: record with tokenizer=.'
         when sent_tokens < context_window
             then 'The server''s real window is smaller than the declared one: set num_ctx to ' || context_window || '.'
         when role = 'summarizer' then 'Lower the summarisation trigger, or give the summariser a larger num_ctx.'

@@ -64,7 +64,8 @@ select
     end as evidence,
     case
         when result = 'passed' then null
-        when result = 'unknown' then 'Pass window= and tokenizer= to rotwatch.record.'
+        when context_window is null then 'Declare the window: window= in rotwatch.record, or --window on import.'
+        when result = 'unknown' then 'Trace whole prompts with their summaries and usage, or record with tokenizer=.'
         when outcome = 'written'
             then 'A batch of parallel tool calls is never split: ask for fewer at once, lower keep, or offload results.'
         when outcome is not null then 'Mend the summary first: see this run''s other findings.'
