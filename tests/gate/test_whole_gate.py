@@ -13,7 +13,7 @@ from deepagents.backends import StateBackend
 from deepagents.middleware.summarization import SummarizationMiddleware
 
 import rotwatch
-from agents import ScriptedModel, ask, lookups, plain_agent, prompt_tokens, rainfall
+from agents import ScriptedModel, ask, lookups, plain_agent, prompt_tokens, rainfall, trimmed_agent
 from rotwatch.recorder.recording import Recording
 
 WINDOW = 16_384
@@ -102,3 +102,15 @@ def test_a_fresh_batch_of_replays_does_not_stand_in_for_a_night(check, tmp_path)
     # The batch met the other rule of that name.
     names = [case.get("name") for case in ElementTree.parse(tmp_path / "junit.xml").iter("testcase")]
     assert {"max age", "max age (2)"} <= set(names)
+
+
+def test_an_arm_recorded_under_the_name_of_a_replay_is_gated(check, tmp_path):
+    header = {"batch": "night", "context_window": WINDOW}
+    for labels in ({"arm": "prod"}, {"arm": "prod+brief", "source": "replay"}):
+        with Recording(tmp_path / "traces", header | labels):
+            ask(plain_agent(ScriptedModel()))
+    with Recording(tmp_path / "traces", header | {"arm": "prod+brief"}):
+        ask(trimmed_agent(ScriptedModel(script=lookups(20))))
+    result = check(None, None, at=tmp_path / "traces")
+    assert result.code == 1
+    assert ("finding", "summary_fallback", "prod+brief") in result.failed

@@ -71,8 +71,10 @@ def check_batch(
 
 def _trials(db: duckdb.DuckDBPyConnection, policy: Policy) -> list[str]:
     """Replays beside an agent's own runs are trials, which must not fail its build unless the policy names them."""
-    query = """select distinct arm from runs where source = 'replay'
-        and (exists (from runs where source is distinct from 'replay') or exists (from planned_runs))"""
+    query = """with own as (
+            select arm from runs where source is distinct from 'replay' union select arm from planned_runs
+        )
+        select arm from runs where exists (from own) except from own"""
     return sorted({arm for (arm,) in db.sql(query).fetchall()} - policy.arms.keys())
 
 
