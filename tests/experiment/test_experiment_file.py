@@ -36,6 +36,8 @@ def test_the_bundled_summary_prompts_differ():
         (SMALL + "[arms.a]\nagent = 'plain'\ntrigger = 0.5", "'trigger' does nothing for the agent 'plain'"),
         (SMALL + "[arms.plain]\n[policy.arms.plian]", "no such arm. Did you mean 'plain'"),
         (SMALL + "[arms.a]\n[model_options]\napi_key = 'x'", "would be written into the store"),
+        (SMALL + "[arms.a]\n[model_options]\naws_session_token = 'x'", "'aws_session_token' would be written"),
+        (SMALL + "[arms.a]\n[model_options]\nbase_url = 'http://me:x@127.0.0.1:1'", "password in an address"),
         (SMALL + "[arms.a]\nagent = 'nowhere:make'", "could not load nowhere:make"),
         (SMALL + f"[arms.a]\nagent = '{OWN}:takes_nothing'", r"function\(model, tools\)"),
         (SMALL.replace("series", "seires") + "[arms.a]", "Did you mean 'series'"),

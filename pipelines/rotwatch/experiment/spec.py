@@ -16,6 +16,9 @@ from rotwatch.wording import suggestion
 
 MAX_RUNS = 100_000
 _IMPORTABLE = re.compile(r"[\w.]+:[\w.]+")
+_SECRET_KEY = re.compile(
+    r'"(\w*(?:api_?key|secret|password|authorization)\w*|\w*(?:api|access|auth|_ad|bearer|session)_token)":'
+)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -192,8 +195,10 @@ class Experiment(_Section):
     @field_validator("model_options")
     @classmethod
     def _safe_to_record(cls, options: dict[str, Any]) -> dict[str, Any]:
-        if secret := re.search(r'"(\w*(?:api_?key|secret|password|authorization)\w*)":', _lower_json(options)):
+        if secret := _SECRET_KEY.search(_lower_json(options)):
             raise ValueError(f"'{secret[1]}' would be written into the store. Set it in the environment.")
+        if re.search(r'"\w+://[^/"]*@', _lower_json(options)):
+            raise ValueError("the password in an address would be written into the store. Set it in the environment.")
         if "num_ctx" in options:
             raise ValueError("'num_ctx' is set from 'window'. Set that instead.")
         return options
