@@ -143,7 +143,9 @@ def _recognised(file: RecordFile) -> tuple[str, Iterator[Record]]:
             "rotwatch reads LangSmith runs, OpenTelemetry spans, Claude Code transcripts and Codex rollouts."
         )
     if file.broken:
-        raise RotwatchError("line {}: {}. Export it as JSON or JSON Lines.".format(*file.broken[0]))
+        raise RotwatchError("line {}: {}. Export it as JSON or JSON Lines, in UTF-8.".format(*file.broken[0]))
     if file.cut_at:
-        raise RotwatchError(f"line {file.cut_at} is half-written or not JSON, and there is no other. Export it again.")
+        raise RotwatchError(
+            f"line {file.cut_at} is half-written, not JSON or not UTF-8, and there is no other. Export it again."
+        )
     raise RotwatchError("it holds no records. Export it again.")

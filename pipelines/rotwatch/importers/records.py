@@ -45,8 +45,6 @@ class RecordFile:
         with opener(self.path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = self._lines(file)
             opening = [line for _, line in zip(range(2), lines, strict=False)]
-            if opening and "\0" in opening[0][1][:100]:
-                raise RotwatchError("it is not UTF-8 text. Save it as UTF-8.")
             if _is_document([text for _, text in opening]):
                 yield from self._documents(opening, file)
                 return
@@ -90,7 +88,7 @@ class RecordFile:
         except json.JSONDecodeError as error:
             line = error.lineno + opening[0][0] - 1
             if not has_values:
-                raise RotwatchError(f"line {line} is not JSON ({error.msg}). Export it again.") from None
+                raise RotwatchError(f"line {line} is not JSON ({error.msg}), or not UTF-8. Export it again.") from None
             if "\n" in text[error.pos :].strip():
                 self.broken.append((line, f"it is not JSON ({error.msg}), and nothing after it was read"))
             else:
