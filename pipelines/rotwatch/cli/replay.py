@@ -2,13 +2,13 @@
 
 import argparse
 import shlex
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.output import one_line, print_table, printable
+from rotwatch.cli.output import one_line, print_table, say
 from rotwatch.cli.run import _positive
+from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.experiment.prompts import load_prompts
     from rotwatch.replay.plan import Request
+    from rotwatch.replay.prompts import load_prompts
     from rotwatch.replay.runner import sole_replayer
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store
@@ -73,6 +73,7 @@ def _latest_recorded(store: "Store") -> str:
         with open_store(store.path, batch=batch) as db:
             if db.sql("select 1 from runs where source is distinct from 'replay' limit 1").fetchall():
                 return batch
+    warn_of_damage([problem.file for problem in store.contents().problems])
     raise RotwatchError(f"{store.path} holds no runs. Record some with rotwatch.record, or name another --store.")
 
 
@@ -90,30 +91,26 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
                 raise RotwatchError(f"{' '.join(problems[0])}. Restore it from a copy, or move it out of the store.")
         plan = make_plan(request, source, target, into)
         misses += Counter({"its run is unfinished": plan.in_unfinished_runs})
-        _say(f"Batch {batch}: {len(plan.jobs)} replays to do, {plan.already_done} already done.")
+        say(f"Batch {batch}: {len(plan.jobs)} replays to do, {plan.already_done} already done.")
         for number, job in enumerate(plan.jobs, start=1):
             try:
                 outcome = run_job(job, store, source, target)
             except KeyboardInterrupt:
-                _say("The summaries written so far are saved. The same command resumes.")
+                say("The summaries written so far are saved. The same command resumes.")
                 raise
             misses.update(miss.reason for miss in outcome.misses)
             stopped += outcome.error is not None
             name = one_line(job.header["task"] or job.header["derived_from"], 60)
             done = f"{job.compactions - len(outcome.misses)} of {job.compactions} compaction(s) replayed."
             error = f" {one_line(outcome.error, 300)}" if outcome.error else ""
-            _say(f"[{number}/{len(plan.jobs)}] {one_line(job.header['arm'])} {name}: {done}{error}")
+            say(f"[{number}/{len(plan.jobs)}] {one_line(job.header['arm'])} {name}: {done}{error}")
     return plan, misses, stopped
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
     """Returns whether any run was replayed to its end."""
     from rotwatch.judge.connection import open_store
-    from rotwatch.replay.original import rows
+    from rotwatch.judge.engine import rows
 
     with open_store(store, batch=batch if batch == into else None) as db:
         scores = rows(db, "from replay_scores where batch = $1 and list_contains($2, arm)", into, list(plan.arms))
