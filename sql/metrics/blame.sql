@@ -11,7 +11,7 @@ with by_fate as (
     group by run_id, fate
 ),
 
-chief as (
+ranked as (
     select *
     from by_fate
     qualify row_number() over (
@@ -19,18 +19,40 @@ chief as (
             order by
                 list_position(['unknown', 'never_looked_up', 'in_plain_sight'], cause) nulls first, facts desc, call asc
         ) = 1
+),
+
+-- A cut takes the oldest messages, the question first. An agent without its question looks nothing more up.
+cut_endings as (
+    select
+        run_id,
+        max(call) as call
+    from calls
+    where role = 'main' and status = 'answered'
+    group by run_id
+    having arg_max_null(overflowed, call)
+),
+
+chief as (
+    select
+        ranked.*,
+        if(ranked.cause = 'never_looked_up', cut_endings.call, null) as cut_call
+    from ranked
+    left join cut_endings using (run_id)
 )
 
 select
     run_id,
-    coalesce(chief.cause, 'unknown') as cause,
-    chief.call,
+    if(chief.cut_call is null, coalesce(chief.cause, 'unknown'), 'cut_by_provider') as cause,
+    coalesce(chief.cut_call, chief.call) as call,
     chief.facts,
     chief.facts_needed,
     coalesce(
         format('{} of {} needed facts, such as {}, ', chief.facts, chief.facts_needed, chief.example)
         || case chief.cause
-            when 'never_looked_up' then 'were never looked up.'
+            when 'never_looked_up'
+                then 'were never looked up' || if(
+                        chief.cut_call is null, '.', ': the provider had cut the start of the conversation.'
+                    )
             when 'cut_by_provider' then 'were sent, and cut by the provider.'
             when 'lost_to_fallback' then 'were replaced by a fallback or an unusable summary.'
             when 'dropped_by_summary' then 'were dropped by a summary.'

@@ -31,6 +31,9 @@ def summarising(summary):
 CASES = {
     "never_looked_up": lambda: plain_agent(ScriptedModel(script=lookups(3, first=1))),
     "cut_by_provider": lambda: plain_agent(ScriptedModel(script=lookups(35), report=cutting_at(WINDOW))),
+    "cut_by_provider before the lookup": lambda: plain_agent(
+        ScriptedModel(script=lookups(35, first=1), report=cutting_at(WINDOW))
+    ),
     "lost_to_fallback": lambda: trimmed_agent(ScriptedModel(script=lookups(24))),
     "dropped_by_summary": lambda: summarising(GOOD_SUMMARY),
     "misstated_by_summary": lambda: summarising(f"{GOOD_SUMMARY}\nStation0 had 12.3 mm in {YEAR}."),
