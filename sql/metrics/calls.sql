@@ -1,4 +1,21 @@
 -- One row per model call. The last six token columns split `sent_tokens` by estimate.
+with rated as (
+    select
+        *,
+        -- The fixed part keeps the size that it had in the conversation's first call, when there was little else.
+        least(
+            first_value(tokens_per_fine) over (partition by run_id, conversation, model order by call),
+            sent_tokens / nullif(fine - history_fine / 2, 0)
+        ) as fixed_rate,
+        if(
+            prompt_held = 'whole',
+            (sent_tokens - (fine - history_fine) * fixed_rate) / nullif(history_fine, 0),
+            tokens_per_fine
+        ) as history_rate
+    from stg_delivery
+    where status is distinct from 'carried'
+)
+
 select
     run_id,
     call,
@@ -18,13 +35,11 @@ select
     finish_reason,
     case delivery when 'cut' then true when 'whole' then false end as overflowed,
     reply,
-    round(schema_fine * tokens_per_fine)::bigint as schema_tokens,
-    round(system_fine * tokens_per_fine)::bigint as system_tokens,
-    round(summary_fine * tokens_per_fine)::bigint as summary_tokens,
-    round((fine - schema_fine - system_fine - summary_fine - reply_fine - result_fine) * tokens_per_fine)::bigint
-        as user_tokens,
-    round(reply_fine * tokens_per_fine)::bigint as reply_tokens,
-    round(result_fine * tokens_per_fine)::bigint as result_tokens
-from stg_delivery
-where status is distinct from 'carried'
+    round(schema_fine * fixed_rate)::bigint as schema_tokens,
+    round(system_fine * fixed_rate)::bigint as system_tokens,
+    round(summary_fine * history_rate)::bigint as summary_tokens,
+    round((history_fine - summary_fine - reply_fine - result_fine) * history_rate)::bigint as user_tokens,
+    round(reply_fine * history_rate)::bigint as reply_tokens,
+    round(result_fine * history_rate)::bigint as result_tokens
+from rated
 order by run_id, call

@@ -233,6 +233,13 @@ def test_a_full_window_passes_and_one_token_more_does_not(tmp_path, tokenizer):
     assert overflowed["over"] is not False
 
 
+def test_the_parts_of_a_prompt_add_up_and_the_fixed_ones_stay(db):
+    parts = "schema_tokens + system_tokens + summary_tokens + user_tokens + reply_tokens + result_tokens"
+    query = f"""select max(abs(sent_tokens - ({parts}))) <= 3, count(distinct schema_tokens)
+        from calls join runs using (run_id) where arm = 'provider_refuses_and_the_agent_recovers' and role = 'main'"""
+    assert db.sql(query).fetchall() == [(True, 1)]
+
+
 def test_peak_context_is_what_was_sent_before_the_cut(db):
     sizes = []
     loop(lookups(40), lambda messages, tools: sizes.append(prompt_tokens(messages, tools)))
