@@ -1,11 +1,12 @@
 """Import traces from LangSmith, OpenTelemetry, Claude Code or Codex."""
 
 import argparse
-import re
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rotwatch.cli.duration import parse_duration
 from rotwatch.cli.output import one_line, print_table, say
 from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
@@ -13,7 +14,6 @@ from rotwatch.errors import RotwatchError
 if TYPE_CHECKING:
     from rotwatch.importers.ledger import Outcome
 
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _FATES = {
     "new": "new",
     "replaced": "replaced",
@@ -81,8 +81,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _moment(text: str) -> datetime:
-    if age := re.fullmatch(r"(\d{1,4}) ?([mhdw])", text.strip().lower()):
-        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    with suppress(RotwatchError, OverflowError):
+        return datetime.now(UTC) - parse_duration("--since", text)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
