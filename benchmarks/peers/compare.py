@@ -16,7 +16,13 @@ from rotwatch.cli.output import print_table
 
 TOOLS = ["rotwatch", "inspect", "mlflow"]
 LONG_RUN = [Task(0, steps=200, summarises=False)]
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "MLFLOW_MODEL_CATALOG_URI": ""}
+SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    # With its default queue, MLflow discards traces that come this fast.
+    "MLFLOW_ASYNC_TRACE_LOGGING_MAX_QUEUE_SIZE": "1000000",
+}
 
 
 def timed(clock, work, *arguments):
@@ -64,7 +70,7 @@ def main(runs):
         print(f"Measuring {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as scratch:
             command = [sys.executable, Path(__file__).resolve(), str(runs), name]
-            subprocess.run(command, check=True, cwd=scratch, env=os.environ | QUIET, stdout=sys.stderr)
+            subprocess.run(command, check=True, cwd=scratch, env=os.environ | SETTINGS, stdout=sys.stderr)
             results[name] = json.loads(Path(scratch, "result.json").read_text())
     header = ["tool", "CPU ratio, 200 steps", "KB, 200 steps", f"KB, {runs} runs", "first answer, s", "again, s"]
     print_table(header, [[name, *result["figures"]] for name, result in results.items()])
