@@ -53,7 +53,8 @@ def open_store(
     _load_listings(db, contents)
     live = {name: view for name, view in views().items() if view.is_live}
     for name in in_order({name: view.reads for name, view in live.items()}, list(live)):
-        db.execute(f"create view {name} as {live[name].sql}")
+        # Binding these views, which most queries never name, would take half the time of connecting.
+        db.execute(f"create view {name} with (defer_binding) as {live[name].sql}")
     return db
 
 

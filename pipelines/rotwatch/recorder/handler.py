@@ -208,7 +208,6 @@ class Handler(BaseCallbackHandler):
         self.guarded = guarded
 
     on_chain_start = _forward("on_chain_start")
-    on_chain_end = _forward("on_chain_end")
     on_chain_error = _forward("on_chain_error")
     on_chat_model_start = _forward("on_chat_model_start")
     on_llm_start = _forward("on_llm_start")
@@ -217,3 +216,7 @@ class Handler(BaseCallbackHandler):
     on_tool_start = _forward("on_tool_start")
     on_tool_end = _forward("on_tool_end")
     on_tool_error = _forward("on_tool_error")
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
+        """A third of all events, and one that cannot fail, so it goes without the guard."""
+        self.observer.on_chain_end(outputs, run_id=run_id)

@@ -57,7 +57,7 @@ class RunBuilder(RunRows):
         self.counts: Counter[str] = Counter()
         self._count_tokens = count_tokens
         self._redact = redact
-        self._pool: dict[Message, int] = {}
+        self._pool: dict[tuple[object, ...], int] = {}
         # Conversation -> its last prompt, the call since which each position has held its message, and that last call.
         self._last_prompts: dict[int, tuple[list[int], list[int], int]] = {}
         defaults = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
@@ -78,6 +78,9 @@ class RunBuilder(RunRows):
         for column, value in values.items():
             if type(value) is list or (type(value) is str and not value.isascii()):
                 values[column] = _encodable(value)
+        self._keep(table, values)
+
+    def _keep(self, table: str, values: Row) -> None:
         self.amend(table, values)
         if self.on_row:
             self.on_row(table, values)
@@ -92,32 +95,41 @@ class RunBuilder(RunRows):
     def message(self, message: Message) -> int:
         """The message's number, adding it if it is new."""
         identity = message.identity()
-        if identity not in self._pool:
-            row = message._asdict() | {"chars": None if message.text is None else len(message.text)}
-            requests = (
-                json.loads(message.tool_calls) if message.tool_calls and (self._redact or self._count_tokens) else []
-            )
-            if requests and self._redact:
-                row["tool_calls"] = to_json([{**call, "args": self._redacted(call["args"])} for call in requests])
-            if self._count_tokens:
-                # Chat templates render a request's name and arguments, and not its id.
-                rendered = "".join(to_json({"name": call["name"], "arguments": call["args"]}) for call in requests)
-                row["tokens"] = self._count_tokens(_encodable((message.text or "") + rendered))
-            self._pool[identity] = self.add("messages", **row)
-        return self._pool[identity]
+        number = self._pool.get(identity)
+        if number is None:
+            row = dict(zip(Message._fields, message, strict=True))
+            row["chars"] = None if message.text is None else len(message.text)
+            if self._redact or self._count_tokens:
+                row |= self._redacted_and_counted(message)
+            number = row["message"] = self.counts["messages"] + 1
+            self._put("messages", row)
+            self._pool[identity] = self.counts["messages"] = number
+        return number
+
+    def _redacted_and_counted(self, message: Message) -> Row:
+        columns: Row = {}
+        requests = json.loads(message.tool_calls or "[]")
+        if requests and self._redact:
+            columns["tool_calls"] = to_json([{**call, "args": self._redacted(call["args"])} for call in requests])
+        if self._count_tokens:
+            # Chat templates render a request's name and arguments, and not its id.
+            rendered = "".join(to_json({"name": call["name"], "arguments": call["args"]}) for call in requests)
+            columns["tokens"] = self._count_tokens(_encodable((message.text or "") + rendered))
+        return columns
 
     def call(self, conversation: int, prompt: Sequence[int], **values: Any) -> int:
         """Adds a call that sent these messages, noting only how they differ from the conversation's last prompt."""
         call = self.counts["calls"] + 1
         before, first_calls, last_call = self._last_prompts.get(conversation, ([], [], 0))
+        key = {"conversation": conversation}
         shared = range(min(len(before), len(prompt)))
         changed = [] if prompt[: len(before)] == before else [at for at in shared if prompt[at] != before[at]]
         for at in [*changed, *range(len(prompt), len(before))]:
-            self.put("prompts", conversation=conversation, position=at, first_call=first_calls[at], last_call=last_call)
+            self._keep("prompts", {**key, "position": at, "first_call": first_calls[at], "last_call": last_call})
         del first_calls[len(prompt) :]
         for at in [*changed, *range(len(before), len(prompt))]:
             first_calls[at : at + 1] = [call]
-            self.put("prompts", conversation=conversation, position=at, first_call=call, message=prompt[at])
+            self._keep("prompts", {**key, "position": at, "first_call": call, "message": prompt[at]})
         self._last_prompts[conversation] = (list(prompt), first_calls, call)
         return self.add("calls", conversation=conversation, **{"status": "unfinished", "prompt_held": "whole"} | values)
 

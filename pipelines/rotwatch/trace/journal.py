@@ -4,6 +4,7 @@ import fcntl
 import json
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -17,27 +18,27 @@ class Journal:
 
     def __init__(self, path: Path, header: Row) -> None:
         self.path = path
-        self._pending: list[bytes] = []
+        self._pending: list[tuple[str, Row]] = []
         self._file = path.open("xb")
         fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
-            self._write([to_json({"format": FORMAT, "run": header})])
+            self._write_line({"format": FORMAT, "run": header})
         except OSError:
             self.close()
             path.unlink()
             raise
 
     def append(self, table: str, values: Row) -> None:
-        self._pending.append(to_json([table, values]))
+        self._pending.append((table, values))
         # A call's row is the last of its event. Other rows wait for one, which halves the writes.
         if table in ("calls", "runs", "facts"):
             self.flush()
 
     def flush(self) -> None:
-        lines, self._pending = self._pending, []
-        if lines and not self._file.closed:
+        rows, self._pending = self._pending, []
+        if rows and not self._file.closed:
             try:
-                self._write(lines)
+                self._write_line(rows)
             except OSError:
                 # The run is whole in memory and may yet be committed, so only the journal is given up.
                 self.close()
@@ -46,8 +47,8 @@ class Journal:
         with suppress(OSError):
             self._file.close()
 
-    def _write(self, lines: list[bytes]) -> None:
-        self._file.write(b"\n".join(lines) + b"\n")
+    def _write_line(self, content: object) -> None:
+        self._file.write(to_json(content) + b"\n")
         self._file.flush()
 
 
@@ -67,7 +68,7 @@ def read_journal(path: Path) -> RunRows:
     first, *lines = path.read_bytes().split(b"\n")[:-1]
     header = json.loads(first)["run"]
     run = RunRows(header["run_id"])
-    for table, values in [("runs", header), *map(json.loads, lines)]:
+    for table, values in [("runs", header), *chain.from_iterable(map(json.loads, lines))]:
         times = {name: datetime.fromisoformat(values[name]) for name in ("started_at", "ended_at") if values.get(name)}
         run.amend(table, values | times)
     run.header["status"] = "unfinished"

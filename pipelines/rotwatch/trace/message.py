@@ -21,14 +21,14 @@ class Message(NamedTuple):
     is_error: bool = False
     attachments: int = 0
 
-    def identity(self) -> "Message":
+    def identity(self) -> tuple[object, ...]:
         """What makes two messages the same one.
 
         Content decides, because LangChain gives a history that is kept as dicts new ids at every call.
         A possible summary keeps its id, because two fallbacks have the same text.
         """
         may_be_summary = self.is_summary or (self.role != "tool" and mentions_summary(self.text))
-        return self if may_be_summary else self._replace(message_id=None)
+        return self if may_be_summary else self[:2] + self[3:]
 
 
 def mentions_summary(text: str | None) -> bool:
