@@ -159,6 +159,17 @@ def test_a_message_edited_in_place_is_stored_in_both_forms(tmp_path):
     assert rows(tmp_path, "select text from messages where role = 'user' order by message") == [("before",), ("after",)]
 
 
+@pytest.mark.parametrize(("station", "later_requests"), [("short", 15), ("long " * 50, 40)])
+def test_arguments_edited_in_place_are_stored_in_both_forms(tmp_path, station, later_requests):
+    history = [HumanMessage(TASK), asking(request("rainfall", station=station)), *lookups(later_requests)]
+    with rotwatch.record(tmp_path):
+        ScriptedModel().invoke(history)
+        history[1].tool_calls[0]["args"]["station"] = "edited"
+        ScriptedModel().invoke(history)
+    stations = rows(tmp_path, "select tool_calls ->> '$[0].args.station' from messages")
+    assert {(station,), ("edited",)} <= set(stations)
+
+
 def test_a_tokenizer_file_counts_when_the_provider_does_not(tmp_path):
     model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
     Tokenizer.from_str(

@@ -1,7 +1,7 @@
 """The LangChain callback that writes what it sees into a run."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from time import time_ns
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +17,11 @@ from rotwatch.recorder.run_tree import Conversation, Span, history_in, is_agent_
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, to_json
 from rotwatch.wording import describe
+
+
+def _now() -> int:
+    """Microseconds since the epoch, which cost less to journal and to store than a datetime."""
+    return time_ns() // 1000
 
 
 class Observer:
@@ -86,7 +91,7 @@ class Observer:
             model=str(model or parameters.get("_type") or "") or None,
             provider=metadata.get("ls_provider"),
             **window_columns(serialized or {}, parameters),
-            started_at=datetime.now(UTC),
+            started_at=_now(),
             external_id=str(run_id),
         )
         conversation.last_call, conversation.last_prompt = call, prompt
@@ -102,14 +107,14 @@ class Observer:
         reply = generation.message if isinstance(generation, ChatGeneration) else AIMessage(generation.text)
         number = self._memo.number(reply)
         columns = reply_columns(reply, {**(response.llm_output or {}), **(generation.generation_info or {})})
-        self._run.put("calls", call=call, status="answered", ended_at=datetime.now(UTC), reply=number, **columns)
+        self._run.put("calls", call=call, status="answered", ended_at=_now(), reply=number, **columns)
         self._conversations.note_reply(conversation, number)
         for request in getattr(reply, "tool_calls", ()):
             self._requesters[request.get("id")] = conversation
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         call, _ = self._calls.pop(run_id)
-        self._run.put("calls", call=call, status="failed", ended_at=datetime.now(UTC), error=describe(error))
+        self._run.put("calls", call=call, status="failed", ended_at=_now(), error=describe(error))
 
     def on_tool_start(
         self,
@@ -137,20 +142,20 @@ class Observer:
             tool_call_id=request,
             name=name,
             arguments=input_str if event.get("inputs") is None else event["inputs"],
-            started_at=datetime.now(UTC),
+            started_at=_now(),
         )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         span = self._spans.pop(run_id)
         request = self._run.rows["tool_results"][(span.tool_run,)]["tool_call_id"]
         number = self._result_number(output, request)
-        self._run.put("tool_results", tool_run=span.tool_run, message=number, ended_at=datetime.now(UTC))
+        self._run.put("tool_results", tool_run=span.tool_run, message=number, ended_at=_now())
         if span.requester and number:
             span.requester.seen.add(number)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         span = self._spans.pop(run_id)
-        self._run.put("tool_results", tool_run=span.tool_run, error=describe(error), ended_at=datetime.now(UTC))
+        self._run.put("tool_results", tool_run=span.tool_run, error=describe(error), ended_at=_now())
 
     def _span_above(self, parent_run_id: UUID | None) -> Span | None:
         """While LangSmith traces, a run's parent may be one of its own spans, of which callbacks hear nothing."""

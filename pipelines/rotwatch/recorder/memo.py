@@ -3,16 +3,21 @@
 Middleware edits messages in place, so each is compared with a copy of what it held.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import chain
 from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 
 from rotwatch.recorder.langchain_messages import to_message
 from rotwatch.trace.message import Message
 
-_content, _tool_calls = attrgetter("content"), attrgetter("tool_calls")
+_content = attrgetter("content")
+# Comparing every old request at every step was a sixth of recording's cost. Only long ones can change a finding.
+_RECENT_REQUESTS = 16
+_LONG_REQUEST_CHARS = 200
 
 
 def snapshot(value: Any) -> Any:
@@ -27,17 +32,19 @@ class _Known(NamedTuple):
     message: BaseMessage
     content: Any
     tool_calls: Any
+    request_chars: int
     number: int
 
 
 class _Prompt:
-    """The last prompt, laid out so that checking it takes no Python loop. That check is most of recording's cost."""
+    """The last prompt, laid out so that checking it for edits is quick. One edit has every message compared again."""
 
     def __init__(self) -> None:
         self.messages: list[BaseMessage] = []
         self.contents: list[Any] = []
-        self.replies: list[BaseMessage] = []
-        self.tool_calls: list[Any] = []
+        # Replies, each beside a copy of its tool calls.
+        self.long_requests: list[tuple[Any, Any]] = []
+        self.short_requests: deque[tuple[Any, Any]] = deque(maxlen=_RECENT_REQUESTS)
         self.numbers: list[int] = []
 
     def begins(self, messages: list[BaseMessage]) -> bool:
@@ -45,16 +52,16 @@ class _Prompt:
             len(messages) >= len(self.messages)
             and all(map(is_, messages, self.messages))
             and list(map(_content, self.messages)) == self.contents
-            and list(map(_tool_calls, self.replies)) == self.tool_calls
+            and all(reply.tool_calls == copy for reply, copy in chain(self.long_requests, self.short_requests))
         )
 
     def append(self, message: BaseMessage, known: _Known) -> None:
         self.messages.append(message)
         self.contents.append(known.content)
         self.numbers.append(known.number)
-        if isinstance(message, AIMessage):
-            self.replies.append(message)
-            self.tool_calls.append(known.tool_calls)
+        if known.tool_calls is not None:
+            watched = self.long_requests if known.request_chars > _LONG_REQUEST_CHARS else self.short_requests
+            watched.append((message, known.tool_calls))
 
 
 class MessageMemo:
@@ -80,6 +87,7 @@ class MessageMemo:
         key, tool_calls = message.id or id(message), message.__dict__.get("tool_calls")
         known = self._known.get(key)
         if known is None or known.content != message.content or known.tool_calls != tool_calls:
-            number = self._number_of(to_message(message))
-            known = self._known[key] = _Known(message, snapshot(message.content), snapshot(tool_calls), number)
+            stored = to_message(message)
+            copies = snapshot(message.content), snapshot(tool_calls)
+            known = self._known[key] = _Known(message, *copies, len(stored.tool_calls or ""), self._number_of(stored))
         return known

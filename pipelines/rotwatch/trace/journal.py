@@ -69,8 +69,9 @@ def read_journal(path: Path) -> RunRows:
     header = json.loads(first)["run"]
     run = RunRows(header["run_id"])
     for table, values in [("runs", header), *chain.from_iterable(map(json.loads, lines))]:
-        times = {name: datetime.fromisoformat(values[name]) for name in ("started_at", "ended_at") if values.get(name)}
-        run.amend(table, values | times)
+        # A time is ISO 8601 text, or else microseconds since the epoch, which Arrow takes as they are.
+        as_text = [name for name in ("started_at", "ended_at") if isinstance(values.get(name), str)]
+        run.amend(table, values | {name: datetime.fromisoformat(values[name]) for name in as_text})
     run.header["status"] = "unfinished"
     return run
 
