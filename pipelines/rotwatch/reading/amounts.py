@@ -11,34 +11,42 @@ _HAVING = frozenset(["has", "have", "had", "holds", ":"])
 _CLAUSE_ENDS = frozenset(".,;\n")
 
 
-def mark_amounts(tokens: list[Token], text: str) -> list[Token]:
+def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list[Token]:
     marked: list[Token] = []
     index = 0
     while index < len(tokens):
         token = tokens[index]
         index += 1
         is_spelt = token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS
-        if is_spelt and (at(tokens, index).key in _CLAUSE_ENDS or at(tokens, index - 2).key in _HAVING):
+        if is_spelt and _is_a_spelt_value(tokens, index - 1):
             token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
         elif token.kind is Kind.NUMERAL:
-            if _is_not_a_quantity(tokens, index - 1):
+            if _is_not_a_quantity(tokens, index - 1, units):
                 token.kind = Kind.WORD
             else:
                 token.kind = Kind.VALUE
                 _take_prefixes(token, marked)
-                index = _take_suffixes(token, tokens, index)
+                index = _take_suffixes(token, tokens, index, units)
                 index = _take_smaller_time(token, tokens, index)
                 token.text = text[token.start : token.end]
         marked.append(token)
     return marked
 
 
-def _is_not_a_quantity(tokens: list[Token], index: int) -> bool:
+def _is_a_spelt_value(tokens: list[Token], index: int) -> bool:
+    """As in "has three", "is three." and "three tests failed", where "failed" is a qualifier."""
+    if at(tokens, index + 1).key in _CLAUSE_ENDS or at(tokens, index - 1).key in _HAVING:
+        return True
+    following = tokens[index + 1 : index + (2 if tokens[index].key == "one" else 4)]
+    return at(tokens, index + 1).key != "of" and any(token.is_qualifier for token in following)
+
+
+def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) -> bool:
     """A list number, a footnote, a clock time, or part of a word such as gpt-4, 3rd or 20-year."""
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if after.kind is Kind.WORD and not after.space and after.key.isascii():
-        return after.key not in UNITS and after.key not in SCALES
+        return after.key not in units and after.key not in SCALES
     if not token.key.isdecimal():
         return False
     if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
@@ -93,7 +101,7 @@ def _take_smaller_time(token: Token, tokens: list[Token], index: int) -> int:
     return index + 2
 
 
-def _take_suffixes(token: Token, tokens: list[Token], index: int) -> int:
+def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[str, Unit]) -> int:
     amount = token.amount
     assert amount is not None
     for _ in range(4):
@@ -102,13 +110,14 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int) -> int:
             break
         if after.key == "b" and not after.glued and later.kind is Kind.WORD:
             break
+        is_abbreviated = tokens[index - 1].key in ("mio", "mln", "mil")  # "3 Mio. t"
         if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
             amount.scale *= SCALES[after.key]
-        elif after.key in UNITS and not amount.unit:
-            amount.unit = UNITS[after.key]
+        elif after.key in units and not amount.unit:
+            amount.unit = units[after.key]
         elif (after.key, later.key) == ("per", "cent"):
             amount.unit, index, after = PERCENT, index + 1, later
-        elif not (after.key == "metric" and later.key in UNITS):
+        elif not (later.key in UNITS and (after.key == "metric" or (after.key == "." and is_abbreviated))):
             break
         token.end = after.end
         index += 1

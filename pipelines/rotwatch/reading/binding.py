@@ -7,7 +7,7 @@ from rotwatch.reading.cells import value_cells
 from rotwatch.reading.cues import Cues, mark_blanks, read_cues
 from rotwatch.reading.facts import Role
 from rotwatch.reading.outline import Line, lines_of, outline, sentences
-from rotwatch.reading.pairing import Pairing, by_grammar, pair
+from rotwatch.reading.pairing import Pairing, by_grammar, pair, versus
 from rotwatch.reading.scope import Labels, Reading, Scope, labels_in, titled
 from rotwatch.reading.tables import Table, blocks
 from rotwatch.reading.times import TIMES
@@ -20,7 +20,7 @@ from rotwatch.reading.titles import (
     record_labels,
     retitle,
 )
-from rotwatch.reading.tokens import ENTITY, Kind, Token, at
+from rotwatch.reading.tokens import ENTITY, QUALIFIER, Kind, Token, at
 
 
 class Binder:
@@ -95,6 +95,7 @@ class Binder:
                 pairs[dimension] |= {token: pairing for token, pairing in others if token not in main}
         if ENTITY in pairs:
             pairs[ENTITY] |= by_grammar(sentence, pairs[ENTITY], ENTITY in scope.carried or ENTITY not in scope.labels)
+            pairs[ENTITY] |= versus(sentence)
         pronoun = any(token.key in words.PRONOUNS for token in sentence)
         previous: Reading | None = None
         subject: Labels = {}
@@ -126,22 +127,32 @@ class Binder:
         )
         self.text(reading.token.inner or [], inner)
 
+    def _changes_unit(self, token: Token) -> bool:
+        """Whether a value's unit measures something else than that of the value before."""
+        amounts = [reading.token.amount for reading in self.readings[-1:] if not reading.cues.aside] + [token.amount]
+        return len({amount.unit.family for amount in amounts if amount and amount.unit}) > 1
+
     def _reading(
         self, token: Token, cue: Cues, own: dict[str, Pairing], scope: Scope, previous: Reading | None, pronoun: bool
     ) -> Reading:
         outer = scope.labels
         labels = {name: _keys(pairing) for name, pairing in own.items()}
+        has_own_measure = cue.counts or cue.measure in words.MEASURES or self._changes_unit(token)
         if previous:
             # What one entity's value was given holds for the next entity's: "Peru 2.9 in 2012 and Chile 3.1".
             shared = {name: keys for name, keys in previous.labels.items() if name not in labels}
             scope = scope.under({name: keys for name, keys in shared.items() if keys != outer.get(name)}, carried=True)
-            scope = replace(scope, carried=scope.carried - {ENTITY})
+            if ENTITY not in previous.scope.carried:
+                scope = replace(scope, carried=scope.carried - {ENTITY})
             if not cue.measure and not labels.keys() - {ENTITY, *TIMES}:
                 cue.measure = previous.cues.measure
             cue.supposed |= previous.cues.supposed
             cue.in_passing |= previous.cues.in_passing and cue.measure == previous.cues.measure
         scope = scope.under(labels)
         labels, role = dict(scope.labels), Role.FIRM
+        for name in scope.labels if has_own_measure else ():
+            if name.startswith(QUALIFIER) and (not own[name].own if name in own else name in scope.carried):
+                del labels[name]  # "revenue of 4 and a loss of 3"
         earlier = previous or (self.readings[-1] if self.readings else None)
         repeats = earlier is not None and earlier.labels == labels and not cue.restated
         for time in TIMES:
@@ -160,11 +171,11 @@ class Binder:
             role = Role.POSSIBLE
         if scope.remark and not own and not cue.restated:
             role = Role.POSSIBLE
-        if (cue.operand or cue.supposed or scope.supposed) and not dated:
+        is_timed = dated and any(time in own for time in TIMES)
+        if ((cue.operand or scope.supposed) and not dated) or (cue.supposed and not is_timed):
             role = Role.POSSIBLE
         if role is Role.FIRM and cue.measure and cue.in_passing and not (dated or cue.origin or cue.target):
             role = Role.LOOSE
-        is_timed = dated and any(time in own for time in TIMES)
         is_computed = (cue.computed and not is_timed) or (scope.computed and not dated)
         cue.computed = is_computed and not (cue.origin or cue.target or cue.operand)
         if cue.aside or scope.aside:

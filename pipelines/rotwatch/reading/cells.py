@@ -26,7 +26,9 @@ def value_cells(table: Table, scope: Scope) -> Iterator[tuple[Cell, Scope]]:
                 is_remark = across or (owners and column not in owners)
                 names[column] = without_strangers(cell) if is_remark else cell
         above = names
-        yield from _row(row, names, header, scope)
+        # A row is one naming, so of two columns such as "Before" and "After" at most one is the fact.
+        start = next((cell[0].start for cell in row if cell), None)
+        yield from _row(row, names, header, replace(scope, sentence=start))
 
 
 def _names_entity(cell: Cell) -> bool:
@@ -43,8 +45,9 @@ def _entity_columns(table: Table) -> set[int]:
 
 def _row(row: list[Cell], names: dict[int, Cell], header: list[Cell], scope: Scope) -> Iterator[tuple[Cell, Scope]]:
     for column in (0, 1):
-        if column in names and len(names[column]) < 8 and ENTITY not in labels_in(names[column]):
-            scope = titled(scope, names[column], is_column=True)
+        title = names.get(column, [])
+        if len(title) < 8 and any(token.kind is not Kind.MARK for token in title) and ENTITY not in labels_in(title):
+            scope = titled(scope, title, is_column=True)
     # Where a row holds several records side by side, each label holds until the next of its sort.
     for cell in reversed(names.values()):
         scope = scope.under(labels_in(cell))

@@ -1,7 +1,7 @@
 """What the words around a value say of it: that it is a change or a count, where it comes in time, what it measures."""
 
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
@@ -19,6 +19,7 @@ _PLAIN_LINKS = (
 )
 _COMPARING = frozenset(["than", "above", "below"])
 _NARROWLY = frozenset(["just", "slightly", "little"])
+_PAST = frozenset(["previous", "previously", "formerly", "originally", "yesterday", "default"])
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
 
 
@@ -34,9 +35,12 @@ class Cues:
     negative: bool = False  # "a loss of 3" may stand for -3
     restated: bool = False
     direct: bool = False  # only a colon or a verb such as "is" stands between it and its labels
+    keyed: bool = False  # it is direct, a label comes first, and no noun follows: "coverage was 78%"
     supposed: bool = False  # part of a goal, a plan or an example
+    former: bool = False  # "previously 3", "last year it was 3"
     in_passing: bool = False  # its clause does not say that anything is this value: "retry it in region 2"
     measure: str = ""
+    counts: bool = False  # its measure is the noun after it: "4 tickets"
 
 
 def mark_blanks(sentence: list[Token]) -> None:
@@ -72,19 +76,27 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         restated=any(key in words.RESTATEMENTS for key in keys),
         direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
         supposed=any(key in words.SUPPOSITIONS for key in keys),
+        former=any(key in _PAST for key in keys) or _is_last_period(keys),
         in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
         measure=_measure(clause, sentence[index + 1 : index + 4], unit_words),
     )
+    cues.counts = cues.measure == after.key and len(after.key) > 2
+    is_bare = after.kind is not Kind.WORD or (after.key in words.COMMON and after.key != "of")
+    cues.keyed = cues.direct and is_bare and (not clause or _follows_label(clause))
     has_time = later.dimension in TIMES and after.key in ("(", "in")
     introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind is Kind.GROUP)
     if cues.operand and has_time:
         return cues
-    if near_key in words.CHANGES and not introduced and token.kind is Kind.VALUE:
+    if near_key in words.CHANGES and not introduced and token.kind is not Kind.GROUP:
         cues.aside = True
     elif token.amount and token.kind is Kind.VALUE:
         is_signed = token.amount.signed and not has_time
         cues.aside = is_signed or _is_bound(sentence, index) or _is_aside(sentence, index, near_key, unit_words)
     return cues
+
+
+def _is_last_period(keys: list[str]) -> bool:
+    return any(first == "last" and second in ("year", "quarter", "month", "week") for second, first in pairwise(keys))
 
 
 def _is_bound(sentence: list[Token], index: int) -> bool:
@@ -133,11 +145,14 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
         return after.key == "×" or token.key in words.SPELT_NUMBERS
     if near in words.ORDINALS and (near not in ("figure", "no") or len(token.text) < 2):
         return True
+    if before.key in words.DASHES and before.glued and at(sentence, index - 3).key in words.ORDINALS:
+        return True  # "lines 40-52"
     if before.key in ("of", "/") and at(sentence, index - 2).text.isdecimal():
         return at(sentence, index - 2).kind is Kind.VALUE and (before.key == "of" or before.glued)
     counted = after if after.key not in ("more", "other", "annual", "yearly") else at(sentence, index + 2)
     if counted.key == "of":
-        return at(sentence, index + 2).kind is Kind.VALUE or at(sentence, index + 2).key == "the"
+        whole = at(sentence, index + 2)
+        return whole.kind is Kind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
     is_key = at(sentence, index + 2).key in words.BINDERS
     return counted.kind is Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
 

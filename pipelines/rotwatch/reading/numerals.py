@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 MAX_DIGITS = 40
+POWER_OF_TEN = r"[ ]?[×x*][ ]?10(?:\^[-−]?\d\d?(?!\d)|⁻?[⁰¹²³⁴-⁹]{1,2})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ SCALES = {
 }
 _FAMILIES: dict[str, dict[str, float]] = {
     "mass": {
+        "mg milligrams": 1e-9,
+        "grams": 1e-6,
         "kg kilograms": 1e-3,
         "t tonne tonnes ton tons tco2 tco2e": 1,
         "kt kilotonnes kilotons ktco2": 1e3,
@@ -58,7 +62,8 @@ _FAMILIES: dict[str, dict[str, float]] = {
     },
     "energy": {"kwh": 1, "mwh": 1e3, "gwh": 1e6, "twh": 1e9},
     "power": {"kw": 1, "mw": 1e3, "gw": 1e6},
-    "length": {"cm": 0.01, "metres meters": 1, "km kilometres kilometers": 1e3},
+    "length": {"nm": 1e-9, "μm": 1e-6, "cm": 0.01, "metres meters": 1, "km kilometres kilometers": 1e3},
+    "degree": {"° celsius fahrenheit": 1},
     "percent": {"% percent pct": 1},
     "dollar": {"$ usd dollar dollars": 1},
     "euro": {"€ eur euro euros": 1},
@@ -75,6 +80,8 @@ UNITS = {
 CURRENCIES = frozenset(name for name, unit in UNITS.items() if unit.family in ("dollar", "euro", "pound", "yen"))
 
 _SPACERS = re.compile(r"[ '’_\u00a0\u202f\u2009]")
+_TIMES_TEN = re.compile(r"[×x*]10\^?")
+_EXPONENTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−", "0123456789--")
 _POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d+))?")
 _COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?")
 _SURE_COMMA = re.compile(r"(?<![\d,.])\d[\d.]{0,15}+,\d{1,2}(?![\d,]\d|\d|\.\d)")
@@ -92,7 +99,7 @@ def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
     whole, _, fraction = text.partition(".")
     if not decimal_commas and (whole + fraction).isdecimal():
         return Amount(float(text), 10.0 ** -len(fraction))
-    digits, _, exponent = _SPACERS.sub("", text).lower().partition("e")
+    digits, _, exponent = _TIMES_TEN.sub("e", _SPACERS.sub("", text)).translate(_EXPONENTS).lower().partition("e")
     for pattern in (_COMMA, _POINT) if decimal_commas else (_POINT, _COMMA):
         if found := pattern.fullmatch(digits):
             whole, fraction = found[1].replace(",", "").replace(".", ""), found[2] or ""
@@ -101,11 +108,18 @@ def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
     return None
 
 
+@lru_cache(maxsize=1000)
 def parse_unit(text: str) -> tuple[float, Unit | None]:
     """The scale and the known unit in a declared unit such as "million tonnes" or "ms"."""
-    words = re.findall(r"[^\W_]+|[%$€£¥]", text.casefold())
+    words = re.findall(r"[^\W_]+|[%$€£¥°]", text.casefold())
     scale = next((SCALES[word] for word in words if word in SCALES and words not in (["m"], ["mm"], ["b"])), 1.0)
     return scale, next((UNITS[word] for word in words if word in UNITS), None)
+
+
+def own_unit(declared: str) -> str | None:
+    """The word that names a declared unit which is none of the known ones, such as "kcal"."""
+    first = re.match(r"[^\W\d_]+", declared.casefold())
+    return first[0] if first and first[0] not in SCALES and parse_unit(declared) == (1, None) else None
 
 
 def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
@@ -115,13 +129,13 @@ def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tu
     """
     unit = amount.unit
     if not declared:
-        sizes = _FAMILIES[unit.family].values() if unit else ()
+        sizes = _FAMILIES.get(unit.family, {}).values() if unit else ()
         conversions = [amount.scale * unit.size / size for size in sizes if unit and size != unit.size]
         return tuple({1.0: None, amount.scale: None}), (0.01,) if unit == PERCENT else tuple(conversions)
     scale, wanted = parse_unit(declared)
     if unit and wanted:
         return ((amount.scale * unit.size / (scale * wanted.size),), ()) if unit.family == wanted.family else None
-    if unit == PERCENT:
+    if unit == PERCENT or (unit and unit.family not in (*_FAMILIES, own_unit(declared))):
         return None
     if amount.scale == 1:
         return (1.0,), (1 / scale,) if scale != 1 else ()

@@ -9,14 +9,14 @@ from itertools import pairwise
 
 from rotwatch.reading import words
 from rotwatch.reading.times import TIMES
-from rotwatch.reading.tokens import ENTITY, Kind, Token, at
+from rotwatch.reading.tokens import ENTITY, QUALIFIER, Kind, Token, at
 
 TIGHT, ADJACENT, WORDS, DASH, AND, COMMA, CONTRAST, SEMICOLON = range(8)
 MAX_LISTED = 12
 _NEW_SUBJECT = words.COMPARISONS | {"while", "whereas", "but", ";", "against"}
 _LIST_WORDS = words.COORDINATORS | words.HEDGES
 _FIELD_WORDS = words.FIRST | words.LAST | words.BINDERS | {"year", "from", "first", "last"}
-_ITEM_ENDS = frozenset([",", ";", ".", "and", "\n"])
+_BRACKETS = frozenset("()[]{}")
 _STRENGTHS = {
     **dict.fromkeys([*words.DASHES, "/", "|", words.CELL], DASH),
     **dict.fromkeys([*words.ARROWS, "and", "or", "to", "&", "·", "•"], AND),
@@ -90,6 +90,16 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
     return found
 
 
+def versus(sentence: list[Token]) -> dict[Token, Pairing]:
+    """The entities of the brackets in "Peru leads Chile (3.1 vs 2.9)"."""
+    groups = [token for token in sentence if token.is_slot]
+    named = tuple(token for token in sentence if token.dimension == ENTITY)
+    if len(groups) != 1 or len(named) != 2 or named[1].start > groups[0].start:
+        return {}
+    is_pair = any(token.key in ("vs", "versus") for token in groups[0].inner or ())
+    return {groups[0]: Pairing(named)} if is_pair else {}
+
+
 def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[int]:
     """Where the slots are, and the labels that are more than a passing mention."""
     places: list[int] = []
@@ -133,6 +143,12 @@ def _leads_to_value(sentence: list[Token], place: int) -> bool:
     return False
 
 
+def _is_key(sentence: list[Token], place: int) -> bool:
+    """Whether a qualifier introduces what follows it, as in "memory is 58" and not in "58 memory in use"."""
+    after = at(sentence, place + 1)
+    return after.is_slot or after.key in words.FILLERS or after.key in words.DASHES or after.key in words.ARROWS
+
+
 def _is_compared(sentence: list[Token], place: int) -> bool:
     """Whether a label is only something to compare with: "more than Chile", "up 3% from 2007"."""
     link = place - 2 if at(sentence, place - 1).key in ("of", "in", "to", "with", "the") else place - 1
@@ -149,7 +165,7 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
 def _strength(sentence: list[Token], left: int, right: int) -> int:
     """How much stands between two places."""
     between, last = sentence[left + 1 : right], sentence[right]
-    is_noun = not between and last.dimension not in ("", ENTITY, *TIMES) and at(sentence, right + 1).key in _ITEM_ENDS
+    is_noun = not between and last.is_qualifier and not _is_key(sentence, right)
     if sentence[left].is_slot and (last.postfix or is_noun):  # "2.9 (2012)" or "43 issues,"
         return TIGHT
     strength = max((_STRENGTHS.get(t.key, WORDS if t.kind is Kind.WORD else ADJACENT) for t in between), default=1)
@@ -160,7 +176,10 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
     if sentence[left].is_slot and not last.is_slot:
         link = next((t for t in reversed(between) if t.key != "the" and t.dimension in ("", ENTITY)), between[-1])
         is_key = at(sentence, right + 1).key in words.BINDERS or (
-            last.dimension == ENTITY and len(between) > 1 and _leads_to_value(sentence, right)
+            last.dimension == ENTITY
+            and len(between) > 1
+            and between[-1].key != "the"
+            and _leads_to_value(sentence, right)
         )
         return TIGHT if link.key in words.POSTFIX_LINKS and not is_key else strength
     return TIGHT if last.is_slot and not sentence[left].is_slot and between[-1].key in words.BINDERS else strength
@@ -169,7 +188,11 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
 def _is_list(sentence: list[Token], left: int, right: int) -> bool:
     between = sentence[left + 1 : right]
     rest = {token.key for token in between if token.key not in _LIST_WORDS and not token.dimension}
-    return not rest or (sentence[left].dimension in TIMES and rest <= _FIELD_WORDS)
+    if sentence[left].dimension not in TIMES:
+        return not rest and not (len(between) > 1 and between[0].key == ";")
+    if at(sentence, left - 1).key in _BRACKETS and any(token.key in ("-", "−") for token in between):
+        rest -= {*_BRACKETS, "−", at(sentence, left - 2).key}  # "f(2012) - f(2007)"
+    return rest <= _FIELD_WORDS
 
 
 def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_Run]:
@@ -214,6 +237,8 @@ def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) 
             continue
         if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind is Kind.WORD:
             continue  # the label opens a clause of its own
+        if right.is_label and links[index] != TIGHT and at(sentence, right.places[-1] + 1).key in words.BINDERS:
+            continue  # the label is the key of what follows
         if right.is_label and labels_first and runs[0].is_label and links[index] >= DASH:
             continue
         left.partner, right.partner = right, left
@@ -234,8 +259,9 @@ def _share(runs: list[_Run], links: list[int], dimension: str) -> None:
                 run.partner = left.partner
         elif left.is_label and (trailing or not left.partner) and links[index - 1] < SEMICOLON:
             run.partner = left
+    limit = COMMA if dimension.startswith(QUALIFIER) else CONTRAST  # "540, 14 g protein"
     for index in range(len(runs) - 2, -1, -1):
         run, right = runs[index], runs[index + 1]
         extends = not right.is_label and right.partner and right.partner.places[0] > right.places[0]
-        if not run.is_label and not run.partner and extends and links[index] < CONTRAST:
+        if not run.is_label and not run.partner and extends and links[index] < limit:
             run.partner = right.partner

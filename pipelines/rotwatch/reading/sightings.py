@@ -11,22 +11,25 @@ from functools import cached_property, lru_cache
 
 from rotwatch.reading.facts import Fact
 from rotwatch.reading.markup import mask
-from rotwatch.reading.numerals import SCALES, parse_numeral
+from rotwatch.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit
 from rotwatch.reading.scope import Labels, Reading, labels_in
 from rotwatch.reading.statements import Reader
 from rotwatch.reading.strangers import mark_strangers
 from rotwatch.reading.strings import WORDS, shape, spelling
 from rotwatch.reading.times import TIMES, YEAR, mark_times
-from rotwatch.reading.tokens import ENTITY, STRANGER, tokenize
+from rotwatch.reading.tokens import ENTITY, STRANGER, fold, tokenize
 from rotwatch.reading.vocabulary import name_key
 
 MAX_NEEDLES = 300  # past this, one pass over a message's numerals is quicker than a search for each value
 LINES_ABOVE = 40  # of a long message, the reader is shown the top and this much above each value
 _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|billion|thousand|bn|[kKMB])\b)?")
+_SCALE_OF_ALL = re.compile(r"\b(thousand|million|billion)s\b")
+_ESCAPE = re.compile(r'\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|\\"')
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
 _JSON_LINE_STARTS = re.compile(r'\\n|(?<=: )"(?=[^"\\]*+\\n)')  # of a table or a log inside a JSON string
 _YEAR_ROW = re.compile(r"[\s|*]*((?:19|20)\d\d)[\s|:=,;]+\d+\.\d+[\s|,]*")
 _NUMBERS = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
+_NAME_PART = re.compile(r"[^\W_]+")
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
@@ -37,7 +40,8 @@ class Sighter:
         self.facts = list(facts)
         self._numeric = sorted((f for f in self.facts if not isinstance(f.value, str)), key=_size)
         self._sizes = [_size(fact) for fact in self._numeric]
-        self._needles = {needle for size in self._sizes for needle in _needles(size)}
+        self._scales = {_scale(fact.unit) for fact in self._numeric} - {1}
+        self._needles = {n for f in self._numeric for scale in {1, _scale(f.unit)} for n in _needles(_size(f) * scale)}
         self._words = {_longest_word(f.value) for f in self.facts if isinstance(f.value, str)}
         self._labels = lru_cache(maxsize=1000)(self._read_labels)
 
@@ -48,7 +52,8 @@ class Sighter:
     def held(self, text: str, request: str = "") -> set[int]:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
         if text.startswith(("{", "[", '"')):
-            text = _JSON_LINE_STARTS.sub("\n", text)
+            text = _unescaped(_JSON_LINE_STARTS.sub("\n", text))
+        request = _unescaped(request)
         found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)
@@ -64,7 +69,21 @@ class Sighter:
                 found.setdefault(dimension, {})[keys[0]] = None
         return {dimension: tuple(keys) for dimension, keys in found.items()}
 
+    def _asked(self, request: str, facts: list[Fact]) -> Labels:
+        """The labels in a call's arguments, which may give a name in parts, or only the part that is its number."""
+        asked = self._labels(request)
+        if _declared(asked) or any(key[-1].isdigit() for key in asked.get(ENTITY, ())):
+            return asked
+        given = set(_NAME_PART.findall(fold(request)))
+        entities = tuple(dict.fromkeys(name_key(f.entity) for f in facts if _is_given(f.entity, given)))
+        return asked | {ENTITY: entities} if entities else asked
+
     def _equal_to(self, number: float, step: float) -> list[Fact]:
+        """The facts whose value is this number, as it stands or in their declared unit: 0.912 is 91.2%."""
+        scaled = [f for by in self._scales for f in self._near(number / by, step / by) if _scale(f.unit) == by]
+        return self._near(number, step) + scaled
+
+    def _near(self, number: float, step: float) -> list[Fact]:
         """The facts whose value is this number, whichever of the two was rounded."""
         reach = min(max(number * 0.01, 0.005), 0.5)
         near = self._numeric[bisect_left(self._sizes, number - reach) : bisect_right(self._sizes, number + reach)]
@@ -73,10 +92,11 @@ class Sighter:
 
     def _hits(self, text: str) -> Iterator[tuple[int, Fact]]:
         needles = [""] if len(self._needles) > MAX_NEEDLES else [needle for needle in self._needles if needle in text]
+        heading = _SCALE_OF_ALL.search(text) if needles else None
         for found in _NUMERAL.finditer(text) if needles else ():
             if not any(map(found[1].__contains__, needles)):
                 continue
-            for number, step in _values(found[1], found[2]):
+            for number, step in _values(found[1], found[2] or (heading[1] if heading else None)):
                 for fact in self._equal_to(number, step):
                     yield found.start(), fact
 
@@ -84,7 +104,7 @@ class Sighter:
         hits = list(self._hits(text))
         if not hits:
             return set()
-        asked = self._labels(request)
+        asked = self._asked(request, [fact for _, fact in hits])
         settled = [self._row_holds(fact, _line_at(text, position), asked) for position, fact in hits]
         found = {fact.fact_id for (_, fact), holds in zip(hits, settled, strict=True) if holds}
         hits = [hit for hit, holds in zip(hits, settled, strict=True) if holds is None]
@@ -105,14 +125,14 @@ class Sighter:
             readings = self.reader.readings(excerpt)
             for reading in readings:
                 for fact in self._facts_equal_to(reading):
-                    if self._agrees(fact, reading.labels, asked, named):
+                    if self._agrees(fact, reading, asked, named):
                         found.add(fact.fact_id)
         return found
 
     def _facts_equal_to(self, reading: Reading) -> list[Fact]:
         amount = reading.token.amount
         assert amount is not None
-        scales = {1, amount.scale}
+        scales = {1, amount.scale, reading.scope.scale}
         facts = [f for scale in scales for f in self._equal_to(abs(amount.number) * scale, amount.step * scale)]
         return [f for f in facts if (float(f.value) < 0) == (amount.number < 0) or float(f.value) < 0]
 
@@ -137,19 +157,23 @@ class Sighter:
                 return False
         return float(fact.value) >= 0
 
-    def _agrees(self, fact: Fact, labels: Labels, asked: Labels, named: Labels) -> bool:
+    def _agrees(self, fact: Fact, reading: Reading, asked: Labels, named: Labels) -> bool:
         """Whether nothing gives a value to another entity or qualifier, and something names the fact's entity."""
+        labels = reading.labels
         for dimension, key in self.reader.vocabulary.labels[fact.fact_id].items():
             stated = labels.get(dimension) or (asked.get(dimension) if dimension not in TIMES else None)
             if stated and key not in stated:
                 return False
         entity, owners = name_key(fact.entity), labels.get(ENTITY, ())
         in_text = entity in named.get(ENTITY, ())
+        is_asked_for = entity in asked.get(ENTITY, ())
         if entity in owners:
             return True
-        if owners and (in_text or not all(owner.startswith(STRANGER) for owner in owners)):
+        if _declared(labels):
             return False
-        return entity in asked.get(ENTITY, ()) or (in_text and not _declared(asked))
+        if _is_telling(fact) and (_is_part_of(entity, owners) or (is_asked_for and not reading.tight)):
+            return True
+        return not (owners and in_text) and (is_asked_for or (in_text and not _declared(asked)))
 
     def _strings(self, text: str, request: str) -> set[int]:
         strings = self.reader.strings
@@ -157,12 +181,13 @@ class Sighter:
         if not spans:
             return set()
         excerpt = _excerpt(text, [start for start, _ in spans])
-        asked, named, found = self._labels(request), self._labels(excerpt), set()
+        asked = self._asked(request, [f for start, end in spans for f in strings.facts[spelling(text[start:end])]])
+        named, found = self._labels(excerpt), set()
         for reading in self.reader.readings(excerpt, strings=True):
             for fact in strings.facts.get(spelling(reading.token.text), ()):
                 # A path or an identifier speaks for itself, unless the message gives it to another fact's entity.
                 speaks = shape(str(fact.value)) not in (WORDS, "digits") or " " in str(fact.value)
-                if self._agrees(fact, reading.labels, asked, named) or (
+                if self._agrees(fact, reading, asked, named) or (
                     speaks and not _declared(reading.labels) and _declared(asked) <= {name_key(fact.entity)}
                 ):
                     found.add(fact.fact_id)
@@ -171,7 +196,36 @@ class Sighter:
 
 def _may_be_named(fact: Fact, asked: Labels, named: Labels) -> bool:
     entity = name_key(fact.entity)
-    return entity in asked.get(ENTITY, ()) or entity in named.get(ENTITY, ()) or not any(map(str.isalpha, entity))
+    is_named = entity in asked.get(ENTITY, ()) or _is_part_of(entity, named.get(ENTITY, ()))
+    return is_named or not any(map(str.isalpha, entity))
+
+
+def _is_telling(fact: Fact) -> bool:
+    """Whether a number has too many digits to be there by chance, and so outweighs a doubt about its owner."""
+    return not isinstance(fact.value, str) and len(f"{_size(fact):g}".replace(".", "").lstrip("0")) >= 3
+
+
+def _is_part_of(entity: str, names: Iterable[str]) -> bool:
+    """As Corolla is of "Toyota Corolla"."""
+    return any(entity in name.split(STRANGER) for name in names)
+
+
+def _is_given(entity: str, given: set[str]) -> bool:
+    """Whether these words hold "EUR/USD" whole, or enough of "invoice INV-88" or "PR 412" to tell which it is."""
+    parts, last = _NAME_PART.findall(fold(entity)), fold(entity).rpartition(" ")[2]
+    if sum(map(str.isdigit, last)) >= 3 or (any(map(str.isdigit, last)) and not last.isdecimal()):
+        return given.issuperset(_NAME_PART.findall(last))
+    return len(parts) > 1 and given.issuperset(parts)
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else '"', text) if "\\" in text else text
+
+
+def _scale(unit: str | None) -> float:
+    """What turns a value in this unit into one in the plain unit that tools tend to use: seconds, bytes, a share."""
+    scale, known = parse_unit(unit or "")
+    return 0.01 if known == PERCENT else scale * (known.size if known else 1)
 
 
 def _declared(labels: Labels) -> set[str]:
@@ -201,7 +255,7 @@ def _values(numeral: str, scale: str | None) -> tuple[tuple[float, float], ...]:
 
 def _needles(size: float) -> set[str]:
     """Digits of which some stand in every spelling of a value, whatever its separators and rounding."""
-    needles = {"e-", "E-"} if size < 1e-3 else set()
+    needles = {"e-", "E-"} if size < 1 else {"e+", "E+"} if size >= 1e4 else set()
     half = _step(size) / 2
     for scale in (1, 1e3, 1e6, 1e9):
         if scale > 1 and size < max(scale, 1e4):

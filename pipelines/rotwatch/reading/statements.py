@@ -12,7 +12,7 @@ from rotwatch.reading.amounts import mark_amounts
 from rotwatch.reading.binding import Binder
 from rotwatch.reading.facts import Fact, Role, Statement
 from rotwatch.reading.markup import mask
-from rotwatch.reading.numerals import PERCENT, Amount, factors
+from rotwatch.reading.numerals import PERCENT, UNITS, Amount, Unit, factors, own_unit
 from rotwatch.reading.order import settle
 from rotwatch.reading.outline import nest
 from rotwatch.reading.scope import Labels, Reading, Scope
@@ -23,6 +23,8 @@ from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, tokenize
 from rotwatch.reading.vocabulary import Vocabulary, name_key
 
 MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; past this, those nearest in value
+ALIKE = 4  # numbers within this factor are of about one size
+FEW = 20  # a smaller count is too likely to equal a fact by chance
 
 _CODE = re.compile(r"[A-Z]+[-_]\d{3,}")
 _ASSERTED = (Role.FIRM, Role.SHARED, Role.LOOSE)
@@ -37,6 +39,8 @@ class Reader:
         facts = self.vocabulary.facts
         self.strings = Strings(facts)
         self._unit_words = frozenset(token.key for unit in {f.unit for f in facts} for token in tokenize(unit or ""))
+        self._units = UNITS | {name: Unit(name, 1) for fact in facts if (name := own_unit(fact.unit or ""))}
+        self._sizes = {abs(fact.value) for fact in facts if not isinstance(fact.value, str)} - set(range(FEW))
         self._facts: dict[_Key, dict[tuple[str, ...], list[Fact]]] = defaultdict(lambda: defaultdict(list))
         for fact in facts:
             dimensions = tuple(sorted(self.vocabulary.labels[fact.fact_id]))
@@ -67,7 +71,7 @@ class Reader:
             tokens = self.vocabulary.mark(tokens, text)
         mark_times(tokens, self.vocabulary.years)
         if not strings:
-            tokens = mark_amounts(tokens, text)
+            tokens = mark_amounts(tokens, text, self._units)
         binder = Binder(self._unit_words)
         binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope())
         settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
@@ -95,6 +99,8 @@ class Reader:
                 index = self._index((entity, is_string, dimensions), named, facts)
                 choices = islice(product(*(labels[name] for name in named)), MAX_CANDIDATES)
                 matches += [(named, index[keys]) for keys in choices if keys in index]
+            if not is_string:
+                matches = [(named, fs) for named, fs in matches if len(fs) > 1 or factors(_amount(reading), fs[0].unit)]
             most = max((len(named) for named, _ in matches), default=0)
             matches = [(named, facts) for named, facts in matches if len(named) == most]
             for named, facts in matches:
@@ -134,10 +140,18 @@ class Reader:
             is_count_or_rate = token.text.isdecimal() or amount.unit == PERCENT
             if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not is_count_or_rate:
                 continue  # a change between two years is not either year's value, even if it equals one
-            if amount.unit == PERCENT and not fact.unit and not (in_percent and abs(float(fact.value)) <= 200):
-                is_share = role in _ASSERTED and 0 < abs(float(fact.value)) < 1 and not labels.keys() & TIMES
-                role = Role.POSSIBLE if is_share else Role.ASIDE
-            elif role is not Role.ASIDE and ((unnamed and known) or self._is_difference(fact, reading)):
+            if unnamed and reading.cues.counts and token.text.isdecimal() and amount.number < FEW:
+                continue  # a few of something else
+            size, is_timeless = abs(float(fact.value)), labels.keys().isdisjoint(TIMES)
+            is_rate = amount.unit == PERCENT and not fact.unit
+            if is_rate and size < 1 and is_timeless:
+                scales += (0.01,)
+            if is_rate and not (in_percent and size <= 200):
+                as_rate = Role.SHARED if reading.cues.keyed and not unnamed else Role.POSSIBLE
+                role = as_rate if role in _ASSERTED and is_timeless and size <= 100 else Role.ASIDE
+            elif role is not Role.ASIDE and (
+                (unnamed and known) or self._is_difference(fact, reading) or self._is_stray(fact, reading, scales)
+            ):
                 role = Role.POSSIBLE
             elif role is Role.LOOSE and fact.unit and amount.unit:
                 role = Role.SHARED  # the unit says what is measured
@@ -158,6 +172,26 @@ class Reader:
                 known,
             )
 
+    def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
+        """Whether a value merely stands near a fact's name, as in "the page for Peru gave a 404".
+
+        Where neither a time nor the grammar ties the two, it takes the fact's qualifiers and a likely slip to do so: a
+        value like the fact's, or another fact's.
+        """
+        labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
+        if amount.unit and amount.unit.family in ("time", "data", "degree") and own_unit(fact.unit or ""):
+            return True
+        times = labels.keys() & TIMES
+        if reading.cues.former and not times:
+            return True
+        is_count = reading.cues.counts and reading.token.text.isdecimal()
+        if reading.cues.direct or (times and (reading.pinned or not is_count)):
+            return False
+        if not labels.keys() <= reading.labels.keys() or (is_count and amount.number < FEW and float(fact.value) % 1):
+            return True
+        sizes = [abs(amount.number * scale) for scale in scales]
+        return not any(size in self._sizes or _is_alike(size, abs(float(fact.value))) for size in sizes)
+
     def _is_difference(self, fact: Fact, reading: Reading) -> bool:
         """Whether a value with no time of its own is the change from this fact to another of its entity."""
         labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
@@ -175,6 +209,8 @@ class Reader:
             value = str(fact.value)
             is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight
             is_rival = is_given and shape(value) == shape(token.text) and not _abridges(token.text, value)
+            if value.istitle() and token.text.islower() and words.is_plain(token.key):
+                is_rival = False  # "the plan is expiring" does not name a plan
             role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
             claimed = claimed or role is not Role.POSSIBLE or fact in owners
             measure = reading.cues.measure or None
@@ -188,6 +224,11 @@ class Reader:
                 is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
                 if name_key(fact.entity) not in entities and not is_anothers:
                     yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
+
+
+def _is_alike(stated: float, value: float) -> bool:
+    """Whether one number could be a slip for another: of about its size, or with its digits."""
+    return value / ALIKE <= stated <= value * ALIKE or f"{stated:.1e}"[:3] == f"{value:.1e}"[:3]
 
 
 def _abridges(stated: str, value: str) -> bool:

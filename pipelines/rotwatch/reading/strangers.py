@@ -17,6 +17,8 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
             names[index + 1] = False  # the tail of a code such as 1Z999
+        if token.text in ("a", "an") and following.text.isupper():
+            names[index + 1] = False  # "an SLO" is a sort of thing
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
             names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
@@ -95,7 +97,10 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
         if (space == "_" or is_hyphenated) and _extends_identifier(far if is_hyphenated else near):
             return True
     link = index - 2 if at(tokens, index - 1).key == "the" else index - 1
-    return at(tokens, link).key == "of" and link > 0 and names[link - 1]
+    if at(tokens, link).key != "of" or link == 0 or not names[link - 1]:
+        return False
+    # Any word may have a capital at the start of a sentence: "Altitude of Quito".
+    return tokens[link - 1].key.removeprefix(STRANGER) in words.NAME_HEADS or at(tokens, link - 2).kind is Kind.WORD
 
 
 def _same_case(word: Token, name: Token) -> bool:

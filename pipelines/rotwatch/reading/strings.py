@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from rotwatch.reading import words
 from rotwatch.reading.facts import Fact
 from rotwatch.reading.tokens import Kind, Token, at, fold, merged
 
-_PIECE = re.compile(r"\w+|[^\w\s]")
+_PIECE = re.compile(r"\d\d(?=T\d\d:)|\w+|[^\w\s]")  # a date stands whole in a timestamp
 _COMPOUND = re.compile(r"(?:~?/|\./)?\w++(?:(?:://|::|[-./@+])\w++)*+")
 _SHAPES = {
     "url": re.compile(r"\w+://.*"),
@@ -56,7 +57,7 @@ class Strings:
                 key = ""
                 for piece in _PIECE.findall(fact.value):
                     key += fold(piece)
-                    self._starts.add(key)
+                    self._starts.update((key, f"v{key}") if shape(fact.value) == "version" else (key,))
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
         """The spans at which a value stands whole: test_login does not stand in test_login_twice, nor 1.2 in 1.2.3."""
@@ -83,6 +84,9 @@ class Strings:
         sorts = self.shapes - {WORDS}
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
         tokens = _merge_spans(tokens, text, spans)
+        for token, following in pairwise(tokens):
+            if token.is_qualifier and following.kind is Kind.NUMERAL:
+                token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
 
 
@@ -115,7 +119,7 @@ def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]
         while index < len(tokens) and tokens[index].start < end:
             index += 1
         inside = tokens[first:index]
-        is_name = all(t.kind is Kind.LABEL for t in inside)
+        is_name = all(t.kind is Kind.LABEL or t.key == "/" for t in inside)
         is_name = is_name and not (inside and inside[0].is_stranger and shape(text[start:end]).startswith(SERIAL))
         if not inside or is_name or any(t.kind is Kind.VALUE for t in inside):
             marked.extend(inside)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rotwatch.reading import words
 from rotwatch.reading.outline import Line
-from rotwatch.reading.times import TIMES, YEAR
+from rotwatch.reading.times import YEAR
 from rotwatch.reading.tokens import ENTITY, Kind, Token
 
 Cell = list[Token]
@@ -117,6 +117,6 @@ def _restore_values(table: Table) -> None:
             for token in numerals:
                 if len(token.text) == 4 and token.text.isdecimal():
                     token.kind, token.dimension, token.key = Kind.LABEL, YEAR, token.text
-        elif _dimensions(title) & {*TIMES, ENTITY} or years * 2 < len(numerals):
+        elif _dimensions(title) or years * 2 < len(numerals):
             for token in numerals:
                 token.kind, token.dimension = Kind.VALUE, ""

@@ -102,7 +102,7 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
         return before.key in ("~", "≈") or (before.key in words.BINDERS and after.key in UNITS)
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
         return True
-    if years and not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years)) <= "2050":
+    if not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years), "2000") <= "2050":
         return before.key not in words.TIME_PREPOSITIONS
     if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind is Kind.NEWLINE:
         return not _is_year(at(tokens, index - 4))
@@ -112,5 +112,6 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
     if after.key in links and later.kind is Kind.NUMERAL and not _is_year(later):
         return before.key == "from" or before.key in words.BINDERS or before.dimension == ENTITY
     follows_key = before.key in words.BINDERS or before.dimension == ENTITY or before.key in ("is", "was", "at")
+    follows_key = follows_key or before.is_qualifier
     ends_clause = after.kind is Kind.NEWLINE or (after.key in (",", ";", ".", "}") and later.kind is not Kind.NUMERAL)
     return follows_key and ends_clause and not earlier.key.startswith(("year", "yr", "date", "period"))

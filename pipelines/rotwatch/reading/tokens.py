@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
-from rotwatch.reading.numerals import Amount, parse_numeral, uses_decimal_commas
+from rotwatch.reading.numerals import POWER_OF_TEN, Amount, parse_numeral, uses_decimal_commas
 
 ENTITY = "entity"
+QUALIFIER = "qualifier"  # begins the dimension of a qualifier that is not a time
 STRANGER = "?"  # begins the key of a name that no fact has
 
 
@@ -46,6 +47,11 @@ class Token:
         return self.kind is Kind.LABEL and self.key.startswith(STRANGER)
 
     @property
+    def is_qualifier(self) -> bool:
+        """Whether it is a label that is neither an entity nor a time."""
+        return self.dimension.startswith(QUALIFIER)
+
+    @property
     def is_slot(self) -> bool:
         """Whether labels can be given to it."""
         return self.kind in _SLOTS
@@ -59,8 +65,8 @@ _TOKEN = re.compile(
     rf"""(?P<space>(?:[^\S\n\x1f]|[_*`"“”„\u200b\ufeff\ufe0f])*+)(?:
       (?P<newline>\n)
     | (?P<numeral>(?:\d{{1,2}}(?:\ \d{{3}})++(?!\d)|\d{{3}}(?:\ \d{{3}}){{2,}}+(?!\d)|\d++|(?<![\w.])\.\d++)
-        (?:[.,]\d++|['’_\u00a0\u202f\u2009]\d{{3}}(?!\d))*+(?:[eE][-+]?\d{{1,2}}(?!\w))?)
-    | (?P<word>(?:[A-Z]\.){{2,6}}|[nN]/[aA]\b|['’]s\b|[{_IDEOGRAPHS}]
+        (?:[.,]\d++|['’_\u00a0\u202f\u2009]\d{{3}}(?!\d))*+(?:[eE][-+]?\d{{1,2}}(?!\w)|{POWER_OF_TEN})?)
+    | (?P<word>(?:[A-Z]\.){{2,6}}|e\.g\.|[nN]/[aA]\b|['’]s\b|[{_IDEOGRAPHS}]
         |[^\W\d_](?:[^\W_{_IDEOGRAPHS}]|[\u0300-\u036f])*+)
     | (?P<mark>-{{1,2}}>|=>|>>|\.{{2,}}+|-{{2,}}+|[\s\S])
     | \Z)""",

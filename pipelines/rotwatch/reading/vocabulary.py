@@ -8,7 +8,7 @@ from functools import lru_cache
 from rotwatch.reading import words
 from rotwatch.reading.facts import Fact
 from rotwatch.reading.times import TIMES, YEAR, mark_times
-from rotwatch.reading.tokens import ENTITY, STRANGER, Kind, Token, at, merged, tokenize
+from rotwatch.reading.tokens import ENTITY, QUALIFIER, STRANGER, Kind, Token, at, merged, tokenize
 
 _JOINERS = frozenset("-–‑'./")
 _DIGITS = re.compile(r"\d+")
@@ -49,6 +49,14 @@ def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
     return tuple(found.items()) if len(found) == len(parts) else ()
 
 
+def _other_forms(qualifier: str) -> list[str]:
+    """A qualifier's singular or plural, and the words that mean the same."""
+    if len(name_key(qualifier)) < 3:
+        return []
+    other = qualifier[:-1] if qualifier.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", qualifier) + "s"
+    return [other, *(word for group in words.SYNONYMS if qualifier in group for word in sorted(group))]
+
+
 class Vocabulary:
     """Entities and qualifiers, each in a dimension whose members exclude one another, as 2007 excludes 2012."""
 
@@ -87,7 +95,7 @@ class Vocabulary:
                 companions[qualifier].update(map(name_key, worded))
         for qualifier, others in companions.items():
             taken = {self._names[other][0] for other in others if other in self._names}
-            free = next(f"qualifier{n}" for n in range(len(taken) + 1) if f"qualifier{n}" not in taken)
+            free = next(f"{QUALIFIER}{n}" for n in range(len(taken) + 1) if f"{QUALIFIER}{n}" not in taken)
             self._add(qualifier, free, name_key(qualifier))
         # "coal" is enough to tell coal_co2 from oil_co2.
         parts = {qualifier: dict.fromkeys(token.key for token in tokenize(qualifier)) for qualifier in companions}
@@ -96,6 +104,9 @@ class Vocabulary:
             for part in found:
                 if uses[part] == 1 and len(part) > 2 and part[0].isalpha() and part not in words.COMMON:
                     self._add(part, *self._names[name_key(qualifier)])
+        for qualifier in companions:
+            for form in _other_forms(qualifier.lower()):
+                self._add(form, *self._names[name_key(qualifier)])
 
     def _labels_of(self, fact: Fact) -> Iterator[tuple[str, str]]:
         for qualifier in fact.qualifiers:

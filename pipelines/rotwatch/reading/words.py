@@ -22,7 +22,10 @@ COMPARISONS = _set(
     "overtook surpassed exceeded trailed beat above below neighbouring neighboring relative compared"
 )
 BOUNDS = _set("over under above below than exceed exceeds exceeding beat beats least most within < ≤ ≥")
-SUPPOSITIONS = _set("if whether should must want wants goal plan example eg expected assume assuming todo next")
+SUPPOSITIONS = _set(
+    "if whether should must want wants goal goals plan example eg expected assume assuming todo next will would could "
+    "might aim aims propose proposed proposes recommend recommends suggest suggests need needs try intend intends"
+)
 COPULAS = BINDERS | _set("is was are were 's")
 RESTATEMENTS = _set("or also alternatively actually elsewhere another corrected correction revised possibly maybe")
 
@@ -37,11 +40,12 @@ CHANGES = _set(
 )
 STATISTICS = _set(
     "average avg mean median sum combined together cumulative max maximum min minimum peak peaked peaking range "
-    "threshold target forecast projected expected limit"
+    "threshold target forecast projected expected limit slo sla quota"
 )
 MOVES = _set(
     "by up down rose fell grew dropped increased decreased declined gained lost added climbed jumped shed cut shrank "
-    "rising falling gaining adding losing dropping growing increasing decreasing plus ↑ ↓ ▲ ▼ ± δ ∆"
+    "rising falling gaining adding losing dropping growing increasing decreasing plus ↑ ↓ ▲ ▼ ± δ ∆ "
+    "add lose loses save saves saved extra additional"
 )
 FALLS = _set(
     "down fell dropped decreased declined lost shrank contracted loss deficit decline decrease drop fall below "
@@ -65,7 +69,7 @@ GENERIC = _set(
     "series stat stats statistics entry record records observation obs point quantity qty annual yearly unit units "
     "name entity country countries nation region key label item items row rows year years yr date period time fact "
     "facts summary note notes finding findings detail details overview info answer source status correction update "
-    "actual current recap lookup lookups tool type text field cell v y x"
+    "actual current recap lookup lookups tool type text field cell v y x jahr annee ano anno"
 )
 MEASURES = _set(
     "population pop gdp area density capita coal oil gas cement methane ghg energy electricity temperature rainfall "
@@ -83,8 +87,8 @@ COMMON = (
         "should must shall get gets got go goes went gone come comes came stand stands stood sit sits sat hit hits "
         "reach reaches show shows shown saw see sees seen give gives gave given take takes took taken hold holds held "
         "make makes made put puts say says said tell told find finds found emit emits report reports return returns "
-        "produce produces use uses run runs ran read reads lead leads led begins starts ends rises falls grows drops "
-        "climbs remain remains stay stays kept keep left sank slid slips risen fallen grown became become became "
+        "produce produces use uses using run runs ran read reads lead leads led begins starts ends rises falls grows "
+        "drops climbs remain remains stay stays kept keep left sank slid slips risen fallen grown become became "
         "however meanwhile moreover furthermore therefore thus hence next now here still yet again already once "
         "first second third last lastly overall instead otherwise likewise respectively per via plus minus back "
         "out off well far much many most least very too even ever never always today earlier prior previous former "
@@ -100,6 +104,9 @@ COMMON = (
 
 # Common words that nonetheless begin a longer name: New Guinea, Lower Saxony.
 NAME_MODIFIERS = _set("new old north south east west northern southern eastern western central upper lower greater")
+NAME_HEADS = _set("republic kingdom state states gulf bank university")  # the Republic of Congo is not Congo
+# Words that stand for one another as qualifiers.
+SYNONYMS = [*map(_set, ["price priced cost costs fare", "memory mem ram", "duration took", "temperature temp"])]
 ABBREVIATIONS = _set("vs approx ca no nr est e.g i.e eg ie cf fig st dr mr mrs ms inc rep dem avg")
 
 
