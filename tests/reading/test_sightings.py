@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reading.results import LOOKUPS, results
 from rotwatch.reading.facts import Fact
 from rotwatch.reading.files import parts
 from rotwatch.reading.found import Text, follow
@@ -34,6 +35,11 @@ quick = settings(max_examples=200, derandomize=True, deadline=None)
 )
 def test_a_message_holds_a_fact_only_under_its_own_labels(text, arguments, held):
     assert Sighter(FACTS).held(text, arguments) == held
+
+
+@pytest.mark.parametrize("path", LOOKUPS, ids=lambda path: path.stem)
+def test_tool_results_have_only_their_known_misses(path):
+    assert [result.text for result in results(path) if result.is_missed() != result.is_known_miss] == []
 
 
 @pytest.mark.parametrize(

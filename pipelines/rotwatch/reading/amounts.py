@@ -8,6 +8,7 @@ _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
 _NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
 _HAVING = frozenset(["has", "have", "had", "holds", ":"])
+_SHORT_SCALES = frozenset(["mio", "mln", "mil"])
 _CLAUSE_ENDS = frozenset(".,;\n")
 
 
@@ -46,7 +47,7 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if after.kind is Kind.WORD and not after.space and after.key.isascii():
-        return after.key not in units and after.key not in SCALES
+        return after.key not in units and after.key not in SCALES and after.key != "x"
     if not token.key.isdecimal():
         return False
     if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
@@ -64,7 +65,9 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     if before.key in ("-", ":") and before.glued and token.glued and earlier.kind is Kind.WORD:
         return before.key == "-" or earlier.key.isdecimal()
     if after.key in ("-", ":") and after.glued and later.glued:
-        return later.kind is Kind.WORD if after.key == "-" else len(token.key) <= 2 and later.key.isdecimal()
+        if after.key == "-":
+            return later.kind is Kind.WORD and later.key not in units
+        return len(token.key) <= 2 and later.key.isdecimal()
     return token.space == "_" and before.kind is Kind.WORD
 
 
@@ -110,14 +113,15 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[st
             break
         if after.key == "b" and not after.glued and later.kind is Kind.WORD:
             break
-        is_abbreviated = tokens[index - 1].key in ("mio", "mln", "mil")  # "3 Mio. t"
+        # "3 Mio. t", "30-second"
+        is_joint = tokens[index - 1].key in _SHORT_SCALES if after.key == "." else after.key == "-" and later.glued
         if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
             amount.scale *= SCALES[after.key]
         elif after.key in units and not amount.unit:
             amount.unit = units[after.key]
         elif (after.key, later.key) == ("per", "cent"):
             amount.unit, index, after = PERCENT, index + 1, later
-        elif not (later.key in UNITS and (after.key == "metric" or (after.key == "." and is_abbreviated))):
+        elif not (later.key in units and (after.key == "metric" or is_joint)):
             break
         token.end = after.end
         index += 1

@@ -128,16 +128,18 @@ class Binder:
         self.text(reading.token.inner or [], inner)
 
     def _changes_unit(self, token: Token) -> bool:
-        """Whether a value's unit measures something else than that of the value before."""
-        amounts = [reading.token.amount for reading in self.readings[-1:] if not reading.cues.aside] + [token.amount]
-        return len({amount.unit.family for amount in amounts if amount and amount.unit}) > 1
+        """Whether a value has a unit, and the value before has none that measures the same."""
+        last = self.readings[-1].token.amount if self.readings and not self.readings[-1].cues.aside else None
+        unit = token.amount.unit if token.amount else None
+        return bool(last and unit and (not last.unit or last.unit.family != unit.family))
 
     def _reading(
         self, token: Token, cue: Cues, own: dict[str, Pairing], scope: Scope, previous: Reading | None, pronoun: bool
     ) -> Reading:
         outer = scope.labels
         labels = {name: _keys(pairing) for name, pairing in own.items()}
-        has_own_measure = cue.counts or cue.measure in words.MEASURES or self._changes_unit(token)
+        is_listed = any(len(pairing.labels) > 1 for pairing in own.values())  # "3 and 4 ms" share the unit
+        has_own_measure = cue.counts or cue.measure in words.MEASURES or (self._changes_unit(token) and not is_listed)
         if previous:
             # What one entity's value was given holds for the next entity's: "Peru 2.9 in 2012 and Chile 3.1".
             shared = {name: keys for name, keys in previous.labels.items() if name not in labels}
@@ -172,7 +174,7 @@ class Binder:
         if scope.remark and not own and not cue.restated:
             role = Role.POSSIBLE
         is_timed = dated and any(time in own for time in TIMES)
-        if ((cue.operand or scope.supposed) and not dated) or (cue.supposed and not is_timed):
+        if ((cue.operand or scope.supposed) and not dated) or ((cue.supposed or cue.in_name) and not is_timed):
             role = Role.POSSIBLE
         if role is Role.FIRM and cue.measure and cue.in_passing and not (dated or cue.origin or cue.target):
             role = Role.LOOSE

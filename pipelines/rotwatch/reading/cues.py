@@ -17,7 +17,8 @@ _PLAIN_LINKS = (
     | words.GENERIC
     | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs", "email", "file", "path", "id"}
 )
-_COMPARING = frozenset(["than", "above", "below"])
+_COMPARING = frozenset(["than", "above", "below", "short"])
+_NOT_COUNTED = words.COMMON - words.COUNTED - {"units"}
 _NARROWLY = frozenset(["just", "slightly", "little"])
 _PAST = frozenset(["previous", "previously", "formerly", "originally", "yesterday", "default"])
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
@@ -35,7 +36,8 @@ class Cues:
     negative: bool = False  # "a loss of 3" may stand for -3
     restated: bool = False
     direct: bool = False  # only a colon or a verb such as "is" stands between it and its labels
-    keyed: bool = False  # it is direct, a label comes first, and no noun follows: "coverage was 78%"
+    keyed: bool = False  # its label says what it is: "coverage was 78%" or "8% churn", and not "80% of rain"
+    in_name: bool = False  # "Node 20", unless it is Node's value
     supposed: bool = False  # part of a goal, a plan or an example
     former: bool = False  # "previously 3", "last year it was 3"
     in_passing: bool = False  # its clause does not say that anything is this value: "retry it in region 2"
@@ -75,6 +77,7 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         negative=after.key in words.FALLS or not words.FALLS.isdisjoint(keys[:2] if near_key == "by" else [near_key]),
         restated=any(key in words.RESTATEMENTS for key in keys),
         direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
+        in_name=token.text.isdecimal() and token.space == " " and at(sentence, index - 1).is_stranger,
         supposed=any(key in words.SUPPOSITIONS for key in keys),
         former=any(key in _PAST for key in keys) or _is_last_period(keys),
         in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
@@ -82,7 +85,7 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     )
     cues.counts = cues.measure == after.key and len(after.key) > 2
     is_bare = after.kind is not Kind.WORD or (after.key in words.COMMON and after.key != "of")
-    cues.keyed = cues.direct and is_bare and (not clause or _follows_label(clause))
+    cues.keyed = after.is_qualifier or (cues.direct and is_bare and (not clause or _follows_label(clause)))
     has_time = later.dimension in TIMES and after.key in ("(", "in")
     introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind is Kind.GROUP)
     if cues.operand and has_time:
@@ -136,7 +139,7 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
         compares = after.key in words.COMPARATIVES and (after.key not in ("ahead", "behind") or not is_key)
         # "0.6 points below", "21 degrees warmer than"
         following = {at(sentence, index + 2).key, at(sentence, index + 3).key}
-        compares |= after.key not in words.COMMON - words.COUNTED and not following.isdisjoint(_COMPARING)
+        compares |= after.key not in _NOT_COUNTED and not following.isdisjoint(_COMPARING)
         if compares or after.key in ("x", "times") or (after.key in words.CHANGES and not is_key):
             return True
     if before.key in ("=", "≈") and any(_is_operand(sentence, index - back) for back in range(2, 6)):
@@ -147,13 +150,16 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
         return True
     if before.key in words.DASHES and before.glued and at(sentence, index - 3).key in words.ORDINALS:
         return True  # "lines 40-52"
+    if (at(sentence, index - 2).key, before.key) == ("out", "of"):
+        return True
     if before.key in ("of", "/") and at(sentence, index - 2).text.isdecimal():
         return at(sentence, index - 2).kind is Kind.VALUE and (before.key == "of" or before.glued)
     counted = after if after.key not in ("more", "other", "annual", "yearly") else at(sentence, index + 2)
     if counted.key == "of":
         whole = at(sentence, index + 2)
         return whole.kind is Kind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
-    is_key = at(sentence, index + 2).key in words.BINDERS
+    named = next((t for t in _clause_before(sentence, index) if t.key not in words.FILLERS), before)
+    is_key = at(sentence, index + 2).key in words.BINDERS or (named.is_qualifier and counted.key != "out")
     return counted.kind is Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
 
 

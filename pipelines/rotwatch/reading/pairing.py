@@ -75,6 +75,8 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
             plural = False
         elif token.is_slot and plural:
             found[token] = Pairing(tuple(named[-MAX_LISTED:]))
+        elif token.is_slot and token in entities and at(sentence, place - 1).key == ":":
+            leading.clear()
         elif token.is_slot and token not in entities:
             leading.append(token)
             has_turned = False
@@ -111,6 +113,9 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
             served, waiting = waiting is not None, None
         elif token.kind is Kind.LABEL and token.dimension == dimension and not _is_compared(sentence, place):
             if dimension == ENTITY and token.is_stranger:
+                following = at(sentence, place + 1)
+                if following.dimension == ENTITY and not following.is_stranger and following.space == " ":
+                    continue  # "Chose IC 2043"
                 if waiting is not None and not _is_rival(sentence, places[-1], place):
                     continue
                 waiting = None
@@ -171,6 +176,8 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
     strength = max((_STRENGTHS.get(t.key, WORDS if t.kind is Kind.WORD else ADJACENT) for t in between), default=1)
     if strength == COMMA and any(token.key == "and" for token in between):
         return CONTRAST
+    if strength == WORDS and sentence[left].is_slot and last.is_slot and between[-1].key == ":":
+        return CONTRAST  # a total, and then its parts
     if strength > WORDS or not between:
         return strength
     if sentence[left].is_slot and not last.is_slot:
@@ -226,10 +233,11 @@ def _is_torn(sentence: list[Token], labels: _Run, values: list[_Run]) -> bool:
 def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) -> None:
     labels_first = runs[0].is_label or not runs[-1].is_label
 
-    def rank(index: int) -> tuple[bool, int]:
+    def rank(index: int) -> tuple[bool, int, bool]:
         left, right = runs[index], runs[index + 1]
         against_the_grain = left.is_label != labels_first and links[index] != TIGHT
-        return len(left.places) != len(right.places), links[index] + COMMA * against_the_grain
+        is_stranger = sentence[left.places[0]].is_stranger and left.places[0] == 0  # it may be any word with a capital
+        return len(left.places) != len(right.places), links[index] + COMMA * against_the_grain, is_stranger
 
     for index in sorted(range(len(links)), key=rank):
         left, right = runs[index], runs[index + 1]
@@ -259,9 +267,10 @@ def _share(runs: list[_Run], links: list[int], dimension: str) -> None:
                 run.partner = left.partner
         elif left.is_label and (trailing or not left.partner) and links[index - 1] < SEMICOLON:
             run.partner = left
-    limit = COMMA if dimension.startswith(QUALIFIER) else CONTRAST  # "540, 14 g protein"
+    # A qualifier after a value is the one before's too in "3 or 4 seats", and not in "$29, 4 seats".
+    across = (DASH, AND) if dimension.startswith(QUALIFIER) else range(CONTRAST)
     for index in range(len(runs) - 2, -1, -1):
         run, right = runs[index], runs[index + 1]
         extends = not right.is_label and right.partner and right.partner.places[0] > right.places[0]
-        if not run.is_label and not run.partner and extends and links[index] < limit:
+        if not run.is_label and not run.partner and extends and links[index] in across:
             run.partner = right.partner

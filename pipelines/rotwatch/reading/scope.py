@@ -82,6 +82,8 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
     computed = any(key in words.CHANGES or key in words.STATISTICS for key in keys)
     is_money = not CURRENCIES.isdisjoint(keys)  # "M" is millions in "($M)", and may be metres elsewhere
     counts = is_column and bool(keys) and not labels and all(key in _COUNTS for key in keys)
+    if is_column and keys in (["from"], ["to"]):
+        keys = ["start" if keys == ["from"] else "end"]
     return replace(
         scope,
         computed=scope.computed or computed,

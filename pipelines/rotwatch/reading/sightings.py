@@ -262,7 +262,7 @@ def _needles(size: float) -> set[str]:
             break
         for value in (size - half, size, size + half, round(size, 1)):
             whole, _, fraction = f"{abs(value) / scale:.6f}".partition(".")
-            if scale > 1 or size == round(size) or size >= 1e4:
+            if scale > 1 or size >= 1e4 or size == round(size):
                 needles.add(whole[-3:])
             else:
                 needles.update(f"{whole[-3:].removeprefix('0')}{point}{fraction[0]}" for point in ".,")

@@ -55,7 +55,7 @@ class Reader:
         if any(not is_string for _, is_string in self._facts):
             readings = self.readings(text)
             amounts = [_amount(r) for r in readings if r.role in _ASSERTED and ENTITY in r.labels]
-            in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > len(amounts)
+            in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > max(len(amounts), 2)
             found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
         if self.strings.facts:
             found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r)]
@@ -175,8 +175,8 @@ class Reader:
     def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
         """Whether a value merely stands near a fact's name, as in "the page for Peru gave a 404".
 
-        Where neither a time nor the grammar ties the two, it takes the fact's qualifiers and a likely slip to do so: a
-        value like the fact's, or another fact's.
+        Unless a time ties the two, it takes two of three signs: the fact's qualifiers, a direct link such as "is", and
+        a likely slip, which is a value like the fact's or another fact's own.
         """
         labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
         if amount.unit and amount.unit.family in ("time", "data", "degree") and own_unit(fact.unit or ""):
@@ -185,10 +185,15 @@ class Reader:
         if reading.cues.former and not times:
             return True
         is_count = reading.cues.counts and reading.token.text.isdecimal()
-        if reading.cues.direct or (times and (reading.pinned or not is_count)):
+        is_named = labels.keys() <= reading.labels.keys()
+        if (reading.cues.direct and (is_named or times)) or (times and (reading.pinned or not is_count)):
             return False
-        if not labels.keys() <= reading.labels.keys() or (is_count and amount.number < FEW and float(fact.value) % 1):
+        if not is_named and (reading.cues.counts or not reading.cues.direct):
             return True
+        if is_count and amount.number < FEW and float(fact.value) % 1:
+            return True
+        if not fact.unit and amount.unit in (UNITS["min"], UNITS["h"]):
+            return True  # "failed after 4 minutes"
         sizes = [abs(amount.number * scale) for scale in scales]
         return not any(size in self._sizes or _is_alike(size, abs(float(fact.value))) for size in sizes)
 

@@ -112,6 +112,7 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
     if after.key in links and later.kind is Kind.NUMERAL and not _is_year(later):
         return before.key == "from" or before.key in words.BINDERS or before.dimension == ENTITY
     follows_key = before.key in words.BINDERS or before.dimension == ENTITY or before.key in ("is", "was", "at")
-    follows_key = follows_key or before.is_qualifier
+    if before.is_qualifier and not years and after.kind in (Kind.MARK, Kind.NEWLINE):
+        return True  # "key size 2048"
     ends_clause = after.kind is Kind.NEWLINE or (after.key in (",", ";", ".", "}") and later.kind is not Kind.NUMERAL)
     return follows_key and ends_clause and not earlier.key.startswith(("year", "yr", "date", "period"))
