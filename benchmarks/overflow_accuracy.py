@@ -3,7 +3,7 @@
     python benchmarks/overflow_accuracy.py [RUNS_PER_ROW]
 
 A provider counts with a real tokenizer and cuts as Ollama does. Results mix figures, prose, code, JSON and padded
-tables, in sizes from a line to past the window.
+tables, in sizes from a line to past the window. In one row, smaller results also come in parallel batches.
 """
 
 import argparse
@@ -25,10 +25,12 @@ from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import SCHEMAS
 from rotwatch.trace.store import Store
 
+# The rules were written against this many seeds, so the figures come from later ones.
+_TUNED_ON = 1000
 TOKENIZERS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
 PROSE = " ".join(" ".join(topics.values()).split())
 CODE = inspect.getsource(argparse) + inspect.getsource(inspect)
-SETTINGS = ["window and tokenizer", "window", "nothing", "too large a window", "window, no usage"]
+SETTINGS = ["window and tokenizer", "window", "window, batches", "nothing", "too large a window", "window, no usage"]
 
 
 def text(kind, chars, rng):
@@ -62,6 +64,8 @@ def simulate(setting, seed):
         rng.choice([0.02, 0.5, 1]),
         window * rng.uniform(0.3, 1.5),
     )
+    in_batches = "batches" in setting
+    typical /= 8 if in_batches else 1
     declared = {"nothing": None, "too large a window": 4 * window}.get(setting, window)
     header = {"batch": "b", "arm": setting, "context_window": declared, "status": "finished"}
     run = RunBuilder(header, count_tokens=count if "tokenizer" in setting else None)
@@ -79,19 +83,20 @@ def simulate(setting, seed):
         )
         if sum(sizes) > target:
             break
-        request = {"id": f"call_{len(history)}", "name": "lookup", "args": {"item": len(history)}}
-        result = text(rng.choice(kinds), min(40_000, int(typical * rng.lognormvariate(0, spread)) + 10), rng)
-        history += [
-            Message("assistant", "", tool_calls=to_json([request])),
-            Message("tool", result, tool_call_id=request["id"]),
-        ]
-        sizes += [count(json.dumps({"name": "lookup", "arguments": request["args"]})) + 11, count(result) + 9]
+        items = range(len(history), len(history) + (rng.choice([1, 1, 1, 10, 40]) if in_batches else 1))
+        requests = [{"id": f"call_{item}", "name": "lookup", "args": {"item": item}} for item in items]
+        history.append(Message("assistant", "", tool_calls=to_json(requests)))
+        sizes.append(sum(count(json.dumps({"name": "lookup", "arguments": {"item": item}})) + 6 for item in items) + 5)
+        for request in requests:
+            result = text(rng.choice(kinds), min(40_000, int(typical * rng.lognormvariate(0, spread)) + 10), rng)
+            history.append(Message("tool", result, tool_call_id=request["id"]))
+            sizes.append(count(result) + 9)
     run.put("runs", task="cut" if sum(sizes) > window else "whole", repeat=seed)
     return run.tables()
 
 
 def main(runs, folder):
-    traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(runs)]
+    traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(_TUNED_ON, _TUNED_ON + runs)]
     Store(folder).commit({name: pa.concat_tables([trace[name] for trace in traces]) for name in SCHEMAS})
     table = rotwatch.connect(folder).sql("""
         select
@@ -110,4 +115,4 @@ def main(runs, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
-        main(int(sys.argv[1]) if sys.argv[1:] else 500, store)
+        main(int(sys.argv[1]) if sys.argv[1:] else 1000, store)

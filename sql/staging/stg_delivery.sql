@@ -16,7 +16,7 @@ with bounds as (
         -- A cut leaves less room than the last message dropped, or else leaves all or half of the window.
         received + 1.5 * largest_droppable >= 0.99 * assumed_window
         or abs(received - 2 - assumed_window / 2) <= 3 and fine - history_fine + 2 * newest_message > assumed_window
-            as could_follow_a_cut,
+        or received - 2 = assumed_window // 2 and most_sent > assumed_window as could_follow_a_cut,
         -- Ollama picks a window of its own unless it is given num_ctx.
         context_window is null or (provider is not distinct from 'ollama' and model_window is null) as window_in_doubt
     from stg_sent_bounds
@@ -29,6 +29,9 @@ reasoned as (
             when status != 'answered' then 'not answered'
             when refuses and prompt_held != 'whole' then 'provider refuses'
             when received > context_window then 'count above window'
+            -- A count above the highest estimate shows that the estimate is no bound.
+            when received > 1.05 * most_sent and is_anchored and tokens is null and not (refuses or stalled)
+                and received + least(largest_droppable, 0.1 * context_window) > context_window then 'count doubtful'
             when most_sent <= most_received_here then 'fits'
             when stalled then 'count stalled'
             when least_sent > context_window or (as_large_as_a_cut and coalesce(shortfall, 1) > 0) then 'past window'

@@ -82,13 +82,14 @@ scaled as (
         messages - coalesce(anchor.messages, 0) as new_messages,
         if(is_calibrated, taught_reported / taught_fine, 1) as fine_rate,
         if(is_calibrated, taught_reported / taught_coarse, 1) as coarse_rate,
-        -- A margin for scatter among the lessons, for having few of them, and for going far beyond them.
+        abs(new_fine / nullif(new_coarse, 0) / (taught_fine / taught_coarse) - 1) > 0.15 as is_other_text,
+        -- A margin for scatter among the lessons, for having few of them, and for much more text of another kind.
         if(
             is_calibrated,
             least(
                 0.6,
                 0.02 + 2 * sqrt(greatest(0, taught_squares / taught_fine - fine_rate ** 2)) / fine_rate
-                + 0.2 / lessons + if(new_fine > 3 * taught_fine / lessons, 0.25, 0)
+                + 0.2 / lessons + if(new_fine > 3 * taught_fine / lessons and is_other_text, 0.25, 0)
             ),
             0.3
         ) as margin,
@@ -107,6 +108,8 @@ select
         0.9 * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
         (1 - margin) * least(
             fine_rate * (new_fine - without_schemas * schema_fine),
+            -- So high a rate was learnt from padding, and says nothing of other text.
+            if(is_other_text and fine_rate > 1.5, new_coarse - without_schemas * schema_coarse, null),
             coarse_rate * (new_coarse - without_schemas * schema_coarse)
         )
     ) as least_sent,

@@ -201,6 +201,11 @@ def parallel_results_cut_until_the_window_is_just_full():
     loop(all_at_once(45), cutting_at(WINDOW))
 
 
+@scenarios.add("overflow")
+def parallel_results_like_those_already_counted():
+    loop([*lookups(3), *all_at_once(34)], cutting_at(WINDOW))
+
+
 @scenarios.add("overflow", window=None)
 def parallel_results_far_past_an_undeclared_window():
     loop(all_at_once(90), cutting_at(4096))
