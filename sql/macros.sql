@@ -15,8 +15,10 @@ create macro offload_path(body) as nullif(rtrim(coalesce(
 
 -- Letters and digits only, so that a text is recognised after XML or JSON escaping.
 create macro bare_text(body) as regexp_replace(
-    body, '&(?:amp|lt|gt|quot|apos|#\w+);|\\+[nrt]?|[^\pL\pN\\&]+|&', '', 'g'
+    body, '&(?:amp;)*(?:amp|lt|gt|quot|apos|nbsp|#\w+);|\\+[nrt]?|[^\pL\pN\\&]+|&', '', 'g'
 );
+
+create macro distinct_words(body) as list_distinct(regexp_extract_all(lower(body), '[\pL\pN]+'));
 
 create macro first_sentence(body) as regexp_extract(body, '^(?:[^.!?\n]|[.!?]\S)*');
 
@@ -62,10 +64,26 @@ create macro is_placeholder(body) as (
     )
 );
 
+-- Words of failure, and none of an agent's work. This makes a notice only of a text that is about nothing in the run.
+create macro speaks_of_failure(body) as (
+    regexp_matches(
+        body,
+        '(?i)\b(?:err(?:or|no)|exception|fail|refused|denied|invalid|unable|unavailable|overloaded|exceed|exhausted'
+        || '|timed? ?out|try again|status code|quota|unauthori|no longer|nothing to|too (?:long|large|many)|goes here'
+        || '|(?:could|can) ?not|(?:could|can)n?.t\b|not (?:be )?(?:found|available|generated|produced|created|running)'
+        || '|(?:context|token|rate|length) (?:limit|length|window)|omitted|truncated|discarded|disconnected|cancell?ed)'
+    )
+    and not regexp_matches(
+        body, '(?i)\b(?:user|assistant|agent|tools?|tests?|lookups?|looked|fetched|retrieved|checked|fixed|ran)\b'
+    )
+);
+
 -- What is left of a reply without its thinking, tool markup and control tokens.
 create macro without_markup(body) as regexp_replace(
     body,
-    '(?is)<(?:think|thinking|thought|reasoning|analysis)>.*?(?:</(?:think|thinking|thought|reasoning|analysis)>|$)'
+    '(?is)<(?:\w+:)?(?:think|thinking|thought|reasoning|analysis)>.*?'
+    || '(?:</(?:\w+:)?(?:think|thinking|thought|reasoning|analysis)>|$)'
+    || '|^\s*(?:thought:[^\n]*\n\s*)?action:[^\n]*\n\s*action input:.*'
     || '|^.*</think>|\[think\].*?(?:\[/think\]|$)|<\|channel\|>(?:analysis|commentary).*?(?:<\|end\|>|$)'
     || '|<(?:tool_calls?|tool_use|function_calls?|function|invoke)\b.*(?:</[\w:]+>|$)'
     || '|(?:\[tool_calls\]|<\|python_tag\|>|<.tool.calls?.(?:section.)?begin.>).*'

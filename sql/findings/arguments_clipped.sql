@@ -8,6 +8,13 @@ with originals as (
     inner join stg_messages using (run_id, message)
     where stg_messages.tool_calls is not null and departures.successor is not null
     group by all
+),
+
+replies as (
+    select distinct
+        run_id,
+        reply as message
+    from stg_calls
 )
 
 select
@@ -15,7 +22,8 @@ select
     stg_presence.first_call as call,
     if(
         length(stg_messages.tool_calls) < originals.chars
-        or contains(stg_messages.tool_calls, '...(argument truncated)"'),
+        -- In a reply as the model gave it, the mark is only quoted.
+        or (replies.message is null and contains(stg_messages.tool_calls, '...(argument truncated)"')),
         'failed',
         'passed'
     ) as result,
@@ -31,4 +39,5 @@ select
 from stg_presence
 inner join stg_messages using (run_id, message)
 left join originals using (run_id, message)
+left join replies using (run_id, message)
 where stg_messages.tool_calls is not null and stg_presence.stay = 1

@@ -11,6 +11,14 @@ with stubs as (
     from stg_presence
     inner join stg_messages using (run_id, message)
     where stg_messages.offload_path is not null and stg_presence.stay = 1
+        -- A tool that only reports saving something has held nothing back.
+        and (
+            regexp_matches(stg_messages.text, '(?i)too (?:large|long|big)|offloaded|truncated|omitted|preview')
+            or exists (
+                select 1 from departures
+                where departures.run_id = stg_presence.run_id and departures.successor = stg_presence.message
+            )
+        )
 ),
 
 overwritten as (

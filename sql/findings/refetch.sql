@@ -8,7 +8,8 @@ with lookups as (
         trace_tool_results.arguments,
         message,
         length(stg_messages.text) as chars,
-        lag(struct_pack(message := message, call := trace_tool_results.call, chars := chars)) over (
+        if(chars < 100, stg_messages.text, null) as short_text,
+        lag(struct_pack(message, call := trace_tool_results.call, chars := chars, short_text := short_text)) over (
             partition by
                 run_id, trace_tool_results.conversation, trace_tool_results.name, list_sort(list_transform(
                     json_keys(trace_tool_results.arguments),
@@ -49,9 +50,10 @@ inner join gone
     on lookups.run_id = gone.run_id
         and lookups.conversation = gone.conversation
         and lookups.earlier.message = gone.message
--- A result of another size is news, not the same lookup.
+-- A result of another size, or a short one that differs at all, is news and not the same lookup.
 where gone.call > lookups.earlier.call and gone.call <= lookups.call
     and abs(lookups.chars - lookups.earlier.chars) <= 0.1 * lookups.chars
+    and (lookups.short_text = lookups.earlier.short_text) is not false
 group by lookups.run_id, lookups.call, lookups.name, lookups.arguments, lookups.earlier
 union all
 select distinct

@@ -17,18 +17,19 @@ shown_messages as (
     select
         summarizer_calls.run_id,
         summarizer_calls.compaction,
-        trace_prompts.message
+        trace_prompts.message,
+        true as to_a_model
     from summarizer_calls
     inner join stg_calls using (run_id, call)
     inner join trace_prompts using (run_id, conversation)
     where summarizer_calls.call between trace_prompts.first_call and trace_prompts.last_call
         and stg_calls.prompt_held != 'part'
     union
-    -- A summarising function may shorten the history on purpose before it asks a model.
     select
         run_id,
         written.compaction,
-        trace_inputs.message
+        trace_inputs.message,
+        false as to_a_model
     from written
     inner join trace_inputs using (run_id, conversation)
     where trace_inputs.source = 'summarizer'
@@ -40,6 +41,7 @@ shown as (
     select
         run_id,
         shown_messages.compaction,
+        shown_messages.to_a_model,
         string_agg(bare_text(stg_messages.text), ' ') as shown_text,
         bool_or(stg_messages.is_redacted) as is_redacted
     from shown_messages
@@ -64,11 +66,23 @@ replaced as (
         forms.run_id,
         forms.compaction,
         forms.message,
-        bool_or(contains(shown.shown_text, bare_text(coalesce(earlier.summary, stg_messages.text, '')))) as was_shown,
+        shown.to_a_model,
+        bool_or(case
+            when contains(shown.shown_text, bare_text(coalesce(earlier.summary, stg_messages.text, ''))) then true
+            -- What the summary carries word for word needed no reading.
+            when contains(written.summary, coalesce(earlier.summary, stg_messages.text)) then true
+            when stg_messages.role = 'tool' and stg_messages.attachments = 0 then false
+            -- An image, thinking or a request may be shown between the blocks of a message's text.
+            else list_bool_and(list_transform(
+                    regexp_split_to_array(stg_messages.text, '[.?!:\n]'),
+                    lambda sentence: contains(shown.shown_text, bare_text(sentence))
+                ))
+        end) as was_shown,
         bool_or(stg_messages.is_redacted) as is_redacted,
         max(length(stg_messages.text)) as chars
     from forms
     inner join shown using (run_id, compaction)
+    inner join written using (run_id, compaction)
     inner join stg_messages on forms.run_id = stg_messages.run_id and forms.form = stg_messages.message
     left join stg_compactions as earlier on forms.run_id = earlier.run_id and forms.form = earlier.message
     group by all
@@ -78,22 +92,32 @@ totals as (
     select
         run_id,
         compaction,
+        to_a_model,
         count_if(chars > 0) as messages,
         count_if(not was_shown) as unseen,
         count_if(not was_shown and not is_redacted) as surely_unseen
     from replaced
     group by all
+),
+
+-- A function's own inputs count unless it passed some of them on to a model, which then is the summariser.
+chosen as (
+    select *
+    from totals
+    qualify row_number() over (
+            partition by run_id, compaction order by to_a_model and unseen < messages desc, to_a_model asc
+        ) = 1
 )
 
 select
     run_id,
     written.call,
-    case when totals.unseen = 0 then 'passed' when totals.surely_unseen > 0 then 'failed' else 'unknown' end as result,
+    case when chosen.unseen = 0 then 'passed' when chosen.surely_unseen > 0 then 'failed' else 'unknown' end as result,
     case result
         when 'failed'
             then format(
                     'The summary replaced {} messages with text, and the summariser was not shown {} of them in full.',
-                    totals.messages, totals.unseen
+                    chosen.messages, chosen.unseen
                 )
         when 'unknown' then 'The trace does not show what the summariser was given.'
     end as evidence,
@@ -102,4 +126,4 @@ select
             then 'Pass trim_tokens_to_summarize=None, and lower the trigger until the history fits the summariser.'
     end as remedy
 from written
-left join totals using (run_id, compaction)
+left join chosen using (run_id, compaction)

@@ -33,13 +33,19 @@ select
         when stg_absences.successor is null then if(stg_compactions.compaction is null, 'removed', 'summarised')
         when rewritten.offload_path is not null then 'offloaded'
         when original.is_error or contains(rewritten.text, original.text) then 'rewritten'
+        -- Spacing and punctuation alone, as when JSON is minified.
+        when bare_text(original.text) != '' and bare_text(rewritten.text) = bare_text(original.text) then 'rewritten'
         when length(rewritten.text) < length(original.text) / 2
             or is_placeholder(rewritten.text)
-            or length(rewritten.text) < 0.9 * length(trim(original.text))
+            or length(rewritten.text) < greatest(0.9 * length(trim(original.text)), length(original.text) - 20)
             and (starts_with(original.text, rtrim(rewritten.text)) or ends_with(original.text, rewritten.text))
             or length(rewritten.text) < length(original.text)
             and regexp_matches(rewritten.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$')
             and not regexp_matches(original.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$') then 'cleared'
+        when regexp_matches(rewritten.text, '(?i)redact|\*{4}|_hash:') then 'rewritten'
+        when (length(rewritten.text) < 0.8 * length(original.text) or regexp_full_match(rewritten.text, '[\[(<][^\n]*'))
+            and len(list_intersect(distinct_words(original.text), distinct_words(rewritten.text)))
+            < 0.85 * len(distinct_words(original.text)) then 'cleared'
         else 'rewritten'
     end as fate,
     if(fate = 'summarised', stg_compactions.compaction, null) as compaction,

@@ -87,6 +87,18 @@ losses as (
     inner join stg_messages using (run_id, message)
     where stg_absences.successor is null
     group by all
+),
+
+newest_results as (
+    select
+        run_id,
+        stg_presence.conversation,
+        stg_presence.first_step as step,
+        max(stg_presence.first_position) as position
+    from stg_presence
+    inner join stg_messages using (run_id, message)
+    where stg_messages.role = 'tool'
+    group by all
 )
 
 select
@@ -126,6 +138,7 @@ select
 from entered
 left join authors using (run_id, conversation, message)
 left join losses using (run_id, conversation, step)
+left join newest_results using (run_id, conversation, step)
 where
     -- The same summary under a new id, with nothing else gone and no model asked, is no compaction.
     not coalesce(
@@ -141,7 +154,11 @@ where
             or regexp_matches(
                 left(entered.text, if(entered.role = 'system', 100, 300)),
                 '(?i)summary|summari[sz](?:ed|ation)|recap|session intent|being continued'
-                || '|so far\W*[:\n]|(?:conversation|progress|work|happened) so far'
+            )
+            -- After the newest result, such words are those of a reminder.
+            or coalesce(entered.first_position < newest_results.position, true) and regexp_matches(
+                left(entered.text, if(entered.role = 'system', 100, 300)),
+                '(?i)so far\W*[:\n]|(?:conversation|progress|work|happened) so far'
                 || '|(?:earlier|previous|prior) (?:conversation|messages|context)'
             )
         )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import StateBackend
@@ -374,6 +376,43 @@ def caller_passes_on_only_questions_and_answers():
 def caller_drops_the_first_question():
     answer = ask(plain_agent(ScriptedModel(script=lookups(2))))["messages"][-1]
     ask(plain_agent(ScriptedModel()), [answer, HumanMessage("And in 2018?")])
+
+
+@scenarios.add("history_lost")
+def middle_third_of_a_result_cut():
+    ask(plain_agent(ScriptedModel(script=lookups(2)), editing_results(lambda text: f"{text[:110]}[~]{text[-110:]}")))
+
+
+@scenarios.add("history_lost")
+def short_result_masked():
+    ask(
+        plain_agent(ScriptedModel(script=lookups(2, years=1)), editing_results(lambda _: "[hidden to leave more room]"))
+    )
+
+
+@scenarios.add()
+def json_result_minified():
+    @tool
+    def gauges() -> str:
+        """Every gauge."""
+        return json.dumps({"rows": [[n, n] for n in range(20)]}, indent=4)
+
+    minify = editing_results(lambda text: json.dumps(json.loads(text), separators=(",", ":")))
+    ask(plain_agent(ScriptedModel(script=[asking(request("gauges"))]), minify, tools=[gauges]))
+
+
+@scenarios.add("history_lost")
+def sliding_window_with_a_reminder():
+    def slide(messages):
+        return [messages[0], *messages[1:][-4:], HumanMessage(f"Progress so far: step {len(messages) // 2}.")]
+
+    ask(plain_agent(ScriptedModel(script=lookups(6)), sending(slide)))
+
+
+@scenarios.add()
+def result_and_request_that_only_quote_a_harness():
+    stations = ["Hill. Full output saved to /exports/hill.csv", "Dale...(argument truncated)"]
+    ask(plain_agent(ScriptedModel(script=[asking(request("rainfall", station=name)) for name in stations])))
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -116,6 +117,49 @@ def trim_hides_the_first_turn():
 def home_made_summariser_reads_only_the_end():
     writer = ScriptedModel()
     ask(plain_agent(ScriptedModel(script=lookups(5)), home_made(lambda old: writer.invoke(old[-1].text).text)))
+
+
+def summarised_by_a_function(shown, kept=lambda messages: ""):
+    def summarise(messages):
+        return kept(messages) + ScriptedModel().invoke("\n".join(m.text for m in messages[shown]) or "Go on.").text
+
+    summarised_as(None, summarizer=summarise)
+
+
+@scenarios.add("summary_blind")
+def function_shows_its_model_only_the_end():
+    summarised_by_a_function(slice(-2, None))
+
+
+@scenarios.add()
+def function_carries_the_question_and_shows_the_rest():
+    summarised_by_a_function(slice(1, None), kept=lambda messages: messages[0].text)
+
+
+@scenarios.add("summary_fallback")
+def notice_that_repeats_the_task():
+    summarised_as(None, summarizer=lambda messages: f"Summary unavailable. The task was: {TASK}")
+
+
+@scenarios.add()
+def history_holds_html_entities_and_text_around_an_image():
+    blocks = [{"type": "text", "text": TASK}, {"type": "image", "base64": "AA==", "mime_type": "image/png"}]
+    question = HumanMessage([*blocks, {"type": "text", "text": "See the chart."}])
+    script = [asking(request("rainfall", station="Hill &amp; Dale&#39;s")), *lookups(5)]
+    ask(summarising_agent(ScriptedModel(script=script, report=None), trigger=("messages", 9)), [question])
+
+
+@scenarios.add()
+def polls_a_job_across_a_summary():
+    progress = iter(["10", "90"])
+
+    @tool
+    def job() -> str:
+        """How far the job is."""
+        return f"{next(progress)}% done"
+
+    script = [asking(request("job")), *lookups(5), asking(request("job"))]
+    ask(summarising_agent(ScriptedModel(script=script), tools=[rainfall, job], trigger=("messages", 11)))
 
 
 @scenarios.add("compaction_ineffective")
@@ -335,6 +379,11 @@ OUTCOMES = {
         "<summary>\nError generating summary: timeout\n</summary>",
         "[Conversation summary]\nError: model overloaded",
         "## Summary\n\nSummary unavailable.",
+        "[Errno 104] Connection reset by peer",
+        "The server is overloaded, so try again in a minute.",
+        "model 'tiny:1b' not found (status code: 404)",
+        "Token limit reached. Older turns are no longer kept.",
+        "We were unable to condense the earlier turns.",
     ],
     "unusable": [
         "",
@@ -355,6 +404,14 @@ OUTCOMES = {
         "The user asked about the stations and I looked up the rainfall for each one of them.\n" * 20,
         "Summary of the conversation so far:",
         "Let me look up the next station.",
+        "I'll fetch the next station. Then I will compare them.",
+        "Of course! Please provide the text that you would like me to condense.",
+        "Got it. I will carry on from here.",
+        "Unfortunately, I can't summarise this.",
+        "The answer is Station2.",
+        "**Goal:** None\n**Findings:** N/A\n**Next steps:** None",
+        'Thought: more data is needed.\nAction: rainfall\nAction Input: {"station": "Station4"}',
+        "<mm:think>The user wants the station with the highest rainfall.</mm:think>",
         "Okay, let me think. The user wants me to extract the context, so I need to",
         'rainfall(station="Station4", years=25)',
         AIMessage([{"type": "reasoning", "reasoning": "The stations so far are these."}]),
@@ -380,6 +437,10 @@ OUTCOMES = {
         '{"goal": "highest rainfall in 2019", "checked": ["Station0", "Station1"]}',
         "用户想知道哪个气象站在2019年的降雨量最高。",
         "Station0: 812.5",
+        "Two lookups failed, and the others went well.",
+        "Station2 was not found.",
+        f"KeyError: 'year' came up once.\n{GOOD_SUMMARY}",
+        f"I cannot answer yet. The question was: {TASK}",
         f"## Summary\nKeyError: 'rain' is what the tool raised for Station2. {GOOD_SUMMARY} {GOOD_SUMMARY}",
         "I will compare the stations by rainfall in 2019. Station0 to Station2 are checked.",
     ],
