@@ -39,6 +39,11 @@ def untrimmed(run):
     ask(agents.summarising_agent(ScriptedModel(script=lookups(16), summary=summary)))
 
 
+def misnamed(run):
+    run.need("The first station", first_readings(1)["Station0"], qualifiers=["2019"])
+    untrimmed(run)
+
+
 def undeclared(summary, answer):
     """The first tool result holds a path, which the summary replaces."""
 
@@ -78,6 +83,7 @@ BATCHES = {
         ("forgetful", undeclared("Station0 is one.", "It is in /data/gauges/north.csv")),
         ("inventive", undeclared("See /data/gauges/north.csv and /data/gauges/west.csv", "Done.")),
     ],
+    "misnamed": [("a", misnamed)],
     "uncounted": [("a", uncounted)],
     "one-crash": [("a", healthy), ("a", crashing)],
     "all-crash": [("a", crashing)],

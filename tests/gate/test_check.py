@@ -99,6 +99,12 @@ def test_a_limit_may_be_reached_but_not_passed(check):
     assert over.code == 1
 
 
+def test_a_declared_fact_that_no_lookup_holds_is_warned_of(check):
+    result = check("misnamed")
+    assert (result.code, result.warning) == (0, {("unseen facts", None, "a")})
+    assert "1 of 3, such as The first station 2019" in result.out
+
+
 def test_an_arm_that_declares_nothing_is_held_to_found_facts(check):
     result = check("undeclared", "max_dropped_rate = 0\nmax_wrong_rate = 0")
     assert result.unjudged == set()
