@@ -1,5 +1,7 @@
 """The prompts that arms share, and the bundled summary prompts by name."""
 
+from string import Formatter
+
 from deepagents.middleware.summarization import DEEPAGENTS_DEFAULT_SUMMARY_PROMPT
 
 SYSTEM_PROMPT = (
@@ -7,6 +9,20 @@ SYSTEM_PROMPT = (
     "End your final reply with one line that begins with ANSWER: and gives the name and the number asked for."
 )
 COMPACT_TOOL_PROMPT = "When the conversation grows long, call compact_conversation to free space, then carry on."
+
+
+def require_history_slot(prompt: str) -> None:
+    """The middleware's own rules, so that a prompt that replays well can be given to it unchanged."""
+    braces = "The only slot of a prompt is {messages}. Double any other braces."
+    try:
+        fields = [field for field in Formatter().parse(prompt) if field[1] is not None]
+    except ValueError as error:
+        raise ValueError(f"{error}. {braces}") from None
+    if not fields:
+        raise ValueError("the prompt has no {messages}. Add it where the history goes.")
+    for _, slot, spec, conversion in fields:
+        if slot != "messages" or spec or conversion:
+            raise ValueError(f"the braces around {str(slot)[:40]!r} can't be filled. {braces}")
 
 
 def _default_with(instruction: str) -> str:

@@ -3,13 +3,12 @@
 import json
 import re
 from pathlib import Path
-from string import Formatter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS, require_history_slot
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
 from rotwatch.wording import suggestion
@@ -129,12 +128,11 @@ class Arm(_Section):
     @field_validator("summary_prompt")
     @classmethod
     def _usable_prompt(cls, prompt: str) -> str:
-        slots = {slot for _, slot, _, _ in Formatter().parse(prompt) if slot is not None}
-        if not slots and prompt not in SUMMARY_PROMPTS:
+        if "{" in prompt:
+            require_history_slot(prompt)
+        elif prompt not in SUMMARY_PROMPTS:
             hint = suggestion(prompt, SUMMARY_PROMPTS)
             raise ValueError(f"{prompt[:40]!r} is not a bundled prompt. {hint} Your own must hold {{messages}}.")
-        if slots and slots != {"messages"}:
-            raise ValueError("the only slot of a prompt is {messages}. Double any other braces.")
         return prompt
 
     @model_validator(mode="after")

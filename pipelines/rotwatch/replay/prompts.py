@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from string import Formatter
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS, require_history_slot
 from rotwatch.wording import suggestion
 
 
@@ -25,17 +24,8 @@ def _read_prompt(path: Path) -> str:
         hint = suggestion(str(path), SUMMARY_PROMPTS)
         raise RotwatchError(f"{path} is neither a file nor a bundled prompt. {hint}")
     text = toml_files.read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip()
-    # The middleware's own rules, so that a prompt that replays well can be given to it unchanged.
-    braces = "The only slot of a prompt is {messages}. Double any other braces."
     try:
-        slots = [
-            (slot, spec or conversion) for _, slot, spec, conversion in Formatter().parse(text) if slot is not None
-        ]
+        require_history_slot(text)
     except ValueError as error:
-        raise RotwatchError(f"{path}: {error}. {braces}") from None
-    if not slots:
-        raise RotwatchError(f"{path} has no {{messages}}. Add it where the history goes.")
-    for slot, formatting in slots:
-        if slot != "messages" or formatting:
-            raise RotwatchError(f"{path}: the braces around {slot[:40]!r} can't be filled. {braces}")
+        raise RotwatchError(f"{path}: {error}") from None
     return text
