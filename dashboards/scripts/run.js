@@ -37,6 +37,7 @@ function runHeader(run, header) {
     el("dl.figures", figures.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? absent())))),
     el(
       "div",
+      said("No agent ran. This replays the summaries of run", header.replay_of),
       said("Answer", header.answer),
       said("Why it was wrong", header.blame),
       said("Error", header.error),

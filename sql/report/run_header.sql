@@ -2,7 +2,7 @@
 select
     run_id,
     runs.model,
-    runs.source,
+    if(runs.source = 'replay', runs.derived_from, null) as replay_of,
     runs.context_window,
     runs.trigger,
     strftime(runs.started_at, '%Y-%m-%d %H:%M UTC') as started,

@@ -7,6 +7,7 @@ import pytest
 
 from importers.support import langsmith_trace, written
 from rotwatch.cli import main
+from rotwatch.trace.store import Store
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +73,16 @@ def test_an_empty_dashboard_is_said_to_be_empty(tmp_path, capsys):
 def test_an_empty_store_has_no_latest_batch(tmp_path, capsys):
     status, _, err = rotwatch(capsys, tmp_path, "remove", "--batch", "monday")
     assert status == 2 and "It holds no runs" in err
+
+
+def test_show_judges_one_batch_and_a_long_wait_is_announced(tmp_path, capsys, caplog, monkeypatch):
+    store = tmp_path / "store"
+    for number, batch in enumerate(["monday", "tuesday", "friday"], start=1):
+        rotwatch(capsys, store, "import", written(tmp_path / "run.jsonl", langsmith_trace(number)), "--batch", batch)
+    shutil.rmtree(store / "derived", ignore_errors=True)
+    monkeypatch.setattr("rotwatch.judge.connection._RUNS_WORTH_A_NOTICE", 2)
+    [run_id] = Store(store).contents().runs_by_batch()["monday"]
+    assert rotwatch(capsys, store, "show", run_id[:8])[0] == 0
+    assert ([folder.name for folder in store.glob("derived/*/*")], caplog.text) == (["monday"], "")
+    rotwatch(capsys, store, "sql", "select 1")
+    assert "judging 2 runs" in caplog.text

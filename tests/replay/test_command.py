@@ -28,6 +28,12 @@ def test_the_reference_model_needs_no_naming_and_is_owned_up_to(quickstart):
     assert query(store, findings + "'brief+default+50'") == [("summary_unusable",)]
 
 
+def test_show_names_the_run_that_was_replayed(quickstart):
+    store, _ = quickstart
+    replay, original = query(store, "select run_id, derived_from from runs where source = 'replay'")[0]
+    assert f"replay of  {original}" in command("show", store, replay).out
+
+
 def test_a_replay_fails_the_gate_only_if_the_policy_names_it(quickstart, tmp_path):
     store, _ = quickstart
     ended = command("check", store)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rotwatch.cli.output import one_line, print_table
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    db = connect_and_warn(args.store)
+    db = connect_and_warn(args.store, _batch_of(args.store, args.run))
     run_id = _find(db, args.run)
 
     def rows(query: str) -> list[Row]:
@@ -54,6 +55,16 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
     _print_facts(rows("from fact_fates where run_id = $run order by fate = 'in_plain_sight', fact_id"))
     return 0
+
+
+def _batch_of(store: Path, prefix: str) -> str | None:
+    """The one batch that has such a run, so that no other batch has to be judged first."""
+    from rotwatch.trace.store import Store
+
+    contents = Store(store).contents(check_files=False)
+    batches = {segment.batch for segment in contents.segments if any(run.startswith(prefix) for run in segment.runs)}
+    is_running = any(run.startswith(prefix) for run in contents.journals)
+    return batches.pop() if len(batches) == 1 and not is_running else None
 
 
 def _find(db: "DuckDBPyConnection", prefix: str) -> str:
@@ -76,6 +87,7 @@ def _print_header(run: Row) -> None:
         "arm": run["arm"],
         "task": run["task"],
         "model": "reference (rule-based: it measures the harness)" if run["model"] == "reference" else run["model"],
+        "replay of": run["derived_from"] if run["source"] == "replay" else None,
         "status": ": ".join(filter(None, [run["status"], run["error"]])),
         "incomplete": run["incomplete"],
         "context": f"peak {one_line(run['peak_context'])} tokens, window {one_line(run['context_window'])}",

@@ -16,10 +16,10 @@ def refuse_a_file(store: Path) -> None:
         raise RotwatchError(f"{store} is a file, and a store is a folder. Name another with --store.")
 
 
-def connect_and_warn(store: Path) -> "DuckDBPyConnection":
-    from rotwatch.judge.connection import connect
+def connect_and_warn(store: Path, batch: str | None = None) -> "DuckDBPyConnection":
+    from rotwatch.judge.connection import open_store
 
-    db = connect(store)
+    db = open_store(store, batch)
     warn_of_damage([file for (file,) in db.sql("select file from store_problems order by file").fetchall()])
     return db
 

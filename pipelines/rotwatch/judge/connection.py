@@ -1,6 +1,7 @@
 """`rotwatch.connect`: a DuckDB connection with every view of a store."""
 
 import glob
+import logging
 import os
 import weakref
 from collections.abc import Iterator, Sequence
@@ -20,8 +21,11 @@ from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables
 from rotwatch.trace.segment import Segment, in_groups, read_together
 from rotwatch.trace.store import Contents, Store, noting_problems
+from rotwatch.wording import counted
 
+_log = logging.getLogger("rotwatch")
 _MAX_WEIGHT_AT_ONCE = 64_000_000
+_RUNS_WORTH_A_NOTICE = 1000
 
 
 def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
@@ -77,10 +81,15 @@ def _judge_committed(store: Store, contents: Contents) -> tuple[list[Chunk], lis
     """The judgements that are on disk, and those that a read-only or full disk did not take."""
     chunks: list[Chunk] = []
     unsaved: list[Tables] = []
+    pending: dict[str, set[str]] = {}
     for batch, runs in sorted(contents.runs_by_batch().items()):
         stored = stored_chunks(store, batch, runs)
         chunks += stored
-        for trace in _traces_of(runs.difference(*(chunk.runs for chunk in stored)), contents.segments):
+        pending[batch] = runs.difference(*(chunk.runs for chunk in stored))
+    if (count := sum(map(len, pending.values()))) >= _RUNS_WORTH_A_NOTICE:
+        _log.warning("rotwatch: judging %s, which is done once and may take minutes.", counted(count, "run"))
+    for batch, runs in pending.items():
+        for trace in _traces_of(runs, contents.segments):
             judged = judge(trace)
             try:
                 chunks.append(save_chunk(store, batch, judged))

@@ -9,6 +9,7 @@ from rotwatch.trace.store import Store
 
 
 def chosen_batch(store: Path, batch: str | None) -> str:
+    Store(store).require()
     batch = Store(store).latest_batch() if batch is None else batch
     if batch is None:
         raise RotwatchError(f"{store} holds no runs. Record some with rotwatch.record, or name another --store.")
