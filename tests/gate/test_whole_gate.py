@@ -53,7 +53,8 @@ def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(su
     assert "summary_fallback in arm prod" in result.stdout and "trim_tokens_to_summarize=None" in result.stdout
     lines = result.stdout.splitlines()
     assert lines[0] == lines[-1] and lines[0].startswith("FAILED")
-    assert result.stdout.count("DOES NOT APPLY") == 1
+    skipped = [line for line in lines if line.startswith("DOES NOT APPLY")]
+    assert skipped and all(line.count("(runs: ") == 1 for line in skipped)
     assert list(tmp_path.iterdir()) == []
 
 

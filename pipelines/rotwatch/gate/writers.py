@@ -21,12 +21,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNO
 def as_text(verdict: Verdict) -> str:
     """The headline opens and closes it, since a log is read from its top and a terminal from its bottom."""
     headline = _line(verdict.headline)
-    skipped = "; ".join(
-        _line(f"{result.title.removeprefix('check ')}: {result.cause}").rstrip(".")
-        for result in verdict.having("not_applicable")
-    )
-    asides = [f"{LABELS['not_applicable']} {skipped}."] if skipped else []
-    asides += [_heading(result) for result in verdict.having("note")]
+    asides = [_heading(result) for result in verdict.having("not_applicable", "note")]
     faults = [
         [_heading(result), *(f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome]))]
         for result in verdict.having("warning", "unjudged", "failed")
