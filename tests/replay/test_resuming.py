@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from replay.support import MODEL, command, copying, query, record_chain, summariser
+from replay.support import MODEL, command, commit_imported, copying, query, record_chain, summariser
 from rotwatch.experiment import job
 from rotwatch.replay.runner import sole_replayer
 from rotwatch.trace.store import Store
@@ -85,6 +85,21 @@ def test_the_replay_of_a_superseded_run_is_superseded(store):
     new = record_chain(store, supersedes=old)
     assert calls_made(store) == 3
     assert query(store, "select derived_from from runs where arm != 'agent'") == [(new,)]
+
+
+def test_an_attempt_that_writes_nothing_leaves_the_finished_replay(store):
+    calls_made(store)
+    with summariser() as prompts:
+        assert (command("replay", store, *MODEL, "--window", 300).status, prompts) == (1, [])
+    assert query(store, REPLAYS) == WHOLE
+
+
+def test_replaying_an_old_batch_does_not_turn_the_gate_to_it(store):
+    commit_imported(store, "agent", ["Oslo: 763.5 mm"], batch="later")
+    latest = []
+    with summariser(lambda prompt: latest.append(Store(store).latest_batch()) or copying(prompt)):
+        assert command("replay", store, *MODEL, "--batch", "night").status == 0
+    assert {*latest, Store(store).latest_batch()} == {"later"}
 
 
 def test_a_second_replay_into_one_batch_is_refused(store):

@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if not replayed and not stopped:
         raise RotwatchError("nothing could be replayed. Runs must have ended, and hold their messages' text.")
     if stopped:
-        print(f"{stopped} run(s) stopped there, and are stored as failed. The same command tries only those again.")
+        print(f"{stopped} run(s) stopped there. The same command tries only those again.")
     return 1 if stopped else 0
 
 
@@ -84,7 +84,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
     from rotwatch.replay.runner import run_job
 
     misses: Counter[str] = Counter()
-    stopped = 0
+    stopped, written_at = 0, store.batches().get(into)
     with open_store(store.path, batch=batch) as source, open_store(store.path, batch=into) as target:
         for db in (source, target):
             if problems := db.sql("select file, problem from store_problems").fetchall():
@@ -94,7 +94,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
         say(f"Batch {batch}: {len(plan.jobs)} replays to do, {plan.already_done} already done.")
         for number, job in enumerate(plan.jobs, start=1):
             try:
-                outcome = run_job(job, store, source, target)
+                outcome = run_job(job, store, source, target, written_at)
             except KeyboardInterrupt:
                 say("The summaries written so far are saved. The same command resumes.")
                 raise

@@ -40,6 +40,8 @@ class Job:
     template: str
     summarizer: Summarizer
     compactions: int
+    # Whether it supersedes a finished replay of the same run.
+    is_a_redo: bool
 
 
 @dataclass
@@ -90,7 +92,8 @@ def make_plan(
                 continue
             header = _header(original, name, summarizer) | {"batch": into, "arm": arm, "config_hash": config_hash}
             header["supersedes"] = held.get("run_id")
-            plan.jobs.append(Job(header, template, summarizer, original["compactions"]))
+            is_a_redo = (held.get("derived_from"), held.get("status")) == (original["run_id"], "finished")
+            plan.jobs.append(Job(header, template, summarizer, original["compactions"], is_a_redo))
     return plan
 
 

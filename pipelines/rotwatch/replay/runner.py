@@ -39,7 +39,14 @@ def sole_replayer(store: Store, batch: str) -> AbstractContextManager[None]:
     return one_at_a_time(store, f"replay into {batch}", refusal)
 
 
-def run_job(job: Job, store: Store, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection) -> Outcome:
+def run_job(
+    job: Job,
+    store: Store,
+    source: duckdb.DuckDBPyConnection,
+    target: duckdb.DuckDBPyConnection,
+    written_at: float | None,
+) -> Outcome:
+    """`written_at` is the time of the batch that is written to, which a replay leaves as it is."""
     original = load_original(source, job.header["derived_from"])
     if not original.can_begin():
         return Outcome([Miss(NOT_HELD)] * job.compactions)
@@ -56,7 +63,9 @@ def run_job(job: Job, store: Store, source: duckdb.DuckDBPyConnection, target: d
         error = _error(walk.misses)
         run.put("runs", status="failed" if error else "finished", error=error, ended_at=datetime.now(UTC))
     finally:
-        store.commit(run.tables())
+        # Or a mistyped flag would hide summaries that were paid for.
+        if not job.is_a_redo or any(call["status"] == "answered" for call in run.rows["calls"].values()):
+            store.commit(run.tables(), written_at)
         journal.path.unlink(missing_ok=True)
         journal.close()
     inherited = job.compactions - sum(step.compaction is not None for step in original.steps)

@@ -37,4 +37,4 @@ def _commit_abandoned_journals(store: Store, batch: str | None) -> None:
             if is_abandoned(path) and path in store.contents(batch, check_files=False).journals.values():
                 tables, written_at = read_journal(path).tables(), path.stat().st_mtime
         if tables:
-            store.commit(tables, written_at)
+            store.commit(tables, min(written_at, contents.written_at[tables["runs"]["batch"][0].as_py()]))

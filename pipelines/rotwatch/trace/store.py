@@ -41,7 +41,7 @@ class Contents:
     plans: dict[str, dict[str, Any]] = field(default_factory=dict)
     superseded: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
-    # Batch -> when it was last written to.
+    # Batch -> when it was last written to. A replay into an old batch does not count, or the gate would turn to it.
     written_at: dict[str, float] = field(default_factory=dict)
     # Segments and journals whose runs all stand in another segment.
     redundant: list[Path] = field(default_factory=list)
@@ -181,7 +181,8 @@ class Store:
             if header["run_id"] in committed:
                 contents.redundant.append(path)
                 continue
-            contents.touch(header["batch"], written_at)
+            if header.get("source") != "replay" or header["batch"] not in contents.written_at:
+                contents.touch(header["batch"], written_at)
             if header.get("supersedes"):
                 contents.superseded.add(header["supersedes"])
             if batch in (None, header["batch"]):
