@@ -192,3 +192,23 @@ def test_any_odd_field_gives_a_run_or_a_message(tmp_path, sample, choice, value)
     ledger = Ledger(Store(tmp_path / "store"), {})
     import_paths([written(tmp_path / "odd.jsonl", damaged)], ledger, tmp_path / "store")
     assert ledger.outcome.counts or ledger.outcome.problems
+
+
+@pytest.mark.parametrize(("kept_chars", "cut_trace"), [(10, 2), (80, 1)])
+def test_a_trace_that_lost_a_step_to_a_half_written_line_is_incomplete(store, tmp_path, kept_chars, cut_trace):
+    (tmp_path / "cut.jsonl").write_text(LINES + json.dumps(RUNS[1] | {"id": "late"})[:kept_chars])
+    assert load(store, tmp_path / "cut.jsonl").problems == []
+    incomplete = [key for key, reason in live_runs(store, "source_key", "incomplete") if reason]
+    assert incomplete == [langsmith_trace(cut_trace)[0]["id"]]
+
+
+def test_parts_of_a_trace_imported_apart_stay_one_run_that_cannot_pass(store, tmp_path):
+    root, call = langsmith_trace()
+    parts = [written(tmp_path / f"{name}.jsonl", [root, call | {"id": name}]) for name in ("early", "late")]
+    load(store, parts[0])
+    for fate in ("replaced", "unchanged"):
+        assert fates(load(store, parts[1])) == {fate: 1}
+        [(reason,)] = live_runs(store, "incomplete")
+        assert "together" in reason
+    assert fates(load(store, *parts)) == {"replaced": 1}
+    assert live_runs(store, "incomplete") == [(None,)]

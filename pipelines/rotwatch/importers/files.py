@@ -1,5 +1,6 @@
 """Finds the files to import, recognises each one's format, and keeps one file's faults from the others."""
 
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ _TRANSCRIPTS = {module.SOURCE: module for module in (codex, claude_code)}
 _TREES = {module.SOURCE: module for module in (langsmith_runs, otel)}
 _FORMATS = _TREES | _TRANSCRIPTS
 _RECORDS_TO_RECOGNISE = 50
+_ID = re.compile(r"[0-9a-f-]{16,}")
 _WRONG_SHAPE = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
 _DAMAGED = "a line of its file could not be read; mend or export the file again"
 
@@ -27,17 +29,29 @@ _DAMAGED = "a line of its file could not be read; mend or export the file again"
 def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
     try:
         with closing(Spool()) as spool:
-            damaged = {str(path) for path in _files(paths, store, ledger) if not _read_file(path, spool, ledger)}
-            for source, trace, files in spool.traces():
+            read = [RecordFile(path) for path in _files(paths, store, ledger)]
+            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger)}
+            traces = spool.traces()
+            cut = _cut_traces(read, {trace for _, trace, _ in traces}, spool)
+            for source, trace, files in traces:
                 with noting_faults(ledger, f"{files[0]}: trace {trace}"):
                     run = _TREES[source].read(trace, spool.records(source, trace))
-                    if damaged.intersection(files):
+                    if trace in cut or damaged.intersection(files):
                         run.put("runs", incomplete=_DAMAGED)
-                    ledger.add(run)
+                    ledger.add(run, spool.ids(source, trace))
     except sqlite3.OperationalError as error:
         raise RotwatchError(
             f"cannot sort the traces in a temporary file: {error}. Set TMPDIR to a folder with room."
         ) from error
+
+
+def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[str | None]:
+    """The traces that lost a step to a half-written line: those that it names, or else the last of its file."""
+    cut: set[str | None] = set()
+    for file in files:
+        if file.cut_at:
+            cut |= traces.intersection(_ID.findall(file.cut_text)) or {spool.last_trace_of(str(file.path))}
+    return cut
 
 
 @contextmanager
@@ -84,9 +98,9 @@ def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))
 
 
-def _read_file(path: Path, spool: Spool, ledger: Ledger) -> bool:
+def _read_file(file: RecordFile, spool: Spool, ledger: Ledger) -> bool:
     """Imports a transcript, or spools a file of runs or spans. Returns whether nothing in it was lost."""
-    file, run = RecordFile(path), None
+    path, run = file.path, None
     try:
         source, records = _recognised(file)
         if source in _TRANSCRIPTS:

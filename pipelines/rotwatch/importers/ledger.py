@@ -21,6 +21,7 @@ from rotwatch.trace.store import Store, default_batch
 # Bytes of rows that wait in memory before they are committed together.
 _SEGMENT_WEIGHT = 8_000_000
 _SEGMENT_RUNS = 500
+_IN_PARTS = "another part of this trace was imported by itself; import all of its files together"
 _SUPPLIED = ("arm", "context_window", "trigger")
 
 
@@ -83,7 +84,8 @@ class Ledger:
                 return True
         return False
 
-    def add(self, run: RunBuilder) -> None:
+    def add(self, run: RunBuilder, steps: set[str] | None = None) -> None:
+        """`steps` are the ids of all that was read of a trace, which unlike a transcript has no forks."""
         header = run.header
         if not run.counts["calls"]:
             self.outcome.counts[header["source"], "no calls"] += 1
@@ -92,6 +94,12 @@ class Ledger:
         versions = self._stored[header["source"], header["source_key"]]
         # Two forks of one session share a key, but neither holds all the calls of the other.
         earlier = next((stored for stored in versions if _nested(stored.calls_and_messages()[0], calls)), None)
+        if steps is not None and versions:
+            earlier = earlier or versions[0]
+            stored_calls = earlier.calls_and_messages()[0]
+            is_another_part = not (stored_calls <= steps or calls <= stored_calls)
+            if is_another_part or (earlier.header["incomplete"] == _IN_PARTS and calls <= stored_calls):
+                header["incomplete"] = _IN_PARTS
         before = earlier.header if earlier else {}
         if header["arm"] == "default":
             del header["arm"]
@@ -103,7 +111,7 @@ class Ledger:
             if before["run_id"] == _run_id(content, before["supersedes"]):
                 self._count(before, "unchanged")
                 return
-            if _is_behind(run, calls, earlier):
+            if _nested(earlier.calls_and_messages()[0], calls) and _is_behind(run, calls, earlier):
                 self._count(before, "older")
                 return
         header |= {"batch": self._batch, "supersedes": before.get("run_id")}

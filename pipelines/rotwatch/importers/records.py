@@ -31,6 +31,7 @@ class RecordFile:
         self.broken: list[tuple[int, str]] = []
         # The line at which the file stops in mid-record, as one that is being written does.
         self.cut_at: int | None = None
+        self.cut_text = ""
 
     def __iter__(self) -> Iterator[Record]:
         for value in self._values():
@@ -70,7 +71,7 @@ class RecordFile:
             if text.endswith("\n"):
                 self.broken.append((self.line, f"it is not JSON ({getattr(error, 'msg', error)})"))
             else:
-                self.cut_at = self.line
+                self.cut_at, self.cut_text = self.line, text
 
     def _documents(self, opening: list[tuple[int, str]], file: IO[str]) -> Iterator[Any]:
         text = "".join(line for _, line in opening) + file.read(MAX_CHARS)

@@ -49,6 +49,14 @@ class Spool:
         listing = "select source, trace, json_group_array(distinct file) from parts group by 1, 2 order by min(body)"
         return [(source, trace, json.loads(files)) for source, trace, files in self._db.execute(listing)]
 
+    def last_trace_of(self, file: str) -> str | None:
+        query = "select trace from parts where file = ? order by body desc limit 1"
+        return next((trace for (trace,) in self._db.execute(query, (file,))), None)
+
+    def ids(self, source: str, trace: str) -> set[str]:
+        query = "select id from parts where source = ? and trace = ?"
+        return {identity for (identity,) in self._db.execute(query, (source, trace))}
+
     def records(self, source: str, trace: str) -> Iterator[Record]:
         """Each run or span of a trace once, with its later parts laid over its earlier ones."""
         query = "select id, body from parts where source = ? and trace = ? order by id, is_patch, body"
