@@ -11,6 +11,8 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import dynamic_prompt, wrap_model_call, wrap_tool_call
 from langchain_core.tools import tool
 
+from agents import ScriptedModel
+
 # The errors that `flaky` raises, one an attempt.
 faults = []
 built = []
@@ -23,6 +25,10 @@ def get_series(country: str, metric: str) -> str:
 
 
 TOOLS = [get_series]
+
+
+def with_its_own_model(model, tools):
+    return create_agent(ScriptedModel(), tools)
 
 
 def plain(model, tools):

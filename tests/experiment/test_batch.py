@@ -134,3 +134,18 @@ def test_a_stopped_batch_resumes_with_no_run_lost_or_doubled(tmp_path, stop, sta
     runs = stored(store, "select task, repeat, status from runs")
     assert len(runs) == len({(row["task"], row["repeat"]) for row in runs}) == 4
     assert {row["status"] for row in runs} == {"finished"}
+
+
+def test_a_factory_with_its_own_model_is_not_taken_for_the_reference_model(tmp_path):
+    arms = "".join(f"[arms.{name}]\nagent = '{OWN}:{name}'\n" for name in ("plain", "with_its_own_model"))
+    run(written(tmp_path, SMALL + arms, limit=1), tmp_path / "store")
+    query = "select arm, model, count(tokens) > 0 from runs join trace_messages using (run_id) group by all order by 1"
+    found = rotwatch.connect(tmp_path / "store").sql(query).fetchall()
+    assert found == [("plain", "reference", True), ("with_its_own_model", "scripted", False)]
+
+
+def test_misspelt_tools_are_refused_before_any_run(tmp_path):
+    (tmp_path / "tasks.jsonl").write_text('{"question": "Which?", "answer": "Peru"}')
+    tasks = f"[[tasks]]\nkind = 'file'\npath = 'tasks.jsonl'\ntools = '{OWN}:TOOL'\n[arms.a]\n"
+    with pytest.raises(RotwatchError, match=r"could not load .*:TOOL"):
+        written(tmp_path, tasks)

@@ -113,3 +113,9 @@ def test_the_documented_suite_and_policy_work_together(check, tmp_path):
     assert ("cost", None, "plain") in result.failed and ("cost", None, "trimmed") not in result.failed
     assert ("mine", None, None) in result.unjudged
     assert re.search(r"Remedy: Look for a loop with: rotwatch show [0-9a-f]+\n", result.out)
+
+
+def test_a_misspelt_key_in_meta_is_refused_and_a_note_is_not(results):
+    with pytest.raises(RotwatchError, match="Did you mean 'when_empty'"):
+        results(suite("findings", NO_REFETCH | {"meta": {"when_emty": "unjudged"}}))
+    assert results(suite("findings", NO_REFETCH | {"meta": {"owner": "evals"}}))[0].outcome == "passed"

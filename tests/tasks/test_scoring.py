@@ -39,6 +39,8 @@ def test_the_last_line_needs_the_name_and_the_number(reply, correct, strict):
         ("Peru had most CO2", "Peru", 2, False),
         ("2011, at 46.81 million", "2011", 46_810_000, True),
         ("2012, at 46.81", "2011", 46.81, False),
+        ("C++", "C", None, False),
+        ("C++", "C++", None, True),
         ("2011", "2011", 2015.2, False),
         ("It was `test_a_b`.", "test_a", None, False),
         ("It was `billing::test_a`.", "test_a", None, True),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.spec import Experiment, TaskGroup
-from rotwatch.experiment.user_code import OwnTools, source_digest
+from rotwatch.experiment.user_code import OwnTools
 from rotwatch.tasks import dataset, jsonl, owid, planted
 from rotwatch.tasks.dataset import Dataset
 from rotwatch.tasks.questions import lookup_question
@@ -29,7 +29,7 @@ def build_tasks(experiment: Experiment, data: Dataset | None) -> list[Task]:
     levels: list[list[Task]] = []
     for group in experiment.tasks:
         if group.path is not None:
-            own_tools = (OwnTools(group.tools, source_digest(group.tools)),) if group.tools else ()
+            own_tools = (OwnTools.checked(group.tools),) if group.tools else ()
             levels.append(jsonl.read(group.path, own_tools))
         elif data is not None:
             for size in sorted(group.levels, reverse=True) or [0]:

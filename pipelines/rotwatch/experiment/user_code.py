@@ -47,6 +47,11 @@ class OwnTools:
     name: str
     digest: str | None
 
+    @classmethod
+    def checked(cls, name: str) -> "OwnTools":
+        load(name)
+        return cls(name, source_digest(name))
+
     def __call__(self) -> list[BaseTool]:
         found = load(self.name)
         tools = found() if callable(found) and not isinstance(found, BaseTool) else found

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,6 +74,10 @@ def load_suite(path: Path) -> list[Check]:
         place = f"{path}: expectation {number}"
         expectation = _build(entry, place)
         meta = {"rule": suite.name} | suite.meta | (expectation.meta or {})
+        # Other keys are the user's own notes, but a misspelt one would switch a rule off unseen.
+        for key in meta.keys() - Meta.model_fields.keys():
+            if near := get_close_matches(str(key).lower(), Meta.model_fields, n=1, cutoff=0.85):
+                raise RotwatchError(f"{place}: \"meta\" has the key '{key}'. Did you mean '{near[0]}'?")
         if "view" not in meta:
             raise RotwatchError(f'{path}: name the view that this suite reads, as in "meta": {{"view": "runs"}}.')
         checks.append(Check(expectation, toml_files.validate(meta, Meta, path), place))

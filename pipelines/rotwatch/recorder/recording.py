@@ -118,6 +118,14 @@ class Recording:
     def update(self, **columns: Any) -> None:
         self._guarded(self._run.put, "runs", **columns)
 
+    def disown_model(self, model: str) -> None:
+        """If another model than this one was called, drops the name and the token counts that were meant for it."""
+        with self._lock:
+            if any(call.get("model") != model for call in self._run.rows["calls"].values()):
+                self.update(model=None, tokenizer=None)
+                for message in self._run.rows["messages"].values():
+                    message["tokens"] = None
+
     def __enter__(self) -> Self:
         if self._journal or self._has_ended:
             raise RotwatchError("a recording holds one run. Call rotwatch.record again for the next.")

@@ -35,7 +35,7 @@ def _folded(text: str) -> str:
 
 
 def _whole(name: str) -> str:
-    return rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d)"
+    return rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d|\+\+|#)"
 
 
 def _names_entity(line: str, task: Task) -> bool:
