@@ -55,21 +55,27 @@ related as (
     left join requests using (run_id)
 ),
 
+suspects as (
+    select distinct
+        run_id,
+        content,
+        key_words(content) as stems
+    from related
+    where is_unrelated and speaks_of_failure(content)
+),
+
 -- Words of failure that come from the run's results are news of the work, and not of the summariser.
 notices as (
     select
         run_id,
-        related.conversation,
-        related.step,
+        suspects.content,
         true as is_notice
-    from related
+    from suspects
     inner join stg_messages using (run_id)
-    where related.is_unrelated and speaks_of_failure(related.content)
-    group by run_id, related.conversation, related.step, related.content
-    having 3 * list_unique(flatten(list(list_filter(
-            key_words(related.content),
-            lambda word: stg_messages.role = 'tool' and contains(lower(stg_messages.text), word)
-        )))) < len(key_words(related.content))
+    group by run_id, suspects.content, suspects.stems
+    having len(suspects.stems) > 3 * list_unique(flatten(list(list_filter(
+            suspects.stems, lambda stem: stg_messages.role = 'tool' and contains(lower(stg_messages.text), stem)
+        ))))
 ),
 
 faulted as (
@@ -126,7 +132,7 @@ faulted as (
         -- Redaction that leaves next to nothing hides whether there was a summary.
         summary is null or (is_redacted and len(words) < 3) as is_unreadable
     from related
-    left join notices using (run_id, conversation, step)
+    left join notices using (run_id, content)
 )
 
 select
