@@ -101,3 +101,9 @@ def test_the_order_of_a_list_changes_nothing(lines):
         (1, 2.9),
         (2, 7.7),
     }
+
+
+def test_a_wild_decimal_in_prose_is_wrong_and_a_code_is_not():
+    fact = [Fact(1, "Peru", 2.9, (), (), None)]
+    summaries = ["Peru emitted 87.3 Mt.", "Peru stood at 87.3.", "The page for Peru gave a 404."]
+    assert verdicts([(summary, fact) for summary in summaries]) == [["wrong"], ["wrong"], ["dropped"]]

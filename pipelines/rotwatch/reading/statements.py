@@ -194,6 +194,8 @@ class Reader:
             return True
         if not fact.unit and amount.unit in (UNITS["min"], UNITS["h"]):
             return True  # "failed after 4 minutes"
+        if amount.number % 1 and float(fact.value) % 1:
+            return False  # counts and codes are whole numbers
         sizes = [abs(amount.number * scale) for scale in scales]
         return not any(size in self._sizes or _is_alike(size, abs(float(fact.value))) for size in sizes)
 
