@@ -7,10 +7,10 @@ import random
 import time
 from collections.abc import Callable
 
-from rotwatch.reading.facts import Fact
-from rotwatch.reading.found import Text, follow
-from rotwatch.reading.sightings import Sighter
-from rotwatch.reading.statements import Reader
+from rotwatch.reading.found.following import Text, follow
+from rotwatch.reading.values.facts import Fact
+from rotwatch.reading.values.sightings import Sighter
+from rotwatch.reading.values.statements import Reader
 
 ROWS = {
     "bullets": "- {0}: {1} (2007), {2} (2012)\n",

@@ -12,8 +12,8 @@ from pathlib import Path
 from langchain_core.language_models import FakeListChatModel
 
 import rotwatch
-from rotwatch.importers.files import import_paths
-from rotwatch.importers.ledger import open_ledger
+from rotwatch.importing.files import import_paths
+from rotwatch.importing.ledger import open_ledger
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import read_journal
 from rotwatch.trace.pack import pack
@@ -22,7 +22,7 @@ from rotwatch.trace.store import Store
 CALLS = 3
 # Children are forked from a server that has these loaded, so each starts in milliseconds.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pandas", "rotwatch.recorder.recording", "rotwatch.importers.files"])
+processes.set_forkserver_preload(["pandas", "rotwatch.recorder.recording", "rotwatch.importing.files"])
 
 
 def _note_done(folder, name):

@@ -5,7 +5,7 @@ from importlib import metadata
 
 import pytest
 
-from importers.support import langsmith_trace, written
+from importing.support import langsmith_trace, written
 from rotwatch.cli import main
 from rotwatch.trace.store import Store
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from rotwatch.experiment.reference import model as reference
 
 import rotwatch
 from experiment.support import OWN, SMALL, bundled, rows, run, written
 from rotwatch.cli import main
 from rotwatch.experiment import job
-from rotwatch.experiment.reference import model as reference
-from rotwatch.experiment.reference.requests import readings
+from rotwatch.models.reference.requests import readings
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import duckdb
 import polars as pl
 
 from rotwatch.judge.readings import STATEMENTS, table_of
-from rotwatch.reading.facts import Fact
-from rotwatch.reading.statements import Reader
+from rotwatch.reading.values.facts import Fact
+from rotwatch.reading.values.statements import Reader
 from rotwatch.resources import resource
 
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from reading.domains import SETS, declared, groups
 from reading.invented import LAYOUTS, STYLES, cases
 from reading.judged import verdicts
-from rotwatch.reading.facts import Fact
-from rotwatch.reading.markup import mask
 from rotwatch.reading.numerals import parse_numeral
-from rotwatch.reading.sightings import Sighter
-from rotwatch.reading.statements import Reader
+from rotwatch.reading.values.facts import Fact
+from rotwatch.reading.values.markup import mask
+from rotwatch.reading.values.sightings import Sighter
+from rotwatch.reading.values.statements import Reader
 
 HERE = Path(__file__).parent
 EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text(encoding="utf-8"))

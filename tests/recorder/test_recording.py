@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 import rotwatch
 from agents import TASK, ScriptedModel, ask, asking, lookups, plain_agent, readings, request, summarising_agent
-from rotwatch.recorder.langchain_messages import to_message, window_columns
+from rotwatch.adapters.langchain.messages import to_message, window_columns
 
 INPUT = {"messages": [("user", TASK)]}
 

@@ -10,7 +10,7 @@ from langchain_core.tools import tool
 import rotwatch
 from agents import GOOD_SUMMARY, ScriptedModel, ask, asking, request, summarising_agent
 from rotwatch.cli import main
-from rotwatch.experiment.models import ModelSpec
+from rotwatch.models.opening import ModelSpec
 from rotwatch.recorder.recording import Recording
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message

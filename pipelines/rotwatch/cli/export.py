@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.importers.langsmith_feedback import Feedback, send_feedback
+    from rotwatch.importing.langsmith_feedback import Feedback, send_feedback
     from rotwatch.judge.connection import open_store
 
     with open_store(args.store, args.batch) as db:

@@ -12,7 +12,7 @@ from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
-    from rotwatch.importers.ledger import Outcome
+    from rotwatch.importing.ledger import ImportTally
 
 _FATES = {
     "new": "new",
@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
     since = _moment(args.since) if args.since else None
     refuse_a_file(args.store)
 
-    from rotwatch.importers.files import import_paths
-    from rotwatch.importers.ledger import open_ledger
+    from rotwatch.importing.files import import_paths
+    from rotwatch.importing.ledger import open_ledger
     from rotwatch.judge.connection import open_store
     from rotwatch.recorder.arguments import checked_header
     from rotwatch.trace.store import Store
@@ -58,26 +58,26 @@ def run(args: argparse.Namespace) -> int:
     supplied = {"batch": args.batch, "arm": args.arm, "context_window": args.window, "trigger": args.trigger}
     store = Store(args.store)
     with open_ledger(store, checked_header(supplied)) as ledger:
-        outcome = ledger.outcome
+        tally = ledger.tally
         # Judging a segment at a time takes far less memory than judging the batch at the end.
         ledger.on_segment = lambda batch: open_store(store.path, batch).close()
         try:
             import_paths(args.paths, ledger, store.path)
             if args.langsmith:
-                from rotwatch.importers.langsmith_api import import_project
+                from rotwatch.importing.langsmith_api import import_project
 
                 import_project(args.langsmith, since, ledger)
         finally:
-            for message in outcome.notes + outcome.problems:
+            for message in tally.notes + tally.problems:
                 say(f"rotwatch: {message}")
-    _print_counts(outcome)
-    for batch, runs in sorted(outcome.runs.items()):
+    _print_counts(tally)
+    for batch, runs in sorted(tally.runs.items()):
         _print_checks(store.path, batch, sorted(runs))
-    if args.paths and not outcome.runs and not outcome.problems:
+    if args.paths and not tally.runs and not tally.problems:
         raise RotwatchError(
             "no trace holds a model call. Export whole traces, child runs included, from an instrumented model."
         )
-    return 2 if outcome.problems else 0
+    return 2 if tally.problems else 0
 
 
 def _moment(text: str) -> datetime:
@@ -90,13 +90,13 @@ def _moment(text: str) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
-def _print_counts(outcome: "Outcome") -> None:
-    if not outcome.counts:
+def _print_counts(tally: "ImportTally") -> None:
+    if not tally.counts:
         print("No run was imported.")
         return
-    fates = [fate for fate in _FATES if fate == "new" or any(fate == seen for _, seen in outcome.counts)]
-    sources = sorted({source for source, _ in outcome.counts})
-    rows = [[source, *(outcome.counts[source, fate] for fate in fates)] for source in sources]
+    fates = [fate for fate in _FATES if fate == "new" or any(fate == seen for _, seen in tally.counts)]
+    sources = sorted({source for source, _ in tally.counts})
+    rows = [[source, *(tally.counts[source, fate] for fate in fates)] for source in sources]
     print_table(["runs from", *map(_FATES.get, fates, fates)], rows)
 
 

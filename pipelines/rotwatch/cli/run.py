@@ -11,7 +11,7 @@ from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
-    from rotwatch.experiment.job import Outcome
+    from rotwatch.experiment.job import FinishedJob
     from rotwatch.experiment.runner import Carry
     from rotwatch.experiment.setup import Setup
 
@@ -114,7 +114,7 @@ def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry"
     from rotwatch.experiment.runner import run_jobs
 
     console = Console(stderr=True)
-    outcomes: list[Outcome] = []
+    outcomes: list[FinishedJob] = []
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     # A terminal gets a bar and the runs that failed. A log gets a line for every run.
     with Progress(
@@ -122,7 +122,7 @@ def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry"
     ) as progress:
         bar = progress.add_task("Running", total=len(batch.jobs))
 
-        def show(outcome: "Outcome") -> None:
+        def show(outcome: "FinishedJob") -> None:
             outcomes.append(outcome)
             progress.advance(bar)
             if outcome.error or not console.is_terminal:
@@ -137,7 +137,7 @@ def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry"
         say(f"{failed} of the runs failed. To try only those again, add --batch {shlex.quote(batch.name)}.")
 
 
-def _described(outcome: "Outcome") -> str:
+def _described(outcome: "FinishedJob") -> str:
     arm, task, repeat = outcome.slot
     result = f"failed: {one_line(outcome.error, 200)}" if outcome.error else "correct" if outcome.correct else "wrong"
     again = f" (repeat {repeat})" if repeat > 1 else ""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rotwatch.cli.output import print_table, printable
-from rotwatch.experiment.reference.model import REFERENCE
 from rotwatch.judge.connection import open_store
+from rotwatch.models.reference.model import REFERENCE
 
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]

@@ -19,8 +19,8 @@ from langgraph.store.memory import InMemoryStore
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.prompts import COMPACT_TOOL_PROMPT, SUMMARY_PROMPTS, SYSTEM_PROMPT
 from rotwatch.experiment.spec import Arm
-from rotwatch.experiment.tokens import PromptCounter
 from rotwatch.experiment.user_code import load_factory
+from rotwatch.models.tokens import PromptCounter
 
 Agent = Runnable[Any, Any]
 _Middleware = list[AgentMiddleware[Any, Any, Any]]

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.job import Job, Outcome, record_failure, run_job
+from rotwatch.experiment.job import FinishedJob, Job, record_failure, run_job
 from rotwatch.recorder.recording import library_versions
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.segment import read_together
@@ -58,7 +58,7 @@ class Cluster:
                 raise RotwatchError(f"the worker {worker} has other versions. Install {' '.join(differing)} there.")
         return sum(self._client.nthreads().values())
 
-    def carry(self, job: Job, store: Path, interrupted: threading.Event) -> Outcome:
+    def carry(self, job: Job, store: Path, interrupted: threading.Event) -> FinishedJob:
         """If a worker dies, Dask runs the job again elsewhere. Only the one result comes back, so no run is doubled."""
         from distributed import KilledWorker
 
@@ -89,7 +89,7 @@ class Cluster:
         return outcome
 
 
-def _run_away_from_the_store(job: Job) -> tuple[Outcome, Tables]:
+def _run_away_from_the_store(job: Job) -> tuple[FinishedJob, Tables]:
     """On a worker: the outcome, and the trace of every attempt."""
     with tempfile.TemporaryDirectory() as folder:
         outcome = run_job(job, Path(folder))

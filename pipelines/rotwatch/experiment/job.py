@@ -17,10 +17,10 @@ from langgraph.pregel import Pregel
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.arms import Parts, build_agent
 from rotwatch.experiment.limits import Watchdog
-from rotwatch.experiment.models import ModelSpec, is_passing, server_name
-from rotwatch.experiment.reference.model import ReferenceModel
 from rotwatch.experiment.spec import Arm, Limits
-from rotwatch.experiment.tokens import PromptCounter, count_pieces
+from rotwatch.models.opening import ModelSpec, is_passing, server_name
+from rotwatch.models.reference.model import ReferenceModel
+from rotwatch.models.tokens import PromptCounter, count_pieces
 from rotwatch.recorder.recording import Recording
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.tasks.scoring import score
@@ -57,7 +57,7 @@ class Job:
     supersedes: str | None = None
 
 
-class Outcome(NamedTuple):
+class FinishedJob(NamedTuple):
     slot: Slot
     run_id: str
     seconds: float
@@ -66,7 +66,7 @@ class Outcome(NamedTuple):
     error: str | None
 
 
-def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -> Outcome:
+def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -> FinishedJob:
     """Records the run. An attempt that meets a passing error is superseded by the next."""
     interrupted = interrupted or threading.Event()
     started, supersedes, attempts = time.monotonic(), job.supersedes, 0
@@ -78,7 +78,7 @@ def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -
             raise recording.write_error
         if error is None or not is_passing(error) or attempts > job.limits.retries:
             seconds = time.monotonic() - started
-            return Outcome(job.slot, recording.id, seconds, attempts, correct, describe(error) if error else None)
+            return FinishedJob(job.slot, recording.id, seconds, attempts, correct, describe(error) if error else None)
         supersedes = recording.id
         if interrupted.wait(seconds_before_retry(attempts)):
             raise KeyboardInterrupt
@@ -88,14 +88,14 @@ def seconds_before_retry(attempts: int) -> float:
     return min(FIRST_RETRY_SECONDS * 4.0 ** (attempts - 1), _LONGEST_RETRY_SECONDS)
 
 
-def record_failure(job: Job, store: Path, error: Exception) -> Outcome:
+def record_failure(job: Job, store: Path, error: Exception) -> FinishedJob:
     """Fills the slot with a failed run, for a job that left no trace of its own."""
     recording = _recording(job, store, job.supersedes, attempt=1)
     with suppress(type(error)), recording:
         raise error
     if recording.write_error:
         raise recording.write_error
-    return Outcome(job.slot, recording.id, 0, 1, None, describe(error))
+    return FinishedJob(job.slot, recording.id, 0, 1, None, describe(error))
 
 
 def _recording(job: Job, store: Path, supersedes: str | None, attempt: int) -> Recording:

@@ -7,21 +7,21 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
 
-from rotwatch.experiment.job import Job, Outcome, run_job
+from rotwatch.experiment.job import FinishedJob, Job, run_job
 from rotwatch.experiment.limits import release_abandoned_threads
 
-Carry = Callable[[Job, Path, threading.Event], Outcome]
+Carry = Callable[[Job, Path, threading.Event], FinishedJob]
 
 
 def run_jobs(
-    jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[Outcome], None], carry: Carry = run_job
+    jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[FinishedJob], None], carry: Carry = run_job
 ) -> None:
     """Each model server gets `workers` threads, which `carry` its jobs here or on a cluster.
 
     Threads, because a run mostly waits for its model, and no thread outlives a killed process.
     """
     interrupted = threading.Event()
-    ended: Queue[Future[Outcome]] = Queue()
+    ended: Queue[Future[FinishedJob]] = Queue()
     pools = {host: ThreadPoolExecutor(workers) for host in {job.model.host for job in jobs}}
     try:
         for job in jobs:
@@ -38,7 +38,7 @@ def run_jobs(
         release_abandoned_threads()
 
 
-def _next(ended: Queue[Future[Outcome]]) -> Future[Outcome]:
+def _next(ended: Queue[Future[FinishedJob]]) -> Future[FinishedJob]:
     """Wakes now and then: once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout."""
     while True:
         with suppress(Empty):

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.reading.facts import Fact
-from rotwatch.reading.files import file_name_of, parts
-from rotwatch.reading.found import Text, follow
-from rotwatch.reading.sightings import Sighter
-from rotwatch.reading.statements import Reader
+from rotwatch.reading.found.following import Text, follow
+from rotwatch.reading.values.facts import Fact
+from rotwatch.reading.values.files import file_name_of, parts
+from rotwatch.reading.values.sightings import Sighter
+from rotwatch.reading.values.statements import Reader
 
 Row = tuple[Any, ...]
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()

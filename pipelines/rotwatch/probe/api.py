@@ -44,8 +44,8 @@ def preflight(
     `model` names the one to stand in for, as provider:name; the default is an Ollama model. `window`, `trigger` and
     `tokenizer` are as for `record`. Raises `RotwatchError` if it cannot tell.
     """
-    outcome = examine(factory, window, model, trigger, tokenizer)
-    if outcome.result == "unknown":
-        raise RotwatchError(as_text(outcome))
-    failures = {problem.kind for trial in outcome.failed for problem in trial.errors}
-    return Preflight(tuple(sorted(failures)), as_text(outcome))
+    result = examine(factory, window, model, trigger, tokenizer)
+    if result.result == "unknown":
+        raise RotwatchError(as_text(result))
+    failures = {problem.kind for trial in result.failed for problem in trial.errors}
+    return Preflight(tuple(sorted(failures)), as_text(result))

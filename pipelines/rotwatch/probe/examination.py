@@ -9,15 +9,15 @@ from functools import lru_cache
 from typing import Any
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.tokens import count_pieces
-from rotwatch.probe.anatomy import is_deep_agent, subagents_of
+from rotwatch.models.tokens import count_pieces
+from rotwatch.probe.agent_parts import is_deep_agent, subagents_of
 from rotwatch.probe.driver import Driver
 from rotwatch.probe.judgement import read_judgement
 from rotwatch.probe.measures import measure_counter, measure_offloading
 from rotwatch.probe.model import ProbeModel
-from rotwatch.probe.outcome import CRASH, FIXED_PROMPT, Outcome, Problem, Trial
 from rotwatch.probe.patterns import Pattern, Sizes, main_patterns, subagent_pattern
 from rotwatch.probe.remedy import Situation, remedy_for
+from rotwatch.probe.result import CRASH, FIXED_PROMPT, PreflightResult, Problem, Trial
 from rotwatch.probe.script import Answer, Delegate, Lookups, Step
 from rotwatch.probe.stand_in import stand_in_for
 from rotwatch.probe.texts import PROSE
@@ -41,52 +41,52 @@ def examine(
     trigger: float | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     keep_in: tuple[os.PathLike[str], str] | None = None,
-) -> Outcome:
+) -> PreflightResult:
     """`keep_in` is a store and a batch for the runs, which are otherwise deleted."""
     declared = checked_header({"context_window": window, "trigger": trigger})
     if window is None or window > MAX_WINDOW:
         raise RotwatchError(f"window={window!r} is not usable: give a number of tokens up to {MAX_WINDOW:,}.")
     tokenizer_name = None if tokenizer is None else os.fspath(tokenizer)
     count_text = count_pieces if tokenizer_name is None else lru_cache(maxsize=None)(token_counter(tokenizer_name))
-    outcome = Outcome(stand_in_for(model), declared["context_window"], tokenizer_name)
-    driver = Driver(factory, ProbeModel.standing_in(outcome.stand_in, outcome.window, count_text))
+    result = PreflightResult(stand_in_for(model), declared["context_window"], tokenizer_name)
+    driver = Driver(factory, ProbeModel.standing_in(result.stand_in, result.window, count_text))
 
-    room = _room(driver, outcome.window, [])
+    room = _room(driver, result.window, [])
     if isinstance(room, str):
         raise RotwatchError(f"cannot tell whether the agent survives: {room}.")
     if room < _LEAST_ROOM:
-        outcome.trials = [_without_room(Pattern("the first call", []), outcome.window, room)]
-        return outcome
+        result.trials = [_without_room(Pattern("the first call", []), result.window, room)]
+        return result
     subagents = subagents_of(driver.script.built_in.get("task"))
-    outcome.counter = measure_counter(driver, count_text)
-    outcome.offloading = measure_offloading(driver, outcome.window)
-    sizes = Sizes(outcome.window, room, outcome.offloading.largest_kept, count_text)
+    result.counter = measure_counter(driver, count_text)
+    result.offloading = measure_offloading(driver, result.window)
+    sizes = Sizes(result.window, room, result.offloading.largest_kept, count_text)
     if not sizes.can_fill_window:
         raise RotwatchError(f"cannot tell whether the agent survives: {_TOO_FINE}.")
-    outcome.trials = [Trial(pattern) for pattern in main_patterns(sizes)]
-    outcome.trials += [_subagent_trial(driver, sizes, name, is_agent) for name, is_agent in subagents.items()]
+    result.trials = [Trial(pattern) for pattern in main_patterns(sizes)]
+    result.trials += [_subagent_trial(driver, sizes, name, is_agent) for name, is_agent in subagents.items()]
 
     with nullcontext(keep_in[0]) if keep_in else tempfile.TemporaryDirectory(prefix="rotwatch-") as store:
         batch = keep_in[1] if keep_in else "preflight"
         # With no trigger declared, a summary is due at the latest when the window is full.
         header = declared | {"trigger": declared["trigger"] or 1.0, "batch": batch, "arm": "preflight"}
         header["tokenizer"] = tokenizer_name or "built in"
-        for trial in outcome.trials:
+        for trial in result.trials:
             if trial.pattern.steps:
                 _record(driver, trial, store, header, count_text)
-        read_judgement(outcome, store, batch)
+        read_judgement(result, store, batch)
 
-    if any(problem.kind != FIXED_PROMPT for trial in outcome.failed for problem in trial.errors):
+    if any(problem.kind != FIXED_PROMPT for trial in result.failed for problem in trial.errors):
         situation = Situation(
-            outcome.window,
+            result.window,
             room,
             declared["trigger"],
             is_deep_agent(driver.agent) or bool(subagents),
-            needs_profile=outcome.stand_in.cuts_silently,
+            needs_profile=result.stand_in.cuts_silently,
             has_own_subagents=bool(subagents.keys() - {"general-purpose"}),
         )
-        outcome.remedy = remedy_for(situation)
-    return outcome
+        result.remedy = remedy_for(situation)
+    return result
 
 
 def _room(driver: Driver, window: int, before: list[Step]) -> int | str:

@@ -3,12 +3,12 @@
 import os
 
 from rotwatch.judge.connection import open_store
-from rotwatch.probe.outcome import Outcome, Problem
+from rotwatch.probe.result import PreflightResult, Problem
 from rotwatch.resources import sql_files
 
 
-def read_judgement(outcome: Outcome, store: str | os.PathLike[str], batch: str) -> None:
-    trials = {trial.run_id: trial for trial in outcome.trials}
+def read_judgement(result: PreflightResult, store: str | os.PathLike[str], batch: str) -> None:
+    trials = {trial.run_id: trial for trial in result.trials}
     queries = sql_files("preflight")
     with open_store(store, batch) as db:
         for run_id, kind, verdict, evidence, remedy in db.sql(queries["problems"]).fetchall():
@@ -21,5 +21,5 @@ def read_judgement(outcome: Outcome, store: str | os.PathLike[str], batch: str) 
             trial = trials[run_id]
             trial.peak_tokens = peak
             trial.compacted_between = (last_sent, forestalled) if compacted else None
-            if trial is outcome.trials[0] and None not in (system, schemas):
-                outcome.fixed_prompt = (system, schemas)
+            if trial is result.trials[0] and None not in (system, schemas):
+                result.fixed_prompt = (system, schemas)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import ToolMessage
 
-from rotwatch.probe.anatomy import token_counter_of
+from rotwatch.probe.agent_parts import token_counter_of
 from rotwatch.probe.driver import Driver
 from rotwatch.probe.guard import Stopped, guarded
 from rotwatch.probe.script import Answer, Lookups, Step

@@ -13,8 +13,8 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import ConfigDict, Field
 
-from rotwatch.experiment.reference.window import fit
-from rotwatch.experiment.tokens import PromptCounter, count_pieces, usage
+from rotwatch.models.reference.window import fit
+from rotwatch.models.tokens import PromptCounter, count_pieces, usage
 from rotwatch.probe.script import Script
 from rotwatch.probe.stand_in import StandIn
 

@@ -1,9 +1,9 @@
-"""An outcome as text."""
+"""An result as text."""
 
 import textwrap
 
-from rotwatch.probe.outcome import FIXED_PROMPT, Outcome, Problem, Trial
 from rotwatch.probe.patterns import NUMBER_HEAVY, SMALL_RESULTS
+from rotwatch.probe.result import FIXED_PROMPT, PreflightResult, Problem, Trial
 
 _WIDTH = 110
 _VERDICTS = {
@@ -23,47 +23,45 @@ _REMEDY_HEADING = (
 )
 
 
-def as_text(outcome: Outcome) -> str:
+def as_text(result: PreflightResult) -> str:
     sections = [
-        _heading(outcome),
-        "\n".join(_labelled(label, text) for label, text in _measures(outcome)),
-        "\n".join(_row(trial) for trial in outcome.trials),
-        *_explanations(outcome),
-        outcome.remedy and f"{_REMEDY_HEADING}\n\n{textwrap.indent(outcome.remedy.rstrip(), '    ')}",
-        _VERDICTS[outcome.result],
+        _heading(result),
+        "\n".join(_labelled(label, text) for label, text in _measures(result)),
+        "\n".join(_row(trial) for trial in result.trials),
+        *_explanations(result),
+        result.remedy and f"{_REMEDY_HEADING}\n\n{textwrap.indent(result.remedy.rstrip(), '    ')}",
+        _VERDICTS[result.result],
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def _heading(outcome: Outcome) -> str:
-    model = outcome.stand_in
+def _heading(result: PreflightResult) -> str:
+    model = result.stand_in
     limit = (model.profile or {}).get("max_input_tokens")
     return textwrap.fill(
-        f"The probe stands in for {model.provider}:{model.name}, with a window of {outcome.window:,} tokens and "
+        f"The probe stands in for {model.provider}:{model.name}, with a window of {result.window:,} tokens and "
         f"{f'a profile of {limit:,}' if limit else 'no profile'}. "
         f"It {'silently cuts' if model.cuts_silently else 'refuses'} a longer prompt, and counts "
-        f"{f'with {outcome.tokenizer}' if outcome.tokenizer else 'a token a digit and about one a word'}.",
+        f"{f'with {result.tokenizer}' if result.tokenizer else 'a token a digit and about one a word'}.",
         _WIDTH,
     )
 
 
-def _measures(outcome: Outcome) -> list[tuple[str, str]]:
-    if outcome.offloading is None:
+def _measures(result: PreflightResult) -> list[tuple[str, str]]:
+    if result.offloading is None:
         return []
     fixed = "unknown"
-    if outcome.fixed_prompt:
-        system, schemas = outcome.fixed_prompt
-        share = (system + schemas) / outcome.window
+    if result.fixed_prompt:
+        system, schemas = result.fixed_prompt
+        share = (system + schemas) / result.window
         fixed = f"{system + schemas:,} tokens, {share:.0%} of the window (system {system:,}, tool schemas {schemas:,})"
-    offloading = f"never, for a result of up to {outcome.offloading.searched:,} characters"
-    if (kept := outcome.offloading.largest_kept) is not None:
+    offloading = f"never, for a result of up to {result.offloading.searched:,} characters"
+    if (kept := result.offloading.largest_kept) is not None:
         offloading = f"fires above about {float(f'{kept:.2g}'):,.0f} characters in one result"
     counter = "unknown: found no summarisation middleware to ask"
-    if outcome.counter:
-        counter = "sees " + " and ".join(
-            f"{seen:.0%} of the tokens in {name}" for name, seen in outcome.counter.items()
-        )
-    trials = {trial.pattern.name: trial for trial in outcome.trials}
+    if result.counter:
+        counter = "sees " + " and ".join(f"{seen:.0%} of the tokens in {name}" for name, seen in result.counter.items())
+    trials = {trial.pattern.name: trial for trial in result.trials}
     return [
         ("Fixed prompt", fixed),
         ("Offloading", offloading),
@@ -91,11 +89,11 @@ def _row(trial: Trial) -> str:
     return f"{trial.result:<9}{trial.pattern.name:<32} {', '.join(kinds)}".rstrip()
 
 
-def _explanations(outcome: Outcome) -> list[str]:
+def _explanations(result: PreflightResult) -> list[str]:
     """Each kind once, from the first pattern that showed it."""
     firsts: dict[str, str] = {}
     notes = []
-    for trial in outcome.trials:
+    for trial in result.trials:
         if trial.result == "limit":
             notes.append(_paragraph(f"Limit, {trial.pattern.name}: {_LIMIT}"))
         elif trial.result == "unknown":

@@ -1,6 +1,1 @@
-"""Reads values out of text. Whether a value is the right one is decided in sql/fidelity/.
-
-A text is read in steps: `markup` and `tokens` cut it up; `vocabulary`, `times`, `amounts` and `strangers` say what
-each token is; `outline` finds its structure; `binding` ties each value to its labels, by `pairing` within a
-sentence and by `scope` beyond it; and `statements` lists the values whose labels are a fact's.
-"""
+"""Reads text, and decides nothing: SQL gives the verdicts."""

@@ -16,9 +16,9 @@ from typing import Any, Self
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
+from rotwatch.adapters.langchain.callbacks import Handler, Observer
 from rotwatch.errors import RotwatchError
 from rotwatch.recorder.arguments import checked_header, checked_score, fact_row
-from rotwatch.recorder.handler import Handler, Observer
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import Journal

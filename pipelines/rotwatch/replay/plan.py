@@ -11,8 +11,8 @@ from functools import cache
 import duckdb
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.reference.model import REFERENCE
 from rotwatch.judge.engine import rows
+from rotwatch.models.reference.model import REFERENCE
 from rotwatch.replay.summarizer import Summarizer
 from rotwatch.trace.schema import Row
 from rotwatch.wording import suggestion

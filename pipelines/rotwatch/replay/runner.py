@@ -26,7 +26,7 @@ _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_
     where exists (from runs where run_id = $1 and config_hash = $2)"""
 
 
-class Outcome(NamedTuple):
+class ReplayedRun(NamedTuple):
     # One for each compaction that was not replayed.
     misses: list[Miss]
     # Why the run is stored as failed.
@@ -45,11 +45,11 @@ def run_job(
     source: duckdb.DuckDBPyConnection,
     target: duckdb.DuckDBPyConnection,
     written_at: float | None,
-) -> Outcome:
+) -> ReplayedRun:
     """`written_at` is the time of the batch that is written to, which a replay leaves as it is."""
     original = load_original(source, job.header["derived_from"])
     if not original.can_begin():
-        return Outcome([Miss(NOT_HELD)] * job.compactions)
+        return ReplayedRun([Miss(NOT_HELD)] * job.compactions)
     answered = _answered_earlier(job, target)
     header = job.header | {"started_at": datetime.now(UTC), "versions": library_versions()}
     run = RunBuilder(header, count_tokens=job.summarizer.counter.count_text if header["tokenizer"] else None)
@@ -69,7 +69,7 @@ def run_job(
         journal.path.unlink(missing_ok=True)
         journal.close()
     inherited = job.compactions - sum(step.compaction is not None for step in original.steps)
-    return Outcome([*walk.misses.values(), *[Miss(NOT_HELD)] * inherited], error)
+    return ReplayedRun([*walk.misses.values(), *[Miss(NOT_HELD)] * inherited], error)
 
 
 def _answered_earlier(job: Job, db: duckdb.DuckDBPyConnection) -> dict[str, Reply]:

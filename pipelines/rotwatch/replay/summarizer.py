@@ -12,12 +12,12 @@ import httpx
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 
+from rotwatch.adapters.langchain.messages import reply_columns, to_message
 from rotwatch.experiment.job import seconds_before_retry
 from rotwatch.experiment.limits import Watchdog
-from rotwatch.experiment.models import ModelSpec, is_passing
 from rotwatch.experiment.spec import Limits
-from rotwatch.experiment.tokens import PIECE, PromptCounter, count_pieces, usage
-from rotwatch.recorder.langchain_messages import reply_columns, to_message
+from rotwatch.models.opening import ModelSpec, is_passing
+from rotwatch.models.tokens import PIECE, PromptCounter, count_pieces, usage
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row

@@ -1,0 +1,1 @@
+"""LangChain's callbacks, as they happen."""

@@ -1,0 +1,1 @@
+"""Trees of runs or spans: LangSmith and OpenTelemetry."""

@@ -1,0 +1,116 @@
+"""A trace as a tree of steps, which is what LangSmith's runs and OpenTelemetry's spans both are."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from rotwatch.adapters.fields import Record, as_count, as_record
+from rotwatch.adapters.messages import MessagePool, fields_of
+from rotwatch.trace.schema import Row
+
+
+@dataclass(eq=False)
+class Step:
+    id: str
+    parent_id: str | None
+    # `llm`, `tool`, `agent` or `chain`.
+    kind: str
+    name: str
+    started_at: datetime
+    ended_at: datetime | None
+    error: str | None = None
+    metadata: Record = field(default_factory=dict)
+    is_graph_node: bool = False
+    inputs: Any = None
+    parent: "Step | None" = field(default=None, repr=False)
+    # For a tool. A graph node's `output` is what it did to the state's summary.
+    tool_call_id: str | None = None
+    output: Any = None
+    # For a model call. Where the trace holds only a stretch of the prompt, `prompt_offset` is where that begins.
+    prompt: list[BaseMessage] = field(default_factory=list)
+    prompt_held: str = "whole"
+    prompt_offset: int | None = None
+    lost_attributes: bool = False
+    tools: Any = None
+    reply: AIMessage | None = None
+    response_id: str | None = None
+    columns: Row = field(default_factory=dict)
+
+    def ancestors(self) -> Iterator["Step"]:
+        step = self.parent
+        while step:
+            yield step
+            step = step.parent
+
+    def call_columns(self) -> Row:
+        status = "failed" if self.error else "answered" if self.ended_at else "unfinished"
+        uses_tools = any(getattr(message, "tool_calls", None) for message in [self.reply, *self.prompt[-2:]])
+        lacks_schemas = self.prompt_held == "whole" and uses_tools and not self.tools
+        held = "part" if not self.prompt else "history" if lacks_schemas else self.prompt_held
+        times = {"started_at": self.started_at, "ended_at": self.ended_at}
+        return (
+            self.columns | times | {"status": status, "error": self.error, "prompt_held": held, "external_id": self.id}
+        )
+
+
+def chain_inputs(inputs: Any, pool: MessagePool, is_root: bool) -> Any:
+    """What matters of a chain's inputs: the messages in a graph's state, or the arguments of the whole trace."""
+    if isinstance(inputs, dict) and inputs.keys() == {"input"}:
+        inputs = inputs["input"]
+    if isinstance(inputs, list) and not is_root:
+        return pool.messages(inputs)
+    if not isinstance(inputs, dict) or "messages" not in inputs:
+        return inputs if is_root and inputs else None
+    return {"messages": pool.messages(inputs["messages"])} | summary_state(inputs, pool)
+
+
+def summary_state(state: Record, pool: MessagePool) -> Record:
+    """The summary that Deep Agents keeps in a state, or in an update to one."""
+    event = as_record(state.get("_summarization_event"))
+    summary = pool.messages(event.get("summary_message"))
+    cutoff = as_count(event.get("cutoff_index")) or 0
+    return {"_summarization_event": {"summary_message": summary[0], "cutoff_index": cutoff}} if summary else {}
+
+
+def tool_message(output: Any, pool: MessagePool) -> ToolMessage | None:
+    """The result in a LangChain tool's output, which may be a command that updates the graph's state."""
+    if isinstance(output, list):
+        return next(filter(None, (tool_message(item, pool) for item in reversed(output))), None)
+    if not isinstance(output, dict):
+        return None
+    if "tool_call_id" in fields_of(output):
+        return next((message for message in pool.messages(output) if isinstance(message, ToolMessage)), None)
+    return tool_message([output[key] for key in ("output", "update", "messages") if key in output], pool)
+
+
+def link(steps: list[Step]) -> list[Step]:
+    """Sets each step's parent, and returns the steps whose parent the trace lacks."""
+    by_id = {step.id: step for step in steps}
+    for step in steps:
+        step.parent = by_id.get(step.parent_id or "")
+    return [step for step in steps if step.parent_id and not step.parent]
+
+
+def events(steps: list[Step]) -> list[tuple[Step, bool]]:
+    """Each step's start (True) and end, in order. Where clocks tie or disagree, the tree decides."""
+    children: dict[Step | None, list[Step]] = defaultdict(list)
+    for step in sorted(steps, key=lambda step: (step.started_at, step.ended_at or step.started_at)):
+        children[step.parent].append(step)
+    timed: list[tuple[datetime, int, Step, bool]] = []
+    ends: dict[Step, datetime] = {}
+    pending = [(step, True, step.started_at) for step in reversed(children[None])]
+    while pending:
+        step, is_start, time = pending.pop()
+        if is_start:
+            pending.append((step, False, max(time, step.ended_at or time)))
+            pending += [(child, True, max(time, child.started_at)) for child in reversed(children[step])]
+        else:
+            time = ends[step] = max([time, *(ends[child] for child in children[step])])
+        timed.append((time, len(timed), step, is_start))
+    if len(ends) < len(steps):
+        raise ValueError("its steps name each other as parents, in a circle")
+    return [(step, is_start) for _, _, step, is_start in sorted(timed)]

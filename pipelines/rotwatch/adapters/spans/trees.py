@@ -1,0 +1,68 @@
+"""Turns the steps of one trace into a run."""
+
+from rotwatch.adapters.fields import Record, as_count, as_text, first, known
+from rotwatch.adapters.spans.call_chains import chain_calls
+from rotwatch.adapters.spans.duplicates import merge_duplicate_calls
+from rotwatch.adapters.spans.graph_replay import replay
+from rotwatch.adapters.spans.steps import Step, events, link
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.schema import Row
+
+_LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpoint_")
+
+
+def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
+    """`root_may_be_elsewhere` is for formats in which a trace can begin in another service."""
+    orphans = link(steps)
+    is_partial = any(step.is_graph_node or not root_may_be_elsewhere for step in orphans)
+    if any(step.is_graph_node for step in steps):
+        # What the missing steps did is unknown, but their children still belong together.
+        missing = {str(step.parent_id): step for step in reversed(orphans)}
+        steps = steps + [
+            Step(name, None, "chain", "", step.started_at, step.ended_at) for name, step in missing.items()
+        ]
+        link(steps)
+    ordered = events(steps)
+    steps = [step for step, is_start in ordered if is_start]
+    merge_duplicate_calls([step for step in steps if step.kind == "llm"])
+
+    roots = [step for step in steps if step.parent is None]
+    error = roots[-1].error
+    has_ended = all(step.ended_at for step in steps if step.parent is None or (step.kind == "llm" and not error))
+    labels = next((step.metadata for step in steps if step.metadata), {})
+    own_labels = {key: value for key, value in labels.items() if not key.startswith(_LIBRARY_KEYS)}
+    run = RunBuilder(
+        header
+        | declared_in(labels)
+        | {
+            "status": "unfinished" if not has_ended else "failed" if error else "finished",
+            "error": error,
+            "incomplete": "the export lacks some of its steps; export whole traces" if is_partial else None,
+            "started_at": roots[0].started_at,
+            "ended_at": max((step.ended_at for step in roots if step.ended_at), default=None),
+            "metadata": own_labels | header.get("metadata", {}) or None,
+        }
+    )
+    if any(step.is_graph_node for step in steps):
+        replay(run, ordered)
+    else:
+        chain_calls(run, steps)
+    run.put("runs", external_id=header["external_id"])
+    return run
+
+
+def declared_in(labels: Record) -> Row:
+    """What the user put in the trace's metadata in place of the arguments of `rotwatch.record`."""
+    window, trigger = labels.get("rotwatch_window"), labels.get("rotwatch_trigger")
+    if window is not None and not as_count(window):
+        raise ValueError(f"its rotwatch_window is {window!r}, and must be a number of tokens")
+    if trigger is not None and not 0 < float(trigger) <= 1:
+        raise ValueError(f"its rotwatch_trigger is {trigger!r}, and must be a share of the window, such as 0.85")
+    return known(
+        {
+            "arm": as_text(first(labels, "rotwatch_arm", "arm")),
+            "task": as_text(labels.get("rotwatch_task")),
+            "context_window": as_count(window),
+            "trigger": None if trigger is None else float(trigger),
+        }
+    )

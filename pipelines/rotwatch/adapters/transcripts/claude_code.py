@@ -1,0 +1,140 @@
+"""Claude Code's transcripts: one line for each block of a message, each naming the line before it."""
+
+import re
+from collections.abc import Iterable
+
+from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, first, known
+from rotwatch.adapters.langchain.messages import to_message
+from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.payloads import read_usage
+from rotwatch.adapters.transcripts.transcript import Cleared, Replaced, Reply, Said, Thread, Transcript, unread_summary
+from rotwatch.trace.builder import RunBuilder
+
+SOURCE = "claude-code"
+_BOOKKEEPING = {"summary", "file-history-snapshot", "queue-operation"}
+# What the harness writes in the user's name.
+_NOTICE = re.compile(
+    r"\s*(?:<(?:local-command|command-|bash-|system-reminder|task-notification|user-prompt-submit)"
+    r"|\[Request interrupted|Caveat: )"
+)
+
+
+def recognises(record: Record) -> bool:
+    kind = record.get("type")
+    if not isinstance(kind, str):
+        return False
+    is_message = kind in ("user", "assistant") and isinstance(record.get("message"), dict)
+    return is_message or kind in _BOOKKEEPING or "sessionId" in record or "parentUuid" in record
+
+
+def read(records: Iterable[Record]) -> RunBuilder:
+    session = _Session()
+    for record in records:
+        session.read(record)
+    return session.transcript.to_run(session.header)
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        self.header: Record = {"source": SOURCE}
+        self._main: Thread | None = None
+        self._subagents: dict[str | None, Thread] = {}
+        # A line's uuid -> its thread, and how many entries that had after the line.
+        self._places: dict[str | None, tuple[Thread, int]] = {}
+        self._replies: dict[str, Reply] = {}
+        self._awaiting_summary: dict[Thread, Replaced] = {}
+
+    def read(self, line: Record) -> None:
+        uuid, kind = as_text(line.get("uuid")), line.get("type")
+        message = as_record(line.get("message"))
+        if (uuid is None and not message) or (uuid and uuid in self._places):
+            return
+        time = as_time(line.get("timestamp"))
+        if "source_key" not in self.header:
+            self.header["source_key"] = f"{line.get('sessionId')}/{uuid or time}"
+            self.header["metadata"] = known({"session": line.get("sessionId"), "agent": line.get("agentId")})
+            self.header["versions"] = known({SOURCE: line.get("version")})
+        thread = self._thread_of(line)
+        sent_at = self.transcript.now
+        self.transcript.tick(time)
+        if kind == "assistant":
+            self._reply(thread, line, message, {"started_at": sent_at or time})
+        elif kind == "user":
+            self._user(thread, line, message)
+        elif line.get("subtype") == "compact_boundary":
+            self._compact(thread, line)
+        elif line.get("subtype") == "microcompact_boundary":
+            cleared = as_list(as_record(line.get("microcompactMetadata")).get("compactedToolIds"))
+            self.transcript.add(thread, Cleared(set(map(str, cleared))))
+        elif (attachment := as_record(line.get("attachment"))).get("type") == "queued_command":
+            self._user(thread, line, {"content": attachment.get("prompt")})
+        if uuid:
+            self._places[uuid] = (thread, len(thread.entries))
+
+    def _thread_of(self, line: Record) -> Thread:
+        parent = as_text(first(line, "parentUuid", "logicalParentUuid"))
+        place = self._places.get(parent)
+        is_root = parent is None and "parentUuid" in line and line.get("subtype") != "compact_boundary"
+        columns = {"thread_id": as_text(line.get("sessionId")), "start_missing": not is_root and place is None}
+        if line.get("isSidechain"):
+            agent = as_text(line.get("agentId"))
+            if place and place[0].role == "subagent":
+                return place[0]
+            if is_root or agent not in self._subagents:
+                self._subagents[agent] = Thread("subagent", self._main, columns | {"agent": agent})
+            return self._subagents[agent]
+        if self._main is None or (is_root and _is_typed(line)):
+            self._main = Thread(columns=columns)
+        elif place and _is_typed(line):
+            thread, entries = place
+            if thread is not self._main or any(isinstance(entry, Reply) for entry in thread.entries[entries:]):
+                self._main = self.transcript.branch(thread, thread.history(entries))
+        elif is_root:
+            # A hook's line opens a new session, or interrupts this one. The next typed message shows which.
+            return Thread(columns=columns)
+        elif place and not place[0].entries and line.get("type") not in ("user", "assistant"):
+            return place[0]
+        return self._main
+
+    def _reply(self, thread: Thread, line: Record, message: Record, columns: Record) -> None:
+        if message.get("model") == "<synthetic>" or line.get("isApiErrorMessage"):
+            return
+        identity = str(message.get("id") or first(line, "requestId", "uuid") or len(self._replies))
+        if identity not in self._replies:
+            self._replies[identity] = Reply(columns=columns | {"external_id": identity})
+            self.transcript.add(thread, self._replies[identity])
+        reply = self._replies[identity]
+        reply.parts += read_messages({"role": "assistant", "content": message.get("content")})
+        # Each line repeats the usage so far, so the last one stands.
+        latest = {"model": as_text(message.get("model")), "finish_reason": as_text(message.get("stop_reason"))}
+        latest |= read_usage(as_record(message.get("usage")))
+        reply.columns = (reply.columns or {}) | known(latest | {"ended_at": self.transcript.now})
+
+    def _user(self, thread: Thread, line: Record, message: Record) -> None:
+        for part in map(to_message, read_messages({"role": "user", "content": message.get("content")})):
+            if line.get("isCompactSummary"):
+                if thread not in self._awaiting_summary:
+                    self._compact(thread, line)
+                summary = part._replace(is_summary=True, message_id=as_text(line.get("uuid")))
+                self._awaiting_summary.pop(thread).history[0] = Said(summary)
+            else:
+                by_user = part.role == "user" and not line.get("isMeta") and not _NOTICE.match(part.text or "")
+                self.transcript.add(thread, Said(part, by_user))
+
+    def _compact(self, thread: Thread, line: Record) -> None:
+        replaced = Replaced([unread_summary(str(line.get("uuid")))])
+        preserved = as_record(as_record(line.get("compactMetadata")).get("preservedSegment"))
+        head, tail = (self._places.get(as_text(preserved.get(key))) for key in ("headUuid", "tailUuid"))
+        if head and tail:
+            kept = thread.entries[max(head[1] - 1, 0) : tail[1]]
+            replaced.history += [entry for entry in kept if isinstance(entry, Said | Reply)]
+        self._awaiting_summary[thread] = replaced
+        self.transcript.add(thread, replaced)
+
+
+def _is_typed(line: Record) -> bool:
+    """Whether the line is a new turn, and not a tool's result: the results of parallel calls branch too."""
+    content = as_record(line.get("message")).get("content")
+    has_result = isinstance(content, list) and any(as_record(block).get("type") == "tool_result" for block in content)
+    return line.get("type") == "user" and not (has_result or line.get("isCompactSummary") or line.get("isMeta"))

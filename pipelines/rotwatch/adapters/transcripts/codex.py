@@ -1,0 +1,145 @@
+"""Codex's rollouts: the items of the Responses API, with events between them."""
+
+import re
+from collections.abc import Iterable
+
+from langchain_core.messages import AIMessage
+
+from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
+from rotwatch.adapters.langchain.messages import to_message
+from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.payloads import read_usage
+from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message
+
+SOURCE = "codex"
+_KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+# What the harness writes in the user's name.
+_NOTICE = re.compile(r"\s*(?:<[a-z]+_[a-z_]+>|<skill>|# AGENTS\.md instructions|Warning: )")
+
+
+def recognises(record: Record) -> bool:
+    return record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
+
+
+def read(records: Iterable[Record]) -> RunBuilder:
+    rollout = _Rollout()
+    for record in records:
+        rollout.read(record)
+    return rollout.to_run()
+
+
+class _Rollout:
+    def __init__(self) -> None:
+        self._transcript = Transcript()
+        self._header: Record = {"source": SOURCE}
+        self._thread = Thread(columns={"start_missing": True})
+        self._model: Record = {}
+        self._instructions: list[Said | Reply] = []
+        # Every reply with the columns that it has if it is a call, and those that no count has closed yet.
+        self._replies: list[tuple[Reply, Record]] = []
+        self._uncounted: list[Reply] = []
+        self._last_count: object = None
+
+    def read(self, line: Record) -> None:
+        kind, payload = line.get("type"), as_record(line.get("payload"))
+        sent_at = self._transcript.now
+        self._transcript.tick(as_time(line.get("timestamp")))
+        if kind == "session_meta":
+            self._begin(payload)
+        elif kind == "turn_context":
+            self._model |= known({"model": as_text(payload.get("model"))})
+        elif kind == "response_item":
+            self._item(payload, {"started_at": sent_at})
+        elif kind == "compacted":
+            self._compact(payload)
+        elif kind == "event_msg":
+            self._event(payload)
+
+    def to_run(self) -> RunBuilder:
+        # A reply with no count was interrupted, unless the provider never counts.
+        has_counts = any(reply.columns for reply, _ in self._replies)
+        for number, (reply, columns) in enumerate(self._replies):
+            if reply.columns or not has_counts:
+                identity = f"{number}@{columns['started_at']}"
+                reply.columns = self._model | columns | (reply.columns or {}) | {"external_id": identity}
+        windows = [reply.columns.get("model_window") or 0 for reply, _ in self._replies if reply.columns]
+        self._header["context_window"] = max(windows, default=0) or None
+        self._header.setdefault("source_key", str(self._transcript.started_at))
+        return self._transcript.to_run(self._header)
+
+    def _begin(self, meta: Record) -> None:
+        # A fork's own header comes first, and then its parent's.
+        if "source_key" not in self._header:
+            self._header["source_key"] = str(meta.get("id") or self._transcript.started_at)
+            self._header["metadata"] = known({"session": meta.get("id"), "forked_from": meta.get("forked_from_id")})
+            self._header["versions"] = known({SOURCE: meta.get("cli_version")})
+        if self._thread.columns["start_missing"] or len(self._thread.entries) > len(self._instructions):
+            self._thread = Thread(columns={"start_missing": False, "thread_id": as_text(meta.get("id"))})
+            self._model = known({"provider": as_text(meta.get("model_provider"))})
+            text = as_text(as_record(meta.get("base_instructions")).get("text"))
+            self._instructions = [Said(Message("system", text))] if text else []
+            self._uncounted = []
+            for entry in self._instructions:
+                self._transcript.add(self._thread, entry)
+
+    def _item(self, item: Record, columns: Record) -> None:
+        for message in read_messages(item):
+            if isinstance(message, AIMessage):
+                if not (self._uncounted and self._thread.entries[-1] is self._uncounted[-1]):
+                    self._open_reply(columns)
+                self._uncounted[-1].parts.append(message)
+            else:
+                said = _said(to_message(message))
+                self._transcript.add(self._thread, said)
+                if said.by_user:
+                    self._uncounted = []
+
+    def _open_reply(self, columns: Record) -> None:
+        self._uncounted.append(Reply())
+        self._replies.append((self._uncounted[-1], self._model | columns))
+        self._transcript.add(self._thread, self._uncounted[-1])
+
+    def _event(self, event: Record) -> None:
+        info = as_record(event.get("info"))
+        if window := as_count((info or event).get("model_context_window")):
+            self._model["model_window"] = window
+        if event.get("type") in ("task_started", "turn_aborted"):
+            self._uncounted = []
+        elif event.get("type") == "thread_rolled_back":
+            self._roll_back(as_count(event.get("num_turns")) or 0)
+        elif event.get("type") == "token_count" and info:
+            usage = read_usage(as_record(info.get("last_token_usage")))
+            count = info.get("total_token_usage") or usage
+            if usage and count != self._last_count:
+                if not self._uncounted:
+                    self._open_reply({"started_at": self._transcript.now})
+                # Where results were written between one reply's requests, the first part stands for the call.
+                self._uncounted[0].columns = self._model | usage | {"ended_at": self._transcript.now}
+                self._uncounted = []
+            self._last_count = count
+
+    def _compact(self, compacted: Record) -> None:
+        """The `context_compacted` event that follows marks the same compaction."""
+        identity = f"compaction-{len(self._thread.entries)}"
+        text = as_text(compacted.get("message"))
+        items = as_list(compacted.get("replacement_history"))
+        kept: list[Said | Reply] = [_said(to_message(m)) for item in items for m in read_messages(as_record(item))]
+        if compacted.get("replacement_history") is None:
+            kept = [entry for entry in self._thread.history() if isinstance(entry, Said) and entry.by_user]
+        summary = Said(Message("user", text, identity, is_summary=True)) if text else unread_summary(identity)
+        kept = [entry for entry in kept if not (text and entry.message.role == "user" and entry.message.text == text)]
+        self._transcript.add(self._thread, Replaced([*self._instructions, *kept, summary]))
+        self._uncounted = []
+
+    def _roll_back(self, turns: int) -> None:
+        history = self._thread.history()
+        starts = [at for at, entry in enumerate(history) if isinstance(entry, Said) and entry.by_user]
+        if turns and starts:
+            self._thread = self._transcript.branch(self._thread, history[: starts[-min(turns, len(starts))]])
+            self._uncounted = []
+
+
+def _said(message: Message) -> Said:
+    return Said(message, by_user=message.role == "user" and not _NOTICE.match(message.text or ""))

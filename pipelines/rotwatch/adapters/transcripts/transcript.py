@@ -1,0 +1,157 @@
+"""A coding agent's transcript lists each message once. This rebuilds the prompt of each call from that list."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from langchain_core.messages import BaseMessage
+
+from rotwatch.adapters.langchain.messages import to_message
+from rotwatch.adapters.messages import merged
+from rotwatch.adapters.transcripts.dialogue import Dialogue
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message
+from rotwatch.trace.schema import Row
+
+
+@dataclass
+class Said:
+    """A message that no model call made. `by_user` is false for a tool's result and for the harness's own notes."""
+
+    message: Message
+    by_user: bool = False
+
+
+@dataclass
+class Reply:
+    """What a model call returned, gathered from several lines. With no `columns` it is history, and not a call."""
+
+    parts: list[BaseMessage] = field(default_factory=list)
+    columns: Row | None = None
+
+    @property
+    def message(self) -> Message:
+        return to_message(merged(self.parts))
+
+
+@dataclass
+class Replaced:
+    """The history that a compaction left."""
+
+    history: list[Said | Reply]
+
+
+@dataclass
+class Cleared:
+    """Tool results that the harness took out, with no word of what it left in their place."""
+
+    tool_call_ids: set[str]
+
+
+Entry = Said | Reply | Replaced | Cleared
+
+
+@dataclass(eq=False)
+class Thread:
+    role: str = "main"
+    parent: "Thread | None" = None
+    columns: Row = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+
+    def history(self, entries: int | None = None) -> list[Said | Reply]:
+        """The history after so many entries."""
+        history: list[Said | Reply] = []
+        for entry in self.entries[:entries]:
+            if isinstance(entry, Replaced):
+                history = list(entry.history)
+            elif not isinstance(entry, Cleared):
+                history.append(entry)
+        return history
+
+
+def unread_summary(identity: str) -> Said:
+    return Said(Message("user", None, message_id=identity, is_summary=True))
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._order: list[tuple[Thread, Entry]] = []
+        self.started_at: datetime | None = None
+        self.now: datetime | None = None
+
+    def tick(self, time: datetime | None) -> None:
+        self.started_at = self.started_at or time
+        self.now = time or self.now
+
+    def add(self, thread: Thread, entry: Entry) -> None:
+        thread.entries.append(entry)
+        self._order.append((thread, entry))
+
+    def branch(self, thread: Thread, history: Iterable[Said | Reply]) -> Thread:
+        """The user went back to an earlier point. That loses nothing silently, so it starts a new conversation."""
+        branch = Thread(thread.role, thread.parent, thread.columns)
+        self.add(branch, Replaced(list(history)))
+        return branch
+
+    def to_run(self, header: Row) -> RunBuilder:
+        run = RunBuilder({"status": "finished", "started_at": self.started_at, "ended_at": self.now} | header)
+        writers: dict[Thread | None, _Writer] = {}
+        for thread, entry in self._order:
+            if thread not in writers:
+                writers[thread] = _Writer(run, thread, writers.get(thread.parent))
+            writers[thread].write(entry)
+        asked = (entry.message.text for _, entry in self._order if isinstance(entry, Said) and entry.by_user)
+        run.put("runs", task=next((" ".join(text[:400].split())[:80] for text in asked if text), None))
+        return run
+
+
+class _Writer:
+    def __init__(self, run: RunBuilder, thread: Thread, parent: "_Writer | None") -> None:
+        self._run, self._thread, self._parent = run, thread, parent
+        # Begun at the first call, since a transcript may hold threads that made none.
+        self._dialogue: Dialogue | None = None
+        self._prompt: list[int] = []
+        self._given: list[int] = []
+        self._prompt_held = "history"
+
+    def write(self, entry: Entry) -> None:
+        if isinstance(entry, Replaced):
+            self._prompt = [self._run.message(kept.message) for kept in entry.history]
+            if self._dialogue is None:
+                # A summary from before the first call is inherited.
+                self._given = [
+                    number
+                    for number, kept in zip(self._prompt, entry.history, strict=True)
+                    if kept.message.is_summary or (isinstance(kept, Said) and kept.by_user)
+                ]
+        elif isinstance(entry, Cleared):
+            self._prompt = [self._cleared(number, entry.tool_call_ids) for number in self._prompt]
+            self._prompt_held = "unconfirmed"
+        else:
+            self._append(entry)
+
+    def _append(self, entry: Said | Reply) -> None:
+        message = entry.message
+        if isinstance(entry, Reply) and entry.columns is not None:
+            self._call(message if entry.parts else None, entry.columns)
+            if not entry.parts:
+                return
+        elif self._dialogue and message.role == "tool":
+            self._dialogue.note_result(message)
+        elif self._dialogue:
+            self._dialogue.note_requests(message)
+        self._prompt.append(self._run.message(message))
+        if isinstance(entry, Said) and entry.by_user:
+            self._given.append(self._prompt[-1])
+
+    def _call(self, reply: Message | None, columns: Row) -> None:
+        if self._dialogue is None:
+            parent = self._parent._dialogue if self._parent else None
+            self._dialogue = Dialogue(self._run, self._thread.role, parent, **self._thread.columns)
+        self._dialogue.hand(self._given)
+        self._dialogue.call(self._prompt, reply, status="answered", prompt_held=self._prompt_held, **columns)
+        self._given, self._prompt_held = [], "history"
+
+    def _cleared(self, number: int, tool_call_ids: set[str]) -> int:
+        request = self._run.rows["messages"][(number,)]["tool_call_id"]
+        return self._run.message(Message("tool", None, tool_call_id=request)) if request in tool_call_ids else number

@@ -1,1 +1,0 @@
-"""Reads the traces that other tools wrote, and stores them as ordinary runs."""

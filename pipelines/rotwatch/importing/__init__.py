@@ -1,0 +1,1 @@
+"""Brings other tools' traces into a store, and sends feedback to LangSmith."""

@@ -1,0 +1,181 @@
+"""Commits imported runs, so that each thing in the source stands in the store once."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rotwatch.adapters.fields import as_record, known
+from rotwatch.adapters.spans.trees import declared_in
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.locks import one_at_a_time
+from rotwatch.trace.message import to_json
+from rotwatch.trace.schema import SCHEMAS, Row, Tables
+from rotwatch.trace.segment import Segment
+from rotwatch.trace.store import Store, default_batch
+
+# Bytes of rows that wait in memory before they are committed together.
+_SEGMENT_WEIGHT = 8_000_000
+_SEGMENT_RUNS = 500
+_IN_PARTS = "another part of this trace was imported by itself; import all of its files together"
+_SUPPLIED = ("arm", "context_window", "trigger")
+
+
+@dataclass
+class ImportTally:
+    # (format, one of `new`, `replaced`, `unchanged`, `older`, `no calls`) -> how many runs.
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Batch -> the runs that now stand for the input, whether this import or an earlier one wrote them.
+    runs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Stored:
+    header: Row
+    # None until it is needed, for a run that an earlier import wrote.
+    extent: tuple[set[str], int] | None
+    segment: Segment | None = None
+
+    def calls_and_messages(self) -> tuple[set[str], int]:
+        if self.extent is None:
+            self.extent = (set(self._column("calls", "external_id")), len(self._column("messages", "message")))
+        return self.extent
+
+    def _column(self, table: str, column: str) -> list[str]:
+        if self.segment is None or table not in self.segment.files:
+            return []
+        rows = pq.read_table(
+            self.segment.file(table), columns=[column], filters=[("run_id", "=", self.header["run_id"])]
+        )
+        return list(rows[column].to_pylist())
+
+
+class Ledger:
+    def __init__(self, store: Store, supplied: Row) -> None:
+        """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none."""
+        self.tally = ImportTally()
+        self._store, self._supplied = store, known(supplied)
+        self._batch = self._supplied.pop("batch", None) or default_batch()
+        # Called with the batch whenever a full segment has been committed.
+        self.on_segment: Callable[[str], object] | None = None
+        self._waiting: list[Tables] = []
+        self._weight = 0
+        self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
+        contents = store.contents()
+        for segment in contents.segments:
+            for header in segment.read("runs").to_pylist():
+                if header["source_key"] and header["run_id"] not in contents.superseded:
+                    self._stored[header["source"], header["source_key"]].append(_Stored(header, None, segment))
+
+    def skip_if_final(self, source: str, key: str) -> bool:
+        """Counts a trace as unchanged, unread, if the store holds it whole and as the user now describes it."""
+        for stored in self._stored.get((source, key), ()):
+            header = stored.header
+            is_whole = header["status"] != "unfinished" and not header["incomplete"]
+            described = self._supplied | declared_in(as_record(header["metadata"]))
+            if is_whole and described.items() <= header.items():
+                self._count(header, "unchanged")
+                return True
+        return False
+
+    def add(self, run: RunBuilder, steps: set[str] | None = None) -> None:
+        """`steps` are the ids of all that was read of a trace, which unlike a transcript has no forks."""
+        header = run.header
+        if not run.counts["calls"]:
+            self.tally.counts[header["source"], "no calls"] += 1
+            return
+        calls = {call["external_id"] for call in run.rows["calls"].values()}
+        versions = self._stored[header["source"], header["source_key"]]
+        # Two forks of one session share a key, but neither holds all the calls of the other.
+        earlier = next((stored for stored in versions if _nested(stored.calls_and_messages()[0], calls)), None)
+        if steps is not None and versions:
+            earlier = earlier or versions[0]
+            stored_calls = earlier.calls_and_messages()[0]
+            is_another_part = not (stored_calls <= steps or calls <= stored_calls)
+            if is_another_part or (earlier.header["incomplete"] == _IN_PARTS and calls <= stored_calls):
+                header["incomplete"] = _IN_PARTS
+        before = earlier.header if earlier else {}
+        if header["arm"] == "default":
+            del header["arm"]
+        for column in _SUPPLIED:
+            header.setdefault(column, self._supplied.get(column, before.get(column)))
+        header["arm"] = header["arm"] or "default"
+        content = _digest(run)
+        if earlier:
+            if before["run_id"] == _run_id(content, before["supersedes"]):
+                self._count(before, "unchanged")
+                return
+            if _nested(earlier.calls_and_messages()[0], calls) and _is_behind(run, calls, earlier):
+                self._count(before, "older")
+                return
+        header |= {"batch": self._batch, "supersedes": before.get("run_id")}
+        run_id = _run_id(content, header["supersedes"])
+        for rows in run.rows.values():
+            for row in rows.values():
+                row["run_id"] = run_id
+        self._queue(run.tables())
+        if earlier:
+            versions.remove(earlier)
+        versions.append(_Stored(dict.fromkeys(SCHEMAS["runs"].names) | header, (calls, run.counts["messages"])))
+        self._count(header, "replaced" if earlier else "new")
+
+    def flush(self) -> None:
+        waiting, self._waiting, self._weight = self._waiting, [], 0
+        if waiting:
+            self._store.commit({name: pa.concat_tables([run[name] for run in waiting]) for name in SCHEMAS})
+
+    def _queue(self, tables: Tables) -> None:
+        self._waiting.append(tables)
+        self._weight += sum(table.nbytes for table in tables.values())
+        if self._weight > _SEGMENT_WEIGHT or len(self._waiting) >= _SEGMENT_RUNS:
+            self.flush()
+            if self.on_segment:
+                self.on_segment(self._batch)
+
+    def _count(self, header: Row, what: str) -> None:
+        self.tally.counts[header["source"], what] += 1
+        self.tally.runs[header["batch"]].add(header["run_id"])
+
+
+@contextmanager
+def open_ledger(store: Store, supplied: Row) -> Iterator[Ledger]:
+    """One import at a time, or two could each find the same run new. What was read is committed even after an error."""
+    with store.writing(), one_at_a_time(store, "import"):
+        ledger = Ledger(store, supplied)
+        try:
+            yield ledger
+        finally:
+            ledger.flush()
+
+
+def _nested(one: set[str], other: set[str]) -> bool:
+    return one <= other or other <= one
+
+
+def _is_behind(run: RunBuilder, calls: set[str], stored: _Stored) -> bool:
+    """Whether this is an earlier or a more damaged copy of what the store holds."""
+
+    def progress(header: Row, calls: set[str], messages: int) -> tuple[int, bool, bool, int]:
+        return len(calls), not header.get("incomplete"), header["status"] != "unfinished", messages
+
+    return progress(run.header, calls, run.counts["messages"]) < progress(stored.header, *stored.calls_and_messages())
+
+
+def _digest(run: RunBuilder) -> str:
+    """Depends on what was read, and not on how the file was laid out."""
+    digest = hashlib.sha256()
+    for rows in run.rows.values():
+        for row in rows.values():
+            values = sorted((column, value) for column, value in known(row).items() if column != "run_id")
+            digest.update(to_json(values).encode(errors="replace"))
+    return digest.hexdigest()
+
+
+def _run_id(content: str, supersedes: str | None) -> str:
+    return hashlib.sha256(f"{content}{supersedes}".encode()).hexdigest()[:16]

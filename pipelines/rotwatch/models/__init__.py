@@ -1,0 +1,1 @@
+"""Opens, counts for and stands in for the models that rotwatch itself calls."""

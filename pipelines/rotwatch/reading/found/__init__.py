@@ -1,0 +1,1 @@
+"""Finds and follows the facts that nobody declared."""

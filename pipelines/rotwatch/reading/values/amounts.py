@@ -1,0 +1,128 @@
+"""Makes values of the numerals that are left, each with its sign, scale word and unit."""
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount, Unit
+from rotwatch.reading.values.tokens import Kind, Token, at
+
+_MINUSES = frozenset("-−–‑")
+_LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
+_NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
+_HAVING = frozenset(["has", "have", "had", "holds", ":"])
+_SHORT_SCALES = frozenset(["mio", "mln", "mil"])
+_CLAUSE_ENDS = frozenset(".,;\n")
+
+
+def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list[Token]:
+    marked: list[Token] = []
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        index += 1
+        is_spelt = token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS
+        if is_spelt and _is_a_spelt_value(tokens, index - 1):
+            token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
+        elif token.kind is Kind.NUMERAL:
+            if _is_not_a_quantity(tokens, index - 1, units):
+                token.kind = Kind.WORD
+            else:
+                token.kind = Kind.VALUE
+                _take_prefixes(token, marked)
+                index = _take_suffixes(token, tokens, index, units)
+                index = _take_smaller_time(token, tokens, index)
+                token.text = text[token.start : token.end]
+        marked.append(token)
+    return marked
+
+
+def _is_a_spelt_value(tokens: list[Token], index: int) -> bool:
+    """As in "has three", "is three." and "three tests failed", where "failed" is a qualifier."""
+    if at(tokens, index + 1).key in _CLAUSE_ENDS or at(tokens, index - 1).key in _HAVING:
+        return True
+    following = tokens[index + 1 : index + (2 if tokens[index].key == "one" else 4)]
+    return at(tokens, index + 1).key != "of" and any(token.is_qualifier for token in following)
+
+
+def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) -> bool:
+    """A list number, a footnote, a clock time, or part of a word such as gpt-4, 3rd or 20-year."""
+    token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
+    earlier, later = at(tokens, index - 2), at(tokens, index + 2)
+    if after.kind is Kind.WORD and not after.space and after.key.isascii():
+        return after.key not in units and after.key not in SCALES and after.key != "x"
+    if not token.key.isdecimal():
+        return False
+    if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
+        return True
+    if len(token.key) <= 5 and before.key in _LIST_OPENERS and after.key in (".", ")") and after.glued:
+        opens_line = before.key == "\n" or earlier.key in ("\n", "#")
+        if opens_line and later.kind is not Kind.NEWLINE:
+            return True
+    if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.text[:1].isalpha():
+        return True
+    if len(token.key) <= 2 and (before.key, after.key) == ("(", ")") and later.text[:1].isupper():
+        return earlier.kind not in (Kind.LABEL, Kind.WORD)
+    if before.key == "[" and after.key == "]" and len(token.key) <= 2 and earlier.key not in words.BINDERS:
+        return True
+    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind is Kind.WORD:
+        return before.key == "-" or earlier.key.isdecimal()
+    if after.key in ("-", ":") and after.glued and later.glued:
+        if after.key == "-":
+            return later.kind is Kind.WORD and later.key not in units
+        return len(token.key) <= 2 and later.key.isdecimal()
+    return token.space == "_" and before.kind is Kind.WORD
+
+
+def _take_prefixes(token: Token, marked: list[Token]) -> None:
+    amount = token.amount
+    assert amount is not None
+    while marked:
+        before, earlier = marked[-1], at(marked, len(marked) - 2)
+        is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
+        is_minus = before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"
+        is_negative = is_minus or (before.key == "negative" and before.kind is Kind.WORD)
+        if before.key in CURRENCIES and before.kind is not Kind.LABEL and not amount.unit:
+            amount.unit = UNITS[before.key]
+        elif (before.key in _MINUSES and is_sign) or is_negative:
+            amount.number = -amount.number
+        elif before.key == "+" and is_sign:
+            amount.signed = True
+        else:
+            return
+        token.start, token.space = before.start, before.space
+        marked.pop()
+
+
+def _take_smaller_time(token: Token, tokens: list[Token], index: int) -> int:
+    """Adds the minutes of "7h 35m" to its hours, or the seconds of "2 min 5 s" to its minutes."""
+    amount, rest, name = token.amount, at(tokens, index).amount, at(tokens, index + 1)
+    unit = UNITS.get("min" if name.key == "m" else name.key)
+    if not (amount and rest and unit and unit.family == "time"):
+        return index
+    larger = UNITS["min"] if tokens[index - 1].key == "m" else amount.unit
+    if larger != Unit("time", 60 * unit.size):
+        return index
+    token.amount, token.end = Amount(amount.number * 60 + rest.number, rest.step, unit=unit), name.end
+    return index + 2
+
+
+def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[str, Unit]) -> int:
+    amount = token.amount
+    assert amount is not None
+    for _ in range(4):
+        after, later = at(tokens, index), at(tokens, index + 1)
+        if after.kind not in (Kind.WORD, Kind.MARK) or len(after.space) > 3 or later.key == "=":
+            break
+        if after.key == "b" and not after.glued and later.kind is Kind.WORD:
+            break
+        # "3 Mio. t", "30-second"
+        is_joint = tokens[index - 1].key in _SHORT_SCALES if after.key == "." else after.key == "-" and later.glued
+        if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
+            amount.scale *= SCALES[after.key]
+        elif after.key in units and not amount.unit:
+            amount.unit = units[after.key]
+        elif (after.key, later.key) == ("per", "cent"):
+            amount.unit, index, after = PERCENT, index + 1, later
+        elif not (later.key in units and (after.key == "metric" or is_joint)):
+            break
+        token.end = after.end
+        index += 1
+    return index

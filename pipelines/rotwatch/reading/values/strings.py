@@ -1,0 +1,130 @@
+"""Values that are not numbers: paths, identifiers, versions, names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from rotwatch.reading import words
+from rotwatch.reading.values.facts import Fact
+from rotwatch.reading.values.tokens import Kind, Token, at, fold, merged
+
+_PIECE = re.compile(r"\d\d(?=T\d\d:)|\w+|[^\w\s]")  # a date stands whole in a timestamp
+_COMPOUND = re.compile(r"(?:~?/|\./)?\w++(?:(?:://|::|[-./@+])\w++)*+")
+_SHAPES = {
+    "url": re.compile(r"\w+://.*"),
+    "email": re.compile(r"[^@]+@[^@]+"),
+    "version": re.compile(r"v?\d+(?:\.\d+)+(?:[-+]?\w+)?"),
+    "test": re.compile(r"(?:.*::)?test_\w+"),
+    "path": re.compile(r".*/.*\w|[\w.-]+\.[a-z]{1,5}"),
+    "digits": re.compile(r"\d+"),
+    "hash": re.compile(r"(?=.*\d)[0-9a-f-]{6,}"),
+    "code": re.compile(r"(?=.*\d)[\w-]+"),
+    "identifier": re.compile(r"\w+[_.:]+[\w.:]+|[A-Za-z][a-z]+[A-Z]\w*"),
+}
+_SERIAL = re.compile(r"([A-Z]+)[-_]\d[A-Z\d-]*")
+SERIAL = "serial "  # begins the shape of a code in a series, such as ORD-48213. Each series is a sort of its own.
+WORDS = "words"
+MAX_COMPOUND = 300
+_COPULAS = words.COPULAS - {"'s"} | words.ARROWS | {"|", words.CELL}
+
+
+def shape(text: str) -> str:
+    """The sort of string that this is. Only one of the same sort can be taken for a misstatement of it."""
+    if len(text) > MAX_COMPOUND or any(map(str.isspace, text)):
+        return WORDS
+    if series := _SERIAL.fullmatch(text):
+        return SERIAL + series[1].lower()
+    return next((name for name, pattern in _SHAPES.items() if pattern.fullmatch(text)), WORDS)
+
+
+def spelling(text: str) -> str:
+    """The text without case, accents, spaces or the v of a version."""
+    return re.sub(r"^v(?=\d)", "", "".join(fold(text).split()))
+
+
+class Strings:
+    """The string values of a set of facts."""
+
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self.facts: dict[str, list[Fact]] = defaultdict(list)
+        self._starts: set[str] = set()
+        self.shapes: set[str] = set()
+        for fact in facts:
+            if isinstance(fact.value, str) and spelling(fact.value):
+                self.facts[spelling(fact.value)].append(fact)
+                self.shapes.add(shape(fact.value))
+                key = ""
+                for piece in _PIECE.findall(fact.value):
+                    key += fold(piece)
+                    self._starts.update((key, f"v{key}") if shape(fact.value) == "version" else (key,))
+
+    def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
+        """The spans at which a value stands whole: test_login does not stand in test_login_twice, nor 1.2 in 1.2.3."""
+        pieces = list(_PIECE.finditer(text))
+        index = 0
+        while index < len(pieces):
+            key, found = "", None
+            for end in range(index, len(pieces)):
+                key += fold(pieces[end][0])
+                if key not in self._starts:
+                    break
+                if spelling(key) in self.facts and _stands_whole(text, pieces[index].start(), pieces[end].end()):
+                    found = end
+            if found is not None:
+                yield pieces[index].start(), pieces[found].end()
+            index = (index if found is None else found) + 1
+
+    def mark(self, tokens: list[Token], text: str) -> list[Token]:
+        """The tokens, with each declared string made a value."""
+        return _merge_spans(tokens, text, self.occurrences(text))
+
+    def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
+        """The tokens, with each string that is of a declared one's sort made a value too."""
+        sorts = self.shapes - {WORDS}
+        spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
+        tokens = _merge_spans(tokens, text, spans)
+        for token, following in pairwise(tokens):
+            if token.is_qualifier and following.kind is Kind.NUMERAL:
+                token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
+        return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
+
+
+def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
+    """A word or a name that is all that a clause says of a label: "capital: Cusco", "the owner is Ada Byron"."""
+    for index, token in enumerate(tokens):
+        follows_label = at(tokens, index - 1).key in _COPULAS and at(tokens, index - 2).kind is Kind.LABEL
+        if token.kind is not Kind.WORD or not follows_label or token.key in words.COMMON:
+            continue
+        end = index + 1
+        while token.text.istitle() and at(tokens, end).kind is Kind.WORD and tokens[end].text.istitle():
+            end += 1
+        if at(tokens, end).key in ("\n", ".", ",", ";", "|", "}", ")"):
+            yield token.start, tokens[end - 1].end
+
+
+def _stands_whole(text: str, start: int, end: int) -> bool:
+    before, after = text[max(start - 2, 0) : start], text[end : end + 2]
+    return not (re.fullmatch(r"\w[-.]", before) or re.fullmatch(r"[-./]\w", after))
+
+
+def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]]) -> list[Token]:
+    marked: list[Token] = []
+    index = 0
+    for start, end in spans:
+        while index < len(tokens) and tokens[index].end <= start:
+            marked.append(tokens[index])
+            index += 1
+        first = index
+        while index < len(tokens) and tokens[index].start < end:
+            index += 1
+        inside = tokens[first:index]
+        is_name = all(t.kind is Kind.LABEL or t.key == "/" for t in inside)
+        is_name = is_name and not (inside and inside[0].is_stranger and shape(text[start:end]).startswith(SERIAL))
+        if not inside or is_name or any(t.kind is Kind.VALUE for t in inside):
+            marked.extend(inside)
+            continue
+        value = merged(inside, text, Kind.VALUE, spelling(text[start:end]))
+        value.start, value.end, value.text = start, end, text[start:end]
+        marked.append(value)
+    return marked + tokens[index:]

@@ -1,0 +1,130 @@
+"""Finds the names that no fact has, so that their values are not credited to a neighbour."""
+
+from itertools import pairwise
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import SCALES, UNITS
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, at
+
+_DESCRIPTIONS = words.GENERIC | words.MEASURES | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
+_PLACES = frozenset(["Delta", "Coast", "Area", "North", "South", "East", "West"])
+_CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words.CELL}
+
+
+def mark_strangers(tokens: list[Token]) -> list[Token]:
+    lower_case = {token.key for token in tokens if token.text.islower() and not token.glued}
+    names = [_is_name(token, lower_case) for token in tokens]
+    for index, (token, following) in enumerate(pairwise(tokens)):
+        if token.text.isdecimal() and not following.space:
+            names[index + 1] = False  # the tail of a code such as 1Z999
+        if token.text in ("a", "an") and following.text.isupper():
+            names[index + 1] = False  # "an SLO" is a sort of thing
+        if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
+            names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
+    declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
+    settings = {_setting(tokens, index) for index in declared} - {None}
+    if settings:
+        names = [name or (_is_unknown(tokens[i]) and _setting(tokens, i) in settings) for i, name in enumerate(names)]
+    marked: list[Token] = []
+    keys_are_lower_case = False
+    for index, token in enumerate(tokens):
+        if token.dimension == ENTITY:
+            keys_are_lower_case = token.text.islower() and not _introduces_fields(tokens, index)
+            if _is_inside_a_name(tokens, names, index):
+                token.key = STRANGER + token.key
+        elif names[index] or (keys_are_lower_case and _opens_clause(tokens, index)):
+            token.kind, token.dimension, token.key = Kind.LABEL, ENTITY, STRANGER + token.key
+        if token.is_stranger and marked and _joins(marked, token):
+            continue
+        marked.append(token)
+    return marked
+
+
+def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
+    """The marks around a name. A word that stands between the same marks as an entity is an entity too."""
+    before = at(tokens, index - 1)
+    if before.kind not in (Kind.MARK, Kind.NEWLINE):
+        return None
+    rest = (token for token in tokens[index + 1 : index + 9] if not _continues_name(token))
+    after = next(rest, at(tokens, -1))
+    field = at(tokens, index - 2).key if before.key in words.BINDERS else before.space
+    return field, before.key, tokens[index].space, after.key if after.kind is not Kind.VALUE else ""
+
+
+def _continues_name(token: Token) -> bool:
+    return token.glued and (token.kind in (Kind.WORD, Kind.LABEL) or token.key in ("-", "'"))
+
+
+def _is_unknown(token: Token) -> bool:
+    key = token.key
+    known = words.is_plain(key) or key in words.MEASURES or key in UNITS or key in SCALES
+    return token.kind is Kind.WORD and key[:1].isalpha() and not known
+
+
+def _is_name(token: Token, lower_case: set[str]) -> bool:
+    if not token.text[:1].isupper() or token.kind is not Kind.WORD:
+        return False
+    is_acronym = token.key == "us" and token.text.isupper()
+    return is_acronym or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
+
+
+def _opens_clause(tokens: list[Token], index: int) -> bool:
+    before = at(tokens, index - 1)
+    is_bullet = before.key == "-" and at(tokens, index - 2).kind is Kind.NEWLINE
+    return (before.key in _CLAUSE_OPENERS or is_bullet) and _is_unknown(tokens[index])
+
+
+def _introduces_fields(tokens: list[Token], index: int) -> bool:
+    """Whether the name is followed by words of its own, as in "auth: retries 3, workers 8"."""
+    after, later = at(tokens, index + 1), at(tokens, index + 2)
+    is_field = at(tokens, index - 1).key in words.BINDERS
+    return is_field or after.kind is Kind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
+
+
+def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
+    """South Sudan, Guinea-Bissau, Republic of Congo and auth-proxy are not Sudan, Guinea, Congo and auth."""
+    token = tokens[index]
+    for side in (-1, 1):
+        near, far = at(tokens, index + side), at(tokens, index + 2 * side)
+        space = token.space if side < 0 else near.space
+        is_word = near.kind is Kind.WORD or near.is_stranger
+        if space == " " and is_word and not any(map(str.isdigit, token.text + near.text)):  # not "Delta DL106"
+            if side > 0 and near.text in _PLACES:
+                return True
+            if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):
+                return True
+        is_hyphenated = near.key == "-" and near.glued and (token if side < 0 else far).glued
+        if (space == "_" or is_hyphenated) and _extends_identifier(far if is_hyphenated else near):
+            return True
+    link = index - 2 if at(tokens, index - 1).key == "the" else index - 1
+    if at(tokens, link).key != "of" or link == 0 or not names[link - 1]:
+        return False
+    # Any word may have a capital at the start of a sentence: "Altitude of Quito".
+    return tokens[link - 1].key.removeprefix(STRANGER) in words.NAME_HEADS or at(tokens, link - 2).kind is Kind.WORD
+
+
+def _same_case(word: Token, name: Token) -> bool:
+    return word.text[0].isupper() == name.text[0].isupper()
+
+
+def _extends_identifier(token: Token) -> bool:
+    is_word = token.kind is Kind.WORD or (token.is_stranger and token.dimension == ENTITY)
+    return is_word and token.key not in _DESCRIPTIONS and token.key not in UNITS
+
+
+def _joins(marked: list[Token], token: Token) -> bool:
+    """Adds a stranger's further words to its first, across particles as in "Côte d'Ivoire"."""
+    place = len(marked) - 1
+    while place > len(marked) - 3 and _is_particle(at(marked, place)):
+        place -= 1
+    first = at(marked, place)
+    if not first.is_stranger or first.dimension != token.dimension or token.space not in ("", " ", "_"):
+        return False
+    del marked[place + 1 :]
+    first.end = token.end
+    first.key = (first.key + token.key)[:80]
+    return True
+
+
+def _is_particle(token: Token) -> bool:
+    return token.glued if token.key in ("-", "'") else token.key in ("of", "the", "d", "de", "del", "la", "van")

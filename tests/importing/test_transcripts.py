@@ -1,0 +1,159 @@
+"""Claude Code transcripts and Codex rollouts."""
+
+import pytest
+
+from importing.support import TASK, Claude, Codex, import_each, of_arm
+
+SUMMARY = "The user asked to rename the billing parser and mend its failing tests. It is in src/billing/parser.py."
+CODEX_OPENING = "Another language model started to solve this problem. Use this to assist with your own analysis:\n"
+
+
+def working():
+    return Claude().user().read("src/billing/parser.py").read("src/billing/tax_rules.py")
+
+
+def parallel_requests():
+    session = Claude().user()
+    for name in "ab":
+        session.reply({"type": "tool_use", "id": name, "name": "Read", "input": {"path": name}}, identity="one")
+        session.user([{"type": "tool_result", "tool_use_id": name, "content": f"File {name}."}])
+    return session.reply()
+
+
+def rewound():
+    session = Claude().user().reply()
+    fork = session.parent
+    session.user("Now delete the old module.").reply()
+    return session.user("Now keep the old module.", parentUuid=fork).reply()
+
+
+def with_sidechain():
+    session = working()
+    resume = session.parent
+    session.user("Find the callers.", parentUuid=None, isSidechain=True).reply(isSidechain=True)
+    session.parent = resume
+    return session.reply()
+
+
+def with_preserved_messages():
+    session = working()
+    segment = {"headUuid": session.lines[-3]["uuid"], "tailUuid": session.parent}
+    return session.compact(SUMMARY, preservedSegment=segment).reply()
+
+
+def codex():
+    return (
+        Codex().say("user", "<environment_context>cwd</environment_context>").say("user", TASK).shell(900).shell(1000)
+    )
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    kept = [{"type": "message", "role": "user", "content": TASK}, {"type": "compaction", "encrypted_content": "gAAAA"}]
+    cleared = {
+        "subtype": "microcompact_boundary",
+        "microcompactMetadata": {"compactedToolIds": ["toolu_src/billing/parser.py"]},
+    }
+    uncounted = (
+        Codex().say("user", TASK).say("assistant", "Done.").say("user", "And the docs?").say("assistant", "Too.")
+    )
+    rolled_back = (
+        codex().say("user", "Delete it.").shell(1100).line("event_msg", type="thread_rolled_back", num_turns=1)
+    )
+    sessions = {
+        "healthy": working().reply(model="<synthetic>", identity="notice").compact(SUMMARY).reply(),
+        "failed_summary": working().compact("API Error: 529 overloaded").reply(),
+        "empty_summary": working().compact("").reply(),
+        "summary_not_held": working().compact(None).reply(),
+        "inherited": Claude().compact(SUMMARY).reply(),
+        "begins_midway": Claude(parent="gone")
+        .user([{"type": "tool_result", "tool_use_id": "x", "content": "?"}])
+        .reply(),
+        "parallel": parallel_requests(),
+        "rewound": rewound(),
+        "sidechain": with_sidechain(),
+        "preserved": with_preserved_messages(),
+        "cleared": working().reply().line("system", **cleared).reply(),
+        "codex_encrypted": codex().compact("", replacement_history=kept).shell(300),
+        "codex_readable": codex().compact(CODEX_OPENING + SUMMARY).shell(300),
+        "codex_fallback": codex().compact(CODEX_OPENING + "(no summary available)").shell(300),
+        "codex_interrupted": codex().say("assistant", "Next I").say("user", "Stop, use the other folder.").shell(1100),
+        "codex_uncounted": uncounted,
+        "codex_rolled_back": rolled_back.say("user", "Keep it.").shell(1050),
+    }
+    return import_each(tmp_path_factory.mktemp("transcripts"), {name: s.lines for name, s in sessions.items()})
+
+
+def test_only_the_broken_sessions_raise_errors(db):
+    found = db.sql("select arm, kind from findings join runs using (run_id) where severity = 'error' order by all")
+    assert found.fetchall() == [
+        ("codex_fallback", "summary_fallback"),
+        ("empty_summary", "summary_unusable"),
+        ("failed_summary", "summary_fallback"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arm", "tokens"),
+    [
+        ("healthy", [21_000, 22_000, 16_000]),
+        ("parallel", [20_000, 21_000]),
+        ("codex_encrypted", [900, 1000, 300]),
+        ("codex_interrupted", [900, 1000, 1100]),
+        ("codex_uncounted", [None, None]),
+    ],
+)
+def test_each_call_counts_once_with_its_cached_tokens(db, arm, tokens):
+    assert [count for _, count in of_arm(db, arm, "call, reported_tokens", "calls")] == tokens
+
+
+@pytest.mark.parametrize(
+    ("arm", "compactions"),
+    [
+        ("healthy", [("written", SUMMARY, 5)]),
+        ("preserved", [("written", SUMMARY, 3)]),
+        ("summary_not_held", [("unknown", None, 5)]),
+        ("inherited", []),
+        ("codex_encrypted", [("unknown", None, 4)]),
+        ("codex_readable", [("written", SUMMARY, 4)]),
+    ],
+)
+def test_compactions(db, arm, compactions):
+    assert of_arm(db, arm, "outcome, summary, messages_replaced", "compactions") == compactions
+
+
+@pytest.mark.parametrize(
+    ("arm", "kind"),
+    [
+        ("healthy", "summary_blind"),
+        ("summary_not_held", "summary_fallback"),
+        ("codex_encrypted", "summary_fallback"),
+        ("begins_midway", "orphan_tool_result"),
+        ("cleared", "history_lost"),
+    ],
+)
+def test_what_a_transcript_lacks_is_unknown(db, arm, kind):
+    assert of_arm(db, arm, "result", "checks", f"kind = '{kind}'") == [("unknown",)]
+
+
+def test_a_summary_is_held_to_the_paths_that_it_replaced(db):
+    assert of_arm(db, "healthy", "value, verdict", "found_facts", "kind = 'path'") == [
+        ("src/billing/parser.py", "kept"),
+        ("src/billing/tax_rules.py", "dropped"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arm", "conversations"),
+    [
+        ("rewound", [(1, "main"), (1, "main"), (2, "main")]),
+        ("sidechain", [(1, "main"), (1, "main"), (2, "subagent"), (1, "main")]),
+        ("codex_rolled_back", [(1, "main"), (1, "main"), (1, "main"), (2, "main")]),
+    ],
+)
+def test_conversations(db, arm, conversations):
+    assert [row[1:] for row in of_arm(db, arm, "call, conversation, role", "calls")] == conversations
+
+
+def test_codex_states_its_window_and_its_task(db):
+    assert of_arm(db, "codex_readable", "context_window, task", "runs") == [(50_000, TASK)]
