@@ -1,5 +1,6 @@
 -- One row per compaction and declared fact that it, or an earlier one, took out of the prompt.
 -- `stated` is the deciding value as the summary has it: characters `span_start` up to `span_end`, counted from 0.
+-- Public.
 with taken_out as (
     select
         run_id,

@@ -1,11 +1,12 @@
 -- One row per written summary and fact found, with nothing declared, in what it replaced or in the summary itself.
 -- A good summary drops most of these. `missed` marks the dropped ones that the agent then fetched again or used.
 -- Where the trace lacks part of the history, a fact with no source in it has a null verdict.
+-- Public.
 with incomplete as (
-    select run_id from trace_conversations
+    select run_id from conversations
     where start_missing
     union
-    select run_id from trace_calls
+    select run_id from stg_calls
     where prompt_held = 'part'
     union
     select run_id from stg_messages

@@ -17,7 +17,7 @@ appearances as (
         run_id,
         message,
         call + 1 as first_call
-    from trace_tool_results
+    from tool_runs
 ),
 
 first_seen as (
@@ -53,7 +53,7 @@ requests as (
             run_id,
             tool_call_id,
             arguments::varchar as arguments
-        from trace_tool_results
+        from tool_runs
     ) as both_sources
     group by all
 )

@@ -1,4 +1,7 @@
 -- One row per tool request in a prompt: were its arguments cut?
+-- severity: warning
+-- meaning: A tool's arguments were cut in the history.
+-- not applicable: no tool request was sent
 with originals as (
     select
         run_id,

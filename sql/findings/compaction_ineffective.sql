@@ -1,4 +1,7 @@
 -- One row per compaction: did the context stay large, or is this the third step in a row with a compaction?
+-- severity: warning
+-- meaning: Compaction left the context large, or ran at every step.
+-- not applicable: nothing was compacted
 with measured as (
     select
         run_id,

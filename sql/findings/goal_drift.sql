@@ -1,4 +1,7 @@
 -- One row per compaction: did the very next reply ask what to do, or stop with needed lookups undone?
+-- severity: warning
+-- meaning: Right after a compaction the agent gave up or asked what to do.
+-- not applicable: nothing was compacted
 with never_seen as (
     select
         run_id,

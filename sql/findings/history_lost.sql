@@ -1,4 +1,7 @@
 -- One row per step: did messages leave the prompt, or never reach it, with no summary or file in their place?
+-- severity: error
+-- meaning: Messages are gone, with no summary or file in their place.
+-- not applicable: no agent ran
 with lost as (
     select
         run_id,

@@ -1,4 +1,7 @@
 -- One row per stub that names a file, and one per failed read of such a file: can the content be read back?
+-- severity: error
+-- meaning: An offloaded result cannot be read back.
+-- not applicable: nothing was offloaded
 with stubs as (
     select
         run_id,
@@ -74,13 +77,13 @@ saved_files as (
 reads as (
     select
         run_id,
-        trace_tool_results.call,
-        coalesce(trace_tool_results.arguments ->> '$.file_path', trace_tool_results.arguments ->> '$.path') as path,
-        coalesce(trace_tool_results.error, left(stg_messages.text, 200)) as outcome,
-        trace_tool_results.error is not null or stg_messages.is_error or is_error_text(outcome) as is_error
-    from trace_tool_results
+        tool_runs.call,
+        coalesce(tool_runs.arguments ->> '$.file_path', tool_runs.arguments ->> '$.path') as path,
+        coalesce(tool_runs.error, left(stg_messages.text, 200)) as outcome,
+        tool_runs.error is not null or stg_messages.is_error or is_error_text(outcome) as is_error
+    from tool_runs
     left join stg_messages using (run_id, message)
-    where regexp_matches(trace_tool_results.name, '(?i)read|view|open|cat')
+    where regexp_matches(tool_runs.name, '(?i)read|view|open|cat')
 ),
 
 faults as (
@@ -122,15 +125,15 @@ faults as (
     union all
     select
         run_id,
-        trace_tool_results.call,
+        tool_runs.call,
         'The agent wrote over ' || stubs.path || ', so the result is gone.' as evidence,
         'Deny the agent writes to the folder of offloaded results.' as remedy
-    from trace_tool_results
+    from tool_runs
     inner join stg_messages using (run_id, message)
     inner join stubs using (run_id)
-    where trace_tool_results.name = 'write_file'
-        and (trace_tool_results.arguments ->> '$.file_path') = stubs.path
-        and trace_tool_results.call >= stubs.call
+    where tool_runs.name = 'write_file'
+        and (tool_runs.arguments ->> '$.file_path') = stubs.path
+        and tool_runs.call >= stubs.call
         and not (stg_messages.is_error or regexp_matches(stg_messages.text, '(?i)^\W*(?:error|cannot)'))
 )
 

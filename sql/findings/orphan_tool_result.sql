@@ -1,4 +1,7 @@
 -- One row per stay of a tool result in the prompt: was it ever sent without the request that it answers?
+-- severity: warning
+-- meaning: A tool result was sent without its request.
+-- not applicable: no tool result was sent
 with results as (
     select
         stg_presence.*,
@@ -56,7 +59,7 @@ select
     stg_steps.call,
     case
         when judged.has_request then 'passed'
-        when not stg_steps.is_comparable or (trace_conversations.start_missing and step = 1) then 'unknown'
+        when not stg_steps.is_comparable or (conversations.start_missing and step = 1) then 'unknown'
         else 'failed'
     end as result,
     case result
@@ -68,4 +71,4 @@ select
     if(result = 'failed', 'Cut the history only between a tool''s results and the next reply.', null) as remedy
 from judged
 inner join stg_steps using (run_id, conversation, step)
-inner join trace_conversations using (run_id, conversation)
+inner join conversations using (run_id, conversation)

@@ -1,4 +1,8 @@
 -- One row per answered call: was more sent than the model received?
+-- severity: error
+-- meaning: More was sent than the model received.
+-- not applicable: no call was answered
+-- in a replay: never passed
 select
     run_id,
     call,
@@ -38,6 +42,7 @@ select
         else
             'Raise num_ctx, or keep the prompt inside it: give SummarizationMiddleware a trigger below the window and '
             || 'a real token_counter, and lower tool_token_limit_before_evict. `rotwatch preflight` prints the lines.'
-    end as remedy
+    end as remedy,
+    true as stops_gate
 from stg_delivery
 where delivery is not null

@@ -1,27 +1,30 @@
 -- One row per repeated lookup, and one per run with tools: was it repeated after its result left the prompt?
+-- severity: warning
+-- meaning: A lookup was repeated after its result left the prompt.
+-- not applicable: no tool ran
 with lookups as (
     select
         run_id,
-        trace_tool_results.conversation,
-        trace_tool_results.call,
-        trace_tool_results.name,
-        trace_tool_results.arguments,
+        tool_runs.conversation,
+        tool_runs.call,
+        tool_runs.name,
+        tool_runs.arguments,
         message,
         length(stg_messages.text) as chars,
         if(chars < 100, stg_messages.text, null) as short_text,
-        lag(struct_pack(message, call := trace_tool_results.call, chars := chars, short_text := short_text)) over (
+        lag(struct_pack(message, call := tool_runs.call, chars := chars, short_text := short_text)) over (
             partition by
-                run_id, trace_tool_results.conversation, trace_tool_results.name, list_sort(list_transform(
-                    json_keys(trace_tool_results.arguments),
-                    lambda name: name || '=' || (trace_tool_results.arguments -> name)
+                run_id, tool_runs.conversation, tool_runs.name, list_sort(list_transform(
+                    json_keys(tool_runs.arguments),
+                    lambda name: name || '=' || (tool_runs.arguments -> name)
                 ))
-            order by trace_tool_results.tool_run
+            order by tool_runs.tool_run
         ) as earlier
-    from trace_tool_results
+    from tool_runs
     inner join stg_messages using (run_id, message)
     -- A tool that acts, rather than looks something up, is run again for its effect.
     where not stg_messages.is_error
-        and not regexp_matches(trace_tool_results.name, '(?i)write|edit|compact|todo|sleep|wait|exec|bash|shell|^run')
+        and not regexp_matches(tool_runs.name, '(?i)write|edit|compact|todo|sleep|wait|exec|bash|shell|^run')
         and not regexp_full_match(stg_messages.text, '(?i)\W*(?:ok|done|success|true|null|none)?\W*')
 ),
 
@@ -62,4 +65,4 @@ select distinct
     'passed' as result,
     null as evidence,
     null as remedy
-from trace_tool_results
+from tool_runs

@@ -1,4 +1,8 @@
 -- One row per written summary: was the summariser shown all the text that it replaced?
+-- severity: error
+-- meaning: The summariser saw only part of what it replaced.
+-- not applicable: no summary was written
+-- in a replay: judged
 with written as (
     select *
     from stg_compactions
@@ -17,24 +21,24 @@ shown_messages as (
     select
         summarizer_calls.run_id,
         summarizer_calls.compaction,
-        trace_prompts.message,
+        prompts.message,
         true as to_a_model
     from summarizer_calls
     inner join stg_calls using (run_id, call)
-    inner join trace_prompts using (run_id, conversation)
-    where summarizer_calls.call between trace_prompts.first_call and trace_prompts.last_call
+    inner join prompts using (run_id, conversation)
+    where summarizer_calls.call between prompts.first_call and prompts.last_call
         and stg_calls.prompt_held != 'part'
     union
     select
         run_id,
         written.compaction,
-        trace_inputs.message,
+        stg_inputs.message,
         false as to_a_model
     from written
-    inner join trace_inputs using (run_id, conversation)
-    where trace_inputs.source = 'summarizer'
-        and trace_inputs.after_call >= written.previous_call
-        and trace_inputs.after_call < written.call
+    inner join stg_inputs using (run_id, conversation)
+    where stg_inputs.source = 'summarizer'
+        and stg_inputs.after_call >= written.previous_call
+        and stg_inputs.after_call < written.call
 ),
 
 shown as (

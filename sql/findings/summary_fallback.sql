@@ -1,4 +1,8 @@
 -- One row per compaction, and one per run: does a placeholder or an error text stand where a summary should?
+-- severity: error
+-- meaning: A placeholder or an error text stands in for a summary.
+-- not applicable: no call was made
+-- in a replay: judged
 select
     run_id,
     call,
@@ -24,7 +28,8 @@ select
             contains(summary, 'too long to summarize')
             then 'Pass trim_tokens_to_summarize=None to SummarizationMiddleware.'
         else 'Mend the summariser, and have it raise when it fails rather than return a notice.'
-    end as remedy
+    end as remedy,
+    true as stops_gate
 from stg_compactions
 union all
 select
@@ -32,6 +37,7 @@ select
     min(call) filter (where prompt_held = 'part') as call,
     if(bool_or(prompt_held = 'part'), 'unknown', 'passed') as result,
     if(result = 'unknown', 'The trace lacks part of the prompt, where a summary may stand.', null) as evidence,
-    if(result = 'unknown', 'Trace whole prompts, or allow this unknown in the policy.', null) as remedy
+    if(result = 'unknown', 'Trace whole prompts, or allow this unknown in the policy.', null) as remedy,
+    true as stops_gate
 from stg_calls
 group by run_id

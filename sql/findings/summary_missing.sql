@@ -1,5 +1,8 @@
 -- One row per step of a run with a trigger: was the history past it, with no effective compaction just before?
 -- The system prompt and tool schemas are left out, since a middleware's counter may not see them.
+-- severity: error
+-- meaning: The history passed the trigger and was not summarised.
+-- not applicable: no trigger was declared
 with measured as (
     select
         stg_delivery.*,

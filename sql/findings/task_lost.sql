@@ -1,5 +1,9 @@
 -- One row per task, and one per change of history after the task left: does anything still state it?
 -- The task is the latest question with at least three key words, so "Carry on." is not one.
+-- severity: warning
+-- meaning: Neither the prompt nor the summary still states the task.
+-- not applicable: no task was given
+-- in a replay: judged
 with tasks as (
     select
         run_id,

@@ -10,7 +10,7 @@ select
     case
         when list_contains(gate_rules.allow_unknown, finding_kinds.kind) then 'waived'
         when gate_rules.severity[finding_kinds.kind] = 'allow' then 'waived'
-        when finding_kinds.kind in ('overflow', 'summary_fallback') then 'required'
+        when coalesce(checks.stops_gate, true) then 'required'
         else 'wanted'
     end as answer
 from gate_runs

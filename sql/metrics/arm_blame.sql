@@ -1,5 +1,6 @@
 -- One row per batch, arm and cause of a wrong answer.
 -- Computed on each query.
+-- Public.
 select
     runs.batch,
     runs.arm,

@@ -1,5 +1,6 @@
 -- One row per batch and arm. A run that did not finish is counted in `runs` and is never scored.
 -- Computed on each query.
+-- Public.
 with totals as (
     select
         batch,

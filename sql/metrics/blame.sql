@@ -1,4 +1,5 @@
 -- One row per wrong answer. Where its facts met several fates, a loss by the harness comes before the model's own.
+-- Public.
 with by_fate as (
     select
         run_id,

@@ -1,4 +1,5 @@
 -- One row per model call. The last six token columns split `sent_tokens` by estimate.
+-- Public.
 with rated as (
     select
         *,

@@ -1,4 +1,5 @@
 -- One row per declared fact of a run with an answered main call: where it stood at the last such call.
+-- Public.
 with final_calls as (
     select *
     from stg_delivery
@@ -12,16 +13,16 @@ final_prompts as (
         run_id,
         message,
         coalesce(sum(stg_messages.fine * (not stg_messages.is_fixed)::int) over (
-            partition by run_id order by trace_prompts.position rows between unbounded preceding and 1 preceding
+            partition by run_id order by prompts.position rows between unbounded preceding and 1 preceding
         ), 0) + stg_messages.fine / 2 as depth,
         final_calls.delivery = 'cut' and not stg_messages.is_fixed and (
             depth * final_calls.tokens_per_fine
             < final_calls.sent_tokens - coalesce(final_calls.received, final_calls.context_window)
         ) as is_cut
-    from trace_prompts
+    from prompts
     inner join final_calls using (run_id, conversation)
     inner join stg_messages using (run_id, message)
-    where final_calls.call between trace_prompts.first_call and trace_prompts.last_call
+    where final_calls.call between prompts.first_call and prompts.last_call
 ),
 
 verdicts as (

@@ -1,12 +1,14 @@
 -- One row per finding.
+-- Computed on each query.
+-- Public.
 select
-    stg_observed_judgements.run_id,
+    judgements.run_id,
     kind,
     finding_kinds.severity,
-    stg_observed_judgements.call,
-    stg_observed_judgements.evidence,
-    stg_observed_judgements.remedy
-from stg_observed_judgements
+    judgements.call,
+    judgements.evidence,
+    judgements.remedy
+from judgements
 inner join finding_kinds using (kind)
-where stg_observed_judgements.result = 'failed'
-order by stg_observed_judgements.run_id, stg_observed_judgements.call, kind
+where judgements.result = 'failed'
+order by judgements.run_id, judgements.call, kind

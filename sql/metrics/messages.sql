@@ -1,5 +1,6 @@
 -- One row per distinct message of a run.
 -- Computed on each query.
+-- Public.
 select
     run_id,
     message,

@@ -1,5 +1,5 @@
 -- One row per stretch of a conversation's calls that sent a message at one position.
--- Computed on each query.
+-- Public.
 select
     run_id,
     conversation,

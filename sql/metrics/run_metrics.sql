@@ -1,4 +1,5 @@
 -- One row per run. Kept, wrong and dropped count written summaries only.
+-- Public.
 with call_totals as (
     select
         run_id,

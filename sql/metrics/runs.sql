@@ -1,4 +1,5 @@
 -- One row per run that no other supersedes.
+-- Public.
 with main_calls as (
     select
         run_id,

@@ -1,14 +1,15 @@
 -- One row per tool run, with its whole result.
 -- Computed on each query.
+-- Public.
 select
     run_id,
-    trace_tool_results.conversation,
-    trace_tool_results.call,
-    trace_tool_results.name,
-    trace_tool_results.arguments,
+    tool_runs.conversation,
+    tool_runs.call,
+    tool_runs.name,
+    tool_runs.arguments,
     message,
     trace_messages.text as result,
-    trace_tool_results.error,
-    epoch(trace_tool_results.ended_at - trace_tool_results.started_at) as seconds
-from trace_tool_results
+    tool_runs.error,
+    epoch(tool_runs.ended_at - tool_runs.started_at) as seconds
+from tool_runs
 left join trace_messages using (run_id, message)

@@ -1,7 +1,7 @@
 -- One row per message that a step ought to send: an input, a tool's result, or the reply that requested it.
 with results as (
     select *
-    from trace_tool_results
+    from tool_runs
     where conversation is not null and message is not null
     -- Of a tool that was retried, only the last result counts.
     qualify row_number() over (partition by run_id, conversation, call, tool_call_id order by tool_run desc) = 1
@@ -14,7 +14,7 @@ arrived as (
         after_call,
         message,
         source
-    from trace_inputs
+    from stg_inputs
     where source in ('caller', 'checkpoint')
     union all
     select

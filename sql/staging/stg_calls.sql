@@ -3,18 +3,19 @@
 -- A `carried` call is a prompt that a replay took over from its original. It is a step, and was never sent.
 with placed as (
     select
-        trace_calls.*,
-        trace_conversations.role,
-        trace_conversations.parent,
-        trace_conversations.agent,
+        stg_grouped_calls.*,
+        conversations.role,
+        conversations.parent,
+        conversations.agent,
+        conversations.harness,
         row_number() over in_conversation as turn,
-        trace_calls.status in ('answered', 'carried')
-        or lead(trace_calls.call) over in_conversation is null as is_step,
-        arg_min(coalesce(trace_calls.model, ''), trace_calls.call)
-        filter (where trace_conversations.role = 'main') over (partition by run_id) as main_model
-    from trace_calls
-    inner join trace_conversations using (run_id, conversation)
-    window in_conversation as (partition by run_id, conversation order by trace_calls.call)
+        stg_grouped_calls.status in ('answered', 'carried')
+        or lead(stg_grouped_calls.call) over in_conversation is null as is_step,
+        arg_min(coalesce(stg_grouped_calls.model, ''), stg_grouped_calls.call)
+        filter (where conversations.role = 'main') over (partition by run_id) as main_model
+    from stg_grouped_calls
+    inner join conversations using (run_id, conversation)
+    window in_conversation as (partition by run_id, conversation order by stg_grouped_calls.call)
 )
 
 select

@@ -147,6 +147,6 @@ select
     case
         when outcome in ('fallback', 'unusable') then false
         when replies_and_results > 0 then if(outcome = 'written', true, null)
-        when is_comparable and (step > 1 or run_id in (select trace_inputs.run_id from trace_inputs)) then false
+        when is_comparable and (step > 1 or run_id in (select stg_inputs.run_id from stg_inputs)) then false
     end as effective
 from faulted

@@ -11,7 +11,7 @@ with bounds as (
             and regexp_matches(model, '(?i)(?:^|[/.:])(?:claude|gpt-\d|o[1-9]\b|gemini|codex)'),
             false
         ) as refuses,
-        lead(surely_cut) over (partition by run_id, conversation, era order by call) as next_is_cut,
+        lead(surely_cut) over (partition by run_id, conversation, growth_stretch order by call) as next_is_cut,
         likely_sent - received as shortfall,
         -- A cut leaves less room than the last message dropped, or else leaves all or half of the window.
         received + 1.5 * largest_droppable >= 0.99 * assumed_window

@@ -30,7 +30,7 @@ by_kind as (
         found.errors,
         case checks.result when 'failed' then found.findings when 'unknown' then null else 0 end as score,
         nullif(concat_ws(' ', checks.reason, found.remedy), '') as reason,
-        checks.result = 'unknown' and kind in ('overflow', 'summary_fallback') as is_undecided
+        checks.stops_gate as is_undecided
     from checks
     left join found using (run_id, kind)
 ),

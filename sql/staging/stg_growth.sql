@@ -88,5 +88,5 @@ select
     count_stalled and not count_is_partial as stalled,
     -- Counts can be carried forward only within a stretch of calls in which the prompt just grew.
     count_if(not only_grew and (reported is not null or removed > 0))
-        over (partition by run_id, conversation order by call) as era
+        over (partition by run_id, conversation order by call) as growth_stretch
 from screened

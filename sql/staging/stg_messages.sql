@@ -22,7 +22,7 @@ select
     coalesce(is_summary, false) as is_summary,
     coalesce(is_error, false) as is_error,
     coalesce(attachments, 0) as attachments,
-    coalesce(chars != length(text), false) as is_redacted,
+    coalesce(is_redacted, chars != length(text), false) as is_redacted,
     role in ('system', 'tools') and not coalesce(is_summary, false) as is_fixed,
     -- What a rewritten message shares with its original.
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,

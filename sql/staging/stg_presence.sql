@@ -1,12 +1,12 @@
 -- One row per unbroken stay of a message in an agent's prompts, at whatever positions.
 with stretches as (
     select
-        trace_prompts.*,
+        prompts.*,
         opening.step + (not opening.is_step)::int as first_step,
         closing.step as last_step
-    from trace_prompts
-    inner join stg_calls as opening on trace_prompts.run_id = opening.run_id and trace_prompts.first_call = opening.call
-    inner join stg_calls as closing on trace_prompts.run_id = closing.run_id and trace_prompts.last_call = closing.call
+    from prompts
+    inner join stg_calls as opening on prompts.run_id = opening.run_id and prompts.first_call = opening.call
+    inner join stg_calls as closing on prompts.run_id = closing.run_id and prompts.last_call = closing.call
     where opening.role in ('main', 'subagent') and first_step <= last_step
 ),
 

@@ -2,14 +2,14 @@
 -- Sizes are running sums of what entered and left, so the work grows with the steps and not with their square.
 with stretches as (
     select
-        trace_prompts.*,
+        prompts.*,
         stg_messages.* exclude (run_id, message, text, tool_calls),
         opening.turn as first_turn,
         closing.turn as last_turn
-    from trace_prompts
+    from prompts
     inner join stg_messages using (run_id, message)
-    inner join stg_calls as opening on trace_prompts.run_id = opening.run_id and trace_prompts.first_call = opening.call
-    inner join stg_calls as closing on trace_prompts.run_id = closing.run_id and trace_prompts.last_call = closing.call
+    inner join stg_calls as opening on prompts.run_id = opening.run_id and prompts.first_call = opening.call
+    inner join stg_calls as closing on prompts.run_id = closing.run_id and prompts.last_call = closing.call
 ),
 
 moves as (

@@ -19,7 +19,7 @@ screened as (
         coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
         -- The first cut may drop too little to show, so the call before a sure one makes a poor anchor.
         as_large_as_a_cut or (only_grew and coalesce(lead(surely_cut) over by_model, false)) as may_be_cut,
-        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as teaches
+        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as calibrates
     from marked
     window by_model as (partition by run_id, conversation, model order by call)
 ),
@@ -27,20 +27,20 @@ screened as (
 calibrated as (
     select
         *,
-        count_if(teaches) over earlier as lessons,
-        sum(added_fine) filter (where teaches) over earlier as taught_fine,
-        sum(added_coarse) filter (where teaches) over earlier as taught_coarse,
-        sum(added_tokens) filter (where teaches) over earlier as taught_tokens,
-        sum(added_messages) filter (where teaches) over earlier as taught_messages,
-        sum(added_reported) filter (where teaches) over earlier as taught_reported,
-        sum(added_reported ** 2 / added_fine) filter (where teaches) over earlier as taught_squares,
+        count_if(calibrates) over earlier as samples,
+        sum(added_fine) filter (where calibrates) over earlier as sampled_fine,
+        sum(added_coarse) filter (where calibrates) over earlier as sampled_coarse,
+        sum(added_tokens) filter (where calibrates) over earlier as sampled_tokens,
+        sum(added_messages) filter (where calibrates) over earlier as sampled_messages,
+        sum(added_reported) filter (where calibrates) over earlier as sampled_reported,
+        sum(added_reported ** 2 / added_fine) filter (where calibrates) over earlier as sampled_squares,
         max(received) over (partition by run_id, model, context_window) as most_received,
         max(received) over (partition by run_id, conversation, model, context_window) as most_received_here,
         last_value(
             if(received is null or may_be_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
             ignore nulls
         )
-            over (partition by run_id, conversation, era order by call rows between unbounded preceding and 1 preceding)
+            over (partition by run_id, conversation, growth_stretch order by call rows between unbounded preceding and 1 preceding)
             as recent,
         -- After a compaction the nearest known count is the one from before there was any history.
         last_value(
@@ -73,30 +73,30 @@ scaled as (
         *,
         anchor.received is not null as is_anchored,
         -- Thinking that was counted as the prompt grew may be stripped by now.
-        coalesce(taught_fine >= 100 and taught_reported > 0, false)
+        coalesce(sampled_fine >= 100 and sampled_reported > 0, false)
         and not (has_reasoned and recent.received is null) as is_calibrated,
         coalesce(anchor.received, 0) as base,
         fine - coalesce(anchor.fine, 0) as new_fine,
         coarse - coalesce(anchor.coarse, 0) as new_coarse,
         tokens - coalesce(anchor.tokens, 0) as new_tokens,
         messages - coalesce(anchor.messages, 0) as new_messages,
-        if(is_calibrated, taught_reported / taught_fine, 1) as fine_rate,
-        if(is_calibrated, taught_reported / taught_coarse, 1) as coarse_rate,
-        abs(new_fine / nullif(new_coarse, 0) / (taught_fine / taught_coarse) - 1) > 0.15 as is_other_text,
-        -- A margin for scatter among the lessons, for having few of them, and for much more text of another kind.
+        if(is_calibrated, sampled_reported / sampled_fine, 1) as fine_rate,
+        if(is_calibrated, sampled_reported / sampled_coarse, 1) as coarse_rate,
+        abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > 0.15 as is_other_text,
+        -- A margin for scatter among the samples, for having few of them, and for much more text of another kind.
         if(
             is_calibrated,
             least(
                 0.6,
-                0.02 + 2 * sqrt(greatest(0, taught_squares / taught_fine - fine_rate ** 2)) / fine_rate
-                + 0.2 / lessons + if(new_fine > 3 * taught_fine / lessons and is_other_text, 0.25, 0)
+                0.02 + 2 * sqrt(greatest(0, sampled_squares / sampled_fine - fine_rate ** 2)) / fine_rate
+                + 0.2 / samples + if(new_fine > 3 * sampled_fine / samples and is_other_text, 0.25, 0)
             ),
             0.3
         ) as margin,
         -- What the chat template adds to each message.
-        least(greatest(coalesce((taught_reported - taught_tokens) / nullif(taught_messages, 0), 4), 0), 20) as framing,
+        least(greatest(coalesce((sampled_reported - sampled_tokens) / nullif(sampled_messages, 0), 4), 0), 20) as framing,
         -- Below 1 if the tokenizer counts more than this provider does.
-        least(1, if(is_calibrated, taught_reported / nullif(taught_tokens, 0), 1)) as tokenizer_rate,
+        least(1, if(is_calibrated, sampled_reported / nullif(sampled_tokens, 0), 1)) as tokenizer_rate,
         -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
         (not is_anchored)::int as without_schemas
     from anchored

@@ -25,8 +25,8 @@ with entered as (
 asked_to_summarise as (
     select distinct
         run_id,
-        trace_prompts.conversation
-    from trace_prompts
+        prompts.conversation
+    from prompts
     inner join stg_messages using (run_id, message)
     where stg_messages.role in ('user', 'system')
         and regexp_matches(left(stg_messages.text, 500) || right(stg_messages.text, 500), '(?i)summar|condens|recap')

@@ -2,6 +2,7 @@
 -- The interval is Wilson's, on the number of independent trials that the questions are worth, with Student's t
 -- in place of the normal quantile. With a single question there is no telling the spread, and the bounds are null.
 -- Computed on each query.
+-- Public.
 with questions as (
     select
         batch,

@@ -1,5 +1,6 @@
 -- One row per batch, arm, measure and question, over all of the question's repeats.
 -- Computed on each query.
+-- Public.
 select
     batch,
     arm,

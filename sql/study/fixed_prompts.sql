@@ -18,13 +18,13 @@ fixed_messages as (
         run_id,
         main_calls.system_tokens,
         main_calls.schema_tokens,
-        trace_prompts.position,
+        prompts.position,
         stg_messages.role,
         stg_messages.text,
-        trace_prompts.first_call = min(main_calls.first_call) over (partition by run_id) as in_first_call,
-        trace_prompts.first_call = main_calls.first_call and trace_prompts.last_call = main_calls.last_call as stays
+        prompts.first_call = min(main_calls.first_call) over (partition by run_id) as in_first_call,
+        prompts.first_call = main_calls.first_call and prompts.last_call = main_calls.last_call as stays
     from main_calls
-    inner join trace_prompts using (run_id, conversation)
+    inner join prompts using (run_id, conversation)
     inner join stg_messages using (run_id, message)
     where stg_messages.is_fixed
 ),

@@ -3,19 +3,19 @@ with file_reads as (
     select
         run_id,
         fact_id,
-        trace_tool_results.call,
-        trace_tool_results.name as tool,
+        tool_runs.call,
+        tool_runs.name as tool,
         -- grep lists its matches under the path of each file.
         coalesce(
-            trace_tool_results.arguments ->> 'file_path',
+            tool_runs.arguments ->> 'file_path',
             regexp_extract_all(split_part(stg_messages.text, trace_facts.value, 1), '(?m)^(/.*):$', 1)[-1],
-            trace_tool_results.arguments ->> 'path'
+            tool_runs.arguments ->> 'path'
         ) as file
-    from trace_tool_results
+    from tool_runs
     inner join fact_sightings using (run_id, message)
     inner join trace_facts using (run_id, fact_id)
     inner join stg_messages using (run_id, message)
-    where trace_tool_results.name in ('read_file', 'grep')
+    where tool_runs.name in ('read_file', 'grep')
 )
 
 select distinct

@@ -6,7 +6,7 @@ with tools as (
         count(*) filter (where name = 'read_file') as read_file_calls,
         count(*) filter (where name = 'grep') as grep_calls,
         count(*) filter (where name = 'compact_conversation') as compact_calls
-    from trace_tool_results
+    from tool_runs
     group by run_id
 ),
 

@@ -1,6 +1,7 @@
 -- One row per batch, arm and difficulty, and one per batch and arm with `all_levels` true.
 -- A run that did not finish counts in `runs`, and in no score, median or mean.
 -- Computed on each query.
+-- Public.
 with measured as (
     select
         run_metrics.*,

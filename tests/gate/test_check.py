@@ -1,7 +1,6 @@
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
-from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +9,6 @@ from markdown_it import MarkdownIt
 import rotwatch
 from agents import WINDOW, ScriptedModel, ask, plain_agent
 from rotwatch.gate import check as gate
-from rotwatch.gate.policy import Kind
 from rotwatch.judge.connection import open_store
 from rotwatch.recorder.recording import Recording
 from rotwatch.resources import resource
@@ -50,12 +48,6 @@ def test_the_json_suites_are_what_decides(check, tmp_path, monkeypatch):
     suite.write_text(suite.read_text().replace('"error"', '"nothing"'))
     monkeypatch.setattr(gate, "resource", lambda name: tmp_path / name if name == "schemas" else resource(name))
     assert check("broken").code == 0
-
-
-def test_the_policy_knows_every_kind_of_finding(store):
-    assert {kind for (kind,) in open_store(store, "healthy").sql("select kind from finding_kinds").fetchall()} == set(
-        get_args(Kind)
-    )
 
 
 def test_controls_that_raise_what_they_must_pass(check):

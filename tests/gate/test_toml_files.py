@@ -1,5 +1,4 @@
 import json
-from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +6,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict
 
 from rotwatch import RotwatchError, toml_files
-from rotwatch.gate.policy import Kind, Policy, load_policy
+from rotwatch.gate.policy import Policy, load_policy
+from rotwatch.judge.kinds import kinds
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,7 @@ def test_an_arm_replaces_keys_merges_severities_and_adds_suites(path):
 
 
 KEYS = st.lists(st.sampled_from([*Policy.model_fields, "policy", "a", "overflow"]), min_size=1, max_size=3)
-WORDS = st.sampled_from([*get_args(Kind), "allow"]) | st.text(max_size=5)
+WORDS = st.sampled_from([*kinds(), "allow"]) | st.text(max_size=5)
 VALUES = st.recursive(st.booleans() | st.floats() | WORDS, st.lists, max_leaves=3)
 LINES = st.lists(st.builds(lambda keys, value: f"{'.'.join(keys)} = {json.dumps(value)}", KEYS, VALUES), max_size=3)
 
@@ -105,4 +105,4 @@ def test_any_file_gives_a_policy_or_a_message(path, content):
     except RotwatchError as refusal:
         assert str(path) in str(refusal)
     else:
-        assert policy.for_arm("a").severity.keys() <= set(get_args(Kind))
+        assert policy.for_arm("a").severity.keys() <= set(kinds())

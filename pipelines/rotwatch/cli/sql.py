@@ -24,10 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import duckdb
 
+    from rotwatch.judge.connection import hide_private_views
+
     query = sys.stdin.read() if args.query == "-" else args.query
     if not query.strip():
         raise RotwatchError("the query is empty. Try: rotwatch sql 'select * from arm_scores'")
-    db = connect_and_warn(args.store)
+    db = hide_private_views(connect_and_warn(args.store))
     try:
         result = db.sql(query)
         if result is None:

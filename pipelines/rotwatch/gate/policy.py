@@ -8,24 +8,18 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
+from rotwatch.judge.kinds import kinds
 from rotwatch.resources import resource
 from rotwatch.wording import suggestion
 
-Kind = Literal[
-    "overflow",
-    "summary_fallback",
-    "summary_missing",
-    "summary_unusable",
-    "summary_blind",
-    "history_lost",
-    "offload_lost",
-    "compaction_ineffective",
-    "task_lost",
-    "goal_drift",
-    "refetch",
-    "orphan_tool_result",
-    "arguments_clipped",
-]
+
+def _known_kind(name: str) -> str:
+    if name not in kinds():
+        raise ValueError(f"{name[:80]!r} is not known. {suggestion(name, kinds())}")
+    return name
+
+
+Kind = Annotated[str, AfterValidator(_known_kind)]
 Severity = Literal["error", "warning", "allow"]
 Rate = Annotated[float, Field(ge=0, le=1, strict=True)]
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
 from rotwatch.judge.engine import judge, load, new_database
-from rotwatch.judge.views import in_order, kept_names, views
+from rotwatch.judge.views import kept_names, public_names, views
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables
@@ -30,16 +30,24 @@ _RUNS_WORTH_A_NOTICE = 1000
 
 def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
     """Opens a store as it is now, with every view. Runs that were never judged are judged first."""
-    return open_store(store)
+    return hide_private_views(open_store(store))
+
+
+def hide_private_views(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    for name in [*public_names(), "batches", "store_problems"]:
+        db.execute(f"create view main.{name} with (defer_binding) as from private.{name}")
+    db.execute("use memory.main")
+    return db
 
 
 def open_store(
     path: str | os.PathLike[str], batch: str | None = None, verify: bool = False
 ) -> duckdb.DuckDBPyConnection:
-    """Like `connect`, for one batch if one is named. `verify` checks every file against its checksum."""
+    """Like `connect`, with the private views too, and for one batch if one is named. `verify` checks every checksum."""
     store = Store(path)
     store.require()
     db = new_database()
+    db.execute("create schema private; use memory.private")
     # The views read the store's files on demand, so nothing may delete those while the connection lives.
     weakref.finalize(db, os.close, store.hold())
     contents, unfinished = _snapshot(store, batch, verify)
@@ -50,15 +58,15 @@ def open_store(
     load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
     for table, schema in SCHEMAS.items():
         files = [segment.file(table) for segment in contents.segments if table in segment.files]
-        in_memory = [schema.empty_table()] if not files else []
+        in_memory = [schema.empty_table()]
         _create_view(db, f"trace_{table}", files, in_memory + [run[table] for run in unfinished], contents)
     for name in kept_names():
         _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
     _load_listings(db, contents)
-    live = {name: view for name, view in views().items() if view.is_live}
-    for name in in_order({name: view.reads for name, view in live.items()}, list(live)):
-        # Binding these views, which most queries never name, would take half the time of connecting.
-        db.execute(f"create view {name} with (defer_binding) as {live[name].sql}")
+    for view in views().values():
+        if view.is_live:
+            # Binding these views, which most queries never name, would take half the time of connecting.
+            db.execute(f"create view {view.name} with (defer_binding) as {view.sql}")
     return db
 
 
@@ -120,12 +128,12 @@ def _create_view(
     sources = []
     if files:
         paths = ", ".join("'" + glob.escape(str(file)).replace("'", "''") + "'" for file in files)
-        sources.append(f"from read_parquet([{paths}], hive_partitioning = false)")
+        sources.append(f"from read_parquet([{paths}], hive_partitioning = false, union_by_name = true)")
     if tables:
         db.execute("create schema if not exists unsaved")
         load(db, f"unsaved.{name}", pa.concat_tables(tables))
         sources.append(f"from unsaved.{name}")
-    query = " union all ".join(sources)
+    query = " union all by name ".join(sources)
     if contents.superseded:
         query = f"from ({query}) anti join superseded_runs using (run_id)"
     db.execute(f"create view {name} as {query}")

@@ -1,8 +1,10 @@
 """Judges a set of runs: trace tables in, kept views out."""
 
 import duckdb
+import pyarrow as pa
 
-from rotwatch.judge.views import in_order, kept_names, macros, views
+from rotwatch.judge.dependencies import in_order, tables_read
+from rotwatch.judge.views import kept_names, knowledge, macros, views
 from rotwatch.trace.schema import Row, Tables
 
 # DuckDB would otherwise download an extension when a query names one of its functions.
@@ -35,8 +37,10 @@ def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> 
     db.execute(macros())
     for name, table in trace.items():
         load(db, f"trace_{name}", table)
-    reads = {name: view.reads for name, view in views().items()} | {name: step.reads for name, step in READINGS.items()}
-    for name in in_order(reads, wanted):
+    for name, table_rows in knowledge().items():
+        load(db, name, pa.Table.from_struct_array(pa.array(table_rows)))
+    reads = {name: tables_read(view.sql) for name, view in views().items()}
+    for name in in_order({**reads, **{name: step.reads for name, step in READINGS.items()}}, wanted):
         if name in READINGS:
             load(db, name, READINGS[name].compute(db))
         else:

@@ -1,25 +1,31 @@
-"""The catalogue of sql/: each file is one select, named after the file, and runs after the ones it reads."""
+"""The catalogue of sql/: each file is one select, named after the file."""
 
 import hashlib
-import re
+import tomllib
 from dataclasses import dataclass
 from functools import cache
-from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Any
 
+from rotwatch.judge.kinds import Kind, kinds
 from rotwatch.resources import resource, sql_files
 
-_LIVE_MARK = "-- Computed on each query."
+_LIVE_MARK = "-- Computed on each query.\n"
+_PUBLIC_MARK = "-- Public.\n"
 # Queries that need more than a store, such as a policy.
 _NOT_VIEWS = {"examples", "gate", "report", "preflight"}
-_SOURCES = re.compile(r"\b(?:from|join)\s+([a-z_]+)")
+# The code whose results are stored.
+_JUDGING_FOLDERS = ("judge", "grouping", "reading")
+# What a kind's file may select, so that it can leave out the columns that it has no use for.
+_NO_JUDGEMENT = """select null::text as kind, null::text as run_id, null::bigint as call, null::text as result,
+    null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate
+    where false"""
 
 
 @dataclass(frozen=True)
 class View:
     name: str
     sql: str
-    folder: str
 
     @property
     def is_live(self) -> bool:
@@ -29,11 +35,7 @@ class View:
     @property
     def is_kept(self) -> bool:
         """A view whose rows each belong to one run, and are stored once they are computed."""
-        return not (self.is_live or self.name.startswith("stg_") or self.folder == "findings")
-
-    @property
-    def reads(self) -> set[str]:
-        return set(_SOURCES.findall(re.sub(r"--.*", "", self.sql))) - {self.name}
+        return not (self.is_live or self.name.startswith("stg_") or self.name in kinds())
 
 
 @cache
@@ -42,38 +44,52 @@ def macros() -> str:
 
 
 @cache
+def knowledge() -> dict[str, list[dict[str, Any]]]:
+    """Table -> rows, from each `[[table]]` in the files of sql/knowledge/."""
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for file in sorted((resource("sql") / "knowledge").glob("*.toml")):
+        for name, rows in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            tables.setdefault(name, []).extend(rows)
+    return tables
+
+
+@cache
 def views() -> dict[str, View]:
     folders = sorted({file.parent.name for file in resource("sql").glob("*/*.sql")} - _NOT_VIEWS)
-    return {name: View(name, sql, folder) for folder in folders for name, sql in sql_files(folder).items()}
+    texts = {name: sql for folder in folders for name, sql in sql_files(folder).items()}
+    across_runs = [name for name in kinds() if _LIVE_MARK in texts[name]]
+    texts |= {
+        "finding_kinds": _LIVE_MARK + _PUBLIC_MARK + _listing_of_kinds(),
+        "stg_judgements": _union([name for name in kinds() if name not in across_runs]),
+        "judgements_across_runs": _LIVE_MARK + _union(across_runs),
+    }
+    return {name: View(name, sql) for name, sql in texts.items()}
+
+
+def _listing_of_kinds() -> str:
+    rows = [
+        ", ".join("'" + value.replace("'", "''") + "'" for value in (name, *kind)) for name, kind in kinds().items()
+    ]
+    return f"from (values ({'), ('.join(rows)})) as kinds (kind, {', '.join(Kind._fields)})"
+
+
+def _union(names: list[str]) -> str:
+    return " union all by name ".join([_NO_JUDGEMENT, *(f"select '{name}' as kind, * from {name}" for name in names)])
 
 
 def kept_names() -> list[str]:
     return [name for name, view in views().items() if view.is_kept]
 
 
-def in_order(reads: dict[str, set[str]], wanted: list[str]) -> list[str]:
-    """The wanted steps and all that they read, each after its sources."""
-    needed: dict[str, list[str]] = {}
-    pending = list(wanted)
-    while pending:
-        if (name := pending.pop()) not in needed:
-            needed[name] = sorted(reads[name] & reads.keys())
-            pending += needed[name]
-    return list(TopologicalSorter(needed).static_order())
+def public_names() -> list[str]:
+    return [name for name, view in views().items() if _PUBLIC_MARK in view.sql]
 
 
 @cache
 def logic_digest() -> str:
     """Changes whenever a stored judgement could, so that runs are then judged again."""
     package = Path(__file__).parent.parent
-    readers = [package / "judge" / "readings.py", *sorted((package / "reading").glob("*.py"))]
-    # Of the live views, only those that a kept view reads can change what is stored.
-    order = in_order(
-        {name: view.reads for name, view in views().items()}, [n for n, v in views().items() if not v.is_live]
-    )
-    texts = [
-        macros(),
-        *(views()[name].sql for name in sorted(order)),
-        *(f.read_text(encoding="utf-8") for f in readers),
-    ]
+    code = [file for folder in _JUDGING_FOLDERS for file in sorted((package / folder).rglob("*.py"))]
+    texts = [macros(), repr(knowledge()), *(view.sql for view in views().values())]
+    texts += [file.read_text(encoding="utf-8") for file in code]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]

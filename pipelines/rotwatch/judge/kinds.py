@@ -1,0 +1,26 @@
+"""The kinds of finding. Each is one file of sql/findings/, whose opening comment declares it."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from rotwatch.resources import sql_files
+
+_DECLARATION = re.compile(r"^-- (severity|meaning|not applicable|in a replay): (.+)$", re.MULTILINE)
+
+
+class Kind(NamedTuple):
+    severity: str
+    meaning: str
+    # The reason given when a run offers the check nothing to judge.
+    not_applicable: str
+    # A replay does not run the agent, so a kind is `skipped` there unless it is `judged`, or `never passed`.
+    in_a_replay: str = "skipped"
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    return {
+        name: Kind(**{key.replace(" ", "_"): value for key, value in _DECLARATION.findall(sql)})
+        for name, sql in sql_files("findings").items()
+    }

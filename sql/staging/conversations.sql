@@ -1,0 +1,5 @@
+-- One row per row of the trace's table.
+select
+    *,
+    'langchain' as harness
+from trace_conversations

@@ -1,0 +1,4 @@
+-- One row per row of the trace's table.
+select
+    *
+from trace_tool_results
