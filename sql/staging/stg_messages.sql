@@ -10,10 +10,25 @@ with rendered as (
         length(regexp_replace(sized_text, '[a-z ]+', '', 'g')) as dense_chars,
         coalesce(chars / nullif(length(text), 0), 1) as redaction_scale
     from trace_messages
+),
+
+-- What the redactor of each run does shows in how it treated the run's other messages.
+lengths as (
+    select
+        run_id,
+        length(text) as kept,
+        count_if(chars > kept) as shortened,
+        kept >= max(kept) over in_run - 8 as is_longest,
+        sum(count_if(coalesce(is_redacted, chars != kept))) over in_run >= 0.8 * sum(count(*)) over in_run
+            as changes_all
+    from trace_messages
+    where role != 'tools' and chars > 0
+    group by run_id, kept
+    window in_run as (partition by run_id)
 )
 
 select
-    run_id,
+    rendered.run_id,
     message,
     role,
     text,
@@ -23,6 +38,14 @@ select
     coalesce(is_error, false) as is_error,
     coalesce(attachments, 0) as attachments,
     coalesce(is_redacted, chars != length(text), false) as is_redacted,
+    -- Redaction cut the text or masked it whole, which is more than hiding a key or an address in it.
+    coalesce(if(coalesce(is_redacted, chars != length(text)), (
+        chars - length(text) > greatest(200, 0.3 * chars)
+        or (lengths.is_longest and chars > lengths.kept and (lengths.shortened > 1 or lengths.kept < 0.9 * chars))
+        or (lengths.changes_all and lengths.kept <= 80)
+        or list_unique(regexp_extract_all(left(text, 400), '\pL')) <= 3
+    ), false), false) as is_blinded,
+    chars,
     role in ('system', 'tools') and not coalesce(is_summary, false) as is_fixed,
     -- What a rewritten message shares with its original.
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,
@@ -35,3 +58,4 @@ select
         dense_chars + (length(sized_text) - dense_chars) / 4.5 + (strlen(sized_text) - length(sized_text)) / 4
     )) as fine
 from rendered
+left join lengths on rendered.run_id = lengths.run_id and length(rendered.text) = lengths.kept

@@ -2,21 +2,20 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
+from rotwatch.judge import summary_steps
+from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.found.following import Text, follow
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.files import file_name_of, parts
 from rotwatch.reading.values.sightings import Sighter
 from rotwatch.reading.values.statements import Reader
 
-Row = tuple[Any, ...]
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 STATEMENTS = pa.schema(
     {"run_id": _TEXT, "compaction": _INT, "fact_id": _INT, "role": _TEXT, "stated": _TEXT}
@@ -36,21 +35,6 @@ class Reading(NamedTuple):
     compute: Callable[[duckdb.DuckDBPyConnection], pa.Table]
 
 
-def table_of(rows: Iterable[Row], schema: pa.Schema) -> pa.Table:
-    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
-    return pa.table(
-        [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema
-    )
-
-
-def _by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, list[Row]]]:
-    """The rows of a query that is ordered by its first column, the run, one run at a time."""
-    result = db.execute(query)
-    rows = (row for batch in iter(lambda: result.fetchmany(10_000), []) for row in batch)
-    for run_id, found in groupby(rows, key=itemgetter(0)):
-        yield run_id, [row[1:] for row in found]
-
-
 def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, list[Fact]]:
     query = "select run_id, fact_id, entity, value, number, qualifiers, aliases, unit from trace_facts order by 1, 2"
     return {
@@ -59,7 +43,7 @@ def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, list[Fact]]:
             for fact_id, entity, text, number, narrowed, aliases, unit in rows
             if entity is not None and text is not None
         ]
-        for run_id, rows in _by_run(db, query)
+        for run_id, rows in by_run(db, query)
     }
 
 
@@ -67,7 +51,7 @@ def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
     query = """select run_id, compaction, summary from stg_compactions semi join trace_facts using (run_id)
         where summary is not null order by 1, 2"""
-    for run_id, summaries in _by_run(db, query):
+    for run_id, summaries in by_run(db, query):
         reader = Reader(facts[run_id])
         rows += [(run_id, number, *stated) for number, summary in summaries for stated in reader.statements(summary)]
     return table_of(rows, STATEMENTS)
@@ -77,7 +61,7 @@ def _sightings(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
     query = """select run_id, message, text, arguments, tool_call_id from stg_agent_texts
         semi join trace_facts using (run_id) order by 1, 2"""
-    for run_id, messages in _by_run(db, query):
+    for run_id, messages in by_run(db, query):
         sighter = Sighter(facts[run_id])
         requests = {file_name_of(call_id): arguments for _, _, arguments, call_id in messages if call_id}
         for message, text, arguments, _ in messages:
@@ -92,10 +76,10 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     for run_id, compaction, message in db.execute(departed).fetchall():
         replaced[run_id, compaction].add(message)
     written = "select run_id, compaction, call, summary from stg_compactions where outcome = 'written' order by 1, 2"
-    summaries = dict(_by_run(db, written))
+    summaries = dict(by_run(db, written))
     query = "select run_id, first_call, message, role, text, arguments from stg_found_texts order by 1, 2, 3"
     rows: list[Row] = []
-    for run_id, messages in _by_run(db, query):
+    for run_id, messages in by_run(db, query):
         calls, texts = [row[0] for row in messages], [Text(*row[1:]) for row in messages]
         for compaction, call, summary in summaries[run_id]:
             gone, until = replaced[run_id, compaction], bisect_right(calls, call)
@@ -110,4 +94,5 @@ READINGS: dict[str, Reading] = {
     "stg_statements": Reading({"stg_compactions"}, _statements),
     "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
     "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
+    "stg_shown": Reading({"stg_summarizer_inputs", "stg_messages"}, summary_steps.shown),
 }

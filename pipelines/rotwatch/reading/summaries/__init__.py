@@ -1,0 +1,1 @@
+"""Reads summaries, and the texts around a compaction."""
