@@ -9,6 +9,8 @@ with stubs as (
         message,
         stg_presence.first_call as call,
         stg_messages.offload_path as path,
+        stg_messages.tool_call_id,
+        left(stg_messages.text, 400) as opening,
         -- The preview of the file shows another stub for the same file.
         regexp_matches(stg_messages.text, '(?is)too large.*too large[^\n]*' || regexp_escape(path)) as holds_a_stub
     from stg_presence
@@ -38,19 +40,6 @@ overwritten as (
     having count(distinct stg_messages.text) > 1
 ),
 
-readers as (
-    select
-        run_id,
-        stg_presence.conversation,
-        bool_or(regexp_matches(
-            stg_messages.text, '(?i)"name":"[^"]*(?:read|grep|cat|open|view|file|exec|shell|bash|search|fetch|task)'
-        )) as can_read
-    from stg_presence
-    inner join stg_messages using (run_id, message)
-    where stg_messages.role = 'tools'
-    group by all
-),
-
 saved_files as (
     select
         run_id,
@@ -74,73 +63,125 @@ saved_files as (
     group by all
 ),
 
-reads as (
+-- What the agent did with each file, by whatever tool.
+file_uses as (
     select
-        run_id,
-        tool_runs.call,
-        coalesce(tool_runs.arguments ->> '$.file_path', tool_runs.arguments ->> '$.path') as path,
-        coalesce(tool_runs.error, left(stg_messages.text, 200)) as outcome,
-        tool_runs.error is not null or stg_messages.is_error or is_error_text(outcome) as is_error
-    from tool_runs
-    left join stg_messages using (run_id, message)
-    where regexp_matches(tool_runs.name, '(?i)read|view|open|cat')
+        stg_tool_uses.*,
+        unnest(stg_tool_uses.files || stg_tool_uses.subjects) as path,
+        list_contains(stg_tool_uses.whole_files, path) as is_whole
+    from stg_tool_uses
+    semi join saved_files using (run_id)
 ),
 
-faults as (
+-- Null if a tool might read the file, or if the trace does not list the tools.
+offered_readers as (
     select
         run_id,
-        stubs.call,
+        conversation,
+        stubs.message,
         case
-            when stubs.holds_a_stub then path || ' was overwritten by its own stub, so the result is gone.'
-            when overwritten.call is not null then 'Two different results were saved to ' || path || '.'
-            when not readers.can_read then 'A result was moved to ' || path || ', and the agent has no tool to read it.'
-        end as evidence,
+            when bool_or(stg_offered_tools.reads_files) then true
+            -- A stub may say which tool brings the result back.
+            when bool_or(
+                    stg_offered_tools.reads_files is null or (
+                        contains(stubs.opening, stg_offered_tools.name)
+                        and stg_offered_tools.name is distinct from tool_runs.name
+                    )
+                ) then null
+            else false
+        end as can_read
+    from stubs
+    inner join stg_presence as offered using (run_id, conversation)
+    inner join stg_offered_tools
+        on stubs.run_id = stg_offered_tools.run_id and offered.message = stg_offered_tools.message
+    left join tool_runs on stubs.run_id = tool_runs.run_id and stubs.tool_call_id = tool_runs.tool_call_id
+    group by all
+),
+
+proven_readers as (
+    select
+        run_id,
+        conversation,
+        stubs.message
+    from stubs
+    inner join file_uses using (run_id, conversation)
+    left join offered_readers on stubs.run_id = offered_readers.run_id and stubs.message = offered_readers.message
+    where file_uses.outcome = 'done' and (
+            (file_uses.path = stubs.path and file_uses.role in ('reads', 'unknown', 'runs'))
+            or (offered_readers.can_read is null and file_uses.role = 'reads' and file_uses.files != [])
+        )
+    group by all
+),
+
+judged_stubs as (
+    select
+        run_id,
+        call,
+        path,
         case
-            when stubs.holds_a_stub
-                then 'Summarise earlier, so that overflow recovery never runs on a result that is already offloaded.'
-            when overwritten.call is not null then 'Have the model or its server give every tool call an id of its own.'
-            when not readers.can_read then 'Give the agent read_file.'
-        end as remedy
+            when stubs.holds_a_stub then 'holds a stub'
+            when overwritten.call is not null then 'saved twice'
+            when proven_readers.message is not null or offered_readers.can_read then 'readable'
+            when not offered_readers.can_read then 'no reader'
+            else 'no known reader'
+        end as state
     from stubs
     left join overwritten using (run_id, path, call)
-    left join readers using (run_id, conversation)
-    union all
-    select
-        run_id,
-        reads.call,
-        'Reading ' || path || ' gave "' || reads.outcome || '".' as evidence,
-        'Give the offloading middleware and the file tools the same backend, and keep its files for the thread.'
-            as remedy
-    from reads
-    inner join saved_files using (run_id, path)
-    where reads.call >= saved_files.call
-        and (
-            -- Asking for lines past the end is the model's slip, not a lost file.
-            reads.is_error and not regexp_matches(reads.outcome, '(?i)offset|limit|validation|argument')
-            or regexp_matches(
-                reads.outcome, '(?i)^\W*(?:\d+\s+)?(?:system reminder: file exists but has empty|file not found)'
-            )
-            or trim(reads.outcome) = ''
-        )
-    union all
-    select
-        run_id,
-        tool_runs.call,
-        'The agent wrote over ' || stubs.path || ', so the result is gone.' as evidence,
-        'Deny the agent writes to the folder of offloaded results.' as remedy
-    from tool_runs
-    inner join stg_messages using (run_id, message)
-    inner join stubs using (run_id)
-    where tool_runs.name = 'write_file'
-        and (tool_runs.arguments ->> '$.file_path') = stubs.path
-        and tool_runs.call >= stubs.call
-        and not (stg_messages.is_error or regexp_matches(stg_messages.text, '(?i)^\W*(?:error|cannot)'))
+    left join offered_readers using (run_id, conversation, message)
+    left join proven_readers using (run_id, conversation, message)
 )
 
 select
     run_id,
-    call,
-    if(evidence is null, 'passed', 'failed') as result,
-    evidence,
-    remedy
-from faults
+    judged_stubs.call,
+    states.result,
+    replace(states.evidence, '{path}', judged_stubs.path) as evidence,
+    states.remedy,
+    states.fix
+from judged_stubs
+inner join (
+    values
+    ('readable', 'passed', null, null, null),
+    (
+        'holds a stub', 'failed', '{path} was overwritten by its own stub, so the result is gone.',
+        'Summarise earlier, so that overflow recovery never runs on a result that is already offloaded.', null
+    ),
+    (
+        'saved twice', 'failed', 'Two different results were saved to {path}.',
+        'Have the model or its server give every tool call an id of its own.', null
+    ),
+    (
+        'no reader', 'failed', 'A result was moved to {path}, and the agent has no tool to read it.',
+        'Give the agent a tool that reads files.', 'offer_a_file_reader'
+    ),
+    (
+        'no known reader', 'unknown', 'A result was moved to {path}, and no tool is known to read files.',
+        'Give the agent a tool whose name says that it reads files.', 'offer_a_file_reader'
+    )
+) as states (state, result, evidence, remedy, fix) using (state)
+union all
+select
+    run_id,
+    file_uses.call,
+    'failed' as result,
+    format('Reading {} gave "{}".', path, coalesce(file_uses.error, left(stg_messages.text, 200))) as evidence,
+    'Save offloaded results where the agent''s tools read, and keep them for the whole conversation.' as remedy,
+    'share_offload_storage' as fix
+from file_uses
+inner join saved_files using (run_id, path)
+left join stg_messages using (run_id, message)
+-- A search may find nothing and a range may lie past the end, so only a read of the whole file must give something.
+where file_uses.call >= saved_files.call and file_uses.role = 'reads'
+    and (file_uses.outcome = 'missing' or (file_uses.outcome in ('failed', 'empty') and file_uses.is_whole))
+union all
+select
+    run_id,
+    file_uses.call,
+    'failed' as result,
+    'The agent wrote over ' || path || ', so the result is gone.' as evidence,
+    'Deny the agent writes to the folder of offloaded results.' as remedy,
+    null as fix
+from file_uses
+inner join stubs using (run_id, path)
+where file_uses.call >= stubs.call and file_uses.role = 'edits' and file_uses.is_whole
+    and file_uses.outcome in ('done', 'empty')

@@ -3,19 +3,18 @@ with file_reads as (
     select
         run_id,
         fact_id,
-        tool_runs.call,
-        tool_runs.name as tool,
+        stg_tool_uses.call,
+        stg_tool_uses.name as tool,
         -- grep lists its matches under the path of each file.
         coalesce(
-            tool_runs.arguments ->> 'file_path',
             regexp_extract_all(split_part(stg_messages.text, trace_facts.value, 1), '(?m)^(/.*):$', 1)[-1],
-            tool_runs.arguments ->> 'path'
+            list_filter(stg_tool_uses.files, lambda path: contains(path, '/'))[-1]
         ) as file
-    from tool_runs
+    from stg_tool_uses
     inner join fact_sightings using (run_id, message)
     inner join trace_facts using (run_id, fact_id)
     inner join stg_messages using (run_id, message)
-    where tool_runs.name in ('read_file', 'grep')
+    where stg_tool_uses.role in ('reads', 'unknown')
 )
 
 select distinct

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge import summary_steps
+from rotwatch.judge import summary_steps, tool_steps
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.found.following import Text, follow
 from rotwatch.reading.values.facts import Fact
@@ -92,6 +92,10 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 READINGS: dict[str, Reading] = {
     "stg_statements": Reading({"stg_compactions"}, _statements),
+    "stg_tool_roles": Reading({"tool_runs", "stg_messages"}, tool_steps.tool_roles),
+    "stg_result_contents": Reading({"stg_like_requests"}, tool_steps.result_contents),
+    "stg_offered_tools": Reading({"stg_messages"}, tool_steps.offered_tools),
+    "stg_user_wishes": Reading({"stg_like_requests", "stg_compactions"}, tool_steps.user_wishes),
     "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
     "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
     "stg_shown": Reading({"stg_summarizer_inputs", "stg_messages"}, summary_steps.shown),

@@ -1,0 +1,1 @@
+"""What a tool run did: its role, its targets, and how it came out."""
