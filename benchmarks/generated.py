@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import SCHEMAS
 from rotwatch.trace.store import Store
@@ -43,18 +44,16 @@ def generate_run(arm, task, calls=CALLS_A_RUN, seed=0, on_start=None):
     run = RunBuilder(header)
     if on_start:
         on_start(run)
-    main = run.add("conversations", role="main")
+    main = run.scope(Scope("thread"))
     question = Message("user", "Which river gauge had the highest peak flow in 2011, and what was it?")
     fixed, history, needed = [Message("tools", _SCHEMAS), Message("system", "Look the gauges up.")], [question], []
-    run.hand(main, run.message(question), "caller")
+    run.hand(Handed(main, [run.message(question)]))
 
-    def call(conversation, prompt, reply):
+    def call(prompt, reply, purpose=None):
         sent = [run.message(message) for message in prompt]
         usage = {"input_tokens": sum(map(_tokens, prompt)), "output_tokens": _tokens(reply)}
         times = {"started_at": now, "ended_at": now + timedelta(seconds=1)}
-        return run.call(
-            conversation, sent, status="answered", model="generated", reply=run.message(reply), **usage, **times
-        )
+        run.call(Call(main, sent, {"model": "generated", **usage, **times}, purpose=purpose), Reply(reply))
 
     while run.counts["calls"] < calls - 1:
         now += timedelta(seconds=1)
@@ -64,7 +63,7 @@ def generate_run(arm, task, calls=CALLS_A_RUN, seed=0, on_start=None):
                 lines = [f"- {name}: {flow} in 2011" for name, flow in needed if numbers.random() < 0.8]
                 summary = "\n".join(["## Intent", question.text, "## Values so far", *lines])
                 shown = Message("user", "Summarise:\n" + "\n".join(message.text for message in history[:-4]))
-                call(run.add("conversations", role="summarizer", parent=main), [shown], Message("assistant", summary))
+                call([shown], Message("assistant", summary), "summary")
             history = [Message("user", summary, message_id=str(now), is_summary=True), *history[-4:]]
         step = run.counts["tool_results"]
         name, request_id = f"Gauge{step:04}", f"call_{numbers.getrandbits(48):x}"
@@ -73,14 +72,14 @@ def generate_run(arm, task, calls=CALLS_A_RUN, seed=0, on_start=None):
             "assistant", "", tool_calls=to_json([{"id": request_id, "name": "read_gauge", "args": {"gauge": name}}])
         )
         result = Message("tool", text, tool_call_id=request_id)
-        columns = {"conversation": main, "call": call(main, fixed + history, request), "tool_call_id": request_id}
-        run.add("tool_results", **columns, name="read_gauge", arguments={"gauge": name}, message=run.message(result))
+        call(fixed + history, request)
+        run.tool_run(ToolRun(main, "read_gauge", {"gauge": name}, request_id, {"message": run.message(result)}))
         history += [request, result]
         if step % 4 == 0 and len(needed) < 50:
             needed.append((name, flows["2011"]))
             fact = {"value": str(flows["2011"]), "number": flows["2011"], "tolerance": 0.01}
             run.add("facts", entity=name, aliases=[], qualifiers=["2011"], **fact)
-    call(main, fixed + history, Message("assistant", "ANSWER: Gauge0004, 3120.5"))
+    call(fixed + history, Message("assistant", "ANSWER: Gauge0004, 3120.5"))
     run.put("runs", status="finished", ended_at=now, correct=numbers.random() < 0.7)
     return run
 

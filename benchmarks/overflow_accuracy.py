@@ -21,6 +21,7 @@ import rotwatch
 from rotwatch.cli.output import print_table
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import SCHEMAS
 from rotwatch.trace.store import Store
@@ -69,18 +70,13 @@ def simulate(setting, seed):
     declared = {"nothing": None, "too large a window": 4 * window}.get(setting, window)
     header = {"batch": "b", "arm": setting, "context_window": declared, "status": "finished"}
     run = RunBuilder(header, count_tokens=count if "tokenizer" in setting else None)
-    conversation = run.add("conversations", role="main")
+    conversation = run.scope(Scope("thread"))
     history = [Message("system", text("prose", 400, rng)), Message("user", text("prose", 150, rng))]
     sizes = [count(message.text) + 5 for message in history]
     while True:
         usage = None if "no usage" in setting else received(sizes, window)
-        run.call(
-            conversation,
-            [run.message(message) for message in history],
-            status="answered",
-            input_tokens=usage,
-            provider="ollama",
-        )
+        prompt = [run.message(message) for message in history]
+        run.call(Call(conversation, prompt, {"provider": "ollama"}), Reply(None, {"input_tokens": usage}))
         if sum(sizes) > target:
             break
         items = range(len(history), len(history) + (rng.choice([1, 1, 1, 10, 40]) if in_batches else 1))

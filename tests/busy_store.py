@@ -15,6 +15,7 @@ import rotwatch
 from rotwatch.importing.files import import_paths
 from rotwatch.importing.ledger import open_ledger
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
 from rotwatch.trace.pack import pack
 from rotwatch.trace.store import Store
@@ -41,9 +42,9 @@ def recording(folder):
 def committing(folder):
     name = uuid.uuid4().hex
     run = RunBuilder({"arm": name, "batch": "night", "status": "finished"})
-    conversation = run.add("conversations", role="main")
+    conversation = run.scope(Scope("thread"))
     for _ in range(CALLS):
-        run.call(conversation, [], status="answered")
+        run.call(Call(conversation, []), Reply(None))
     Store(folder / "store").commit(run.tables())
     _note_done(folder, name)
 
@@ -99,7 +100,7 @@ def held_on_disk(folder):
     contents = store.contents(verify=True)
     assert contents.problems == []
     traces = [{table: segment.read(table) for table in ("runs", "calls")} for segment in contents.segments]
-    traces += [read_journal(journal).tables() for journal in contents.journals.values()]
+    traces += [read_journal(journal) for journal in contents.journals.values()]
     answered = Counter(c["run_id"] for t in traces for c in t["calls"].to_pylist() if c["status"] == "answered")
     runs = [run for trace in traces for run in trace["runs"].to_pylist() if run["run_id"] not in contents.superseded]
     return [(run["arm"], run["status"], answered[run["run_id"]]) for run in runs]
@@ -110,7 +111,7 @@ def held_in_views(folder):
     assert db.sql("from store_problems").fetchall() == []
     # The trace's own files are read too, since packing must not take those from a reader.
     query = """select arm, run_metrics.status, model_calls from run_metrics
-        where run_id in (select run_id from trace_runs)"""
+        where run_id in (select run_id from private.trace_runs)"""
     return db.sql(query).fetchall()
 
 

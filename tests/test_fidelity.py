@@ -6,6 +6,7 @@ from langchain_core.tools import tool
 
 import rotwatch
 from agents import ScriptedModel, ask, asking, plain_agent, request, summarising_agent
+from rotwatch.judge.connection import open_store
 
 PYTEST_OUTPUT = """\
 tests/test_session.py::test_token_refresh FAILED
@@ -81,7 +82,7 @@ def db(tmp_path_factory):
         with rotwatch.record(store, task=task, window=200_000) as run:
             run.need("Kenya", 271.43, qualifiers=["1900"])
             ask(summarising_agent(model, tools=[look_up], **settings))
-    with rotwatch.connect(store) as connection:
+    with open_store(store) as connection:
         yield connection
 
 

@@ -66,6 +66,6 @@ select
         end,
         'No fact was declared with run.need, or no call was answered.'
     ) as evidence
-from trace_runs
+from runs
 left join chief using (run_id)
-where not trace_runs.correct and trace_runs.status = 'finished'
+where not runs.correct and runs.status = 'finished'

@@ -7,4 +7,4 @@ select
     position,
     first_call,
     last_call
-from trace_prompts
+from stg_stretches

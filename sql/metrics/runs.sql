@@ -1,4 +1,4 @@
--- One row per run that no other supersedes.
+-- One row per run that no other supersedes. One whose block ended well has still not finished if a request failed.
 -- Public.
 with main_calls as (
     select
@@ -6,6 +6,15 @@ with main_calls as (
         arg_min(model, call) as model,
         arg_min(context_window, call) as context_window
     from stg_calls
+    where role = 'main'
+    group by run_id
+),
+
+threads as (
+    select
+        run_id,
+        arg_min(thread_id, conversation) as thread_id
+    from conversations
     where role = 'main'
     group by run_id
 )
@@ -23,8 +32,8 @@ select
     trace_runs.started_at,
     trace_runs.ended_at,
     epoch(trace_runs.ended_at - trace_runs.started_at) as seconds,
-    trace_runs.status,
-    trace_runs.error,
+    if(trace_runs.status = 'finished', coalesce(stg_failures.status, 'finished'), trace_runs.status) as status,
+    if(trace_runs.status = 'finished', stg_failures.error, trace_runs.error) as error,
     trace_runs.incomplete,
     trace_runs.correct,
     trace_runs.strict_correct,
@@ -35,7 +44,10 @@ select
     trace_runs.source,
     trace_runs.external_id,
     trace_runs.supersedes,
-    trace_runs.derived_from
+    trace_runs.derived_from,
+    threads.thread_id
 from trace_runs
 left join main_calls using (run_id)
+left join threads using (run_id)
+left join stg_failures using (run_id)
 order by trace_runs.started_at

@@ -17,6 +17,7 @@ from experiment.support import OWN, SMALL, rows, run, written
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment import job
 from rotwatch.experiment.batch import open_batch
+from rotwatch.judge.connection import open_store
 from rotwatch.trace.store import Store
 
 TWO_ARMS = SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\ninstructions = 'Be brief.'\n"
@@ -140,7 +141,7 @@ def test_a_factory_with_its_own_model_is_not_taken_for_the_reference_model(tmp_p
     arms = "".join(f"[arms.{name}]\nagent = '{OWN}:{name}'\n" for name in ("plain", "with_its_own_model"))
     run(written(tmp_path, SMALL + arms, limit=1), tmp_path / "store")
     query = "select arm, model, count(tokens) > 0 from runs join trace_messages using (run_id) group by all order by 1"
-    found = rotwatch.connect(tmp_path / "store").sql(query).fetchall()
+    found = open_store(tmp_path / "store").sql(query).fetchall()
     assert found == [("plain", "reference", True), ("with_its_own_model", "scripted", False)]
 
 

@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet as pq
 import pytest
 from langchain_core.messages import HumanMessage
-from langchain_ollama import ChatOllama
 from tokenizers import Tokenizer
 
 import rotwatch
 from agents import TASK, ScriptedModel, ask, asking, lookups, plain_agent, readings, request, summarising_agent
-from rotwatch.adapters.langchain.messages import to_message, window_columns
+from rotwatch.adapters.langchain.messages import to_message
 
 INPUT = {"messages": [("user", TASK)]}
 
@@ -33,8 +32,7 @@ def test_a_run_keeps_what_was_sent_and_what_came_back(tmp_path):
     assert [role for (role,) in db.sql(f"{sent} order by position").fetchall()][-3:] == ["user", "assistant", "tool"]
     assert ("tools",) in db.sql(sent).fetchall()
     assert db.sql("select result from tool_results").fetchall() == [(readings("Station0", 600),)]
-    assert db.sql("select text from trace_inputs join messages using (run_id, message)").fetchall() == [(TASK,)]
-    assert db.sql("select thread_id from trace_conversations").fetchall() == [("t7",)]
+    assert db.sql("select thread_id from runs").fetchall() == [("t7",)]
     assert db.sql(
         "select bool_and(reported_tokens > 0 and output_tokens = 12 and seconds >= 0) from calls"
     ).fetchall() == [(True,)]
@@ -204,12 +202,6 @@ def test_the_batch_comes_from_the_environment(tmp_path, monkeypatch):
     with rotwatch.record(tmp_path / "it's [a]=store"):
         ScriptedModel().invoke("Hello")
     assert rows(tmp_path / "it's [a]=store", "select batch from runs") == [("../Build 7",)]
-
-
-def test_ollamas_window_is_read_from_the_model():
-    assert window_columns(ChatOllama(model="m", num_ctx=2048)._serialized, {}) == {"model_window": 2048}
-    profiled = ChatOllama(model="m", profile={"max_input_tokens": 99})
-    assert window_columns(profiled._serialized, {}) == {"profile_window": 99}
 
 
 def test_an_image_is_counted_and_not_stored():

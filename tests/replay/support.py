@@ -13,6 +13,7 @@ from rotwatch.cli import main
 from rotwatch.models.opening import ModelSpec
 from rotwatch.recorder.recording import Recording
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Handed, Reply, Scope
 from rotwatch.trace.message import Message
 from rotwatch.trace.store import Store
 
@@ -53,15 +54,15 @@ def commit_imported(store, arm, results, summary="Summary of the conversation so
     """As an importer writes a transcript: no summariser call, and a compaction after each of `results`."""
     header = {"batch": "night", "arm": arm, "source": "file", "status": "finished", "context_window": 8192} | header
     run = RunBuilder(header)
-    conversation = run.add("conversations", role="main")
+    conversation = run.scope(Scope("thread"))
     run.add("facts", entity="Oslo", value="763.5", number=763.5)
     opening = run.message(Message("user", "Which station had the most rain?"))
-    run.hand(conversation, opening, "caller")
+    run.hand(Handed(conversation, [opening]))
     for number, result in enumerate(results):
         history = [opening, run.message(Message("assistant", f"Try {number}.")), run.message(Message("tool", result))]
-        run.call(conversation, history, status="answered", prompt_held="history")
+        run.call(Call(conversation, history, {"prompt_held": "history"}), Reply(None))
         opening = run.message(Message("user", summary, message_id=str(number), is_summary=True))
-        run.call(conversation, [opening], status="answered", prompt_held="history")
+        run.call(Call(conversation, [opening], {"prompt_held": "history"}), Reply(None))
     Store(store).commit(run.tables())
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import SCHEMAS
 from rotwatch.trace.store import Store
@@ -32,26 +33,22 @@ def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bar
     if not bare:
         header = {"context_window": window, "model": "small", "versions": {"langchain": "1.0"}} | header
     run = RunBuilder(header, count_tokens=None if bare else lambda text: len(text) // 2)
-    conversation = run.add("conversations", role="main")
+    conversation = run.scope(Scope("thread"))
     prompt = [run.message(Message("user", QUESTION + aside))]
-    run.hand(conversation, prompt[0], "caller")
+    run.hand(Handed(conversation, [prompt[0]]))
 
     def call(reply):
         sent = sum(run.rows["messages"][(message,)].get("tokens", 0) + 4 for message in prompt)
         usage = {"prompt_held": "part"} if bare else {"input_tokens": min(sent, window - 50), "output_tokens": 20}
-        number = run.call(conversation, prompt, status="answered", reply=run.message(reply), **usage)
+        run.call(Call(conversation, prompt, usage), Reply(reply))
         prompt.append(run.message(reply))
-        return number
 
     for station, value in STATIONS.items():
         arguments = {"station": station}
-        number = call(
-            Message("assistant", "", tool_calls=to_json([{"id": station, "name": "rain", "args": arguments}]))
-        )
+        call(Message("assistant", "", tool_calls=to_json([{"id": station, "name": "rain", "args": arguments}])))
         earlier = "".join(f"\n{station} {year}: {year % 97 + 200}.5" for year in range(1990, 2019))
         result = run.message(Message("tool", f"{station} 2019: {value}{aside}{earlier}", tool_call_id=station))
-        request = {"conversation": conversation, "call": number, "tool_call_id": station}
-        run.add("tool_results", **request, name="rain", arguments=arguments, message=result)
+        run.tool_run(ToolRun(conversation, "rain", arguments, station, {"message": result}))
         prompt.append(result)
         if not bare:
             run.add("facts", entity=station, qualifiers=["2019"], aliases=[], value=str(value), number=value)

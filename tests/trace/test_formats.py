@@ -8,7 +8,7 @@ import pytest
 
 import rotwatch
 from rotwatch.cli import main
-from rotwatch.trace.schema import FORMAT, SCHEMAS
+from rotwatch.trace.schema import FORMAT
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -19,8 +19,8 @@ def store(request, tmp_path):
 def figures(store):
     db = rotwatch.connect(store)
     assert db.sql("from store_problems").fetchall() == []
-    for table, schema in SCHEMAS.items():
-        assert db.sql(f"select {', '.join(schema.names)} from trace_{table}").fetchall()
+    for view in ("calls", "messages", "prompts", "tool_results", "compactions", "fact_verdicts"):
+        assert db.table(view).fetchall()
     query = "select arm, status, correct, model_calls, silent_fallbacks, kept, dropped from run_metrics order by arm"
     return db.sql(query).fetchall()
 

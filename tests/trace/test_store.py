@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 import rotwatch
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
 from rotwatch.trace.message import Message
 from rotwatch.trace.pack import pack
 from rotwatch.trace.store import Store, folder_name
+from rotwatch.trace.stretches import rebuilt_prompts
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 prompts = st.lists(st.tuples(st.integers(1, 3), st.lists(st.sampled_from("abcde"), max_size=6)), max_size=12)
@@ -25,9 +27,9 @@ def build(calls, store=None, **header):
     journal = store and store.open_journal(run.header)
     run.on_row = journal and journal.append
     for _ in range(3):
-        run.add("conversations", role="main")
-    for conversation, texts in calls:
-        run.call(conversation, [run.message(Message("user", text)) for text in texts], status="answered")
+        run.scope(Scope("thread"))
+    for scope, texts in calls:
+        run.call(Call(scope, [run.message(Message("user", text)) for text in texts]), Reply(None))
     return run, journal
 
 
@@ -43,18 +45,9 @@ def run_ids(path):
 
 def prompts_in(tables):
     texts = {row["message"]: row["text"] for row in tables["messages"].to_pylist()}
-    stretches = sorted(tables["prompts"].to_pylist(), key=lambda row: row["position"])
-    return [
-        (
-            call["conversation"],
-            [
-                texts[row["message"]]
-                for row in stretches
-                if row["conversation"] == call["conversation"] and row["first_call"] <= call["call"] <= row["last_call"]
-            ],
-        )
-        for call in tables["calls"].to_pylist()
-    ]
+    calls = tables["calls"].to_pylist()
+    rebuilt = rebuilt_prompts(calls, tables["prompts"].to_pylist())
+    return [(call["scope"], [texts[number] for number in prompt]) for call, prompt in zip(calls, rebuilt, strict=True)]
 
 
 @quick
@@ -72,7 +65,7 @@ def test_a_journal_cut_anywhere_gives_whole_calls_only(tmp_path_factory, calls, 
     content = journal.path.read_bytes()
     header = content.index(b"\n") + 1
     journal.path.write_bytes(content[: header + int(share * (len(content) - header))])
-    replayed = prompts_in(read_journal(journal.path).tables())
+    replayed = prompts_in(read_journal(journal.path))
     assert replayed == (calls if share == 1 else calls[: len(replayed)])
 
 

@@ -1,18 +1,15 @@
 """Reads a message in any of the shapes that traces hold: LangChain's, OpenAI's, Anthropic's, Google's or GenAI's.
 
-Nothing in a trace names a class to load: the five kinds of message are built here from plain fields.
-Each is given an id, if only None, or LangChain would draw one at random and no two imports would be alike.
+Nothing in a trace names a class to load: messages are built here from plain fields.
 """
 
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-
+from rotwatch.adapters.content import REQUEST_BLOCKS, message_with
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, decoded, first
-from rotwatch.trace.message import to_json
+from rotwatch.trace.message import Message, to_json
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
-_REQUEST_BLOCKS = {"tool_use", "tool_call", "function_call", "custom_tool_call", "local_shell_call"}
+ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
 _RESULT_BLOCKS = {"tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output"}
 _IDENTIFYING = ("role", "type", "id", "content", "parts", "tool_calls", "tool_call_id", "additional_kwargs")
 
@@ -21,10 +18,10 @@ class MessagePool:
     """Shares one object among a message's copies, since a trace repeats its whole history at every step."""
 
     def __init__(self) -> None:
-        self._messages: dict[str, list[BaseMessage]] = {}
+        self._messages: dict[str, list[Message]] = {}
         self._values: dict[str, Any] = {}
 
-    def messages(self, values: Any) -> list[BaseMessage]:
+    def messages(self, values: Any) -> list[Message]:
         if isinstance(values, list) and len(values) == 1 and isinstance(values[0], list) and not _is_pair(values[0]):
             values = values[0]
         found = []
@@ -55,50 +52,52 @@ def fields_of(value: Any) -> Record:
     return value
 
 
-def read_messages(fields: Record) -> list[BaseMessage]:
+def read_messages(fields: Record) -> list[Message]:
     """One message, or several where a provider packs tool results into the user's turn."""
     kind = str(first(fields, "role", "type") or "").strip().lower().removesuffix("chunk").removesuffix("message")
-    content = first(fields, "content", "parts")
     if kind in _RESULT_BLOCKS:
         return [_result(fields)]
-    if kind in _REQUEST_BLOCKS:
-        return [AIMessage("", tool_calls=[_request(fields)], id=None)]
-    if kind == "reasoning":
-        thoughts = "".join(str(as_record(part).get("text", "")) for part in as_list(fields.get("summary")))
-        return [AIMessage([{"type": "reasoning", "reasoning": thoughts}], id=None)]
-    role = _ROLES.get(kind, kind)
-    # A role of the user's own is taken as the user's, so that its text still counts.
-    if role not in ("user", "assistant", "system", "tool") and not fields.get("role"):
-        return []
-    blocks = _blocks(content)
-    results: list[BaseMessage] = [_result(block) for block in blocks if block.get("type") in _RESULT_BLOCKS]
-    body: list[Any] = [block for block in blocks if block.get("type") not in _RESULT_BLOCKS | _REQUEST_BLOCKS]
+    if kind in REQUEST_BLOCKS:
+        return [Message("assistant", "", tool_calls=to_json([_request(fields)]))]
+    if kind in ("reasoning", "compaction"):
+        return [message_with("assistant", [fields])]
+    role = ROLES.get(kind, kind)
+    if role not in ("user", "assistant", "system", "tool"):
+        if not fields.get("role"):
+            return []
+        # A role of the user's own is taken as the user's, so that its text still counts.
+        role = "user"
+    blocks = _blocks(first(fields, "content", "parts"))
+    results = [_result(block) for block in blocks if block.get("type") in _RESULT_BLOCKS]
+    body = [block for block in blocks if block.get("type") not in _RESULT_BLOCKS | REQUEST_BLOCKS]
     extra = as_record(fields.get("additional_kwargs"))
-    common: Record = {
-        "id": as_text(fields.get("id")),
-        "additional_kwargs": {key: extra[key] for key in ("lc_source", "reasoning_content") if key in extra},
-    }
+    own: Record = {"message_id": as_text(fields.get("id")), "is_summary": extra.get("lc_source") == "summarization"}
     if role == "assistant":
         requests = as_list(fields.get("tool_calls")) + as_list(fields.get("invalid_tool_calls"))
-        requests = requests or [block for block in blocks if block.get("type") in _REQUEST_BLOCKS]
-        requests = requests or as_list(extra.get("tool_calls"))
-        return [AIMessage(body, tool_calls=[_request(as_record(request)) for request in requests], **common)]
-    if results and not body:
+        requests = requests or [block for block in blocks if block.get("type") in REQUEST_BLOCKS]
+        requests = [_request(as_record(request)) for request in requests or as_list(extra.get("tool_calls"))]
+        own["tool_calls"] = to_json(requests) if requests else None
+    elif results and not body:
         return results
-    if role == "tool":
-        request = str(first(fields, "tool_call_id", "name") or "")
-        status = "error" if fields.get("status") == "error" else "success"
-        return [*results, ToolMessage(body, tool_call_id=request, status=status, **common)]
-    return [*results, SystemMessage(body, **common) if role == "system" else HumanMessage(body, **common)]
+    elif role == "tool":
+        own["tool_call_id"] = str(first(fields, "tool_call_id", "name") or "")
+        own["is_error"] = fields.get("status") == "error"
+    return [*results, message_with(role, body, extra.get("reasoning_content"), **own)]
 
 
-def merged(replies: list[BaseMessage]) -> AIMessage:
+def merged(parts: list[Message]) -> Message:
     """The one reply that a provider sent as several items."""
-    if len(replies) == 1 and isinstance(replies[0], AIMessage):
-        return replies[0]
-    content: list[Any] = [block for reply in replies for block in _blocks(reply.content)]
-    requests = [call for reply in replies for call in getattr(reply, "tool_calls", ())]
-    return AIMessage(content, tool_calls=requests, id=None)
+    if len(parts) == 1:
+        return parts[0]
+    requests = [request for part in parts for request in part.requests()]
+    return Message(
+        "assistant",
+        "".join(part.text or "" for part in parts),
+        tool_calls=to_json(requests) if requests else None,
+        reasoning="".join(part.reasoning or "" for part in parts) or None,
+        attachments=sum(part.attachments for part in parts),
+        server_summary=next((part.server_summary for part in parts if part.server_summary is not None), None),
+    )
 
 
 def _is_pair(value: Any) -> bool:
@@ -120,10 +119,7 @@ def _block(block: Any) -> Record:
         return {**request, "type": "tool_call"}
     if result := as_record(first(block, "function_response", "functionResponse", "toolResult")):
         return {**result, "type": "tool_result"}
-    if block.get("type") in _REQUEST_BLOCKS | _RESULT_BLOCKS:
-        return block
-    # An image's bytes and a thought's signature are never judged, and are large.
-    return {key: block[key] for key in ("type", "text", "thinking", "reasoning", "json") if key in block}
+    return block
 
 
 def _request(fields: Record) -> Any:
@@ -136,11 +132,10 @@ def _request(fields: Record) -> Any:
     }
 
 
-def _result(fields: Record) -> ToolMessage:
+def _result(fields: Record) -> Message:
     content = first(fields, "content", "output", "response", "result")
     items = content if isinstance(content, list) else [content]
     is_blocks = all(isinstance(item, dict) and {"type", "text", "json"} & item.keys() for item in items)
     body: list[Any] = _blocks(content if is_blocks or isinstance(content, str | None) else to_json(content))
     request = first(fields, "tool_use_id", "call_id", "toolUseId", "id", "name")
-    status = "error" if fields.get("is_error") else "success"
-    return ToolMessage(body, tool_call_id=str(request or ""), status=status, id=None)
+    return message_with("tool", body, tool_call_id=str(request or ""), is_error=bool(fields.get("is_error")))

@@ -1,18 +1,43 @@
 """Reads the request and the response of a model call, as LangChain or a provider's SDK logged them."""
 
+import re
+from functools import lru_cache
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
-
+from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, first, known
-from rotwatch.adapters.langchain.messages import FINISH_KEYS
 from rotwatch.adapters.messages import MessagePool, fields_of, merged, read_messages
+from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
 _USAGE_KEYS = ("usage_metadata", "usage", "token_usage", "tokenUsage")
+_FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
+# ChatOllama shows `num_ctx` only in its repr.
+_WINDOW_IN_REPR = re.compile(r"_ctx=(?:(?<=[( ]num_ctx=)|(?<=[( ]n_ctx=))(\d+)[,)]")
+_PROFILE_IN_REPR = re.compile(r"profile=\{[^{}]*?'max_input_tokens': (\d+)")
 
 
-def read_prompt(request: Record, pool: MessagePool) -> list[BaseMessage]:
+def request_columns(parameters: Record, model_repr: str | None = None) -> Row:
+    """What a request's settings, and the repr of the LangChain model that sent it, say of its window and history."""
+    options = parameters.get("options")
+    window = (options if isinstance(options, dict) else parameters).get("num_ctx")
+    columns = _windows_in(model_repr or "") | ({"model_window": window} if isinstance(window, int) else {})
+    columns |= {key: str(parameters[key]) for key in ("truncation", "previous_response_id") if parameters.get(key)}
+    # The provider holds the history of a stored conversation.
+    return columns | {"prompt_held": "part"} if parameters.get("conversation") else columns
+
+
+@lru_cache(maxsize=16)
+def _windows_in(text: str) -> Row:
+    matches = {"model_window": _WINDOW_IN_REPR.search(text), "profile_window": _PROFILE_IN_REPR.search(text)}
+    return {column: int(match[1]) for column, match in matches.items() if match}
+
+
+def finish_reason(details: Record) -> str | None:
+    return as_text(first(details, *_FINISH_KEYS) or as_record(details.get("incomplete_details")).get("reason"))
+
+
+def read_prompt(request: Record, pool: MessagePool) -> list[Message]:
     """The messages that a request sent. Empty if it does not hold them."""
     history = pool.messages(first(request, "messages", "contents", "input", "prompts", "prompt"))
     if history and (system := first(request, "system", "instructions")):
@@ -20,7 +45,7 @@ def read_prompt(request: Record, pool: MessagePool) -> list[BaseMessage]:
     return history
 
 
-def read_response(response: Record) -> tuple[AIMessage | None, Row]:
+def read_response(response: Record) -> tuple[Message | None, Row]:
     """The reply, and the columns of the `calls` table that the response fills."""
     choice = _innermost(first(response, "generations", "choices", "candidates"))
     if choice:
@@ -33,7 +58,7 @@ def read_response(response: Record) -> tuple[AIMessage | None, Row]:
             return read_response(output)
         items = [{"role": "assistant", "content": output}] if isinstance(output, str) else as_list(output) or [output]
     parts = [fields_of(item) for item in items]
-    replies = [message for part in parts for message in read_messages(part) if isinstance(message, AIMessage)]
+    replies = [message for part in parts for message in read_messages(part) if message.role == "assistant"]
     places = [
         parts[0],
         as_record(parts[0].get("response_metadata")),
@@ -42,13 +67,17 @@ def read_response(response: Record) -> tuple[AIMessage | None, Row]:
         as_record(first(response, "llm_output", "llmOutput")),
         response,
     ]
-    reasons = [first(p, *FINISH_KEYS) or as_record(p.get("incomplete_details")).get("reason") for p in places]
     counts = [read_usage(as_record(place.get(key))) for place in places for key in _USAGE_KEYS if key in place]
     counts += [read_usage(place) for place in places if "prompt_eval_count" in place]
     columns = next((usage for usage in counts if usage), {})
-    return merged(list(replies)) if replies else None, known(
-        columns | {"finish_reason": as_text(next(filter(None, reasons), None))}
-    )
+    details = {key: value for place in reversed(places) for key, value in place.items() if value}
+    columns |= server_columns([*parts, *(block for part in parts for block in as_list(part.get("content")))], details)
+    described = {
+        "finish_reason": next(filter(None, map(finish_reason, places)), None),
+        "response_id": as_text(response.get("id") or places[1].get("id")),
+        "truncation": as_text(details.get("truncation")),
+    }
+    return merged(replies) if replies else None, columns | known(described)
 
 
 def read_usage(usage: Record) -> Row:

@@ -120,17 +120,17 @@ def _attempt(job: Job, recording: Recording, interrupted: threading.Event) -> tu
     watchdog = Watchdog(job.limits, interrupted)
     recording_began = False
     try:
-        with recording:
+        with recording as run:
             recording_began = True
             for fact in job.task.facts:
-                recording.need(**fact.model_dump())
+                run.need(**fact.model_dump())
             try:
                 result = score(watchdog.watch(lambda: _converse(job, watchdog)), job.task)
             finally:
                 # A factory may bring its own model, when none is named.
                 if job.arm.is_own and job.model.is_reference:
                     recording.disown_model(job.model.name)
-            recording.score(correct=result.correct, answer=result.last_line)
+            run.score(correct=result.correct, answer=result.last_line)
             recording.update(strict_correct=result.strict_correct)
     except Exception as error:
         if not recording_began:

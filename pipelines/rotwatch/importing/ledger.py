@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rotwatch.adapters.fields import as_record, known
@@ -14,7 +13,7 @@ from rotwatch.adapters.spans.trees import declared_in
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json
-from rotwatch.trace.schema import SCHEMAS, Row, Tables
+from rotwatch.trace.schema import SCHEMAS, Row, Tables, concatenated
 from rotwatch.trace.segment import Segment
 from rotwatch.trace.store import Store, default_batch
 
@@ -128,7 +127,7 @@ class Ledger:
     def flush(self) -> None:
         waiting, self._waiting, self._weight = self._waiting, [], 0
         if waiting:
-            self._store.commit({name: pa.concat_tables([run[name] for run in waiting]) for name in SCHEMAS})
+            self._store.commit(concatenated(waiting))
 
     def _queue(self, tables: Tables) -> None:
         self._waiting.append(tables)

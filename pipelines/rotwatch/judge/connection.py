@@ -18,7 +18,7 @@ from rotwatch.judge.engine import judge, load, new_database
 from rotwatch.judge.views import kept_names, public_names, views
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
-from rotwatch.trace.schema import SCHEMAS, Tables
+from rotwatch.trace.schema import SCHEMAS, Tables, concatenated
 from rotwatch.trace.segment import Segment, in_groups, read_together
 from rotwatch.trace.store import Contents, Store, noting_problems
 from rotwatch.wording import counted
@@ -26,6 +26,8 @@ from rotwatch.wording import counted
 _log = logging.getLogger("rotwatch")
 _MAX_WEIGHT_AT_ONCE = 64_000_000
 _RUNS_WORTH_A_NOTICE = 1000
+# Every format has these, but for columns that read as null. The others are read only while runs are judged.
+_TABLES_READ_DIRECTLY = ("runs", "calls", "messages", "facts")
 
 
 def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
@@ -53,13 +55,13 @@ def open_store(
     contents, unfinished = _snapshot(store, batch, verify)
     chunks, unsaved = _judge_committed(store, contents)
     if unfinished or not (chunks or unsaved):
-        unsaved.append(judge(_concatenate(unfinished)))
+        unsaved.append(judge(concatenated(unfinished)))
 
     load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
-    for table, schema in SCHEMAS.items():
+    for table in _TABLES_READ_DIRECTLY:
         files = [segment.file(table) for segment in contents.segments if table in segment.files]
-        in_memory = [schema.empty_table()]
-        _create_view(db, f"trace_{table}", files, in_memory + [run[table] for run in unfinished], contents)
+        in_memory = [SCHEMAS[table].empty_table(), *(run[table] for run in unfinished)]
+        _create_view(db, f"trace_{table}", files, in_memory, contents)
     for name in kept_names():
         _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
     _load_listings(db, contents)
@@ -78,7 +80,7 @@ def _snapshot(store: Store, batch: str | None, verify: bool) -> tuple[Contents, 
     for path in store.journal_files():
         with noting_problems(journals, batch, path):
             if (header := read_header(path)) and batch in (None, header["batch"]):
-                replayed[header["run_id"]] = read_journal(path).tables()
+                replayed[header["run_id"]] = read_journal(path)
     contents = store.contents(batch, verify=verify)
     named = {problem.file for problem in contents.problems} | {str(path) for path in contents.redundant}
     contents.problems += [problem for problem in journals.problems if problem.file not in named]
@@ -115,13 +117,6 @@ def _traces_of(runs: set[str], segments: list[Segment]) -> Iterator[Tables]:
         yield {name: table.filter(pc.is_in(table["run_id"], wanted)) for name, table in trace.items()}
 
 
-def _concatenate(traces: list[Tables]) -> Tables:
-    return {
-        name: pa.concat_tables([schema.empty_table(), *(trace[name].cast(schema) for trace in traces)])
-        for name, schema in SCHEMAS.items()
-    }
-
-
 def _create_view(
     db: duckdb.DuckDBPyConnection, name: str, files: Sequence[Path], tables: Sequence[pa.Table], contents: Contents
 ) -> None:
@@ -134,6 +129,9 @@ def _create_view(
         load(db, f"unsaved.{name}", pa.concat_tables(tables))
         sources.append(f"from unsaved.{name}")
     query = " union all by name ".join(sources)
+    if tables:
+        # A file of an older format may have other columns.
+        query = f"select {', '.join(tables[0].column_names)} from ({query})"
     if contents.superseded:
         query = f"from ({query}) anti join superseded_runs using (run_id)"
     db.execute(f"create view {name} as {query}")

@@ -37,7 +37,7 @@ def _tables_in(node: Any, local: frozenset[str]) -> Iterator[str]:
 def in_order(reads: Mapping[str, Set[str]], wanted: list[str]) -> list[str]:
     """The wanted steps and all that they read, each after its sources."""
     needed: dict[str, list[str]] = {}
-    pending = list(wanted)
+    pending = [name for name in wanted if name in reads]
     while pending:
         if (name := pending.pop()) not in needed:
             needed[name] = sorted(reads[name] & reads.keys() - {name})

@@ -32,11 +32,12 @@ def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list
 def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> None:
     """Fills `db` with the trace, the wanted views and all that they read."""
     # Imported here, since a store that is already judged needs no reader.
+    from rotwatch.grouping.tables import grouped
     from rotwatch.judge.readings import READINGS
 
     db.execute(macros())
-    for name, table in trace.items():
-        load(db, f"trace_{name}", table)
+    for name, table in {**{f"trace_{name}": table for name, table in trace.items()}, **grouped(trace)}.items():
+        load(db, name, table)
     for name, table_rows in knowledge().items():
         load(db, name, pa.Table.from_struct_array(pa.array(table_rows)))
     reads = {name: tables_read(view.sql) for name, view in views().items()}

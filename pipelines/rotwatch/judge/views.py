@@ -14,6 +14,7 @@ _LIVE_MARK = "-- Computed on each query.\n"
 _PUBLIC_MARK = "-- Public.\n"
 # Queries that need more than a store, such as a policy.
 _NOT_VIEWS = {"examples", "gate", "report", "preflight"}
+_KEPT_FROM_GROUPING = ("conversations", "tool_runs")
 # The code whose results are stored.
 _JUDGING_FOLDERS = ("judge", "grouping", "reading")
 # What a kind's file may select, so that it can leave out the columns that it has no use for.
@@ -78,7 +79,7 @@ def _union(names: list[str]) -> str:
 
 
 def kept_names() -> list[str]:
-    return [name for name, view in views().items() if view.is_kept]
+    return [*_KEPT_FROM_GROUPING, *(name for name, view in views().items() if view.is_kept)]
 
 
 def public_names() -> list[str]:

@@ -121,7 +121,8 @@ def _subagent_trial(driver: Driver, sizes: Sizes, name: str, is_agent: bool) -> 
 def _record(
     driver: Driver, trial: Trial, store: str | os.PathLike[str], header: Row, count_text: Callable[[str], int]
 ) -> None:
-    with Recording(store, header | {"task": trial.pattern.name}, tokenizer=count_text) as run:
+    run = Recording(store, header | {"task": trial.pattern.name}, tokenizer=count_text)
+    with run:
         ending = driver.play(trial.pattern.steps)
     if run.write_error:
         raise run.write_error

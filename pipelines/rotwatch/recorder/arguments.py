@@ -33,7 +33,7 @@ def checked_header(header: Row) -> Row:
     for column in ("batch", "arm"):
         _require(labels.get(column) != "", column, "", "a name")
     converted = {"context_window": window and int(window), "trigger": trigger and float(trigger)}
-    return header | labels | converted | {"metadata": None if metadata is None else dict(metadata)}
+    return header | labels | converted | {"metadata": _plain(metadata)}
 
 
 def fact_row(entity: Any, value: Any, qualifiers: Any, aliases: Any, unit: Any, tolerance: Any) -> Row:
@@ -66,3 +66,12 @@ def _texts(values: Any) -> list[str]:
         if isinstance(values, Iterable) and not isinstance(values, str)
         else [str(values)]
     )
+
+
+def _plain(value: Any) -> Any:
+    """JSON would drop a key that is a numpy number or a tuple, and write a numpy value as text."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str | bool | None) else str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if type(value).__module__ == "numpy" and hasattr(value, "tolist") else value

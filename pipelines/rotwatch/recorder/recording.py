@@ -6,18 +6,15 @@ import platform
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from types import TracebackType
 from typing import Any, Self
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.tracers.context import register_configure_hook
-
 from rotwatch.adapters.langchain.callbacks import Handler, Observer
 from rotwatch.errors import RotwatchError
+from rotwatch.recorder import hook, workers
 from rotwatch.recorder.arguments import checked_header, checked_score, fact_row
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
@@ -28,8 +25,6 @@ from rotwatch.wording import describe
 
 _log = logging.getLogger("rotwatch")
 _LIBRARIES = ("rotwatch", "deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")
-_active_handler: ContextVar[BaseCallbackHandler | None] = ContextVar("rotwatch_handler", default=None)
-register_configure_hook(_active_handler, inheritable=True)
 
 
 def record(
@@ -43,15 +38,16 @@ def record(
     metadata: Mapping[str, Any] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     redact: Callable[[str], str] | None = None,
-) -> "Recording":
+) -> "Run":
     """Traces every LangChain call made inside a `with` block as one run.
 
     `window` is the model's context window in tokens, and `trigger` the share of it at which you expect
     summarisation. `tokenizer` is a Hugging Face name or a tokenizer.json. `redact` is given each piece of
     text before it reaches disk, and returns what to store.
     """
-    header = {"arm": arm, "task": task, "batch": batch, "metadata": metadata}
-    return Recording(store, header | {"context_window": window, "trigger": trigger}, tokenizer=tokenizer, redact=redact)
+    header: Row = {"arm": arm, "task": task, "batch": batch, "metadata": metadata}
+    header |= {"context_window": window, "trigger": trigger}
+    return Run(Recording(store, header, tokenizer=tokenizer, redact=redact))
 
 
 @cache
@@ -63,8 +59,50 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
+class Run:
+    """What `record` gives: a context manager, and the run inside it."""
+
+    def __init__(self, recording: "Recording") -> None:
+        self._recording = recording
+        self.id = recording.id
+        self.handler = recording.handler
+
+    def need(
+        self,
+        entity: str,
+        value: float | str,
+        *,
+        qualifiers: Iterable[str] = (),
+        aliases: Iterable[str] = (),
+        unit: str | None = None,
+        tolerance: float = 0.01,
+    ) -> None:
+        """Declares a fact that the task needs, so that every summary is held to it."""
+        self._require_open("need")
+        self._recording.add_fact(fact_row(entity, value, qualifiers, aliases, unit, tolerance))
+
+    def score(self, correct: bool | None = None, answer: object = None) -> None:
+        """Says whether the agent's answer was right, and what it was."""
+        self._require_open("score")
+        self._recording.update(correct=checked_score(correct))
+        self._recording.update(answer=None if answer is None else str(answer))
+
+    def __enter__(self) -> Self:
+        self._recording.__enter__()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._recording.__exit__(kind, error, trace)
+
+    def _require_open(self, method: str) -> None:
+        if self._recording.has_ended:
+            raise RotwatchError(f"run.{method} was called after the run was saved. Call it inside the `with` block.")
+
+
 class Recording:
-    """One run. `id`, `handler`, `need` and `score` are public."""
+    """One run, from its journal to its commit. Experiments and preflight use it directly."""
 
     def __init__(
         self,
@@ -89,31 +127,15 @@ class Recording:
         self._lock = threading.RLock()
         self._journal: Journal | None = None
         self._observer = Observer(self._run)
-        self._has_ended = False
+        self._process = os.getpid()
+        self.has_ended = False
         self.id = self._run.run_id
-        self.handler: BaseCallbackHandler = Handler(self._observer, self._guarded)
+        self.handler = Handler(self._observer, self._guarded)
         # Set if the finished run could not be committed.
         self.write_error: RotwatchError | None = None
 
-    def need(
-        self,
-        entity: str,
-        value: float | str,
-        *,
-        qualifiers: Iterable[str] = (),
-        aliases: Iterable[str] = (),
-        unit: str | None = None,
-        tolerance: float = 0.01,
-    ) -> None:
-        """Declares a fact that the task needs, so that every summary is held to it."""
-        self._require_open("need")
-        self._guarded(self._add_fact, fact_row(entity, value, qualifiers, aliases, unit, tolerance))
-
-    def score(self, correct: bool | None = None, answer: object = None) -> None:
-        """Says whether the agent's answer was right, and what it was."""
-        self._require_open("score")
-        self.update(correct=checked_score(correct))
-        self.update(answer=None if answer is None else str(answer))
+    def add_fact(self, fact: Row) -> None:
+        self._guarded(self._add_fact, fact)
 
     def update(self, **columns: Any) -> None:
         self._guarded(self._run.put, "runs", **columns)
@@ -126,8 +148,8 @@ class Recording:
                 for message in self._run.rows["messages"].values():
                     message["tokens"] = None
 
-    def __enter__(self) -> Self:
-        if self._journal or self._has_ended:
+    def __enter__(self) -> Run:
+        if self._journal or self.has_ended:
             raise RotwatchError("a recording holds one run. Call rotwatch.record again for the next.")
         self.update(started_at=datetime.now(UTC))
         self.update(**self._free_text)
@@ -136,15 +158,21 @@ class Recording:
         # Facts may have been declared before the block.
         for fact in self._run.rows["facts"].values():
             self._journal.append("facts", fact)
-        self._outer_handler = _active_handler.get()
-        _active_handler.set(self.handler)
-        return self
+        hook.install()
+        self._listener, self._outer_listener = workers.Listener(self._journal.path, self.handler), workers.active.get()
+        workers.open_listeners.add(self._listener)
+        workers.active.set(self._listener)
+        return Run(self)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        _active_handler.set(self._outer_handler)
+        workers.active.set(self._outer_listener)
+        workers.open_listeners.discard(self._listener)
+        self._listener.is_open = False
+        if self._process != os.getpid():
+            return
         with self._lock:
             self._guarded(self._note_end, error)
-            self._has_ended = True
+            self.has_ended = True
             self._commit()
 
     def _add_fact(self, fact: Row) -> None:
@@ -156,8 +184,8 @@ class Recording:
             error = None
         if error is None and self._observer.is_busy:
             self._mark_incomplete("the agent was still running when the `with` block ended; finish it inside the block")
-        # An agent that raised has failed, even if the user caught the error inside the block.
-        error = error or self._observer.last_root_error
+        if self._journal and self._journal.was_marked():
+            self._mark_incomplete(workers.IN_ANOTHER_PROCESS)
         status = "finished" if error is None else "failed" if isinstance(error, Exception) else "unfinished"
         self._run.put("runs", status=status, ended_at=datetime.now(UTC))
         if error is not None:
@@ -173,14 +201,15 @@ class Recording:
             _log.error("rotwatch: %s", self.write_error)
         self._journal.close()
 
-    def _require_open(self, method: str) -> None:
-        if self._has_ended:
-            raise RotwatchError(f"run.{method} was called after the run was saved. Call it inside the `with` block.")
-
     def _guarded(self, action: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
         """Runs one action at a time while the run is open, and turns a fault into a mark on the run."""
+        if self._process != os.getpid():
+            # A forked copy of the run, whose rows would never be committed.
+            if self._journal and action is Observer.on_chat_model_start:
+                self._listener.note_unseen_call()
+            return
         with self._lock:
-            if self._has_ended:
+            if self.has_ended:
                 return
             try:
                 action(*args, **kwargs)

@@ -1,6 +1,5 @@
 """Puts a history before a summariser, and a summary into a history, as the summarisation middleware does."""
 
-import json
 import uuid
 from collections.abc import Sequence
 
@@ -30,4 +29,4 @@ def _to_langchain(message: Message) -> BaseMessage:
     if message.role != "assistant":
         return ChatMessage(content=text, role=message.role)
     # Not validated, since a trace also holds the requests whose arguments a model got wrong.
-    return AIMessage(text).model_copy(update={"tool_calls": json.loads(message.tool_calls or "[]")})
+    return AIMessage(text).model_copy(update={"tool_calls": message.requests()})

@@ -1,6 +1,5 @@
 """A recorded run, read back as the steps that a replay walks through."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,24 +9,6 @@ import duckdb
 from rotwatch.judge.engine import rows
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
-
-# As in stg_calls: a failed call that was followed by another did not move the conversation on.
-_STEPS = """select call, conversation, prompt_held from trace_calls
-    inner join trace_conversations using (run_id, conversation)
-    where run_id = $1 and role in ('main', 'subagent')
-    qualify status = 'answered' or lead(call) over (partition by conversation order by call) is null
-    order by call"""
-# As in stg_arrivals, in the order in which an agent's history holds them: a reply, its results, then new input.
-_ARRIVALS = """with results as (
-        select * from trace_tool_results where run_id = $1 and conversation is not null and message is not null
-        qualify row_number() over (partition by conversation, call, tool_call_id order by tool_run desc) = 1
-    )
-    select conversation, call as after_call, reply as message, 1 as kind, 0 as place from trace_calls
-    semi join results using (run_id, conversation, call) where reply is not null
-    union all select conversation, coalesce(call, 0), message, 2, tool_run from results
-    union all select conversation, after_call, message, 3, input from trace_inputs
-    where run_id = $1 and source in ('caller', 'checkpoint')
-    order by after_call, kind, place"""
 
 
 class Compaction(NamedTuple):
@@ -72,17 +53,17 @@ def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
     def table(name: str) -> list[Row]:
         return rows(db, f"select * exclude (run_id) from {name} where run_id = $1 order by 1", run_id)
 
-    messages = {row["message"]: Message(*(row[field] for field in Message._fields)) for row in table("trace_messages")}
-    stretches, arrivals = _by(table("trace_prompts"), "conversation"), _by(rows(db, _ARRIVALS, run_id), "conversation")
+    messages = {row["message"]: _message(row) for row in table("trace_messages")}
+    stretches = _by(table("prompts"), "conversation")
     replaced = _by(table("departures"), "compaction")
     compactions = _by(table("compactions"), "conversation")
     steps = []
     previous: dict[int, tuple[int, list[int]]] = {}
-    for call, conversation, prompt_held in db.execute(_STEPS, [run_id]).fetchall():
+    query = "select call, conversation, prompt_held, arrivals from steps where run_id = $1 order by call"
+    for call, conversation, prompt_held, arrived in db.execute(query, [run_id]).fetchall():
         last_call, last_prompt = previous.get(conversation, (0, []))
         sent = [row for row in stretches[conversation] if row["first_call"] <= call <= row["last_call"]]
         prompt = [row["message"] for row in sorted(sent, key=lambda row: row["position"])]
-        arrived = [row["message"] for row in arrivals[conversation] if last_call <= row["after_call"] < call]
         compaction = None
         if found := next((row for row in compactions[conversation] if last_call < row["call"] <= call), None):
             gone = {row["message"] for row in replaced[found["compaction"]]}
@@ -94,8 +75,13 @@ def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
                 arrived.append(found["message"])
         steps.append(Step(conversation, prompt, prompt_held, arrived, compaction))
         previous[conversation] = (call, prompt)
-    conversations = {row["conversation"]: row for row in table("trace_conversations")}
+    conversations = {row["conversation"]: row for row in table("conversations")}
     return Original(conversations, messages, table("trace_facts"), steps)
+
+
+def _message(row: Row) -> Message:
+    """A provider's summary already stands in the prompts as a message of its own."""
+    return Message(*(row[field] for field in Message._fields))._replace(server_summary=None)
 
 
 def _by(table: list[Row], column: str) -> dict[int, list[Row]]:
@@ -107,6 +93,6 @@ def _by(table: list[Row], column: str) -> dict[int, list[Row]]:
 
 def _as_requested(arrived: list[int], messages: dict[int, Message]) -> list[int]:
     """Parallel tools start in any order, but a history holds their results in the order of the requests."""
-    requests = json.loads(messages[arrived[0]].tool_calls or "[]") if arrived else []
+    requests = messages[arrived[0]].requests() if arrived else []
     places = {request.get("id"): place for place, request in enumerate(requests) if request.get("id")}
     return arrived[:1] + sorted(arrived[1:], key=lambda number: places.get(messages[number].tool_call_id, len(places)))

@@ -20,7 +20,8 @@ from rotwatch.trace.store import Store
 _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_at, ended_at,
         input_tokens, cached_tokens, output_tokens, reasoning_tokens, finish_reason
     from (from trace_calls where run_id = $1 and status = 'answered') as answered
-    inner join trace_prompts using (run_id, conversation)
+    inner join (select run_id, call, conversation from calls) using (run_id, call)
+    inner join prompts using (run_id, conversation)
     inner join trace_messages as sent using (run_id, message)
     inner join trace_messages as reply on answered.run_id = reply.run_id and answered.reply = reply.message
     where exists (from runs where run_id = $1 and config_hash = $2)"""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rotwatch.replay.history import in_place_of, summary_prompt
 from rotwatch.replay.original import Compaction, Original, Step
 from rotwatch.replay.summarizer import Reply, Summarizer
+from rotwatch.trace import events
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 from rotwatch.wording import describe
@@ -30,9 +31,8 @@ class Walk:
     ) -> None:
         self._original, self._run = original, run
         self._template, self._summarizer, self._ask = template, summarizer, ask
-        # The original's numbers -> the replay's, and the summaries that stand in for the original's.
-        self._conversations: dict[int, int] = {}
-        self._last_calls: dict[int, int] = {}
+        # The original's conversations -> the replay's scopes, and the summaries that stand in for the original's.
+        self._scopes: dict[int, int] = {}
         self._summaries: dict[int, Message] = {}
         self._latest_summary: dict[int, int] = {}
         self._stopped: set[int] = set()
@@ -61,37 +61,30 @@ class Walk:
         try:
             reply = self._ask(prompt)
         except Exception as error:
-            self._run.put("calls", call=call, status="failed", error=describe(error))
+            self._run.reply(call, events.Reply(None, {"status": "failed", "error": describe(error)}))
             return Miss(MODEL_FAILED, describe(error))
-        self._run.put("calls", call=call, status="answered", reply=self._run.message(reply.message), **reply.columns)
+        self._run.reply(call, events.Reply(*reply))
         old = self._original.messages[compaction.message]
         self._summaries[compaction.message] = in_place_of(old, compaction.summary, (reply.message.text or "").strip())
         self._latest_summary[conversation] = compaction.message
         return None
 
     def _open_call(self, conversation: int, prompt: str) -> int:
-        parent, parent_call = self._conversation(conversation), self._last_calls.get(conversation)
         model = self._summarizer.model
         provider, _, name = model.partition(":") if ":" in model else (None, "", model)
-        return self._run.call(
-            self._run.add("conversations", role="summarizer", parent=parent, parent_call=parent_call),
-            [self._run.message(Message("user", prompt))],
-            model=name,
-            provider=provider,
-            model_window=self._summarizer.window,
-        )
+        columns = {"model": name, "provider": provider, "model_window": self._summarizer.window}
+        sent = [self._run.message(Message("user", prompt))]
+        return self._run.call(events.Call(self._scope(conversation), sent, columns, purpose="summary"))
 
     def _carry(self, step: Step) -> None:
         """No tool ran and no agent replied, so what they added to the history is handed in as state."""
-        conversation = self._conversation(step.conversation)
+        scope = self._scope(step.conversation)
         arrivals, prompt = (
             [self._run.message(self._message(step.conversation, old)) for old in numbers]
             for numbers in (step.arrivals, step.prompt)
         )
-        for message in arrivals:
-            self._run.hand(conversation, message, "checkpoint")
-        call = self._run.call(conversation, prompt, status="carried", prompt_held=step.prompt_held)
-        self._last_calls[step.conversation] = call
+        self._run.hand(events.Handed(scope, arrivals, "checkpoint"))
+        self._run.call(events.Call(scope, prompt, {"status": "carried", "prompt_held": step.prompt_held}))
 
     def _message(self, conversation: int, number: int) -> Message:
         message, latest = self._original.messages[number], self._latest_summary.get(conversation)
@@ -102,13 +95,11 @@ class Walk:
             return self._summaries[latest]
         return message
 
-    def _conversation(self, number: int) -> int:
-        if number not in self._conversations:
-            row = self._original.conversations[number]
-            self._conversations[number] = self._run.add(
-                "conversations",
-                **{column: row[column] for column in ("role", "agent", "thread_id", "start_missing")},
-                parent=self._conversations.get(row["parent"]),
-                parent_call=self._last_calls.get(row["parent"]),
-            )
-        return self._conversations[number]
+    def _scope(self, conversation: int) -> int:
+        if conversation not in self._scopes:
+            row, parent = self._original.conversations[conversation], None
+            if row["role"] == "subagent":
+                parent = self._run.scope(events.Scope("tool", self._scopes.get(row["parent"])))
+            labels = {column: row[column] for column in ("agent", "harness", "thread_id", "start_missing")}
+            self._scopes[conversation] = self._run.scope(events.Scope("thread", parent, **labels))
+        return self._scopes[conversation]

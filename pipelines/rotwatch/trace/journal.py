@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from rotwatch.trace.builder import RunRows
-from rotwatch.trace.schema import FORMAT, Row, require_known_format
+from rotwatch.trace import format_1
+from rotwatch.trace.rows import RunRows, to_tables
+from rotwatch.trace.schema import FORMAT, KEYS, Row, Tables, require_known_format
 
 
 class Journal:
@@ -18,8 +20,9 @@ class Journal:
 
     def __init__(self, path: Path, header: Row) -> None:
         self.path = path
+        self._bytes_written = 0
         self._pending: list[tuple[str, Row]] = []
-        self._file = path.open("xb")
+        self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666), "ab")
         fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
             self._write_line({"format": FORMAT, "run": header})
@@ -43,13 +46,23 @@ class Journal:
                 # The run is whole in memory and may yet be committed, so only the journal is given up.
                 self.close()
 
+    def was_marked(self) -> bool:
+        """Whether another process has called `mark_incomplete` on it."""
+        return not self._file.closed and os.fstat(self._file.fileno()).st_size > self._bytes_written
+
     def close(self) -> None:
         with suppress(OSError):
             self._file.close()
 
     def _write_line(self, content: object) -> None:
-        self._file.write(to_json(content) + b"\n")
+        self._bytes_written += self._file.write(to_json(content) + b"\n")
         self._file.flush()
+
+
+def mark_incomplete(path: Path, reason: str) -> None:
+    """For another process than the writer. It does nothing once the run is committed."""
+    with suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "ab") as file:
+        file.write(to_json([("runs", {"incomplete": reason})]) + b"\n")
 
 
 def read_header(path: Path) -> Row | None:
@@ -63,17 +76,16 @@ def read_header(path: Path) -> Row | None:
     return dict(first["run"])
 
 
-def read_journal(path: Path) -> RunRows:
+def read_journal(path: Path) -> Tables:
     """Replays a journal as an unfinished run. A last line that was cut short is left out."""
-    first, *lines = path.read_bytes().split(b"\n")[:-1]
-    header = json.loads(first)["run"]
-    run = RunRows(header["run_id"])
-    for table, values in [("runs", header), *chain.from_iterable(map(json.loads, lines))]:
+    first, *lines = map(json.loads, path.read_bytes().split(b"\n")[:-1])
+    run = RunRows(first["run"]["run_id"], format_1.KEYS if first["format"] == 1 else KEYS)
+    for table, values in [("runs", first["run"]), *chain.from_iterable(lines)]:
         # A time is ISO 8601 text, or else microseconds since the epoch, which Arrow takes as they are.
         as_text = [name for name in ("started_at", "ended_at") if isinstance(values.get(name), str)]
         run.amend(table, values | {name: datetime.fromisoformat(values[name]) for name in as_text})
     run.header["status"] = "unfinished"
-    return run
+    return to_tables(format_1.upgraded(run.listed())) if first["format"] == 1 else run.tables()
 
 
 def is_abandoned(path: Path) -> bool:

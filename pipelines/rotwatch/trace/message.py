@@ -9,7 +9,7 @@ _ANNOUNCES_SUMMARY = re.compile("summar", re.IGNORECASE)
 
 
 class Message(NamedTuple):
-    """The fields are those of the `messages` table."""
+    """The fields are those of the `messages` table, which keeps `server_summary` as a message of its own."""
 
     role: str
     text: str | None
@@ -20,6 +20,12 @@ class Message(NamedTuple):
     is_summary: bool = False
     is_error: bool = False
     attachments: int = 0
+    # The text of the provider's own summary that a reply holds, which is empty if it is encrypted.
+    server_summary: str | None = None
+
+    def requests(self) -> list[dict[str, Any]]:
+        """The `id`, `name` and `args` of each tool that it asks for."""
+        return list(json.loads(self.tool_calls)) if self.tool_calls else []
 
     def identity(self) -> tuple[object, ...]:
         """What makes two messages the same one.

@@ -35,6 +35,6 @@ def _commit_abandoned_journals(store: Store, batch: str | None) -> None:
         with noting_problems(contents, batch, path):
             # Listed again, since the writer may have committed the run just before it died.
             if is_abandoned(path) and path in store.contents(batch, check_files=False).journals.values():
-                tables, written_at = read_journal(path).tables(), path.stat().st_mtime
+                tables, written_at = read_journal(path), path.stat().st_mtime
         if tables:
             store.commit(tables, min(written_at, contents.written_at[tables["runs"]["batch"][0].as_py()]))

@@ -1,7 +1,7 @@
 """The trace tables, as schemas/trace.json defines them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ _TYPES = {
     "strings": pa.list_(pa.string()),
     "json": pa.string(),
     "int": pa.int64(),
+    "ints": pa.list_(pa.int64()),
     "float": pa.float64(),
     "bool": pa.bool_(),
     "time": pa.timestamp("us", tz="UTC"),
@@ -43,3 +44,10 @@ def require_known_format(version: int, file: object) -> None:
 
 def to_table(name: str, rows: Iterable[Row]) -> pa.Table:
     return pa.Table.from_pylist(list(rows), schema=SCHEMAS[name])
+
+
+def concatenated(traces: Sequence[Tables]) -> Tables:
+    return {
+        name: pa.concat_tables([schema.empty_table(), *(trace[name].cast(schema) for trace in traces)])
+        for name, schema in SCHEMAS.items()
+    }

@@ -9,7 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rotwatch.trace.schema import FORMAT, SCHEMAS, Tables, require_known_format
+from rotwatch.trace import format_1
+from rotwatch.trace.schema import FORMAT, SCHEMAS, Tables, concatenated, require_known_format, to_table
 
 MANIFEST = "manifest.json"
 
@@ -17,6 +18,7 @@ MANIFEST = "manifest.json"
 @dataclass(frozen=True)
 class Segment:
     path: Path
+    format: int
     batch: str
     runs: list[str]
     supersedes: list[str]
@@ -29,7 +31,7 @@ class Segment:
     @classmethod
     def open(cls, path: Path) -> "Segment":
         manifest = json.loads((path / MANIFEST).read_bytes())
-        require_known_format(manifest.pop("format"), path / MANIFEST)
+        require_known_format(manifest["format"], path / MANIFEST)
         return cls(path, **manifest)
 
     def file(self, table: str) -> Path:
@@ -41,6 +43,14 @@ class Segment:
         if table in self.files:
             parts.append(pq.ParquetFile(self.file(table)).read())
         return pa.concat_tables(parts, promote_options="default")
+
+    def tables(self) -> Tables:
+        """All of it, in the current format."""
+        upgraded = {}
+        if self.format == 1:
+            stored = (name for name in format_1.CHANGED_OR_CONSULTED if name in self.files)
+            upgraded = format_1.upgraded({name: pq.ParquetFile(self.file(name)).read().to_pylist() for name in stored})
+        return {name: to_table(name, upgraded[name]) if name in upgraded else self.read(name) for name in SCHEMAS}
 
     def damaged_files(self, verify: bool) -> list[Path]:
         """Files that differ from the manifest. Without `verify`, only those touched after it are read in full."""
@@ -59,7 +69,7 @@ class Segment:
 
 
 def read_together(segments: list[Segment]) -> Tables:
-    return {table: pa.concat_tables([segment.read(table) for segment in segments]) for table in SCHEMAS}
+    return concatenated([segment.tables() for segment in segments])
 
 
 def write_segment(path: Path, tables: Tables, written_at: float) -> None:

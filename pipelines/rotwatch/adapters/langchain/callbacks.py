@@ -1,20 +1,24 @@
-"""The LangChain callback that writes what it sees into a run."""
+"""The LangChain callback that turns what it sees into events."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from time import time_ns
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langsmith.run_helpers import get_current_run_tree
 
-from rotwatch.adapters.langchain.conversations import Conversations
 from rotwatch.adapters.langchain.memo import MessageMemo, snapshot
-from rotwatch.adapters.langchain.messages import reply_columns, window_columns
-from rotwatch.adapters.langchain.run_tree import Conversation, Span, history_in, is_agent_graph, place_below
+from rotwatch.adapters.langchain.messages import reply_columns, to_message
+from rotwatch.adapters.payloads import request_columns
+from rotwatch.adapters.run_tree import RunTree, Span, has_node_tag, history_in
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, ToolRun
 from rotwatch.trace.message import Message, to_json
 from rotwatch.wording import describe
 
@@ -25,48 +29,39 @@ def _now() -> int:
 
 
 class Observer:
-    """Turns callback events into rows. The names of its event methods are LangChain's."""
+    """The names of its methods are LangChain's."""
 
     def __init__(self, run: RunBuilder) -> None:
         self._run = run
         self._memo = MessageMemo(run.message)
-        self._conversations = Conversations(run, self._memo)
+        self._tree = RunTree(run, self._read)
         self._spans: dict[UUID | None, Span] = {}
-        self._calls: dict[UUID, tuple[int, Conversation]] = {}
-        self._requesters: dict[str | None, Conversation] = {}
+        # The row of each call and each tool run that has not ended.
+        self._rows: dict[UUID, int] = {}
         self._tool_schemas: tuple[Any, int] | None = None
-        self.last_root_error: Exception | None = None
+        self._last_profile: tuple[Any, int | None] = (None, None)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._spans or self._calls)
+        """What is cancelled inside a run may never report its end, so only outermost runs count."""
+        return any(span.parent is None for span in self._spans.values())
 
     def on_chain_start(
         self, _: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **event: Any
     ) -> None:
-        parent, metadata = self._span_above(parent_run_id), event.get("metadata") or {}
-        is_node = parent is not None and any(tag.startswith("graph:step:") for tag in event.get("tags") or ())
-        self._spans[run_id] = Span(event.get("name"), parent, inputs, is_graph_node=is_node)
-        if parent is None:
-            self._note_root(run_id)
-        elif is_node and parent.opening_state is None and isinstance(inputs, dict) and "messages" in inputs:
-            # Copied, since the nodes that follow may edit the list.
-            parent.opening_state = {**inputs, "messages": history_in({"messages": inputs["messages"]})}
-        if parent and is_node:
-            node = event.get("name") or ""
-            # Metadata is inherited, so a graph of the user's own inside an agent's tool carries the mark too.
-            is_agent_node = node == "model" or node.endswith((".before_agent", ".before_model"))
-            parent.is_agent |= is_agent_node and is_agent_graph(metadata) and parent.opening_state is not None
-        elif metadata.get("lc_source") == "summarization" and isinstance(inputs, list):
-            self._note_summarizer_function(parent, inputs, metadata)
+        parent = self._parent(run_id, parent_run_id)
+        kind = "node" if parent and has_node_tag(event.get("tags") or ()) else "chain"
+        span = self._spans[run_id] = Span(kind, event.get("name") or "", parent, event.get("metadata") or {}, inputs)
+        self._tree.enter(span)
 
     def on_chain_end(self, _: Any, *, run_id: UUID, **event: Any) -> None:
         self._spans.pop(run_id, None)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         span = self._spans.pop(run_id, None)
-        if span and span.parent is None and isinstance(error, Exception):
-            self.last_root_error = error
+        # GeneratorExit is the caller's choice to read no more of a stream.
+        if span and span.parent is None and not isinstance(error, GeneratorExit):
+            self._tree.note_failure(span, "failed" if isinstance(error, Exception) else "unfinished", describe(error))
 
     def on_chat_model_start(
         self,
@@ -81,40 +76,34 @@ class Observer:
         prompt = self._memo.prompt(messages[0])
         if tools := parameters.get("tools") or parameters.get("functions"):
             prompt.insert(0, self._schemas_number(tools))
-        if (parent := self._span_above(parent_run_id)) is None:
-            self._note_root(run_id)
-        conversation = self._conversations.of_call(place_below(parent), metadata, prompt)
         model = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name")
-        call = self._run.call(
-            conversation.number,
-            prompt,
-            model=str(model or parameters.get("_type") or "") or None,
-            provider=metadata.get("ls_provider"),
-            **window_columns(serialized or {}, parameters),
-            started_at=_now(),
-            external_id=str(run_id),
-        )
-        conversation.last_call, conversation.last_prompt = call, prompt
-        conversation.seen.update(prompt)
-        self._calls[run_id] = (call, conversation)
+        columns = {
+            "model": str(model or parameters.get("_type") or "") or None,
+            "provider": metadata.get("ls_provider"),
+            "profile_window": self._profile_window(serialized),
+            **request_columns(parameters, (serialized or {}).get("repr")),
+            "started_at": _now(),
+            "external_id": str(run_id),
+        }
+        scope, node, purpose = self._tree.place_call(self._parent(run_id, parent_run_id), metadata)
+        self._rows[run_id] = self._run.call(Call(scope, prompt, columns, node, purpose))
 
     def on_llm_start(self, serialized: dict[str, Any] | None, prompts: list[str], **event: Any) -> None:
         self.on_chat_model_start(serialized, [[HumanMessage(prompts[0])]], **event)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **event: Any) -> None:
-        call, conversation = self._calls.pop(run_id)
         generation = response.generations[0][0]
         reply = generation.message if isinstance(generation, ChatGeneration) else AIMessage(generation.text)
-        number = self._memo.number(reply)
         columns = reply_columns(reply, {**(response.llm_output or {}), **(generation.generation_info or {})})
-        self._run.put("calls", call=call, status="answered", ended_at=_now(), reply=number, **columns)
-        self._conversations.note_reply(conversation, number)
-        for request in getattr(reply, "tool_calls", ()):
-            self._requesters[request.get("id")] = conversation
+        self._run.reply(self._rows.pop(run_id), Reply(self._memo.read(reply), columns | {"ended_at": _now()}))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
-        call, _ = self._calls.pop(run_id)
-        self._run.put("calls", call=call, status="failed", ended_at=_now(), error=describe(error))
+        so_far = event.get("response")
+        if isinstance(error, GeneratorExit) and so_far and so_far.generations and so_far.generations[0]:
+            self.on_llm_end(so_far, run_id=run_id)
+        else:
+            columns = {"status": "failed", "ended_at": _now(), "error": describe(error)}
+            self._run.reply(self._rows.pop(run_id), Reply(None, columns))
 
     def on_tool_start(
         self,
@@ -125,37 +114,29 @@ class Observer:
         parent_run_id: UUID | None = None,
         **event: Any,
     ) -> None:
-        parent = self._span_above(parent_run_id)
-        name = (serialized or {}).get("name") or event.get("name")
-        span = self._spans[run_id] = Span(name, parent, is_tool=True)
-        place, request = place_below(parent), event.get("tool_call_id")
-        in_agent = place.graph is not None and place.graph.is_agent
-        known = None if in_agent or request is None else self._requesters.get(request)
-        span.requester = known or self._conversations.owner(place, event.get("metadata") or {})
-        # A tool that another tool runs answers no request of the model's.
-        is_requested = span.requester is not None and request is not None and (known or place.node) is not None
-        requester = span.requester if is_requested else None
-        span.tool_run = self._run.add(
-            "tool_results",
-            conversation=requester and requester.number,
-            call=requester and requester.last_call,
-            tool_call_id=request,
-            name=name,
-            arguments=input_str if event.get("inputs") is None else event["inputs"],
-            started_at=_now(),
+        parent, name = self._span_above(parent_run_id), (serialized or {}).get("name") or event.get("name")
+        self._spans[run_id] = Span("tool", name or "", parent)
+        arguments = input_str if event.get("inputs") is None else event["inputs"]
+        self._rows[run_id] = self._run.tool_run(
+            ToolRun(self._tree.scope_below(parent), name, arguments, event.get("tool_call_id"), {"started_at": _now()})
         )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
-        span = self._spans.pop(run_id)
-        request = self._run.rows["tool_results"][(span.tool_run,)]["tool_call_id"]
-        number = self._result_number(output, request)
-        self._run.put("tool_results", tool_run=span.tool_run, message=number, ended_at=_now())
-        if span.requester and number:
-            span.requester.seen.add(number)
+        del self._spans[run_id]
+        row = self._rows.pop(run_id)
+        request = self._run.rows["tool_results"][(row,)]["tool_call_id"]
+        self._run.put("tool_results", tool_run=row, message=self._result_number(output, request), ended_at=_now())
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
-        span = self._spans.pop(run_id)
-        self._run.put("tool_results", tool_run=span.tool_run, error=describe(error), ended_at=_now())
+        del self._spans[run_id]
+        self._run.put("tool_results", tool_run=self._rows.pop(run_id), error=describe(error), ended_at=_now())
+
+    def _parent(self, run_id: UUID, parent_run_id: UUID | None) -> Span | None:
+        """Also notes the id of the first run that has none."""
+        parent = self._span_above(parent_run_id)
+        if parent is None and "external_id" not in self._run.header:
+            self._run.put("runs", external_id=str(run_id))
+        return parent
 
     def _span_above(self, parent_run_id: UUID | None) -> Span | None:
         """While LangSmith traces, a run's parent may be one of its own spans, of which callbacks hear nothing."""
@@ -165,6 +146,17 @@ class Observer:
         # Each part of the path ends in a run's id.
         ancestors = (UUID(part[-36:]) for part in reversed(traced.dotted_order.split(".") if traced else []))
         return next((self._spans[ancestor] for ancestor in ancestors if ancestor in self._spans), None)
+
+    def _read(self, values: list[Any]) -> list[Message]:
+        """A caller may write messages as pairs or dicts, and a graph may keep anything under `messages`."""
+        messages = []
+        for value in values:
+            if isinstance(value, BaseMessage):
+                messages.append(self._memo.read(value))
+            else:
+                with suppress(ValueError, NotImplementedError):
+                    messages += map(to_message, convert_to_messages([value]))
+        return messages
 
     def _result_number(self, output: Any, request: str | None) -> int | None:
         if request is None and not isinstance(output, BaseMessage):
@@ -181,16 +173,15 @@ class Observer:
             self._tool_schemas = (snapshot(tools), self._run.message(Message("tools", to_json(tools))))
         return self._tool_schemas[1]
 
-    def _note_root(self, run_id: UUID) -> None:
-        self.last_root_error = None
-        if "external_id" not in self._run.header:
-            self._run.put("runs", external_id=str(run_id))
-
-    def _note_summarizer_function(self, parent: Span | None, shown: list[Any], metadata: dict[str, Any]) -> None:
-        if owner := self._conversations.owner(place_below(parent), metadata):
-            for message in shown:
-                if isinstance(message, BaseMessage):
-                    self._run.hand(owner.number, self._memo.number(message), "summarizer")
+    def _profile_window(self, serialized: Any) -> int | None:
+        """LangChain gives a callback nothing that holds a model's profile, but the model is among the callers."""
+        if serialized is not self._last_profile[0]:
+            frame = inspect.currentframe()
+            while frame and not isinstance(frame.f_locals.get("self"), BaseChatModel):
+                frame = frame.f_back
+            window = ((frame and frame.f_locals["self"].profile) or {}).get("max_input_tokens")
+            self._last_profile = (serialized, window if isinstance(window, int) else None)
+        return self._last_profile[1]
 
 
 def _forward(event: str) -> Callable[..., None]:

@@ -4,7 +4,7 @@ Middleware edits messages in place, so each is compared with a copy of what it h
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import chain
 from operator import attrgetter, is_
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class _Known(NamedTuple):
     message: BaseMessage
     content: Any
     tool_calls: Any
-    request_chars: int
+    stored: Message
     number: int
 
 
@@ -60,7 +60,8 @@ class _Prompt:
         self.contents.append(known.content)
         self.numbers.append(known.number)
         if known.tool_calls is not None:
-            watched = self.long_requests if known.request_chars > _LONG_REQUEST_CHARS else self.short_requests
+            is_long = len(known.stored.tool_calls or "") > _LONG_REQUEST_CHARS
+            watched = self.long_requests if is_long else self.short_requests
             watched.append((message, known.tool_calls))
 
 
@@ -73,8 +74,8 @@ class MessageMemo:
     def number(self, message: BaseMessage) -> int:
         return self._look_up(message).number
 
-    def numbers(self, messages: Iterable[BaseMessage]) -> list[int]:
-        return [self._look_up(message).number for message in messages]
+    def read(self, message: BaseMessage) -> Message:
+        return self._look_up(message).stored
 
     def prompt(self, messages: list[BaseMessage]) -> list[int]:
         if not self._last_prompt.begins(messages):
@@ -89,5 +90,5 @@ class MessageMemo:
         if known is None or known.content != message.content or known.tool_calls != tool_calls:
             stored = to_message(message)
             copies = snapshot(message.content), snapshot(tool_calls)
-            known = self._known[key] = _Known(message, *copies, len(stored.tool_calls or ""), self._number_of(stored))
+            known = self._known[key] = _Known(message, *copies, stored, self._number_of(stored))
         return known

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, decoded, first, known
-from rotwatch.adapters.langchain.messages import window_columns
 from rotwatch.adapters.messages import MessagePool
-from rotwatch.adapters.payloads import read_prompt, read_response, read_usage
+from rotwatch.adapters.payloads import read_prompt, read_response, read_usage, request_columns
+from rotwatch.adapters.run_tree import has_node_tag
 from rotwatch.adapters.spans.steps import Step, chain_inputs, tool_message
 from rotwatch.adapters.spans.trees import tree_to_run
 from rotwatch.trace.builder import RunBuilder
@@ -56,8 +56,9 @@ def _step(run: Record, pool: MessagePool) -> Step:
         # The SDK appends the traceback.
         error=as_text(str(run.get("error") or "").partition("Traceback (most")[0].strip() or run.get("error")),
         metadata=as_record(run.get("metadata")) | as_record(extra.get("metadata")),
-        is_graph_node=any(str(tag).startswith("graph:step:") for tag in as_list(run.get("tags"))),
     )
+    if step.kind == "chain" and has_node_tag(as_list(run.get("tags"))):
+        step.kind = "node"
     inputs, outputs = as_record(run.get("inputs")), as_record(run.get("outputs"))
     if step.kind == "llm":
         _read_call(step, run, inputs, pool)
@@ -75,14 +76,12 @@ def _read_call(step: Step, run: Record, request: Record, pool: MessagePool) -> N
     parameters = request | as_record(as_record(run.get("extra")).get("invocation_params"))
     step.prompt = read_prompt(request, pool)
     step.tools = pool.shared(first(parameters, "tools", "functions") or None)
-    if parameters.get("previous_response_id"):
-        step.prompt_held = "part"
     step.reply, columns = read_response(as_record(run.get("outputs")))
     counted_elsewhere = read_usage(as_record(step.metadata.get("usage_metadata"))) or read_usage(run)
     model = step.metadata.get("ls_model_name") or first(parameters, "model", "model_name", "_type")
     described = {
         "model": as_text(model),
         "provider": as_text(step.metadata.get("ls_provider")),
-        **window_columns(as_record(first(run, "serialized", "manifest")), parameters),
+        **request_columns(parameters, as_text(as_record(first(run, "serialized", "manifest")).get("repr"))),
     }
     step.columns = known(described) | counted_elsewhere | columns

@@ -47,7 +47,8 @@ def read(trace: str, spans: Iterable[Record]) -> RunBuilder:
     places = {step.id: step.metadata.get("langgraph_checkpoint_ns") for step in steps}
     for step in steps:
         is_named = step.kind != "llm" and step.name == step.metadata.get("langgraph_node")
-        step.is_graph_node = is_named and places[step.id] != places.get(step.parent_id or "", "")
+        if is_named and places[step.id] != places.get(step.parent_id or "", ""):
+            step.kind = "node"
     return tree_to_run(steps, {"source": SOURCE, "source_key": trace, "external_id": trace}, root_may_be_elsewhere=True)
 
 
@@ -105,6 +106,8 @@ def _step(span: Record, pool: MessagePool) -> Step:
         raise ValueError(f"span {identity} has no start time")
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id", "parentId")
     labels = {key.replace(".", "_"): value for key, value in attributes.items() if key.startswith("rotwatch.")}
+    if thread := attributes.get("gen_ai.conversation.id"):
+        labels["thread_id"] = thread
     step = Step(
         id=identity,
         parent_id=_hex(parent or as_record(span.get("parentSpanContext")).get("spanId")),

@@ -4,13 +4,11 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, decoded, first, known
-from rotwatch.adapters.langchain.messages import window_columns
 from rotwatch.adapters.messages import MessagePool, merged, read_messages
-from rotwatch.adapters.payloads import read_prompt, read_response
+from rotwatch.adapters.payloads import read_prompt, read_response, request_columns
 from rotwatch.adapters.spans.steps import Step
+from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
 Events = list[tuple[str, Record]]
@@ -28,8 +26,6 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     step.prompt = read_prompt(request, pool) or _whole_prompt(attributes, events, pool)
     if not step.prompt:
         _read_indexed_prompt(step, attributes, pool)
-    if parameters.get("previous_response_id"):
-        step.prompt_held = "part"
     listed = [*_indexed(attributes, "llm.tools.").values(), *_indexed(attributes, "llm.request.functions.").values()]
     tools = parameters.get("tools") or as_list(attributes.get("gen_ai.tool.definitions"))
     step.tools = pool.shared(tools or [decoded(tool.get("json_schema", tool)) for tool in listed] or None)
@@ -41,7 +37,6 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     items = items or [_event_message("assistant", fields) for name, fields in events if name == "gen_ai.choice"]
     parts = [message for item in items for message in read_messages({**item, "role": "assistant"})]
     step.reply = reply or (merged(parts) if parts else None)
-    step.response_id = as_text(attributes.get("gen_ai.response.id") or response.get("id"))
 
     reasons = attributes.get("gen_ai.response.finish_reasons")
     reason = (as_list(reasons) or [reasons])[0] or attributes.get("llm.finish_reason")
@@ -50,13 +45,14 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     described = {
         "model": as_text(step.metadata.get("ls_model_name") or model or first(parameters, "model", "_type")),
         "provider": as_text(step.metadata.get("ls_provider") or str(provider or "").lower()),
-        **window_columns({}, parameters),
+        "response_id": as_text(attributes.get("gen_ai.response.id")),
+        **request_columns(parameters),
         "finish_reason": as_text(reason or (items[0].get("finish_reason") if items else None)),
     }
     step.columns = known(described) | _usage(attributes) | columns
 
 
-def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list[BaseMessage]:
+def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list[Message]:
     """A prompt that one attribute or the span's events hold, so that the limit on attributes cannot thin it out."""
     items = as_list(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")) or [
         _event_message(match[1], fields) for name, fields in events if (match := _MESSAGE_EVENT.fullmatch(name))

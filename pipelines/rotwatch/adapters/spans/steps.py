@@ -6,39 +6,38 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-
 from rotwatch.adapters.fields import Record, as_count, as_record
 from rotwatch.adapters.messages import MessagePool, fields_of
+from rotwatch.adapters.run_tree import Span
+from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
 
-@dataclass(eq=False)
-class Step:
+@dataclass(eq=False, kw_only=True)
+class Step(Span):
+    """Its `kind` may also be `llm`."""
+
     id: str
     parent_id: str | None
-    # `llm`, `tool`, `agent` or `chain`.
-    kind: str
-    name: str
     started_at: datetime
     ended_at: datetime | None
     error: str | None = None
-    metadata: Record = field(default_factory=dict)
-    is_graph_node: bool = False
-    inputs: Any = None
     parent: "Step | None" = field(default=None, repr=False)
     # For a tool. A graph node's `output` is what it did to the state's summary.
     tool_call_id: str | None = None
     output: Any = None
     # For a model call. Where the trace holds only a stretch of the prompt, `prompt_offset` is where that begins.
-    prompt: list[BaseMessage] = field(default_factory=list)
+    prompt: list[Message] = field(default_factory=list)
     prompt_held: str = "whole"
     prompt_offset: int | None = None
     lost_attributes: bool = False
     tools: Any = None
-    reply: AIMessage | None = None
-    response_id: str | None = None
+    reply: Message | None = None
     columns: Row = field(default_factory=dict)
+
+    @property
+    def response_id(self) -> str | None:
+        return self.columns.get("response_id")
 
     def ancestors(self) -> Iterator["Step"]:
         step = self.parent
@@ -48,12 +47,15 @@ class Step:
 
     def call_columns(self) -> Row:
         status = "failed" if self.error else "answered" if self.ended_at else "unfinished"
-        uses_tools = any(getattr(message, "tool_calls", None) for message in [self.reply, *self.prompt[-2:]])
+        uses_tools = any(message and message.tool_calls for message in [self.reply, *self.prompt[-2:]])
         lacks_schemas = self.prompt_held == "whole" and uses_tools and not self.tools
         held = "part" if not self.prompt else "history" if lacks_schemas else self.prompt_held
         times = {"started_at": self.started_at, "ended_at": self.ended_at}
         return (
-            self.columns | times | {"status": status, "error": self.error, "prompt_held": held, "external_id": self.id}
+            {"prompt_held": held}
+            | self.columns
+            | times
+            | {"status": status, "error": self.error, "external_id": self.id}
         )
 
 
@@ -76,14 +78,14 @@ def summary_state(state: Record, pool: MessagePool) -> Record:
     return {"_summarization_event": {"summary_message": summary[0], "cutoff_index": cutoff}} if summary else {}
 
 
-def tool_message(output: Any, pool: MessagePool) -> ToolMessage | None:
+def tool_message(output: Any, pool: MessagePool) -> Message | None:
     """The result in a LangChain tool's output, which may be a command that updates the graph's state."""
     if isinstance(output, list):
         return next(filter(None, (tool_message(item, pool) for item in reversed(output))), None)
     if not isinstance(output, dict):
         return None
     if "tool_call_id" in fields_of(output):
-        return next((message for message in pool.messages(output) if isinstance(message, ToolMessage)), None)
+        return next((message for message in pool.messages(output) if message.role == "tool"), None)
     return tool_message([output[key] for key in ("output", "update", "messages") if key in output], pool)
 
 
@@ -95,22 +97,17 @@ def link(steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.parent_id and not step.parent]
 
 
-def events(steps: list[Step]) -> list[tuple[Step, bool]]:
-    """Each step's start (True) and end, in order. Where clocks tie or disagree, the tree decides."""
+def in_order(steps: list[Step]) -> list[Step]:
+    """The steps as they started. Where clocks tie or disagree, the tree decides."""
     children: dict[Step | None, list[Step]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: (step.started_at, step.ended_at or step.started_at)):
         children[step.parent].append(step)
-    timed: list[tuple[datetime, int, Step, bool]] = []
-    ends: dict[Step, datetime] = {}
-    pending = [(step, True, step.started_at) for step in reversed(children[None])]
+    timed: list[tuple[datetime, int, Step]] = []
+    pending = [(step, step.started_at) for step in reversed(children[None])]
     while pending:
-        step, is_start, time = pending.pop()
-        if is_start:
-            pending.append((step, False, max(time, step.ended_at or time)))
-            pending += [(child, True, max(time, child.started_at)) for child in reversed(children[step])]
-        else:
-            time = ends[step] = max([time, *(ends[child] for child in children[step])])
-        timed.append((time, len(timed), step, is_start))
-    if len(ends) < len(steps):
+        step, time = pending.pop()
+        pending += [(child, max(time, child.started_at)) for child in reversed(children[step])]
+        timed.append((time, len(timed), step))
+    if len(timed) < len(steps):
         raise ValueError("its steps name each other as parents, in a circle")
-    return [(step, is_start) for _, _, step, is_start in sorted(timed)]
+    return [step for _, _, step in sorted(timed)]

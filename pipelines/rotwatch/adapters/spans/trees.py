@@ -1,11 +1,13 @@
 """Turns the steps of one trace into a run."""
 
 from rotwatch.adapters.fields import Record, as_count, as_text, first, known
-from rotwatch.adapters.spans.call_chains import chain_calls
+from rotwatch.adapters.run_tree import RunTree
 from rotwatch.adapters.spans.duplicates import merge_duplicate_calls
-from rotwatch.adapters.spans.graph_replay import replay
-from rotwatch.adapters.spans.steps import Step, events, link
+from rotwatch.adapters.spans.repairs import repair
+from rotwatch.adapters.spans.steps import Step, in_order, link
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, ToolRun
+from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
 
 _LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpoint_")
@@ -14,16 +16,16 @@ _LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkp
 def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
     """`root_may_be_elsewhere` is for formats in which a trace can begin in another service."""
     orphans = link(steps)
-    is_partial = any(step.is_graph_node or not root_may_be_elsewhere for step in orphans)
-    if any(step.is_graph_node for step in steps):
+    is_partial = any(step.kind == "node" or not root_may_be_elsewhere for step in orphans)
+    if any(step.kind == "node" for step in steps):
         # What the missing steps did is unknown, but their children still belong together.
         missing = {str(step.parent_id): step for step in reversed(orphans)}
         steps = steps + [
-            Step(name, None, "chain", "", step.started_at, step.ended_at) for name, step in missing.items()
+            Step("chain", "", id=name, parent_id=None, started_at=step.started_at, ended_at=step.ended_at)
+            for name, step in missing.items()
         ]
         link(steps)
-    ordered = events(steps)
-    steps = [step for step, is_start in ordered if is_start]
+    steps = in_order(steps)
     merge_duplicate_calls([step for step in steps if step.kind == "llm"])
 
     roots = [step for step in steps if step.parent is None]
@@ -43,12 +45,36 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
             "metadata": own_labels | header.get("metadata", {}) or None,
         }
     )
-    if any(step.is_graph_node for step in steps):
-        replay(run, ordered)
-    else:
-        chain_calls(run, steps)
-    run.put("runs", external_id=header["external_id"])
+    repair(steps)
+    _write(run, steps)
     return run
+
+
+def _write(run: RunBuilder, steps: list[Step]) -> None:
+    tree = RunTree(run, lambda messages: [message for message in messages if isinstance(message, Message)])
+    for step in steps:
+        if step.kind == "llm":
+            prompt = [Message("tools", to_json(step.tools)), *step.prompt] if step.tools else step.prompt
+            columns = step.call_columns()
+            place = tree.place_call(step.parent, step.metadata)
+            call = Call(place.scope, list(map(run.message, prompt)), columns, place.node, place.purpose)
+            run.call(call, step.reply and Reply(step.reply, {"status": columns["status"]}))
+        elif step.kind == "tool":
+            result = _result(step)
+            columns = {"error": step.error, "started_at": step.started_at, "ended_at": step.ended_at}
+            columns["message"] = result and run.message(result)
+            run.tool_run(ToolRun(tree.scope_below(step.parent), step.name, step.inputs, step.tool_call_id, columns))
+        else:
+            tree.enter(step)
+
+
+def _result(tool: Step) -> Message | None:
+    """A bare value that answers a request is not yet the message that will be sent."""
+    if isinstance(tool.output, Message):
+        return tool.output
+    if tool.output is None or tool.tool_call_id:
+        return None
+    return Message("tool", tool.output if isinstance(tool.output, str) else to_json(tool.output))
 
 
 def declared_in(labels: Record) -> Row:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, first, known
-from rotwatch.adapters.langchain.messages import to_message
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import read_usage
 from rotwatch.adapters.transcripts.transcript import Cleared, Replaced, Reply, Said, Thread, Transcript, unread_summary
@@ -112,7 +111,7 @@ class _Session:
         reply.columns = (reply.columns or {}) | known(latest | {"ended_at": self.transcript.now})
 
     def _user(self, thread: Thread, line: Record, message: Record) -> None:
-        for part in map(to_message, read_messages({"role": "user", "content": message.get("content")})):
+        for part in read_messages({"role": "user", "content": message.get("content")}):
             if line.get("isCompactSummary"):
                 if thread not in self._awaiting_summary:
                     self._compact(thread, line)

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from langchain_core.messages import AIMessage
-
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
-from rotwatch.adapters.langchain.messages import to_message
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import read_usage
 from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
@@ -86,12 +83,12 @@ class _Rollout:
 
     def _item(self, item: Record, columns: Record) -> None:
         for message in read_messages(item):
-            if isinstance(message, AIMessage):
+            if message.role == "assistant":
                 if not (self._uncounted and self._thread.entries[-1] is self._uncounted[-1]):
                     self._open_reply(columns)
                 self._uncounted[-1].parts.append(message)
             else:
-                said = _said(to_message(message))
+                said = _said(message)
                 self._transcript.add(self._thread, said)
                 if said.by_user:
                     self._uncounted = []
@@ -125,7 +122,8 @@ class _Rollout:
         identity = f"compaction-{len(self._thread.entries)}"
         text = as_text(compacted.get("message"))
         items = as_list(compacted.get("replacement_history"))
-        kept: list[Said | Reply] = [_said(to_message(m)) for item in items for m in read_messages(as_record(item))]
+        messages = [message for item in items for message in read_messages(as_record(item))]
+        kept: list[Said | Reply] = [_said(message) for message in messages if message.server_summary is None]
         if compacted.get("replacement_history") is None:
             kept = [entry for entry in self._thread.history() if isinstance(entry, Said) and entry.by_user]
         summary = Said(Message("user", text, identity, is_summary=True)) if text else unread_summary(identity)

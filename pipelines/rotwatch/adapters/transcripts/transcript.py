@@ -4,11 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from langchain_core.messages import BaseMessage
-
-from rotwatch.adapters.langchain.messages import to_message
 from rotwatch.adapters.messages import merged
-from rotwatch.adapters.transcripts.dialogue import Dialogue
+from rotwatch.trace import events
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
@@ -26,12 +23,12 @@ class Said:
 class Reply:
     """What a model call returned, gathered from several lines. With no `columns` it is history, and not a call."""
 
-    parts: list[BaseMessage] = field(default_factory=list)
+    parts: list[Message] = field(default_factory=list)
     columns: Row | None = None
 
     @property
     def message(self) -> Message:
-        return to_message(merged(self.parts))
+        return merged(self.parts)
 
 
 @dataclass
@@ -109,7 +106,9 @@ class _Writer:
     def __init__(self, run: RunBuilder, thread: Thread, parent: "_Writer | None") -> None:
         self._run, self._thread, self._parent = run, thread, parent
         # Begun at the first call, since a transcript may hold threads that made none.
-        self._dialogue: Dialogue | None = None
+        self._scope: int | None = None
+        # Tool call id -> the request, until it is answered.
+        self._requests: dict[str | None, Row] = {}
         self._prompt: list[int] = []
         self._given: list[int] = []
         self._prompt_held = "history"
@@ -117,7 +116,7 @@ class _Writer:
     def write(self, entry: Entry) -> None:
         if isinstance(entry, Replaced):
             self._prompt = [self._run.message(kept.message) for kept in entry.history]
-            if self._dialogue is None:
+            if self._scope is None:
                 # A summary from before the first call is inherited.
                 self._given = [
                     number
@@ -136,21 +135,30 @@ class _Writer:
             self._call(message if entry.parts else None, entry.columns)
             if not entry.parts:
                 return
-        elif self._dialogue and message.role == "tool":
-            self._dialogue.note_result(message)
-        elif self._dialogue:
-            self._dialogue.note_requests(message)
+        if request := self._requests.pop(message.tool_call_id, None) if message.role == "tool" else None:
+            result = {"message": self._run.message(message)}
+            self._run.tool_run(events.ToolRun(self._scope, request["name"], request["args"], request["id"], result))
+        elif self._scope:
+            self._requests |= {request["id"]: request for request in message.requests()}
         self._prompt.append(self._run.message(message))
         if isinstance(entry, Said) and entry.by_user:
             self._given.append(self._prompt[-1])
 
     def _call(self, reply: Message | None, columns: Row) -> None:
-        if self._dialogue is None:
-            parent = self._parent._dialogue if self._parent else None
-            self._dialogue = Dialogue(self._run, self._thread.role, parent, **self._thread.columns)
-        self._dialogue.hand(self._given)
-        self._dialogue.call(self._prompt, reply, status="answered", prompt_held=self._prompt_held, **columns)
+        if self._scope is None:
+            self._scope = self._open_scope()
+        self._run.hand(events.Handed(self._scope, self._given))
+        call = events.Call(self._scope, self._prompt, {"prompt_held": self._prompt_held, **columns})
+        self._run.call(call, events.Reply(reply))
         self._given, self._prompt_held = [], "history"
+
+    def _open_scope(self) -> int:
+        parent = None
+        if self._thread.role == "subagent":
+            parent = self._run.scope(events.Scope("tool", self._parent._scope if self._parent else None))
+        return self._run.scope(
+            events.Scope("thread", parent, harness=self._run.header["source"], **self._thread.columns)
+        )
 
     def _cleared(self, number: int, tool_call_ids: set[str]) -> int:
         request = self._run.rows["messages"][(number,)]["tool_call_id"]

@@ -1,0 +1,72 @@
+"""What the rest of a run shows of a call. Grouping is done afterwards, so it can look ahead."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from rotwatch.grouping.observed import Call, Message, Run
+
+# A summary is used within this many calls of being written, even if it is written in parts.
+_CALLS_AHEAD = 30
+# A shorter reply may turn up in another text by chance.
+_LEAST_QUOTED_CHARS = 20
+
+
+class Foresight:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def later(self, call: Call) -> list[Call]:
+        return self._run.calls[call.number : call.number + _CALLS_AHEAD]
+
+    def is_sent_again(self, message: Message, call: Call) -> bool:
+        return any(message in later.prompt for later in self.later(call))
+
+    def goes_on(self, call: Call) -> bool:
+        """Whether its reply is ever sent back with the same tools."""
+        return call.reply in self._sent_with[call.tools]
+
+    def first_to_quote(self, call: Call) -> Call | None:
+        """The first later call whose prompt holds the text of this one's reply."""
+        known = set(call.prompt)
+        for later in self.later(call):
+            if any(quotes(message, call) for message in set(later.prompt) - known):
+                return later
+            known.update(later.prompt)
+        return None
+
+    def ends_on_its_tools(self, call: Call) -> bool:
+        """Whether it asks for a tool, such as `final_answer`, that ends the agent's work and is never answered."""
+        names = {request["name"] for request in call.requests}
+        last_names = {request["name"] for request in self.last_with(call.tools).requests}
+        return bool(names & last_names - self.answered_tools)
+
+    def last_with(self, tools: Message | None) -> Call:
+        return self._last_calls[tools]
+
+    @cached_property
+    def replies(self) -> set[Message]:
+        return {call.reply for call in self._run.calls if call.reply}
+
+    @cached_property
+    def answered_tools(self) -> set[str]:
+        """The tools whose results are sent back anywhere in the run."""
+        sent = set[Message]().union(*self._sent_with.values())
+        answered = {message.tool_call_id for message in sent}
+        return {request["name"] for message in sent for request in message.requests if request["id"] in answered}
+
+    @cached_property
+    def _last_calls(self) -> dict[Message | None, Call]:
+        return {call.tools: call for call in self._run.calls}
+
+    @cached_property
+    def _sent_with(self) -> dict[Message | None, set[Message]]:
+        sent: dict[Message | None, set[Message]] = defaultdict(set)
+        for call in self._run.calls:
+            sent[call.tools].update(call.prompt)
+        return sent
+
+
+def quotes(message: Message, call: Call) -> bool:
+    """Whether a message holds the text of a call's reply."""
+    text = call.reply.text.strip() if call.reply else ""
+    return bool(text) and (message.text.strip() == text or (len(text) >= _LEAST_QUOTED_CHARS and text in message.text))

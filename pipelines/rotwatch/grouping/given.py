@@ -1,0 +1,73 @@
+"""Turns what each call sent into what its model was given, where a provider or a client announced a difference."""
+
+from collections import defaultdict
+from itertools import chain
+
+from rotwatch.grouping.observed import Call, Message, Run
+from rotwatch.trace.message import to_json
+
+
+def restore_prompts(run: Run) -> None:
+    _recognise_replies(run)
+    by_response: dict[str | None, Call] = {}
+    has_server_summaries = any(message.server_summary for message in run.messages.values())
+    for call in run.calls:
+        if previous := call.row["previous_response_id"]:
+            _add_stored_history(call, by_response.get(previous))
+        if has_server_summaries:
+            summary = call.reply and call.reply.server_summary
+            call.row["server_summary"] = summary and summary.number
+            fixed = [message for message in call.prompt if message.is_fixed]
+            call.prompt = [*fixed, summary] if summary else from_the_last_server_summary(call.prompt)
+        by_response[call.row["response_id"]] = call
+
+
+def from_the_last_server_summary(messages: list[Message]) -> list[Message]:
+    """The client sends everything, and the provider reads only from there on."""
+    for at in reversed(range(len(messages))):
+        if summary := messages[at].server_summary:
+            return [*(message for message in messages[:at] if message.is_fixed), summary, *messages[at:]]
+    return messages
+
+
+def _add_stored_history(call: Call, previous: Call | None) -> None:
+    if previous is None or previous.reply is None:
+        call.row["prompt_held"] = "part"
+    elif previous.reply not in call.prompt:
+        fixed, new = ([message for message in call.prompt if message.is_fixed is wanted] for wanted in (True, False))
+        call.prompt = [*fixed, *(message for message in previous.prompt if not message.is_fixed), previous.reply, *new]
+        if previous.row["prompt_held"] != "whole":
+            call.row["prompt_held"] = previous.row["prompt_held"]
+
+
+def _recognise_replies(run: Run) -> None:
+    """A reply may come back without its thinking or with other ids, and is the same message."""
+    sent = set(chain.from_iterable(call.prompt for call in run.calls))
+    replies = {call.reply for call in run.calls if call.reply}
+    copies = {message for message in sent - replies if message.role == "assistant" and not message.is_summary}
+    if not copies:
+        return
+    answered = {message.tool_call_id for message in sent}
+    unsent: dict[object, list[Message]] = defaultdict(list)
+    originals: dict[Message, Message] = {}
+    for call in run.calls:
+        for copy in sorted(copies.intersection(call.prompt), key=lambda message: message.number):
+            copies.remove(copy)
+            # Where the results answer new ids, the copy is what they belong to.
+            if (alike := unsent[_gist(copy)]) and not (_ids(copy) - _ids(alike[-1])) & answered:
+                originals[copy] = alike.pop()
+        if originals:
+            call.prompt = [originals.get(message, message) for message in call.prompt]
+        if call.reply and call.reply not in sent:
+            unsent[_gist(call.reply)].append(call.reply)
+    for handed in chain.from_iterable(run.handed.values()):
+        handed.messages[:] = [(originals.get(message, message), source) for message, source in handed.messages]
+
+
+def _gist(reply: Message) -> object:
+    requests = [(request["name"], request["args"]) for request in reply.requests]
+    return reply.text.strip(), to_json(requests), reply.server_summary is None
+
+
+def _ids(reply: Message) -> set[str | None]:
+    return {request["id"] for request in reply.requests}

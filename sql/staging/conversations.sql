@@ -1,5 +1,0 @@
--- One row per row of the trace's table.
-select
-    *,
-    'langchain' as harness
-from trace_conversations

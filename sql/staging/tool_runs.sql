@@ -1,4 +1,0 @@
--- One row per row of the trace's table.
-select
-    *
-from trace_tool_results
