@@ -3,46 +3,79 @@
 -- meaning: More was sent than the model received.
 -- not applicable: no call was answered
 -- in a replay: never passed
+with problems as (
+    select
+        *,
+        if(role = 'main', '', ' (role: ' || role || ')') as in_role,
+        sent_tokens < given_window or round_window < given_window and not could_follow_a_cut as was_cut_early,
+        case
+            when delivery != 'cut' then null
+            when overflow_rule = 'reply_shifted_window' then 'leave_room_for_the_reply'
+            when truncation = 'auto' then 'stop_truncating'
+            when was_cut_early and model_window is not null then 'stay_in_the_real_window'
+            when was_cut_early then 'give_the_server_the_window'
+            when role = 'summarizer' then 'fit_the_summariser'
+            else 'fit_the_prompt'
+        end as fix
+    from stg_delivery
+    where delivery is not null
+)
+
 select
     run_id,
     call,
     case delivery when 'cut' then 'failed' when 'whole' then 'passed' else 'unknown' end as result,
     case
+        when delivery = 'whole' then null
+        when overflow_rule in ('reply_shifted_window', 'reply_may_have_shifted')
+            then concat(
+                    format('A prompt of {:,} tokens and a reply of {:,}{} passed ', received, output_tokens, in_role),
+                    coalesce(format('the window of {:,}', server_window), 'the likeliest window'),
+                    if(delivery = 'cut', ', so the server discarded', ', so the server may have discarded'),
+                    ' the start of the prompt in mid-reply.'
+                )
         when delivery = 'cut'
             then concat(
                     format('About {:,} tokens were sent', sent_tokens),
                     format(' to a window of {:,}', context_window),
-                    if(role = 'main', '', ' (role: ' || role || ')'),
+                    in_role,
                     format(', and the provider reported {:,}', received),
                     if(stalled, format(', against {:,} for the smaller prompt before', received - added_reported), ''),
                     '.'
                 )
-        when reason = 'count above window'
+        when overflow_rule = 'count_above_window'
             then format('The provider reported {:,} tokens, more than the window of {:,}.', received, context_window)
-        when reason = 'prompt not held' then 'The trace lacks part of the prompt, so a cut cannot be ruled out.'
-        when delivery = 'unknown'
-            then concat(
-                    format('Between {:,} and {:,} tokens were sent', least_sent::bigint, most_sent::bigint),
-                    coalesce(format(' to a window of {:,}', context_window), ' to an unknown window'),
-                    coalesce(format(', and a count of {:,} fits a cut too.', received), ', with no usable count.')
-                )
+        when prompt_is_unseen
+            then format('The count rose to {:,} tokens, and the trace holds about {:,} of them.', reported, fine::bigint)
+        when most_sent is null then 'The trace lacks part of the prompt, so a cut cannot be ruled out.'
+        else concat(
+                format('Between {:,} and {:,} tokens were sent', least_sent::bigint, most_sent::bigint),
+                coalesce(format(' to a window of {:,}', context_window), ' to an unknown window'),
+                coalesce(format(', and a count of {:,} fits a cut too.', received), ', with no usable count.')
+            )
     end as evidence,
     case
         when delivery = 'whole' then null
-        when reason = 'count above window' then 'Declare the window that the server really has.'
-        when delivery = 'unknown' and context_window is null
-            then 'Declare the window: window= in rotwatch.record, or --window on import.'
-        when reason = 'prompt not held' then 'Trace whole prompts, and have the model report its usage.'
-        when delivery = 'unknown' and received is null
-            then 'Have the model report its usage, or record the agent with tokenizer=.'
-        when delivery = 'unknown' then 'Only a tokenizer can tell, and an import has none: record with tokenizer=.'
-        when sent_tokens < context_window
-            then 'The server''s real window is smaller than the declared one: set num_ctx to ' || context_window || '.'
-        when role = 'summarizer' then 'Lower the summarisation trigger, or give the summariser a larger num_ctx.'
-        else
-            'Raise num_ctx, or keep the prompt inside it: give SummarizationMiddleware a trigger below the window and '
-            || 'a real token_counter, and lower tool_token_limit_before_evict. `rotwatch preflight` prints the lines.'
+        when fix = 'leave_room_for_the_reply' then 'Use a larger window, or leave room in it for the reply.'
+        when fix = 'stop_truncating' then 'Leave out truncation="auto", and summarise before the window is full.'
+        when fix in ('stay_in_the_real_window', 'give_the_server_the_window')
+            then 'The server''s real window is smaller than the declared one: raise it, or keep the prompt inside it.'
+        when fix = 'fit_the_summariser' then 'Summarise sooner, or give the summariser a larger window.'
+        when fix = 'fit_the_prompt' then 'Use a larger window, or summarise and offload before the prompt fills it.'
+        when overflow_rule = 'count_above_window' then 'Declare the window that the server really has.'
+        when prompt_is_unseen then 'Trace every message of each prompt.'
+        when given_window is null then 'Declare the window: window= in rotwatch.record, or --window on import.'
+        when overflow_rule = 'reply_may_have_shifted' then 'Leave room for the reply, or declare a window that has it.'
+        when most_sent is null then 'Trace whole prompts, and have the model report its usage.'
+        when received is null then 'Have the model report its usage, or record the agent with tokenizer=.'
+        when tokens is not null then 'Declare the window that the server really has.'
+        else 'Only a tokenizer can tell, and an import has none: record with tokenizer=.'
     end as remedy,
+    fix,
+    case fix
+        when 'leave_room_for_the_reply' then received + output_tokens
+        when 'stay_in_the_real_window' then most_received
+        when 'give_the_server_the_window' then given_window
+    end as amount,
     true as stops_gate
-from stg_delivery
-where delivery is not null
+from problems

@@ -3,7 +3,12 @@
 -- severity: error
 -- meaning: The history passed the trigger and was not summarised.
 -- not applicable: no trigger was declared
-with measured as (
+with thresholds as (
+    -- A harness counts in its own way, so a history may pass the trigger by this much.
+    select 1.1 as trigger_slack
+),
+
+measured as (
     select
         stg_delivery.*,
         trace_runs.trigger * stg_delivery.context_window as trigger_tokens,
@@ -20,7 +25,7 @@ with measured as (
         if(
             stg_delivery.prompt_held = 'whole',
             history_share * if(stg_delivery.token_source = 'tokenizer', stg_delivery.sent_tokens, at_least),
-            least(at_least, 0.7 * least(stg_delivery.fine, stg_delivery.coarse))
+            least(at_least, stg_delivery.least_held)
         ) as least_history,
         if(stg_delivery.prompt_held = 'whole', history_share, 1) * at_most as most_history,
         stg_compactions.outcome,
@@ -37,12 +42,13 @@ judged as (
         case
             when effective then 'passed'
             when context_window is null or (outcome is not null and effective is null) then 'unknown'
-            when least_history > 1.1 * trigger_tokens or at_least > context_window then 'failed'
+            when least_history > trigger_slack * trigger_tokens or at_least > context_window then 'failed'
             when delivery = 'cut' and sent_tokens > context_window then 'failed'
-            when most_history <= 1.1 * trigger_tokens then 'passed'
+            when most_history <= trigger_slack * trigger_tokens then 'passed'
             else 'unknown'
         end as result
     from measured
+    cross join thresholds
 )
 
 select
@@ -69,12 +75,13 @@ select
         when result = 'passed' then null
         when context_window is null then 'Declare the window: window= in rotwatch.record, or --window on import.'
         when result = 'unknown' then 'Trace whole prompts with their summaries and usage, or record with tokenizer=.'
-        when outcome = 'written'
-            then 'A batch of parallel tool calls is never split: ask for fewer at once, lower keep, or offload results.'
-        when outcome is not null then 'Mend the summary first: see this run''s other findings.'
-        else format(
-                'Give SummarizationMiddleware trigger=("tokens", {}) and a token_counter that matches the model.',
-                trigger_tokens::bigint
-            )
-    end as remedy
+        when outcome = 'written' then 'Have the summary replace tool results too, or ask for fewer of them at once.'
+        when outcome is not null then 'Fix the summary first: see this run''s other findings.'
+        else 'Have the agent summarise at {amount} tokens, counted as the model counts them.'
+    end as remedy,
+    case
+        when result = 'failed' and outcome = 'written' then 'summarise_more'
+        when result = 'failed' and outcome is null then 'set_a_summary_trigger'
+    end as fix,
+    trigger_tokens::bigint as amount
 from judged

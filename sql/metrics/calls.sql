@@ -1,4 +1,4 @@
--- One row per model call. The last six token columns split `sent_tokens` by estimate.
+-- One row per model call. The six columns from `schema_tokens` on split `sent_tokens` by estimate.
 -- Public.
 with rated as (
     select
@@ -41,6 +41,7 @@ select
     round(summary_fine * history_rate)::bigint as summary_tokens,
     round((history_fine - summary_fine - reply_fine - result_fine) * history_rate)::bigint as user_tokens,
     round(reply_fine * history_rate)::bigint as reply_tokens,
-    round(result_fine * history_rate)::bigint as result_tokens
+    round(result_fine * history_rate)::bigint as result_tokens,
+    overflow_rule
 from rated
 order by run_id, call

@@ -1,13 +1,14 @@
--- One row per declared fact of a run with an answered main call: where it stood at the last such call.
+-- One row per declared fact of a run with an answered main call: where it stood in the last main prompt sent.
 -- Public.
 with final_calls as (
     select *
     from stg_delivery
-    where role = 'main' and status = 'answered'
+    where role = 'main' and status != 'carried'
     qualify row_number() over (partition by run_id order by call desc) = 1
+        and bool_or(status = 'answered') over (partition by run_id)
 ),
 
--- Ollama drops the oldest messages, so a message is cut if it begins within the tokens that went missing.
+-- A message is cut if its middle lies within the tokens that went missing. A shift discards half of the window.
 final_prompts as (
     select
         run_id,
@@ -15,10 +16,14 @@ final_prompts as (
         coalesce(sum(stg_messages.fine * (not stg_messages.is_fixed)::int) over (
             partition by run_id order by prompts.position rows between unbounded preceding and 1 preceding
         ), 0) + stg_messages.fine / 2 as depth,
-        final_calls.delivery = 'cut' and not stg_messages.is_fixed and (
-            depth * final_calls.tokens_per_fine
-            < final_calls.sent_tokens - coalesce(final_calls.received, final_calls.context_window)
-        ) as is_cut
+        if(
+            final_calls.overflow_rule = 'reply_shifted_window',
+            final_calls.server_window / 2 - (final_calls.fine - final_calls.history_fine) * final_calls.tokens_per_fine,
+            final_calls.sent_tokens - coalesce(final_calls.received, final_calls.context_window)
+        ) / final_calls.tokens_per_fine as missing,
+        if(final_calls.long_prompt = 'cuts_middle', (final_calls.history_fine - missing) / 2, 0) as missing_from,
+        final_calls.delivery is not distinct from 'cut' and not stg_messages.is_fixed
+        and depth >= missing_from and depth < missing_from + missing as is_cut
     from prompts
     inner join final_calls using (run_id, conversation)
     inner join stg_messages using (run_id, message)

@@ -16,17 +16,42 @@ with placed as (
     from stg_grouped_calls
     inner join conversations using (run_id, conversation)
     window in_conversation as (partition by run_id, conversation order by stg_grouped_calls.call)
+),
+
+counted as (
+    select
+        *,
+        -- One call with more cached tokens than input shows that this provider leaves them out of every count.
+        bool_or(cached_tokens > input_tokens) over by_model as adds_cache,
+        -- A zero means that no count was made.
+        nullif(input_tokens + if(adds_cache, coalesce(cached_tokens, 0), 0), 0) as reported,
+        coalesce(model, '') = coalesce(main_model, model, '') as is_main_model
+    from placed
+    window by_model as (partition by run_id, provider, model)
+),
+
+windowed as (
+    select
+        counted.*,
+        trace_runs.context_window as declared_window,
+        coalesce(
+            max(counted.reported) filter (where coalesce(counted.server_tool_uses, 0) = 0)
+                over (partition by run_id, counted.model),
+            0
+        ) as largest_count
+    from counted
+    inner join trace_runs using (run_id)
 )
 
 select
-    placed.* exclude (main_model),
-    sum(placed.is_step::int) over (partition by run_id, placed.conversation order by placed.call)::bigint as step,
+    * exclude (main_model, adds_cache, is_main_model, declared_window, largest_count),
+    sum(is_step::int) over (partition by run_id, conversation order by call)::bigint as step,
+    -- The window that the user gave. The declared one is the main model's, so another may prove to have its own.
     case
-        when coalesce(placed.model, '') = coalesce(placed.main_model, placed.model, '')
-            then coalesce(least(trace_runs.context_window, placed.model_window), placed.profile_window)
-        else coalesce(placed.model_window, placed.profile_window, trace_runs.context_window)
-    end as context_window,
-    -- Some providers leave cached tokens out of the count, and a zero means that none was made.
-    nullif(placed.input_tokens + if(placed.cached_tokens > placed.input_tokens, placed.cached_tokens, 0), 0) as reported
-from placed
-inner join trace_runs using (run_id)
+        when is_main_model then least(declared_window, model_window)
+        when model_window is not null then model_window
+        when profile_window is null or largest_count <= declared_window then declared_window
+    end as given_window,
+    -- A profile is only a default, and a count above it shows that it is wrong.
+    coalesce(given_window, if(largest_count <= profile_window, profile_window, null)) as context_window
+from windowed

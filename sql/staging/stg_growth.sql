@@ -1,14 +1,47 @@
--- One row per model call: how its prompt and its reported count changed since the last call with a count.
-with calls_with_sizes as (
+-- One row per model call: how its prompt and its count changed since the last call with a count.
+with thresholds as (
     select
-        stg_calls.*,
-        stg_prompt_sizes.* exclude (run_id, conversation, call),
-        sum(coalesce(stg_calls.reasoning_tokens, 0) + coalesce(length(trace_messages.reasoning), 0))
-            over (partition by stg_calls.run_id, stg_calls.conversation order by stg_calls.call)
-        > 0 as has_reasoned
-    from stg_calls
-    inner join stg_prompt_sizes using (run_id, conversation, call)
-    left join trace_messages on stg_calls.run_id = trace_messages.run_id and stg_calls.reply = trace_messages.message
+        -- Text this long must show in a count, as this share of its lower estimate at least.
+        12 as least_growth,
+        0.25 as least_counted_share,
+        -- What replaces a message may be estimated too high by this share of it.
+        0.5 as replacement_error,
+        -- A reply that counts as this much more than its text holds thinking that the trace does not.
+        2 as hidden_thinking_rate,
+        50 as hidden_thinking_slack
+),
+
+replied as (
+    select
+        stg_counts.*,
+        coalesce(
+            stg_counts.reasoning_tokens > 0 or replies.thinking > 0
+            or stg_counts.output_tokens > hidden_thinking_rate * replies.fine + hidden_thinking_slack,
+            false
+        ) as thought
+    from stg_counts
+    cross join thresholds
+    left join stg_message_sizes as replies on stg_counts.run_id = replies.run_id and stg_counts.reply = replies.message
+),
+
+summed as (
+    select
+        *,
+        bool_or(thought) over so_far as has_reasoned,
+        count_if(ran_server_tools) over so_far as server_tools_so_far,
+        -- Local servers keep only the thinking since the last question, and hosted ones may keep more.
+        coalesce(if(
+            long_prompt = 'refuses',
+            bool_or(thought) over (so_far rows between unbounded preceding and 1 preceding),
+            bool_or(thought) over (
+                partition by run_id, conversation, questions_so_far order by call
+                rows between unbounded preceding and 1 preceding
+            )
+        ), false) as may_count_thinking,
+        -- A rounded count stands still for a while, so growth is measured from where it last moved.
+        rounding > 0 and received is not distinct from lag(received) over so_far as repeats_a_block
+    from replied
+    window so_far as (partition by run_id, conversation order by call)
 ),
 
 paired as (
@@ -16,77 +49,54 @@ paired as (
         *,
         last_value(
             if(
-                reported is null,
+                received is null or repeats_a_block,
                 null,
                 struct_pack(
-                    reported,
-                    fine,
-                    coarse,
-                    tokens,
-                    messages,
-                    removed_so_far,
-                    attachments,
-                    questions_so_far,
-                    model,
-                    prompt_held
+                    received, fine, coarse, tokens, thinking, messages, removed_so_far, attachments, questions_so_far,
+                    server_tools_so_far, may_count_thinking, model, prompt_held, response_id
                 )
             ) ignore nulls
-        ) over earlier as previous
-    from calls_with_sizes
-    window earlier as (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding)
+        ) over (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding)
+            as previous
+    from summed
 ),
 
 compared as (
     select
-        * exclude (previous),
-        reported - previous.reported as added_reported,
+        paired.* exclude (previous),
+        received - previous.received as added_reported,
         fine - previous.fine as added_fine,
         coarse - previous.coarse as added_coarse,
         tokens - previous.tokens as added_tokens,
+        thinking - previous.thinking as added_thinking,
         messages - previous.messages as added_messages,
         removed_so_far - previous.removed_so_far as removed,
+        least(added_fine, added_coarse) - replacement_error * removed as surely_added,
+        -- Images and what a server's tools found are counted, and have no text to estimate.
+        attachments > previous.attachments or server_tools_so_far > previous.server_tools_so_far as added_unsized,
         coalesce(
-            previous.reported is not null
+            previous.received is not null
             and model is not distinct from previous.model
-            and 'part' not in (prompt_held, previous.prompt_held)
+            -- A history that the server holds is all of the earlier prompt, even if the trace lacks its start.
+            and ('part' not in (prompt_held, previous.prompt_held) or previous_response_id = previous.response_id)
             and attachments >= previous.attachments
-            and least(added_fine, added_coarse) >= removed / 2
+            and surely_added >= 0
             -- Providers strip earlier thinking when a new question arrives, so the count may then fall.
-            and not (has_reasoned and questions_so_far > previous.questions_so_far),
+            and not (previous.may_count_thinking and questions_so_far > previous.questions_so_far),
             false
         ) as only_grew,
         coalesce(
-            only_grew
-            and least(added_fine, added_coarse) >= 12
-            and added_reported < (least(added_fine, added_coarse) - removed / 2) / 4,
+            only_grew and least(added_fine, added_coarse) >= least_growth
+            and added_reported + rounding < least_counted_share * surely_added,
             false
-        ) as count_stalled,
-        -- A count about as small as what was added is of the uncached tokens only, if no window is that small.
-        coalesce(
-            (reported < 256 or reported <= 1.5 * greatest(added_fine, added_coarse) + 32)
-            and reported < greatest(
-                least(0.3 * context_window, 1024), 0.45 * max(reported) over (partition by run_id, conversation)
-            ),
-            false
-        ) as count_is_small
+        ) as stalled
     from paired
-),
-
-screened as (
-    select
-        *,
-        count_is_small and turn > 1 and bool_or(count_stalled and count_is_small) over whole_conversation
-        and 3 * count_if(only_grew and count_is_small) over whole_conversation
-        > 2 * count_if(only_grew) over whole_conversation as count_is_partial
-    from compared
-    window whole_conversation as (partition by run_id, conversation)
+    cross join thresholds
 )
 
 select
-    * exclude (count_stalled, count_is_small, count_is_partial),
-    if(count_is_partial, null, reported) as received,
-    count_stalled and not count_is_partial as stalled,
+    *,
     -- Counts can be carried forward only within a stretch of calls in which the prompt just grew.
-    count_if(not only_grew and (reported is not null or removed > 0))
+    count_if(not only_grew and (received is not null or removed > 0))
         over (partition by run_id, conversation order by call) as growth_stretch
-from screened
+from compared

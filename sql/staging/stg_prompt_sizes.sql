@@ -3,11 +3,11 @@
 with stretches as (
     select
         prompts.*,
-        stg_messages.* exclude (run_id, message, text, tool_calls),
+        stg_message_sizes.* exclude (run_id, message),
         opening.turn as first_turn,
         closing.turn as last_turn
     from prompts
-    inner join stg_messages using (run_id, message)
+    inner join stg_message_sizes using (run_id, message)
     inner join stg_calls as opening on prompts.run_id = opening.run_id and prompts.first_call = opening.call
     inner join stg_calls as closing on prompts.run_id = closing.run_id and prompts.last_call = closing.call
 ),
@@ -42,6 +42,8 @@ changes as (
         sum(copies * tokens) as tokens,
         sum(copies * attachments) as attachments,
         sum(copies * padding) as padding,
+        sum(copies * thinking) as thinking,
+        sum(copies * other_script) as other_script,
         sum(copies * is_fixed::int) as fixed_messages,
         sum(copies * fine * (role = 'tools')::int) as schema_fine,
         sum(copies * coarse * (role = 'tools')::int) as schema_coarse,
@@ -70,6 +72,8 @@ totals as (
         sum(changes.tokens) over so_far::double as tokens,
         sum(changes.attachments) over so_far::bigint as attachments,
         sum(changes.padding) over so_far::bigint as padding,
+        sum(changes.thinking) over so_far as thinking,
+        sum(changes.other_script) over so_far as other_script,
         sum(changes.schema_fine) over so_far as schema_fine,
         sum(changes.schema_coarse) over so_far as schema_coarse,
         sum(changes.schema_tokens) over so_far::double as schema_tokens,

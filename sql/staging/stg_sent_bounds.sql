@@ -1,115 +1,160 @@
 -- One row per model call, with the least, likeliest and most tokens that it can have sent.
 -- Each estimate is scaled by how the provider counted the run's earlier growth, and is added to the count of the
 -- last call that arrived whole (the anchor). So only what was added since has to be estimated.
-with marked as (
+with thresholds as (
     select
-        *,
+        -- How far a provider's count may lie from the tokenizer's.
+        0.9 as tokenizer_floor,
+        1.02 as tokenizer_ceiling,
+        -- The margin of an estimate that no count has scaled, and the widest of any.
+        0.3 as unscaled_margin,
+        0.6 as widest_margin,
+        -- The margin of a scaled one adds up from these.
+        0.02 as least_margin,
+        2 as deviations,
+        0.2 as one_sample_margin,
+        0.25 as other_text_margin,
+        -- Text is of another kind if its two estimates stand this much further apart or closer than the samples' do.
+        0.15 as other_text_gap,
+        -- So many times a usual step is much more text.
+        3 as large_step,
+        -- Less text than this says nothing about a rate.
+        100 as least_sample,
+        -- A higher rate was learnt from padding, and says nothing of other text.
+        1.5 as highest_text_rate,
+        -- However much thinking came with the samples, this share of their count was text.
+        0.25 as least_text_share,
+        -- A prompt with no more history than this is a conversation's opening.
+        300 as opening_history,
+        -- What a chat template adds to each message and to a prompt, and what it adds to the schemas as a share.
+        4 as usual_framing,
+        20 as most_framing,
+        60 as most_preamble,
+        0.2 as most_schema_framing,
+        1500 as most_per_attachment
+),
+
+marked as (
+    select
+        stg_growth.*,
         coalesce(
-            stalled
-            or coalesce(0.9 * (tokens - schema_tokens), 0.7 * least(fine - schema_fine, coarse - schema_coarse))
-            > context_window and coalesce(received, 0) <= context_window,
-            false
+            tokenizer_floor * (tokens - schema_tokens),
+            (1 - unscaled_margin) * least(fine - schema_fine, coarse - schema_coarse)
+        ) as least_held,
+        coalesce(
+            stalled or least_held > given_window and coalesce(received, 0) <= given_window and not server_edited, false
         ) as surely_cut
     from stg_growth
+    cross join thresholds
 ),
 
 screened as (
     select
         *,
+        struct_pack(received, fine, coarse, tokens, messages, padding, thinking, other_script) as measures,
         coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
         -- The first cut may drop too little to show, so the call before a sure one makes a poor anchor.
         as_large_as_a_cut or (only_grew and coalesce(lead(surely_cut) over by_model, false)) as may_be_cut,
-        only_grew and received is not null and added_fine > 0 and added_coarse > 0 and not as_large_as_a_cut as calibrates
+        only_grew and received is not null and added_fine > 0 and added_coarse > 0
+        and not (as_large_as_a_cut or added_unsized or repeats_a_block) as calibrates
     from marked
     window by_model as (partition by run_id, conversation, model order by call)
 ),
 
 calibrated as (
     select
-        *,
+        screened.*,
         count_if(calibrates) over earlier as samples,
         sum(added_fine) filter (where calibrates) over earlier as sampled_fine,
         sum(added_coarse) filter (where calibrates) over earlier as sampled_coarse,
         sum(added_tokens) filter (where calibrates) over earlier as sampled_tokens,
+        sum(added_thinking) filter (where calibrates) over earlier as sampled_thinking,
         sum(added_messages) filter (where calibrates) over earlier as sampled_messages,
         sum(added_reported) filter (where calibrates) over earlier as sampled_reported,
         sum(added_reported ** 2 / added_fine) filter (where calibrates) over earlier as sampled_squares,
         max(received) over (partition by run_id, model, context_window) as most_received,
         max(received) over (partition by run_id, conversation, model, context_window) as most_received_here,
         last_value(
-            if(received is null or may_be_cut, null, struct_pack(received, fine, coarse, tokens, messages, padding))
-            ignore nulls
-        )
-            over (partition by run_id, conversation, growth_stretch order by call rows between unbounded preceding and 1 preceding)
-            as recent,
+            if(received is null or may_be_cut, null, measures) ignore nulls
+        ) over (
+            partition by run_id, conversation, growth_stretch order by call
+            rows between unbounded preceding and 1 preceding
+        ) as recent,
         -- After a compaction the nearest known count is the one from before there was any history.
         last_value(
             if(
-                received is null or as_large_as_a_cut or history_fine > 300 or prompt_held != 'whole',
+                received is null or as_large_as_a_cut or history_fine > opening_history or prompt_held != 'whole',
                 null,
-                struct_pack(received, fine, coarse, tokens, messages, padding)
+                measures
             ) ignore nulls
         ) over (
             partition by run_id, conversation, model, schema_fine order by call
             rows between unbounded preceding and 1 preceding
         ) as opening
     from screened
+    cross join thresholds
     window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
 ),
 
 anchored as (
     select
-        *,
+        calibrated.*,
         case
             when recent.received is not null then recent
-            when prompt_held = 'whole' and attachments = 0 and least(fine - opening.fine, coarse - opening.coarse) > 100
-                then opening
+            when prompt_held = 'whole' and attachments = 0
+                and least(fine - opening.fine, coarse - opening.coarse) > least_sample then opening
         end as anchor
     from calibrated
+    cross join thresholds
 ),
 
 scaled as (
     select
-        *,
+        anchored.*,
         anchor.received is not null as is_anchored,
         -- Thinking that was counted as the prompt grew may be stripped by now.
-        coalesce(sampled_fine >= 100 and sampled_reported > 0, false)
+        coalesce(sampled_fine >= least_sample and sampled_reported > deviations * rounding, false)
         and not (has_reasoned and recent.received is null) as is_calibrated,
         coalesce(anchor.received, 0) as base,
         fine - coalesce(anchor.fine, 0) as new_fine,
         coarse - coalesce(anchor.coarse, 0) as new_coarse,
         tokens - coalesce(anchor.tokens, 0) as new_tokens,
         messages - coalesce(anchor.messages, 0) as new_messages,
+        other_script - coalesce(anchor.other_script, 0) as new_other_script,
         if(is_calibrated, sampled_reported / sampled_fine, 1) as fine_rate,
         if(is_calibrated, sampled_reported / sampled_coarse, 1) as coarse_rate,
-        abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > 0.15 as is_other_text,
+        abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > other_text_gap as is_other_text,
         -- A margin for scatter among the samples, for having few of them, and for much more text of another kind.
         if(
             is_calibrated,
             least(
-                0.6,
-                0.02 + 2 * sqrt(greatest(0, sampled_squares / sampled_fine - fine_rate ** 2)) / fine_rate
-                + 0.2 / samples + if(new_fine > 3 * sampled_fine / samples and is_other_text, 0.25, 0)
+                widest_margin,
+                least_margin + one_sample_margin / samples + rounding / sampled_reported
+                + deviations * sqrt(greatest(0, sampled_squares / sampled_fine - fine_rate ** 2)) / fine_rate
+                + if(new_fine > large_step * sampled_fine / samples and is_other_text, other_text_margin, 0)
             ),
-            0.3
+            unscaled_margin
         ) as margin,
-        -- What the chat template adds to each message.
-        least(greatest(coalesce((sampled_reported - sampled_tokens) / nullif(sampled_messages, 0), 4), 0), 20) as framing,
+        if(is_calibrated, greatest(least_text_share, 1 - greatest(sampled_thinking, 0) / sampled_reported), 1)
+            as text_share,
+        least(most_framing, greatest(
+            0, coalesce((sampled_reported - sampled_tokens) / nullif(sampled_messages, 0), usual_framing)
+        )) as framing,
         -- Below 1 if the tokenizer counts more than this provider does.
         least(1, if(is_calibrated, sampled_reported / nullif(sampled_tokens, 0), 1)) as tokenizer_rate,
         -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
         (not is_anchored)::int as without_schemas
     from anchored
+    cross join thresholds
 )
 
 select
-    * exclude (anchor, recent, opening),
-    base + coalesce(
-        0.9 * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
-        (1 - margin) * least(
+    scaled.* exclude (anchor, recent, opening, measures),
+    base - rounding + coalesce(
+        tokenizer_floor * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
+        (1 - margin) * text_share * least(
             fine_rate * (new_fine - without_schemas * schema_fine),
-            -- So high a rate was learnt from padding, and says nothing of other text.
-            if(is_other_text and fine_rate > 1.5, new_coarse - without_schemas * schema_coarse, null),
+            if(is_other_text and fine_rate > highest_text_rate, new_coarse - without_schemas * schema_coarse, null),
             coarse_rate * (new_coarse - without_schemas * schema_coarse)
         )
     ) as least_sent,
@@ -117,10 +162,13 @@ select
     case
         when prompt_held = 'whole' or is_anchored
             then
-                base + 1500 * without_schemas * attachments + coalesce(
-                    1.02 * new_tokens + (framing + 4) * new_messages + without_schemas * (60 + schema_tokens / 5),
+                base + rounding + most_per_attachment * without_schemas * attachments + coalesce(
+                    tokenizer_ceiling * new_tokens + (framing + usual_framing) * new_messages
+                    + without_schemas * (most_preamble + most_schema_framing * schema_tokens)
+                    + greatest(0, thinking - coalesce(anchor.thinking, thinking)),
                     (1 + margin) * greatest(fine_rate * new_fine, coarse_rate * new_coarse)
                     + if(is_calibrated, 0, padding - coalesce(anchor.padding, 0))
                 )
     end as most_sent
 from scaled
+cross join thresholds
