@@ -17,6 +17,8 @@ with thresholds as (
         -- A count this close to a round window is at a ceiling, and one below this share of a window is far from it.
         0.9 as ceiling_share,
         0.45 as far_below_share,
+        -- A window below this is a local server's or a budget, since hosted models take more.
+        100000 as hosted_window,
         -- So many stalls at about the highest count are a plateau.
         3 as plateau_calls,
         -- How far an estimate must be past the window, or a count past an estimate, to tell.
@@ -37,11 +39,15 @@ with thresholds as (
 
 measured as (
     select
-        stg_sent_bounds.*,
-        -- With no window given, the likeliest is the next power of two.
-        2 ** ceil(log2(greatest(coalesce(most_received, 0), smallest_window))) as round_window,
+        *,
+        -- With no window given, the likeliest is the next power of two, or the next length that models are known for.
+        least(
+            2 ** ceil(log2(greatest(coalesce(most_received, 0), smallest_window))),
+            list_min(list_filter(trained_lengths, lambda size: size >= most_received))
+        ) as round_window,
+        given_window is null or may_use_less and (model_window is null or round_window < model_window)
+            as window_in_doubt,
         coalesce(given_window, round_window) as assumed_window,
-        coalesce(context_window, round_window) as hoped_window,
         -- A declared window may be a budget below the one that the server was given.
         coalesce(model_window, given_window) as server_window,
         likely_sent - received as shortfall,
@@ -55,55 +61,62 @@ measured as (
         received <= max(received) over (
             partition by run_id, conversation, model order by call rows between unbounded preceding and 1 preceding
         ) as is_no_new_peak
-    from stg_sent_bounds
+    from stg_counts
+    inner join stg_growth using (run_id, call)
+    inner join stg_sent_bounds using (run_id, call)
     cross join thresholds
 ),
 
 shaped as (
     select
-        measured.*,
+        *,
         list_contains(half_window_extras, received - assumed_window // 2) as is_half_the_window,
         is_half_the_window or received > smallest_window / 2
         and list_bool_or(list_transform(half_window_extras, lambda extra: bit_count(received - extra) = 1))
             as is_half_a_window,
         -- A cut leaves less room than the last message dropped, or else leaves half of the window.
-        received + rounding + dropped_rate * largest_droppable >= full_share * assumed_window
+        received + rounding + dropped_rate * largest_drop >= full_share * assumed_window
         or is_half_the_window and greatest(most_sent, fine - history_fine + 2 * newest_message) > assumed_window
         or long_prompt = 'cuts_middle' and likely_sent > given_window as could_follow_a_cut,
         received > ceiling_share * round_window and round_window > smallest_window as is_at_a_ceiling,
         prompt_held != 'part' and received >= tiny_count as is_comparable
     from measured
-    cross join thresholds
 )
 
 select
-    shaped.*,
+    run_id,
+    call,
+    round_window,
+    server_window,
+    could_follow_a_cut,
+    is_at_a_ceiling,
 
     -- Signs of a cut.
     full_window = 'shifts' and filled > server_window and received <= server_window as reply_shifted,
     least_sent > given_window or as_large_as_a_cut and coalesce(shortfall, 1) > 0 as least_is_past_window,
     likely_sent > given_window and (is_exact and shortfall > exact_slack + rounding or next_is_cut and shortfall > least_cut / 2)
     or likely_sent > well_past * assumed_window and received < least_sent and could_follow_a_cut as likely_is_past_window,
-    is_half_a_window and likely_sent > likely_halved * received and most_sent > 2 * received as was_halved,
+    is_half_a_window and likely_known + unsampled_script > likely_halved * received and most_sent > 2 * received
+        as was_halved,
     is_comparable and least_sent - received > greatest(
         prompt_slack + message_slack * is_anchored::int * new_messages,
         if(tokens is null, estimate_slack, tokenizer_slack) * (least_sent - base)
     ) as count_is_too_low,
     -- Small results that arrive together are dropped until the window is just full. A whole prompt seldom lands there
     -- by chance, unless it is at the low estimate too.
-    likely_sent - fine_rate * new_other_script > far_past * given_window
+    long_prompt != 'refuses' and likely_sent > far_past * given_window
     and received > base + far_past * coarse_rate * new_coarse
     and newest_message between given_window - received and small_message_share * given_window as fills_window_exactly,
 
     -- Signs that leave it open.
     received > above_the_most * most_sent and is_anchored and tokens is null and not stalled
-    and received + least(largest_droppable, (1 - ceiling_share) * given_window) > given_window as estimate_is_no_bound,
+    and received + least(largest_drop, (1 - ceiling_share) * given_window) > given_window as estimate_is_no_bound,
     case
         when full_window = 'shifts' then server_window is null and filled > coalesce(context_window, greatest(round_window, default_window))
         when full_window is null then filled > (1 + telling_overshoot) * server_window
     end as reply_may_have_shifted,
-    if(given_window is null or may_use_less, likely_sent, least_sent) > round_window and shortfall > least_cut + rounding
-    and received + largest_droppable > round_window as may_have_met_a_smaller_window,
+    if(window_in_doubt, likely_sent, least_sent) > round_window and shortfall > least_cut + rounding
+    and received + largest_drop > round_window as may_have_met_a_smaller_window,
     is_comparable and received < least(least_sent, estimate_slack * likely_sent) as count_is_low,
     prompt_held = 'part' and is_at_a_ceiling and is_no_new_peak as count_hovers,
     -- A harness may trim what the trace does not show, such as schemas and reminders, and a count then falls once.
@@ -111,10 +124,16 @@ select
     and (received >= least_held or prompt_held != 'history') as hidden_part_may_have_shrunk,
 
     -- Signs of a whole prompt.
-    most_sent is null and received < far_below_share * context_window as is_far_below_window,
+    most_sent <= coalesce(context_window, round_window)
+    or most_sent is null and received < far_below_share * context_window as fits_window,
     is_exact and shortfall <= exact_slack * (1 + new_messages) + rounding
     or is_anchored and context_window is null and received >= least_sent as count_agrees,
     messages - fixed_messages > 1 and most_sent - received < least_cut as is_short_by_less_than_a_cut,
-    prompt_held != 'part' and received >= least_sent and not could_follow_a_cut as leaves_too_much_room
+    prompt_held != 'part' and received >= least_sent and not could_follow_a_cut as leaves_too_much_room,
+    -- What a local server that took a hosted model's name would report after a cut.
+    received < least_sent or prompt_held = 'whole' and if(
+        given_window < hosted_window,
+        could_follow_a_cut or received is null,
+        likely_sent > given_window or given_window is null and is_at_a_ceiling and may_have_met_a_smaller_window
+    ) as looks_like_a_local_cut
 from shaped
-cross join thresholds

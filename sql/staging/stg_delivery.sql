@@ -21,7 +21,7 @@ with ruled as (
             ('model_took_more', 'whole', most_sent <= most_received),
             ('count_hovers', 'unknown', count_hovers),
             ('window_may_be_smaller', 'unknown', may_have_met_a_smaller_window or count_is_low),
-            ('fits_window', 'whole', most_sent <= hoped_window or is_far_below_window),
+            ('fits_window', 'whole', fits_window),
             ('count_agrees', 'whole', count_agrees or is_short_by_less_than_a_cut),
             ('room_to_spare', 'whole', leaves_too_much_room),
             ('prompt_partly_held', 'unknown', most_sent is null),
@@ -29,24 +29,29 @@ with ruled as (
             ('window_filled_exactly', 'cut', fills_window_exactly),
             ('count_fits_a_cut_too', 'unknown', true)
         ], lambda rule: rule[3] and status = 'answered')[1] as first_rule
-    from stg_cut_signs
+    from stg_counts
+    inner join stg_growth using (run_id, call)
+    inner join stg_sent_bounds using (run_id, call)
+    inner join stg_cut_signs using (run_id, call)
 ),
 
 -- A service that refuses long prompts settles a doubt, if its counts bear out that it is one. This is the only use of
 -- a model's name, so a name can never turn a cut into a pass.
 settled as (
     select
-        * exclude (first_rule),
+        run_id,
+        call,
+        -- Hosted services report what they cached, and Ollama does not.
+        bool_or(cached_tokens > 0) over by_model as reports_cache,
         coalesce(
             first_rule[2] = 'unknown' and claims_to_refuse
             and count(reported) over by_model > 0 and not bool_or(first_rule[2] = 'cut') over by_model
             and case first_rule[1]
                 when 'prompt_not_in_trace' then false
                 when 'count_above_window' then prompt_held != 'whole'
-                when 'count_hovers' then bool_or(cached_tokens > 0) over by_model
-                when 'hidden_part_may_have_shrunk' then bool_or(cached_tokens > 0) over by_model or not is_at_a_ceiling
-                else (received < least_sent or prompt_held = 'whole' and shortfall > 0 and likely_sent > given_window)
-                    is not true
+                when 'count_hovers' then reports_cache
+                when 'hidden_part_may_have_shrunk' then reports_cache or not is_at_a_ceiling
+                else reports_cache or looks_like_a_local_cut is not true
             end,
             false
         ) as is_settled,
@@ -74,4 +79,8 @@ select
     end as sent_tokens,
     -- Turns the fine estimate of any part of this prompt into tokens.
     if(prompt_held = 'whole', sent_tokens / nullif(fine, 0), fine_rate) as tokens_per_fine
-from settled
+from stg_counts
+inner join stg_growth using (run_id, call)
+inner join stg_sent_bounds using (run_id, call)
+inner join stg_cut_signs using (run_id, call)
+inner join settled using (run_id, call)

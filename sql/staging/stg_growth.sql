@@ -52,8 +52,8 @@ paired as (
                 received is null or repeats_a_block,
                 null,
                 struct_pack(
-                    received, fine, coarse, tokens, thinking, messages, removed_so_far, attachments, questions_so_far,
-                    server_tools_so_far, may_count_thinking, model, prompt_held, response_id
+                    received, fine, coarse, tokens, thinking, other_script, messages, removed_so_far, attachments,
+                    questions_so_far, server_tools_so_far, may_count_thinking, model, prompt_held, response_id
                 )
             ) ignore nulls
         ) over (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding)
@@ -69,6 +69,7 @@ compared as (
         coarse - previous.coarse as added_coarse,
         tokens - previous.tokens as added_tokens,
         thinking - previous.thinking as added_thinking,
+        other_script - previous.other_script as added_other_script,
         messages - previous.messages as added_messages,
         removed_so_far - previous.removed_so_far as removed,
         least(added_fine, added_coarse) - replacement_error * removed as surely_added,
@@ -95,7 +96,20 @@ compared as (
 )
 
 select
-    *,
+    run_id,
+    call,
+    added_reported,
+    added_fine,
+    added_coarse,
+    added_tokens,
+    added_thinking,
+    added_other_script,
+    added_messages,
+    added_unsized,
+    has_reasoned,
+    repeats_a_block,
+    only_grew,
+    stalled,
     -- Counts can be carried forward only within a stretch of calls in which the prompt just grew.
     count_if(not only_grew and (received is not null or removed > 0))
         over (partition by run_id, conversation order by call) as growth_stretch

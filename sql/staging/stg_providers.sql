@@ -45,6 +45,7 @@ select
     behaviours.count_covers,
     behaviours.full_window,
     behaviours.default_window,
+    behaviours.trained_lengths,
     coalesce(behaviours.long_prompt, 'not known') as long_prompt,
     coalesce(behaviours.may_use_less, false) as may_use_less,
     -- A claim, since a local server can take both names. Only the counts can bear it out.

@@ -24,6 +24,15 @@ with thresholds as (
         1.5 as highest_text_rate,
         -- However much thinking came with the samples, this share of their count was text.
         0.25 as least_text_share,
+        -- Until the samples hold another script, its tokens as a share of its fine estimate: the least, the usual
+        -- and the most that is likely. Its coarse estimate is the last share.
+        0.12 as least_script_rate,
+        0.5 as usual_script_rate,
+        0.75 as high_script_rate,
+        0.2 as coarse_script_rate,
+        -- A script below this share of a text is a few symbols, and samples need this part of its share to cover it.
+        0.1 as least_script_share,
+        0.5 as script_coverage,
         -- A prompt with no more history than this is a conversation's opening.
         300 as opening_history,
         -- What a chat template adds to each message and to a prompt, and what it adds to the schemas as a share.
@@ -36,7 +45,8 @@ with thresholds as (
 
 marked as (
     select
-        stg_growth.*,
+        stg_counts.*,
+        stg_growth.* exclude (run_id, call),
         coalesce(
             tokenizer_floor * (tokens - schema_tokens),
             (1 - unscaled_margin) * least(fine - schema_fine, coarse - schema_coarse)
@@ -44,7 +54,8 @@ marked as (
         coalesce(
             stalled or least_held > given_window and coalesce(received, 0) <= given_window and not server_edited, false
         ) as surely_cut
-    from stg_growth
+    from stg_counts
+    inner join stg_growth using (run_id, call)
     cross join thresholds
 ),
 
@@ -69,6 +80,7 @@ calibrated as (
         sum(added_coarse) filter (where calibrates) over earlier as sampled_coarse,
         sum(added_tokens) filter (where calibrates) over earlier as sampled_tokens,
         sum(added_thinking) filter (where calibrates) over earlier as sampled_thinking,
+        sum(added_other_script) filter (where calibrates) over earlier as sampled_other_script,
         sum(added_messages) filter (where calibrates) over earlier as sampled_messages,
         sum(added_reported) filter (where calibrates) over earlier as sampled_reported,
         sum(added_reported ** 2 / added_fine) filter (where calibrates) over earlier as sampled_squares,
@@ -123,6 +135,15 @@ scaled as (
         other_script - coalesce(anchor.other_script, 0) as new_other_script,
         if(is_calibrated, sampled_reported / sampled_fine, 1) as fine_rate,
         if(is_calibrated, sampled_reported / sampled_coarse, 1) as coarse_rate,
+        if(is_calibrated, sampled_other_script / sampled_fine, 0) as sampled_script_share,
+        if(
+            tokens is null
+            and new_other_script > new_fine * greatest(least_script_share, sampled_script_share / script_coverage),
+            greatest(new_other_script, 0),
+            0
+        ) as unsampled_script,
+        new_fine - unsampled_script as known_fine,
+        new_coarse - coarse_script_rate * unsampled_script as known_coarse,
         abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > other_text_gap as is_other_text,
         -- A margin for scatter among the samples, for having few of them, and for much more text of another kind.
         if(
@@ -149,16 +170,41 @@ scaled as (
 )
 
 select
-    scaled.* exclude (anchor, recent, opening, measures),
+    run_id,
+    call,
+    least_held,
+    surely_cut,
+    as_large_as_a_cut,
+    most_received,
+    most_received_here,
+    is_anchored,
+    base,
+    new_coarse,
+    new_messages,
+    unsampled_script,
+    fine_rate,
+    coarse_rate,
     base - rounding + coalesce(
         tokenizer_floor * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
-        (1 - margin) * text_share * least(
-            fine_rate * (new_fine - without_schemas * schema_fine),
-            if(is_other_text and fine_rate > highest_text_rate, new_coarse - without_schemas * schema_coarse, null),
-            coarse_rate * (new_coarse - without_schemas * schema_coarse)
+        least_script_rate * unsampled_script + (1 - margin) * text_share * least(
+            fine_rate * (known_fine - without_schemas * schema_fine),
+            if(is_other_text and fine_rate > highest_text_rate, known_coarse - without_schemas * schema_coarse, null),
+            coarse_rate * (known_coarse - without_schemas * schema_coarse)
         )
     ) as least_sent,
-    base + coalesce(tokenizer_rate * new_tokens + framing * new_messages, fine_rate * new_fine) as likely_sent,
+    base + coalesce(tokenizer_rate * new_tokens + framing * new_messages, fine_rate * known_fine) as likely_known,
+    -- Only the count can say how a tokenizer takes a new script.
+    likely_known + if(
+        received is null or as_large_as_a_cut,
+        usual_script_rate * unsampled_script,
+        least(greatest(received - likely_known, least_script_rate * unsampled_script), high_script_rate * unsampled_script)
+    ) as likely_sent,
+    -- The largest message that a cut could have dropped.
+    largest_droppable * if(
+        other_script > least_script_share * fine,
+        1 - other_script / fine * (1 - if(sampled_script_share > script_coverage, fine_rate, usual_script_rate)),
+        1
+    ) as largest_drop,
     case
         when prompt_held = 'whole' or is_anchored
             then
@@ -166,7 +212,12 @@ select
                     tokenizer_ceiling * new_tokens + (framing + usual_framing) * new_messages
                     + without_schemas * (most_preamble + most_schema_framing * schema_tokens)
                     + greatest(0, thinking - coalesce(anchor.thinking, thinking)),
-                    (1 + margin) * greatest(fine_rate * new_fine, coarse_rate * new_coarse)
+                    (1 + margin) * greatest(
+                        fine_rate * new_fine,
+                        coarse_rate * known_coarse + unsampled_script,
+                        -- A rate that was learnt on another script says nothing of figures.
+                        if(sampled_script_share > script_coverage, new_fine - new_other_script, null)
+                    )
                     + if(is_calibrated, 0, padding - coalesce(anchor.padding, 0))
                 )
     end as most_sent

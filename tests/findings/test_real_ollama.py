@@ -1,4 +1,8 @@
-"""`overflow` against Ollama's own word: with `"truncate": false` it answers 400 exactly when it would have cut."""
+"""`overflow` against Ollama's own word.
+
+With `"truncate": false` it answers 400 exactly when it would have cut the prompt. With `"shift": false` it ends the
+reply where it would have discarded the start of the prompt.
+"""
 
 import json
 
@@ -69,3 +73,23 @@ def test_overflow_agrees_with_ollama_on_every_call(server, tmp_path, with_tools)
     query = "select arm, list(overflowed order by call) from calls join runs using (run_id) group by arm"
     assert dict(db.sql(query).fetchall()) == {"tokenizer": truth, "counts only": truth}
     assert db.sql("select max(reported_tokens) <= ? from calls", params=[WINDOW]).fetchall() == [(True,)]
+
+
+def test_a_shift_in_mid_reply_agrees_with_ollama(server, tmp_path):
+    question = "Continue this list without end. " + " ".join(f"{number}," for number in range(1, 61))
+    options = {"num_ctx": 256, "num_thread": 1, "temperature": 0}
+
+    def without_shifting(limit):
+        messages = [{"role": "user", "content": question}]
+        body = {"model": server.model, "messages": messages, "options": options | {"num_predict": limit}}
+        return httpx.post(f"{server.host}/api/chat", json=body | {"shift": False, "stream": False}, timeout=600).json()
+
+    # The longest reply that the server can write while it keeps the whole prompt.
+    longest = without_shifting(100)["eval_count"]
+    assert 2 < longest < 20
+    limits = [longest - 2, longest, longest + 1, longest + 6]
+    for limit in limits:
+        with rotwatch.record(tmp_path):
+            ChatOllama(model=server.model, base_url=server.host, num_predict=limit, **options).invoke(question)
+    query = "select output_tokens, overflow_rule = 'reply_shifted_window', overflowed from calls order by 1"
+    assert rotwatch.connect(tmp_path).sql(query).fetchall() == [(n, n > longest, n > longest) for n in limits]
