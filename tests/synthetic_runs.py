@@ -5,6 +5,7 @@ import pyarrow as pa
 from agents import TASK, readings, text_tokens
 from rotwatch.judge.engine import compute, new_database
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import SCHEMAS
 
@@ -50,14 +51,14 @@ def run(prompts, count=size, *, window=None, at=None, header=None, **columns):
 
 def tables_of(name, header, calls):
     builder = RunBuilder({"run_id": name, "batch": "b", "status": "finished", **header})
-    conversations = {}
-    for prompt, columns in calls:
-        columns = {"status": "answered", **columns}
-        role = columns.pop("role", "main")
-        if role not in conversations:
-            conversations[role] = builder.add("conversations", role=role)
-        columns |= {key: builder.message(value) for key, value in columns.items() if isinstance(value, Message)}
-        builder.call(conversations[role], [builder.message(message) for message in prompt], **columns)
+    threads = {}
+    for prompt, given in calls:
+        columns = dict(given)
+        agent, purpose, reply = (columns.pop(key, None) for key in ("agent", "purpose", "reply"))
+        if agent not in threads:
+            threads[agent] = builder.scope(Scope("thread", agent=agent))
+        numbers = [builder.message(message) for message in prompt]
+        builder.call(Call(threads[agent], numbers, columns, purpose=purpose), Reply(reply, {}))
     return builder.tables()
 
 

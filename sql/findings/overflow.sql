@@ -46,7 +46,7 @@ select
         when overflow_rule = 'count_above_window'
             then format('The provider reported {:,} tokens, more than the window of {:,}.', received, context_window)
         when prompt_is_unseen
-            then format('The count rose to {:,} tokens, and the trace holds about {:,} of them.', reported, fine::bigint)
+            then format('The provider counted {:,} tokens, and the trace holds about {:,}.', reported, fine::bigint)
         when most_sent is null then 'The trace lacks part of the prompt, so a cut cannot be ruled out.'
         else concat(
                 format('Between {:,} and {:,} tokens were sent', least_sent::bigint, most_sent::bigint),

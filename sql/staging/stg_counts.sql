@@ -17,7 +17,7 @@ with thresholds as (
         0.25 as least_counted_share,
         -- What a tool on the server adds to a count, at least.
         500 as least_round,
-        [1024, 1000, 512, 500, 256, 128, 100, 64, 50, 32, 16, 10, 1] as block_sizes
+        [1024, 1000, 512, 500, 256, 128, 100, 64, 50, 32, 16, 10] as block_sizes
 ),
 
 joined as (
@@ -27,7 +27,7 @@ joined as (
         stg_providers.* exclude (run_id, call),
         stg_unseen_prompts.call is not null as prompt_is_unseen,
         stg_calls.server_summary is not null or coalesce(stg_calls.server_cleared, 0) > 0 as server_edited,
-        coalesce(stg_calls.server_tool_uses, 0) > 0 and count_covers is distinct from 'prompt' as sums_rounds,
+        coalesce(stg_calls.server_tool_uses, 0) > 0 and coalesce(count_covers, '') != 'prompt' as sums_rounds,
         if(server_edited or sums_rounds, null, stg_calls.reported) as counted
     from stg_calls
     inner join stg_prompt_sizes using (run_id, conversation, call)
@@ -84,7 +84,8 @@ partial as (
         coalesce(
             is_only_the_new_part and bool_or(fell_behind and is_small) over everywhere and (
                 bool_or(rebounds) over everywhere
-                or is_small and count_if(grew and is_small) over everywhere > most_calls * count_if(grew) over everywhere
+                or is_small
+                and count_if(grew and is_small) over everywhere > most_calls * count_if(grew) over everywhere
             ),
             false
         ) as leaves_out_cache,
@@ -94,15 +95,22 @@ partial as (
     window everywhere as (partition by run_id, conversation)
 ),
 
+blocks_tried as (
+    select unnest(block_sizes) as size
+    from thresholds
+),
+
 blocks as (
     select
         run_id,
         model,
-        list_reduce(list(distinct counted), lambda divisor, n: gcd(divisor, n)) as divisor
+        size as block
     from joined
+    cross join blocks_tried
     where counted is not null
-    group by run_id, model
-    having count(*) > 1
+    group by run_id, model, size
+    having count(*) > 1 and max(counted % size) = 0
+    qualify size = max(size) over (partition by run_id, model)
 )
 
 select
@@ -110,8 +118,7 @@ select
     if(partial.leaves_out_cache or partial.is_spike, null, joined.counted) as received,
     coalesce(joined.server_tool_uses, 0) > 0 or coalesce(partial.is_spike, false) as ran_server_tools,
     -- How far a count can be off, where the provider rounds all of them to blocks.
-    coalesce(list_filter(block_sizes, lambda size: blocks.divisor % size = 0)[1] - 1, 0) as rounding
+    coalesce(blocks.block - 1, 0) as rounding
 from joined
-cross join thresholds
 left join partial using (run_id, call)
 left join blocks on joined.run_id = blocks.run_id and joined.model is not distinct from blocks.model

@@ -7,6 +7,8 @@ with thresholds as (
         256 as tiny_count,
         -- Ollama cuts one over-long message to half the window and this many tokens, the more with a start token.
         [2, 3] as half_window_extras,
+        -- No tokenizer counts this many times the fine estimate.
+        3 as densest_rate,
         -- The last token of a reply is never read back, so it needs no room.
         1 as unread_reply_tokens,
         -- A server that is not known to shift is in doubt once a reply runs this share past the window.
@@ -56,8 +58,8 @@ measured as (
         -- Dropping starts with the oldest message. A cut in the middle can be of any size.
         if(long_prompt = 'cuts_middle', 0, oldest_message) as least_cut,
         lead(surely_cut) over (partition by run_id, conversation, growth_stretch order by call) as next_is_cut,
-        count_if(stalled and received > ceiling_share * most_received_here)
-            over (partition by run_id, conversation, growth_stretch) >= plateau_calls as on_a_plateau,
+        plateau_calls <= count_if(stalled and received > ceiling_share * most_received_here)
+            over (partition by run_id, conversation, growth_stretch) as on_a_plateau,
         received <= max(received) over (
             partition by run_id, conversation, model order by call rows between unbounded preceding and 1 preceding
         ) as is_no_new_peak
@@ -70,13 +72,15 @@ measured as (
 shaped as (
     select
         *,
-        list_contains(half_window_extras, received - assumed_window // 2) as is_half_the_window,
-        is_half_the_window or received > smallest_window / 2
+        -- Only a message that does not fit by itself is halved, so other counts land on half a window by chance.
+        fine - history_fine + padding + densest_rate * newest_message > 2 * received as could_be_halved,
+        could_be_halved and list_contains(half_window_extras, received - assumed_window // 2) as is_half_the_window,
+        is_half_the_window or could_be_halved and received > smallest_window / 2
         and list_bool_or(list_transform(half_window_extras, lambda extra: bit_count(received - extra) = 1))
             as is_half_a_window,
         -- A cut leaves less room than the last message dropped, or else leaves half of the window.
         received + rounding + dropped_rate * largest_drop >= full_share * assumed_window
-        or is_half_the_window and greatest(most_sent, fine - history_fine + 2 * newest_message) > assumed_window
+        or is_half_the_window
         or long_prompt = 'cuts_middle' and likely_sent > given_window as could_follow_a_cut,
         received > ceiling_share * round_window and round_window > smallest_window as is_at_a_ceiling,
         prompt_held != 'part' and received >= tiny_count as is_comparable
@@ -94,8 +98,10 @@ select
     -- Signs of a cut.
     full_window = 'shifts' and filled > server_window and received <= server_window as reply_shifted,
     least_sent > given_window or as_large_as_a_cut and coalesce(shortfall, 1) > 0 as least_is_past_window,
-    likely_sent > given_window and (is_exact and shortfall > exact_slack + rounding or next_is_cut and shortfall > least_cut / 2)
-    or likely_sent > well_past * assumed_window and received < least_sent and could_follow_a_cut as likely_is_past_window,
+    likely_sent > given_window and is_exact and shortfall > exact_slack + rounding
+    or likely_sent > given_window and next_is_cut and shortfall > least_cut / 2
+    or likely_sent > well_past * assumed_window and received < least_sent and could_follow_a_cut
+        as likely_is_past_window,
     is_half_a_window and likely_known + unsampled_script > likely_halved * received and most_sent > 2 * received
         as was_halved,
     is_comparable and least_sent - received > greatest(
@@ -112,7 +118,8 @@ select
     received > above_the_most * most_sent and is_anchored and tokens is null and not stalled
     and received + least(largest_drop, (1 - ceiling_share) * given_window) > given_window as estimate_is_no_bound,
     case
-        when full_window = 'shifts' then server_window is null and filled > coalesce(context_window, greatest(round_window, default_window))
+        when full_window = 'shifts'
+            then server_window is null and filled > coalesce(context_window, greatest(round_window, default_window))
         when full_window is null then filled > (1 + telling_overshoot) * server_window
     end as reply_may_have_shifted,
     if(window_in_doubt, likely_sent, least_sent) > round_window and shortfall > least_cut + rounding

@@ -65,10 +65,8 @@ select
     *,
     case
         when status = 'carried' then null
-        when received is not null and (
-            delivery = 'whole' or most_sent is null and delivery = 'unknown'
-            or overflow_rule in ('count_above_window', 'reply_shifted_window', 'reply_may_have_shifted')
-        ) then 'provider'
+        when received is not null and (delivery = 'whole' or most_sent is null and delivery = 'unknown') then 'provider'
+        when overflow_rule in ('count_above_window', 'reply_shifted_window', 'reply_may_have_shifted') then 'provider'
         when most_sent is null and coalesce(delivery, '') != 'cut' then null
         when tokens is not null then 'tokenizer'
         else 'estimate'

@@ -14,6 +14,7 @@ with thresholds as (
 replied as (
     select
         stg_counts.*,
+        thresholds.*,
         coalesce(
             stg_counts.reasoning_tokens > 0 or replies.thinking > 0
             or stg_counts.output_tokens > hidden_thinking_rate * replies.fine + hidden_thinking_slack,
@@ -39,7 +40,7 @@ summed as (
             )
         ), false) as may_count_thinking,
         -- A rounded count stands still for a while, so growth is measured from where it last moved.
-        rounding > 0 and received is not distinct from lag(received) over so_far as repeats_a_block
+        coalesce(rounding > 0 and received = lag(received) over so_far, false) as repeats_a_block
     from replied
     window so_far as (partition by run_id, conversation order by call)
 ),
@@ -63,7 +64,7 @@ paired as (
 
 compared as (
     select
-        paired.* exclude (previous),
+        *,
         received - previous.received as added_reported,
         fine - previous.fine as added_fine,
         coarse - previous.coarse as added_coarse,
@@ -92,7 +93,6 @@ compared as (
             false
         ) as stalled
     from paired
-    cross join thresholds
 )
 
 select

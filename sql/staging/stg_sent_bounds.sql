@@ -45,8 +45,7 @@ with thresholds as (
 
 marked as (
     select
-        stg_counts.*,
-        stg_growth.* exclude (run_id, call),
+        *,
         coalesce(
             tokenizer_floor * (tokens - schema_tokens),
             (1 - unscaled_margin) * least(fine - schema_fine, coarse - schema_coarse)
@@ -74,7 +73,7 @@ screened as (
 
 calibrated as (
     select
-        screened.*,
+        *,
         count_if(calibrates) over earlier as samples,
         sum(added_fine) filter (where calibrates) over earlier as sampled_fine,
         sum(added_coarse) filter (where calibrates) over earlier as sampled_coarse,
@@ -104,25 +103,23 @@ calibrated as (
             rows between unbounded preceding and 1 preceding
         ) as opening
     from screened
-    cross join thresholds
     window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
 ),
 
 anchored as (
     select
-        calibrated.*,
+        *,
         case
             when recent.received is not null then recent
             when prompt_held = 'whole' and attachments = 0
                 and least(fine - opening.fine, coarse - opening.coarse) > least_sample then opening
         end as anchor
     from calibrated
-    cross join thresholds
 ),
 
 scaled as (
     select
-        anchored.*,
+        *,
         anchor.received is not null as is_anchored,
         -- Thinking that was counted as the prompt grew may be stripped by now.
         coalesce(sampled_fine >= least_sample and sampled_reported > deviations * rounding, false)
@@ -166,7 +163,6 @@ scaled as (
         -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
         (not is_anchored)::int as without_schemas
     from anchored
-    cross join thresholds
 )
 
 select
@@ -197,7 +193,9 @@ select
     likely_known + if(
         received is null or as_large_as_a_cut,
         usual_script_rate * unsampled_script,
-        least(greatest(received - likely_known, least_script_rate * unsampled_script), high_script_rate * unsampled_script)
+        least(
+            greatest(received - likely_known, least_script_rate * unsampled_script), high_script_rate * unsampled_script
+        )
     ) as likely_sent,
     -- The largest message that a cut could have dropped.
     largest_droppable * if(
@@ -222,4 +220,3 @@ select
                 )
     end as most_sent
 from scaled
-cross join thresholds

@@ -47,4 +47,5 @@ select
     call
 from signs
 window series as (partition by run_id, model, role, agent)
-qualify is_far_larger and bool_or(shows_hidden_history) over series and bool_or(holds_more_history) over series is not true
+qualify is_far_larger and bool_or(shows_hidden_history) over series
+    and bool_or(holds_more_history) over series is not true

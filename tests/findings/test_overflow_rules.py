@@ -38,7 +38,7 @@ def less_at_the_end(prompts, tokens, hidden=0):
 
 
 def two_agents(first, second):
-    return first[0], first[1] + [(prompt, columns | {"role": "subagent"}) for prompt, columns in second[1]]
+    return first[0], first[1] + [(prompt, columns | {"agent": "second"}) for prompt, columns in second[1]]
 
 
 def question_only(counts, **columns):
@@ -141,11 +141,7 @@ HEALTHY = {
         at={2: {"server_tool_uses": 1}},
         **CLAUDE,
     ),
-    "a compaction counted before it": run(
-        [*LONG, [LONG[0][0], Message("user", PROSE)]],
-        [*map(size, LONG), size(LONG[-1]) + 300],
-        at={-1: {"server_summary": Message("user", PROSE)}},
-    ),
+    "a compaction counted before it": run(LONG, at={-1: {"reply": Message("assistant", "", server_summary=PROSE)}}),
     **{f"a cache cold every {n} calls": run(LONG, with_a_cache(LONG, n), window=8192) for n in (2, 3, 7)},
     **{f"blocks of {n}": run(SMALL_STEPS, in_blocks(size, n), window=8192) for n in (64, 256, 1000)},
     "thinking stripped in a chat": run(CHAT[0], stripped, at=CHAT[1], window=4096, **OLLAMA),
@@ -162,7 +158,7 @@ HEALTHY = {
     **{f"{name} {n}": made for name, text in OTHER_SCRIPTS.items() for n, made in enumerate(in_a_script(*text))},
 }
 CUT = {
-    "a summariser's reply shifts": run(SHORT[-1:], model_window=2048, output_tokens=900, role="summarizer", **OLLAMA),
+    "a summariser's reply shifts": run(SHORT[-1:], model_window=2048, output_tokens=900, purpose="summary", **OLLAMA),
     "a limit reached after a shift": run(SHORT, window=2048, output_tokens=900, finish_reason="length", **OLLAMA),
     "half the window and three": run(HUGE_LAST, dropping(4096, extra=3), window=4096, **OLLAMA),
     "num_ctx lowered": run(LONG, dropping(2048), model_window=32_768, **OLLAMA),
