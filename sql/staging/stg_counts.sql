@@ -20,19 +20,34 @@ with thresholds as (
         [1024, 1000, 512, 500, 256, 128, 100, 64, 50, 32, 16, 10] as block_sizes
 ),
 
+-- A server that has cleared results clears them from each longer prompt too, until the client shortens the history.
+clearings as (
+    select
+        run_id,
+        conversation,
+        stg_prompt_sizes.removed_so_far,
+        min(call) as first_call
+    from stg_calls
+    inner join stg_prompt_sizes using (run_id, conversation, call)
+    where stg_calls.server_cleared > 0
+    group by all
+),
+
 joined as (
     select
         stg_calls.* replace (if(stg_unseen_prompts.call is null, stg_calls.prompt_held, 'part') as prompt_held),
         stg_prompt_sizes.* exclude (run_id, conversation, call),
         stg_providers.* exclude (run_id, call),
         stg_unseen_prompts.call is not null as prompt_is_unseen,
-        stg_calls.server_summary is not null or coalesce(stg_calls.server_cleared, 0) > 0 as server_edited,
+        stg_calls.server_summary is not null or coalesce(stg_calls.call >= clearings.first_call, false)
+            as server_edited,
         coalesce(stg_calls.server_tool_uses, 0) > 0 and coalesce(count_covers, '') != 'prompt' as sums_rounds,
         if(server_edited or sums_rounds, null, stg_calls.reported) as counted
     from stg_calls
     inner join stg_prompt_sizes using (run_id, conversation, call)
     inner join stg_providers using (run_id, call)
     left join stg_unseen_prompts using (run_id, call)
+    left join clearings using (run_id, conversation, removed_so_far)
 ),
 
 steps as (

@@ -141,6 +141,9 @@ HEALTHY = {
         at={2: {"server_tool_uses": 1}},
         **CLAUDE,
     ),
+    "clearing announced only once": run(
+        LONG, [size(prompt) - 3000 * (n > 15) for n, prompt in enumerate(LONG)], at={16: {"server_cleared": 11}}
+    ),
     "a compaction counted before it": run(LONG, at={-1: {"reply": Message("assistant", "", server_summary=PROSE)}}),
     **{f"a cache cold every {n} calls": run(LONG, with_a_cache(LONG, n), window=8192) for n in (2, 3, 7)},
     **{f"blocks of {n}": run(SMALL_STEPS, in_blocks(size, n), window=8192) for n in (64, 256, 1000)},
