@@ -95,11 +95,9 @@ class Claude:
 class Codex:
     """Writes a Codex rollout."""
 
-    def __init__(self):
-        self.lines, self.total = [], 0
-        self.line(
-            "session_meta", id=str(uuid.uuid4()), model_provider="openai", base_instructions={"text": "Be brief."}
-        )
+    def __init__(self, **meta):
+        self.lines, self.total, self.id = [], 0, str(uuid.uuid4())
+        self.line("session_meta", id=self.id, model_provider="openai", base_instructions={"text": "Be brief."}, **meta)
         self.line("turn_context", model="gpt-5").line("event_msg", type="token_count", info=None)
 
     def line(self, kind, **payload):

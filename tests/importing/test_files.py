@@ -191,7 +191,7 @@ def test_any_odd_field_gives_a_run_or_a_message(tmp_path, sample, choice, value)
     holder[key] = value
     ledger = Ledger(Store(tmp_path / "store"), {})
     import_paths([written(tmp_path / "odd.jsonl", damaged)], ledger, tmp_path / "store")
-    assert ledger.tally.counts or ledger.outcome.problems
+    assert ledger.tally.counts or ledger.tally.problems
 
 
 @pytest.mark.parametrize(("kept_chars", "cut_trace"), [(10, 2), (80, 1)])
@@ -212,3 +212,37 @@ def test_parts_of_a_trace_imported_apart_stay_one_run_that_cannot_pass(store, tm
         assert "together" in reason
     assert fates(load(store, *parts)) == {"replaced": 1}
     assert live_runs(store, "incomplete") == [(None,)]
+
+
+def forks():
+    """A rollout, a fork from before its last turn, and a fork of that."""
+    parent = Codex().say("user", TASK).shell(900)
+    end = len(parent.lines)
+    parent.say("user", "Delete the module.").shell(1000)
+    child = Codex(history_base={"thread_id": parent.id, "end_ordinal_exclusive": end}).say("user", "Go on.").shell(950)
+    base = {"thread_id": child.id, "end_ordinal_exclusive": end + len(child.lines)}
+    return parent, child, Codex(history_base=base).say("user", "And on.").shell(990)
+
+
+def test_a_fork_is_incomplete_until_it_is_imported_with_its_parents(store, tmp_path):
+    parent, child, grandchild = forks()
+    folder = tmp_path / "sessions"
+    load(store, written(folder / "a.jsonl", grandchild.lines), written(folder / "b.jsonl", child.lines))
+    assert all(parent.id in reason for (reason,) in live_runs(store, "incomplete"))
+    with pa.output_stream(folder / f"rollout-{parent.id}.jsonl.zst", compression="zstd") as packed:
+        packed.write("".join(json.dumps(line) + "\n" for line in parent.lines).encode())
+    assert fates(load(store, folder)) == {"new": 1, "replaced": 2}
+    db = rotwatch.connect(store.path)
+    assert db.sql("select count(*) from calls").fetchall() == [(4,)]
+    assert db.sql("from checks where result in ('failed', 'unknown')").fetchall() == []
+    said = """select text from messages join runs using (run_id)
+        where role = 'user' and (metadata ->> 'session') = ? order by message"""
+    assert db.execute(said, [grandchild.id]).fetchall() == [(TASK,), ("Go on.",), ("And on.",)]
+
+
+def test_a_folders_unread_traces_are_named(store, tmp_path):
+    for name in ("runs.jsonl", "old.jsonl.xz", "collector.log"):
+        written(tmp_path / "export" / name, RUNS)
+    (tmp_path / "export" / "README.md").write_text("Last night's export.")
+    [note] = load(store, tmp_path / "export").notes
+    assert "2 file(s) look like traces and were not read, such as collector.log, old.jsonl.xz." in note

@@ -5,6 +5,7 @@ import pytest
 from importing.support import TASK, Claude, Codex, import_each, of_arm
 
 SUMMARY = "The user asked to rename the billing parser and mend its failing tests. It is in src/billing/parser.py."
+NEW_TASK = "Leave that, and write a deployment guide for the staging cluster."
 CODEX_OPENING = "Another language model started to solve this problem. Use this to assist with your own analysis:\n"
 
 
@@ -41,6 +42,24 @@ def with_preserved_messages():
     return session.compact(SUMMARY, preservedSegment=segment).reply()
 
 
+def snapshot(session, **parts):
+    return session.line("attachment", attachment={"type": "prompt_snapshot", **parts})
+
+
+def with_snapshots():
+    """The tools are written down only after the first call."""
+    session = snapshot(Claude().user(), systemPrompt=["You edit code.", "Be brief."]).read("src/billing/parser.py")
+    tool = {"name": "Read", "description": "Reads a file.", "schema": {"properties": {"file_path": {}}}}
+    return snapshot(session, systemPrompt=["You edit code.", "Be brief."], tools=[tool]).compact(SUMMARY).reply()
+
+
+def redirected_in_a_rejection():
+    session = working().reply({"type": "tool_use", "id": "edit", "name": "Edit", "input": {}})
+    words = f"The user turned this tool use down. To tell you how to proceed, the user said:\n{NEW_TASK}"
+    session.user([{"type": "tool_result", "tool_use_id": "edit", "content": words, "is_error": True}]).reply()
+    return session.compact("The user wants a deployment guide written for the staging cluster. None exists.").reply()
+
+
 def codex():
     return (
         Codex().say("user", "<environment_context>cwd</environment_context>").say("user", TASK).shell(900).shell(1000)
@@ -71,6 +90,8 @@ def db(tmp_path_factory):
         .reply(),
         "parallel": parallel_requests(),
         "rewound": rewound(),
+        "snapshots": with_snapshots(),
+        "redirected": redirected_in_a_rejection(),
         "sidechain": with_sidechain(),
         "preserved": with_preserved_messages(),
         "cleared": working().reply().line("system", **cleared).reply(),
@@ -157,3 +178,15 @@ def test_conversations(db, arm, conversations):
 
 def test_codex_states_its_window_and_its_task(db):
     assert of_arm(db, "codex_readable", "context_window, task", "runs") == [(50_000, TASK)]
+
+
+def test_the_system_prompt_and_tools_are_read_for_every_call(db):
+    sizes = of_arm(db, "snapshots", "system_tokens > 0, schema_tokens > 0", "calls")
+    assert sizes == [(True, True)] * 2
+    assert of_arm(db, "snapshots", "text", "messages", "role = 'system'") == [("You edit code.\n\nBe brief.",)]
+    assert of_arm(db, "snapshots", "kind", "findings") == []
+
+
+def test_words_inside_a_rejection_are_the_users(db):
+    assert (NEW_TASK,) in of_arm(db, "redirected", "text", "messages", "role = 'user'")
+    assert of_arm(db, "redirected", "result", "checks", "kind = 'task_lost'") == [("passed",)]

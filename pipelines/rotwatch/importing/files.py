@@ -4,42 +4,43 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 
 from rotwatch.adapters.fields import Record
-from rotwatch.adapters.spans import langsmith_runs, otel
 from rotwatch.adapters.transcripts import claude_code, codex
 from rotwatch.errors import RotwatchError
+from rotwatch.importing.faults import DAMAGED, WRONG_SHAPE, cause_of, noting_faults
 from rotwatch.importing.ledger import Ledger
 from rotwatch.importing.records import SUFFIXES, RecordFile
+from rotwatch.importing.rollouts import Rollouts
 from rotwatch.importing.spool import Spool
-from rotwatch.wording import in_brief
+from rotwatch.importing.traces import TREES, import_traces
 
 # In a transcript the file is the run. In the others a run is a trace, whose parts may be anywhere.
 _TRANSCRIPTS = {module.SOURCE: module for module in (codex, claude_code)}
-_TREES = {module.SOURCE: module for module in (langsmith_runs, otel)}
-_FORMATS = _TREES | _TRANSCRIPTS
+_FORMATS = TREES | _TRANSCRIPTS
 _RECORDS_TO_RECOGNISE = 50
 _ID = re.compile(r"[0-9a-f-]{16,}")
-_WRONG_SHAPE = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
-_DAMAGED = "a line of its file could not be read; mend or export the file again"
+_NAMED_LIKE_A_TRACE = re.compile(r"\.(?:jsonl?|ndjson|parquet)\b|\.(?:zip|tar|tgz)(?:\.\w+)?$", re.IGNORECASE)
+_OPENS_LIKE_A_TRACE = re.compile(
+    rb'\W{0,9}[{\[].*"(?:resource_?[sS]pans|span_?[iI]d|run_type|dotted_order|session_meta|sessionId)"', re.DOTALL
+)
+_MOST_NAMED = 3
 
 
 def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
     try:
         with closing(Spool()) as spool:
-            read = [RecordFile(path) for path in _files(paths, store, ledger)]
-            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger)}
+            found = _files(paths, store, ledger)
+            read = [RecordFile(path) for path in found]
+            rollouts = Rollouts(found)
+            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger, rollouts)}
             traces = spool.traces()
             cut = _cut_traces(read, {trace for _, trace, _ in traces}, spool)
-            for source, trace, files in traces:
-                with noting_faults(ledger, f"{files[0]}: trace {trace}"):
-                    run = _TREES[source].read(trace, spool.records(source, trace))
-                    if trace in cut or damaged.intersection(files):
-                        run.put("runs", incomplete=_DAMAGED)
-                    ledger.add(run, spool.ids(source, trace))
+            cut.update(trace for _, trace, files in traces if damaged.intersection(files))
+            import_traces(spool, ledger, cut.__contains__)
     except sqlite3.OperationalError as error:
         raise RotwatchError(
             f"cannot sort the traces in a temporary file: {error}. Set TMPDIR to a folder with room."
@@ -55,42 +56,35 @@ def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[
     return cut
 
 
-@contextmanager
-def noting_faults(ledger: Ledger, place: str) -> Iterator[None]:
-    """A fault in the store itself still stops the import."""
-    try:
-        yield
-    except RotwatchError:
-        raise
-    except _WRONG_SHAPE as error:
-        ledger.tally.problems.append(f"{place} was left out: {_cause(error)}")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, RotwatchError):
-        return str(error)
-    if isinstance(error, OSError | EOFError | zlib.error):
-        return f"it cannot be read ({getattr(error, 'strerror', None) or error})."
-    words = in_brief(error, 200)
-    cause = (
-        words if type(error) is ValueError else f"a field is not as its format has it ({type(error).__name__}: {words})"
-    )
-    return f"{cause}. Export it again."
-
-
 def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
     found: dict[Path, Path] = {}
     own = [store.resolve() / name for name in ("runs", "journal", "plans", "derived", "tmp")]
     for path in map(Path.expanduser, paths):
         files = [path]
         if path.is_dir():
-            named = (file for file in path.rglob("*") if file.name.lower().endswith(SUFFIXES) and file.is_file())
-            files = sorted(file for file in named if not _is_beside_traces(file, own))
+            inside = sorted(file for file in path.rglob("*") if not (file.is_dir() or _is_beside_traces(file, own)))
+            files = [file for file in inside if file.name.lower().endswith(SUFFIXES) and file.is_file()]
+            if skipped := [file for file in sorted(set(inside) - set(files)) if _looks_like_a_trace(file)]:
+                names = ", ".join(str(file.relative_to(path)) for file in skipped[:_MOST_NAMED])
+                ledger.tally.notes.append(
+                    f"{path}: {len(skipped)} file(s) look like traces and were not read, such as {names}. "
+                    "Unpack them, or name them yourself."
+                )
             if not files:
                 ledger.tally.problems.append(f"{path} holds no .jsonl, .json or .parquet file. Name the file itself.")
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def _looks_like_a_trace(file: Path) -> bool:
+    if _NAMED_LIKE_A_TRACE.search(file.name):
+        return True
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as content:
+                return bool(_OPENS_LIKE_A_TRACE.match(content.read(1000)))
+    return False
 
 
 def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
@@ -99,18 +93,20 @@ def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))
 
 
-def _read_file(file: RecordFile, spool: Spool, ledger: Ledger) -> bool:
+def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, rollouts: Rollouts) -> bool:
     """Imports a transcript, or spools a file of runs or spans. Returns whether nothing in it was lost."""
     path, run = file.path, None
     try:
         source, records = _recognised(file)
-        if source in _TRANSCRIPTS:
-            run = _TRANSCRIPTS[source].read(records)
+        if source == codex.SOURCE:
+            run = codex.read(records, rollouts.named)
+        elif source == claude_code.SOURCE:
+            run = claude_code.read(records)
         else:
             _spool(file, records, spool)
-    except (*_WRONG_SHAPE, OSError, EOFError, zlib.error) as error:
+    except (*WRONG_SHAPE, OSError, EOFError, zlib.error) as error:
         place = f"{path}, line {file.line}" if file.line and not isinstance(error, RotwatchError) else path
-        ledger.tally.problems.append(f"{place}: {_cause(error)}")
+        ledger.tally.problems.append(f"{place}: {cause_of(error)}")
         return False
     if file.cut_at:
         ledger.tally.notes.append(f"{path}: line {file.cut_at}, the last, is half-written. The rest was read.")
@@ -118,11 +114,11 @@ def _read_file(file: RecordFile, spool: Spool, ledger: Ledger) -> bool:
         line, cause = file.broken[0]
         others = f", as were {len(file.broken) - 1} more" if len(file.broken) > 1 else ""
         ledger.tally.problems.append(
-            f"{path}: line {line} was left out{others}: {cause}. Until it is mended, the rest cannot pass."
+            f"{path}: line {line} was left out{others}: {cause}. Until it is fixed, the rest cannot pass."
         )
     if run:
         if file.broken:
-            run.put("runs", incomplete=_DAMAGED)
+            run.put("runs", incomplete=DAMAGED)
         with noting_faults(ledger, str(path)):
             ledger.add(run)
     return not file.broken
@@ -131,9 +127,9 @@ def _read_file(file: RecordFile, spool: Spool, ledger: Ledger) -> bool:
 def _spool(file: RecordFile, records: Iterator[Record], spool: Spool) -> None:
     is_empty = True
     for record in records:
-        source = next((source for source, module in _TREES.items() if module.recognises(record)), None)
+        source = next((source for source, module in TREES.items() if module.recognises(record)), None)
         if source:
-            for trace, identity, part in _TREES[source].split(record):
+            for trace, identity, part in TREES[source].split(record):
                 spool.add(source, str(file.path), trace, identity, part)
                 is_empty = False
         # A collector writes logs and metrics to the same file as spans.

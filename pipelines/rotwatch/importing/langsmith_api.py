@@ -3,7 +3,7 @@
 import asyncio
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,8 +14,10 @@ from urllib3.util import Retry
 from rotwatch.adapters.fields import Record, as_time
 from rotwatch.adapters.spans import langsmith_runs
 from rotwatch.errors import RotwatchError
-from rotwatch.importing.files import noting_faults
+from rotwatch.importing.faults import noting_faults
 from rotwatch.importing.ledger import Ledger
+from rotwatch.importing.spool import Spool
+from rotwatch.importing.traces import import_traces
 from rotwatch.wording import in_brief
 
 _BRIEF = ["id", "name", "run_type", "start_time", "end_time", "trace_id"]
@@ -114,20 +116,32 @@ def connect() -> Iterator[Server]:
             ) from error
 
 
+@contextmanager
+def _spooling(ledger: Ledger) -> Iterator[Spool]:
+    """What was fetched is imported even after an error."""
+    with closing(Spool()) as spool:
+        try:
+            yield spool
+        finally:
+            import_traces(spool, ledger)
+
+
 def import_project(name: str, since: datetime | None, ledger: Ledger) -> None:
     """Lists the project's traces, and fetches those that the store lacks."""
     running = 0
-    with connect() as server:
+    with connect() as server, _spooling(ledger) as spool:
         project = server.project_id(name)
         roots = {root["id"]: root for root in server.runs(project, since=since, is_root=True)}
         for root in sorted(roots.values(), key=lambda root: str(root["start_time"])):
             trace, started_at = str(root.get("trace_id") or root["id"]), as_time(root["start_time"])
             if not root.get("end_time") and started_at and datetime.now(UTC) - started_at < _GIVEN_UP_AFTER:
                 running += 1
-            elif not ledger.skip_if_final(langsmith_runs.SOURCE, trace):
+            # A lone call is fetched even if it is stored, since later ones may belong with it.
+            elif str(root.get("run_type")).lower() == "llm" or not ledger.skip_if_final(langsmith_runs.SOURCE, trace):
                 earliest = started_at and started_at - timedelta(minutes=5)
                 with noting_faults(ledger, f"{name}: trace {trace}"):
-                    runs = server.runs(project, whole=True, since=earliest, trace_id=trace)
-                    ledger.add(langsmith_runs.read(trace, runs))
+                    # Fetched whole first, so that an interruption leaves no part of a trace behind.
+                    for run in list(server.runs(project, whole=True, since=earliest, trace_id=trace)):
+                        spool.add(langsmith_runs.SOURCE, name, trace, str(run["id"]), run)
     if running:
         ledger.tally.notes.append(f"{running} trace(s) are still running, and are left for the next import.")

@@ -21,6 +21,8 @@ from rotwatch.trace.store import Store, default_batch
 _SEGMENT_WEIGHT = 8_000_000
 _SEGMENT_RUNS = 500
 _IN_PARTS = "another part of this trace was imported by itself; import all of its files together"
+# The key in a run's metadata that lists its traces, if it has several.
+JOINED_TRACES = "rotwatch_traces"
 _SUPPLIED = ("arm", "context_window", "trigger")
 
 
@@ -71,6 +73,18 @@ class Ledger:
             for header in segment.read("runs").to_pylist():
                 if header["source_key"] and header["run_id"] not in contents.superseded:
                     self._stored[header["source"], header["source_key"]].append(_Stored(header, None, segment))
+        self._keys = {(source, trace): key for source, key in self._stored for trace in self.traces_of(source, key)}
+
+    def key_of(self, source: str, trace: str) -> str | None:
+        """The key of the run in which an earlier import stored the trace."""
+        return self._keys.get((source, trace))
+
+    def traces_of(self, source: str, key: str) -> set[str]:
+        headers = [stored.header for stored in self._stored.get((source, key), ())]
+        return {trace for header in headers for trace in as_record(header["metadata"]).get(JOINED_TRACES, [key])}
+
+    def count_as_older(self, source: str, key: str) -> None:
+        self._count(self._stored[source, key][0].header, "older")
 
     def skip_if_final(self, source: str, key: str) -> bool:
         """Counts a trace as unchanged, unread, if the store holds it whole and as the user now describes it."""

@@ -1,12 +1,14 @@
 """Streams the JSON objects in a file: JSON Lines, one or more whole documents, or the rows of a Parquet file."""
 
 import gzip
+import io
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rotwatch.adapters.fields import Record
@@ -14,7 +16,7 @@ from rotwatch.errors import RotwatchError
 
 MAX_CHARS = 100_000_000
 MAX_DEPTH = 200
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz", ".ndjson.gz", ".parquet")
+SUFFIXES = (*(text + packed for text in (".json", ".jsonl", ".ndjson") for packed in ("", ".gz", ".zst")), ".parquet")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _WRAPPERS = ("runs", "spans", "items", "data")
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
@@ -42,8 +44,7 @@ class RecordFile:
             for batch in pq.ParquetFile(self.path).iter_batches(batch_size=64):
                 yield from batch.to_pylist()
             return
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
-        with opener(self.path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+        with io.TextIOWrapper(self._bytes(), encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = self._lines(file)
             opening = [line for _, line in zip(range(2), lines, strict=False)]
             if _is_document([text for _, text in opening]):
@@ -52,6 +53,12 @@ class RecordFile:
             for part in (opening, lines):
                 for self.line, text in part:
                     yield from self._parsed(text)
+
+    def _bytes(self) -> Any:
+        suffix = self.path.suffix.lower()
+        if suffix == ".zst":
+            return pa.input_stream(self.path, compression="zstd")
+        return gzip.open(self.path) if suffix == ".gz" else self.path.open("rb")
 
     def _lines(self, file: IO[str]) -> Iterator[tuple[int, str]]:
         for number, text in enumerate(iter(lambda: file.readline(MAX_CHARS + 1), ""), start=1):

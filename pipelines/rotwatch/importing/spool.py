@@ -37,7 +37,7 @@ class Spool:
         self._db.execute("insert into parts values (?, ?, ?, ?, ?, ?, ?)", row)
 
     def traces(self) -> list[tuple[str, str, list[str]]]:
-        """The source, the id and the files of each trace, in the order in which they were met."""
+        """The source, the id and the files of each trace, the largest first, since a smaller one may only repeat it."""
         # A part that names no trace is in that of another part of its run, or of its parent.
         relatives = "from parts as known where known.id in (parts.id, parts.parent) and known.trace is not null"
         adopt = (
@@ -46,7 +46,8 @@ class Spool:
         while self._db.execute(adopt).rowcount:
             pass
         self._db.execute("update parts set trace = parent where trace is null")
-        listing = "select source, trace, json_group_array(distinct file) from parts group by 1, 2 order by min(body)"
+        listing = """select source, trace, json_group_array(distinct file) from parts
+            group by 1, 2 order by count(distinct id) desc, 1, 2"""
         return [(source, trace, json.loads(files)) for source, trace, files in self._db.execute(listing)]
 
     def last_trace_of(self, file: str) -> str | None:

@@ -7,8 +7,6 @@ from rotwatch.adapters.messages import MessagePool
 from rotwatch.adapters.payloads import read_prompt, read_response, read_usage, request_columns
 from rotwatch.adapters.run_tree import has_node_tag
 from rotwatch.adapters.spans.steps import Step, chain_inputs, tool_message
-from rotwatch.adapters.spans.trees import tree_to_run
-from rotwatch.trace.builder import RunBuilder
 
 SOURCE = "langsmith"
 _UUID_LENGTH = 36
@@ -30,15 +28,14 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
         yield from split({**child, "trace_id": trace, "parent_run_id": identity})
 
 
-def read(trace: str, runs: Iterable[Record]) -> RunBuilder:
-    pool = MessagePool()
-    header: Record = {"source": SOURCE, "source_key": trace, "external_id": trace}
-    steps = []
+def read(runs: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
+    """A trace's steps, and labels for its run."""
+    steps, labels = [], {}
     for run in runs:
         steps.append(_step(run, pool))
         if project := first(run, "session_id", "project_id"):
-            header["metadata"] = {"langsmith_project_id": str(project)}
-    return tree_to_run(steps, header, root_may_be_elsewhere=False)
+            labels["langsmith_project_id"] = str(project)
+    return steps, labels
 
 
 def _step(run: Record, pool: MessagePool) -> Step:
@@ -74,6 +71,7 @@ def _step(run: Record, pool: MessagePool) -> Step:
 
 def _read_call(step: Step, run: Record, request: Record, pool: MessagePool) -> None:
     parameters = request | as_record(as_record(run.get("extra")).get("invocation_params"))
+    step.instrumentor = f"{SOURCE} {step.metadata.get('ls_integration')}"
     step.prompt = read_prompt(request, pool)
     step.tools = pool.shared(first(parameters, "tools", "functions") or None)
     step.reply, columns = read_response(as_record(run.get("outputs")))

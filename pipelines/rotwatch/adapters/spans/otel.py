@@ -9,13 +9,13 @@ from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_te
 from rotwatch.adapters.messages import MessagePool
 from rotwatch.adapters.spans.otel_calls import read_call
 from rotwatch.adapters.spans.steps import Step, chain_inputs, summary_state, tool_message
-from rotwatch.adapters.spans.trees import tree_to_run
-from rotwatch.trace.builder import RunBuilder
 
 SOURCE = "opentelemetry"
 _DEFAULT_ATTRIBUTE_LIMIT = 128
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
+# Where spans do not name their instrumentor, the families of their attributes tell one from another.
+_CONVENTIONS = {"gen_ai", "llm", "openinference", "traceloop", "langsmith", "langfuse", "logfire", "ai"}
 _KINDS = {
     **dict.fromkeys(("llm", "chat", "text_completion", "generate_content", "completion"), "llm"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
@@ -32,7 +32,7 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
     spans = [record] if all(_ids(record)) else []
     for resource in as_list(first(record, *_ENVELOPES)):
         for scope in as_list(first(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
-            spans += as_list(scope.get("spans"))
+            spans += [{"scope": scope.get("scope"), **span} for span in as_list(scope.get("spans"))]
     for span in spans:
         trace, identity = _ids(span)
         if trace is None or identity is None:
@@ -40,8 +40,8 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
         yield trace, identity, span
 
 
-def read(trace: str, spans: Iterable[Record]) -> RunBuilder:
-    pool = MessagePool()
+def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
+    """A trace's steps, and labels for its run."""
     steps = [_step(span, pool) for span in spans]
     # A node's metadata is inherited by all that runs inside it, which may have the node's name.
     places = {step.id: step.metadata.get("langgraph_checkpoint_ns") for step in steps}
@@ -49,7 +49,7 @@ def read(trace: str, spans: Iterable[Record]) -> RunBuilder:
         is_named = step.kind != "llm" and step.name == step.metadata.get("langgraph_node")
         if is_named and places[step.id] != places.get(step.parent_id or "", ""):
             step.kind = "node"
-    return tree_to_run(steps, {"source": SOURCE, "source_key": trace, "external_id": trace}, root_may_be_elsewhere=True)
+    return steps, {}
 
 
 def _ids(span: Record) -> tuple[str | None, str | None]:
@@ -108,6 +108,8 @@ def _step(span: Record, pool: MessagePool) -> Step:
     labels = {key.replace(".", "_"): value for key, value in attributes.items() if key.startswith("rotwatch.")}
     if thread := attributes.get("gen_ai.conversation.id"):
         labels["thread_id"] = thread
+    if session := attributes.get("session.id"):
+        labels["session_id"] = session
     step = Step(
         id=identity,
         parent_id=_hex(parent or as_record(span.get("parentSpanContext")).get("spanId")),
@@ -121,6 +123,8 @@ def _step(span: Record, pool: MessagePool) -> Step:
     inputs, output = decoded(attributes.get("input.value")), decoded(attributes.get("output.value"))
     if step.kind == "llm":
         step.name = str(span.get("name") or "")
+        scope = as_record(first(span, "scope", "instrumentation_scope", "instrumentationScope")).get("name")
+        step.instrumentor = f"{scope} {sorted({key.partition('.')[0] for key in attributes} & _CONVENTIONS)}"
         events = [
             (str(event.get("name")), _attributes(event)) for event in as_list(first(span, "events", "span_events"))
         ]

@@ -30,6 +30,7 @@ class Step(Span):
     prompt: list[Message] = field(default_factory=list)
     prompt_held: str = "whole"
     prompt_offset: int | None = None
+    instrumentor: str = ""
     lost_attributes: bool = False
     tools: Any = None
     reply: Message | None = None

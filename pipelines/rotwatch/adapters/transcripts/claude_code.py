@@ -1,13 +1,16 @@
 """Claude Code's transcripts: one line for each block of a message, each naming the line before it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, first, known
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import read_usage
 from rotwatch.adapters.transcripts.transcript import Cleared, Replaced, Reply, Said, Thread, Transcript, unread_summary
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message, to_json
 
 SOURCE = "claude-code"
 _BOOKKEEPING = {"summary", "file-history-snapshot", "queue-operation"}
@@ -15,6 +18,10 @@ _BOOKKEEPING = {"summary", "file-history-snapshot", "queue-operation"}
 _NOTICE = re.compile(
     r"\s*(?:<(?:local-command|command-|bash-|system-reminder|task-notification|user-prompt-submit)"
     r"|\[Request interrupted|Caveat: )"
+)
+# What stands before the words that a user gave in turning down a tool call, unless the harness wrote those too.
+_REJECTION = re.compile(
+    r"The user [^\n]{0,300}?(?:the user said|reason for the rejection):\s*+(?!The user wants to clarify)(?=\S)"
 )
 
 
@@ -42,6 +49,9 @@ class _Session:
         # A line's uuid -> its thread, and how many entries that had after the line.
         self._places: dict[str | None, tuple[Thread, int]] = {}
         self._replies: dict[str, Reply] = {}
+        # An agent (None for the main one) -> the parts of its latest snapshot, and its replies.
+        self._fixed: dict[str | None, dict[str, Message]] = defaultdict(dict)
+        self._replies_of: dict[str | None, list[Reply]] = defaultdict(list)
         self._awaiting_summary: dict[Thread, Replaced] = {}
 
     def read(self, line: Record) -> None:
@@ -68,6 +78,8 @@ class _Session:
             self.transcript.add(thread, Cleared(set(map(str, cleared))))
         elif (attachment := as_record(line.get("attachment"))).get("type") == "queued_command":
             self._user(thread, line, {"content": attachment.get("prompt")})
+        elif attachment.get("type") == "prompt_snapshot":
+            self._snapshot(_agent_of(line), attachment)
         if uuid:
             self._places[uuid] = (thread, len(thread.entries))
 
@@ -101,7 +113,10 @@ class _Session:
             return
         identity = str(message.get("id") or first(line, "requestId", "uuid") or len(self._replies))
         if identity not in self._replies:
-            self._replies[identity] = Reply(columns=columns | {"external_id": identity})
+            self._replies[identity] = Reply(
+                columns=columns | {"external_id": identity}, fixed=dict(self._fixed[_agent_of(line)])
+            )
+            self._replies_of[_agent_of(line)].append(self._replies[identity])
             self.transcript.add(thread, self._replies[identity])
         reply = self._replies[identity]
         reply.parts += read_messages({"role": "assistant", "content": message.get("content")})
@@ -117,9 +132,32 @@ class _Session:
                     self._compact(thread, line)
                 summary = part._replace(is_summary=True, message_id=as_text(line.get("uuid")))
                 self._awaiting_summary.pop(thread).history[0] = Said(summary)
+            elif part.role == "tool" and part.is_error and (notice := _REJECTION.match(part.text or "")):
+                self._rejected(thread, part._replace(text=notice[0].rstrip()), notice.string[notice.end() :])
             else:
                 by_user = part.role == "user" and not line.get("isMeta") and not _NOTICE.match(part.text or "")
                 self.transcript.add(thread, Said(part, by_user))
+
+    def _rejected(self, thread: Thread, result: Message, words: str) -> None:
+        """The words come with each of a reply's parallel requests, and were said once."""
+        said = Said(Message("user", words), by_user=True)
+        since_reply = takewhile(lambda entry: not isinstance(entry, Reply), reversed(thread.entries))
+        is_new = said not in since_reply
+        self.transcript.add(thread, Said(result))
+        if is_new:
+            self.transcript.add(thread, said)
+
+    def _snapshot(self, agent: str | None, snapshot: Record) -> None:
+        """A part may first be written after calls that were already sent it."""
+        prompt = snapshot.get("systemPrompt")
+        blocks = [snapshot.get("cliPrefix"), *(prompt if isinstance(prompt, list) else [prompt])]
+        system = "\n\n".join(block for block in blocks if block and isinstance(block, str))
+        tools = [_schema(as_record(tool)) for tool in as_list(snapshot.get("tools"))]
+        for role, text in {"system": system, "tools": to_json(tools) if tools else ""}.items():
+            if text:
+                self._fixed[agent][role] = Message(role, text)
+                for reply in self._replies_of[agent]:
+                    reply.fixed.setdefault(role, self._fixed[agent][role])
 
     def _compact(self, thread: Thread, line: Record) -> None:
         replaced = Replaced([unread_summary(str(line.get("uuid")))])
@@ -130,6 +168,17 @@ class _Session:
             replaced.history += [entry for entry in kept if isinstance(entry, Said | Reply)]
         self._awaiting_summary[thread] = replaced
         self.transcript.add(thread, replaced)
+
+
+def _agent_of(line: Record) -> str | None:
+    return str(line.get("agentId")) if line.get("isSidechain") else None
+
+
+def _schema(tool: Record) -> Record:
+    """`schema` is the tool as it was sent, or else its parameters."""
+    schema = as_record(tool.get("schema"))
+    described = {key: value for key, value in tool.items() if key != "schema"}
+    return described | (schema if "input_schema" in schema or not schema else {"input_schema": schema})
 
 
 def _is_typed(line: Record) -> bool:

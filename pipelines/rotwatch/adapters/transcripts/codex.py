@@ -1,7 +1,7 @@
 """Codex's rollouts: the items of the Responses API, with events between them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
 from rotwatch.adapters.messages import read_messages
@@ -14,21 +14,26 @@ SOURCE = "codex"
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # What the harness writes in the user's name.
 _NOTICE = re.compile(r"\s*(?:<[a-z]+_[a-z_]+>|<skill>|# AGENTS\.md instructions|Warning: )")
+_NO_PARENT = "it continues rollout {}, which was not read whole; import the two together"
+
+# The files that may be the rollout of an id.
+Finder = Callable[[str], Iterable[Iterable[Record]]]
 
 
 def recognises(record: Record) -> bool:
     return record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
 
 
-def read(records: Iterable[Record]) -> RunBuilder:
-    rollout = _Rollout()
+def read(records: Iterable[Record], find: Finder) -> RunBuilder:
+    rollout = _Rollout(find)
     for record in records:
         rollout.read(record)
     return rollout.to_run()
 
 
 class _Rollout:
-    def __init__(self) -> None:
+    def __init__(self, find: Finder) -> None:
+        self._find = find
         self._transcript = Transcript()
         self._header: Record = {"source": SOURCE}
         self._thread = Thread(columns={"start_missing": True})
@@ -80,6 +85,34 @@ class _Rollout:
             self._uncounted = []
             for entry in self._instructions:
                 self._transcript.add(self._thread, entry)
+            if base := as_record(meta.get("history_base")):
+                self._inherit(str(base.get("thread_id")), as_count(base.get("end_ordinal_exclusive")) or 0)
+
+    def _inherit(self, rollout: str, end: int) -> None:
+        """The lines of another rollout before the ordinal `end` are this one's history. Their calls are not its own."""
+        parent = next(filter(None, (self._until(lines, end) for lines in self._find(rollout))), None)
+        if gap := _NO_PARENT.format(rollout) if parent is None else parent._header.get("incomplete"):
+            self._header["incomplete"] = gap
+            self._thread.columns["start_missing"] = True
+            self._model["prompt_held"] = "part"
+        if parent:
+            self._instructions = self._instructions or parent._instructions
+            history = parent._thread.history()[len(parent._instructions) :]
+            self._transcript.add(self._thread, Replaced([*self._instructions, *history]))
+            self._model, self._last_count = parent._model | self._model, parent._last_count
+
+    def _until(self, lines: Iterable[Record], end: int) -> "_Rollout | None":
+        """None if the lines do not lead up to that ordinal."""
+        parent, ordinal = _Rollout(self._find), -1
+        for line in lines:
+            base = as_record(as_record(line.get("payload")).get("history_base")) if ordinal < 0 else {}
+            ordinal = (as_count(base.get("end_ordinal_exclusive")) or 0) if base else ordinal + 1
+            ordinal = max(as_count(line.get("ordinal")) or 0, ordinal)
+            if ordinal < end:
+                parent.read(line)
+            if ordinal >= end - 1:
+                return parent if "source_key" in parent._header else None
+        return None
 
     def _item(self, item: Record, columns: Record) -> None:
         for message in read_messages(item):

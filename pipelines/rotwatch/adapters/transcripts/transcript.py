@@ -25,6 +25,8 @@ class Reply:
 
     parts: list[Message] = field(default_factory=list)
     columns: Row | None = None
+    # The system prompt and tool schemas that the call was sent, by role, where the transcript holds them.
+    fixed: dict[str, Message] = field(default_factory=dict)
 
     @property
     def message(self) -> Message:
@@ -132,7 +134,7 @@ class _Writer:
     def _append(self, entry: Said | Reply) -> None:
         message = entry.message
         if isinstance(entry, Reply) and entry.columns is not None:
-            self._call(message if entry.parts else None, entry.columns)
+            self._call(message if entry.parts else None, entry.columns, entry.fixed)
             if not entry.parts:
                 return
         if request := self._requests.pop(message.tool_call_id, None) if message.role == "tool" else None:
@@ -144,11 +146,12 @@ class _Writer:
         if isinstance(entry, Said) and entry.by_user:
             self._given.append(self._prompt[-1])
 
-    def _call(self, reply: Message | None, columns: Row) -> None:
+    def _call(self, reply: Message | None, columns: Row, fixed: dict[str, Message]) -> None:
         if self._scope is None:
             self._scope = self._open_scope()
         self._run.hand(events.Handed(self._scope, self._given))
-        call = events.Call(self._scope, self._prompt, {"prompt_held": self._prompt_held, **columns})
+        prefix = [self._run.message(fixed[role]) for role in ("tools", "system") if role in fixed]
+        call = events.Call(self._scope, prefix + self._prompt, {"prompt_held": self._prompt_held, **columns})
         self._run.call(call, events.Reply(reply))
         self._given, self._prompt_held = [], "history"
 
