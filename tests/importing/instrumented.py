@@ -1,7 +1,7 @@
 """Traces LangChain with the real OpenInference instrumentor, into a file."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from google.protobuf.json_format import MessageToDict
 from openinference.instrumentation import using_metadata
@@ -13,14 +13,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 
 @contextmanager
-def openinference(path, max_attributes=None, console=False, **metadata):
+def openinference(path, max_attributes=None, console=False, under_one_span=False, **metadata):
     """Writes OTLP JSON, or with `console` what the SDK's console exporter prints."""
     exporter = InMemorySpanExporter()
     provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=max_attributes), shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     LangChainInstrumentor().instrument(tracer_provider=provider)
+    around = provider.get_tracer("app").start_as_current_span("request") if under_one_span else nullcontext()
     try:
-        with using_metadata(metadata):
+        with using_metadata(metadata), around:
             yield
     finally:
         LangChainInstrumentor().uninstrument()

@@ -150,7 +150,7 @@ def test_only_the_broken_agents_raise_findings(db):
 @pytest.mark.parametrize("arm", ["healthy", "otlp", "ids_change"])
 def test_a_loop_is_one_conversation(db, arm):
     assert of_arm(db, arm, "conversation, reported_tokens", "calls") == [(1, 90), (1, 150), (1, 210), (1, 270)]
-    assert len(of_arm(db, arm, "name", "tool_results")) == 3
+    assert of_arm(db, arm, "name", "tool_results") == [("read",)] * 4
 
 
 @pytest.mark.parametrize(

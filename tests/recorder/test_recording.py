@@ -1,11 +1,14 @@
 import asyncio
 import json
 import logging
+import re
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.tools import tool
 from tokenizers import Tokenizer
 
 import rotwatch
@@ -207,3 +210,37 @@ def test_the_batch_comes_from_the_environment(tmp_path, monkeypatch):
 def test_an_image_is_counted_and_not_stored():
     message = to_message(HumanMessage([{"type": "text", "text": "Look."}, {"type": "image", "base64": "AAAA"}]))
     assert (message.text, message.attachments) == ("Look.", 1)
+
+
+def test_the_run_shows_only_what_is_public(tmp_path):
+    with rotwatch.record(tmp_path) as run:
+        assert {name for name in dir(run) if not name.startswith("_")} == {"id", "handler", "need", "score"}
+
+
+def test_redact_sees_through_escapes(tmp_path):
+    text = "Zugang für\nsk-abc123"
+
+    @tool(description=text)
+    def settings() -> dict:
+        return {"file": text}
+
+    with rotwatch.record(tmp_path, redact=lambda text: re.sub(r"\bsk-\w+", "***", text)) as run:
+        model = ScriptedModel(script=[asking(request("settings"))] * 2)
+        ask(summarising_agent(model, tools=[settings], trigger=("messages", 4), keep=("messages", 2)))
+        settings.invoke({})
+        run.score(answer={"key": text})
+    stored = [pq.read_table(file).to_pylist() for file in tmp_path.rglob("*.parquet")]
+    assert "***" in str(stored)
+    assert "abc123" not in str(stored)
+    assert rows(tmp_path, "select bool_and(json_valid(text)) from messages where role = 'tools'") == [(True,)]
+
+
+def test_numpy_in_metadata_is_kept(tmp_path):
+    with rotwatch.record(tmp_path, metadata={"seeds": {np.int64(3): np.float32(0.5)}}):
+        pass
+    assert rows(tmp_path, "select metadata from runs") == [('{"seeds":{"3":0.5}}',)]
+
+
+def test_a_block_of_bedrocks_thinking_is_read():
+    message = to_message(AIMessage([{"type": "reasoning_content", "reasoning_content": {"text": "Hm."}}, "Yes."]))
+    assert (message.reasoning, message.text) == ("Hm.", "Yes.")

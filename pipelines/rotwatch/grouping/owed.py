@@ -72,7 +72,7 @@ class Owed:
         if requester:
             row["call"] = requester.last.number if requester.calls else None
             if row["tool_call_id"] is None and request:
-                row["tool_call_id"] = request["id"]
+                row |= {"tool_call_id": request["id"], "name": request["name"]}
             else:
                 row["conversation"] = requester.number
                 if row["message"]:
