@@ -284,7 +284,7 @@ def provider_error_becomes_the_answer():
     ask(plain_agent(ScriptedModel(script=script), ModelRetryMiddleware(max_retries=1, initial_delay=0)))
 
 
-@story(conversations=2, status="failed")
+@story(status="failed")
 def loop_raises_and_is_graded():
     with suppress(ConnectionError):
         loop(script=[*lookups(2), ConnectionError("503")])

@@ -77,7 +77,7 @@ def db(tmp_path_factory):
             "claude": lambda: asyncio.run(claude.ainvoke(TASK)),
             "own profile": lambda: claude.model_copy(update={"profile": {"max_input_tokens": 999}}).invoke(TASK),
             "claude edits": lambda: claude.invoke(
-                history, context_management={"edits": [{"type": "compact_20260112"}]}
+                history, betas=["compact-2026-01-12"], context_management={"edits": [{"type": "compact_20260112"}]}
             ),
             "ollama": lambda: ChatOllama(model="m", base_url=url, num_ctx=2048).invoke(TASK),
         }

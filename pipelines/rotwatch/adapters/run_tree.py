@@ -79,8 +79,13 @@ class RunTree:
         holder, _ = _holder_and_node(span)
         return self._scope_of(holder, {}) if holder else None
 
-    def note_failure(self, root: Span, status: str, error: str) -> None:
-        self._run.put("scopes", scope=self._scope_of(root, {}), status=status, error=error)
+    def note_failure(self, span: Span, status: str, error: str) -> None:
+        """Of an outermost run, graph or agent. What raises inside one of those is that one's to handle."""
+        holder, _ = _holder_and_node(span.parent)
+        is_invocation = _scope_kind(span) in ("agent", "group") and (holder is None or _scope_kind(holder) == "chain")
+        if is_invocation or (span.parent is None and span.kind != "tool"):
+            ending = {"status": status, "error": error, "after_call": self._run.counts["calls"]}
+            self._run.put("scopes", scope=self._scope_of(span, {}), **ending)
 
     def _scope_of(self, span: Span, metadata_inside: Record) -> int:
         if span.scope is None:

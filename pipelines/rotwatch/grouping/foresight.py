@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import repeat
 
 from rotwatch.grouping.observed import Call, Message, Run
 
@@ -21,9 +22,9 @@ class Foresight:
     def is_sent_again(self, message: Message, call: Call) -> bool:
         return any(message in later.prompt for later in self.later(call))
 
-    def goes_on(self, call: Call) -> bool:
-        """Whether its reply is ever sent back with the same tools."""
-        return call.reply in self._sent_with[call.tools]
+    def goes_on(self, call: Call, after: Call | None = None) -> bool:
+        """Whether its reply is sent back with the same tools: ever, or later than another call."""
+        return call.reply is not None and self._last_sent[call.tools].get(call.reply, 0) > (after or call).number
 
     def first_to_quote(self, call: Call) -> Call | None:
         """The first later call whose prompt holds the text of this one's reply."""
@@ -50,7 +51,7 @@ class Foresight:
     @cached_property
     def answered_tools(self) -> set[str]:
         """The tools whose results are sent back anywhere in the run."""
-        sent = set[Message]().union(*self._sent_with.values())
+        sent = set[Message]().union(*self._last_sent.values())
         answered = {message.tool_call_id for message in sent}
         return {request["name"] for message in sent for request in message.requests if request["id"] in answered}
 
@@ -59,10 +60,11 @@ class Foresight:
         return {call.tools: call for call in self._run.calls}
 
     @cached_property
-    def _sent_with(self) -> dict[Message | None, set[Message]]:
-        sent: dict[Message | None, set[Message]] = defaultdict(set)
+    def _last_sent(self) -> dict[Message | None, dict[Message, int]]:
+        """For each set of tools, the last call that sent each message with it."""
+        sent: dict[Message | None, dict[Message, int]] = defaultdict(dict)
         for call in self._run.calls:
-            sent[call.tools].update(call.prompt)
+            sent[call.tools].update(zip(call.prompt, repeat(call.number)))
         return sent
 
 

@@ -149,7 +149,7 @@ class Grouper:
         for found in nearby:
             ended_at, started_at = found.last.row["ended_at"], call.row["started_at"]
             is_busy = ended_at is not None and started_at is not None and started_at < ended_at
-            if not (is_busy or self._ahead.goes_on(found.last)) and self._may_resume(found, call):
+            if not (is_busy or self._ahead.goes_on(found.last, after=call)) and self._may_resume(found, call):
                 return found, continuity.follows_a_replacement(found, call, self._ahead)
         return None, "new"
 

@@ -45,6 +45,12 @@ class Scope:
     def kind(self) -> str:
         return str(self.row["kind"])
 
+    @property
+    def root(self) -> "Scope":
+        """The outermost invocation around it. A chain may hold several, and catch what they raise."""
+        scopes = list(self.outwards())
+        return next((scope for scope in reversed(scopes) if scope.kind != "chain"), scopes[-1])
+
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
         while scope:

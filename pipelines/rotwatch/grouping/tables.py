@@ -28,13 +28,14 @@ _READ = {
     "tool_results": SCHEMAS["tool_results"].names,
 }
 GROUPED = {
-    # `root` is the outermost scope of its first call. `speaker` is a digest of what tells its agent from others.
+    # `speaker` is a digest of what tells its agent from others.
     "conversations": pa.schema(
         {"run_id": _TEXT, "conversation": _INT, "role": _TEXT, "parent": _INT, "parent_call": _INT, "agent": _TEXT}
-        | {"harness": _TEXT, "thread_id": _TEXT, "start_missing": _BOOL, "start_in_doubt": _BOOL, "root": _INT}
+        | {"harness": _TEXT, "thread_id": _TEXT, "start_missing": _BOOL, "start_in_doubt": _BOOL}
         | {"scope_kind": _TEXT, "speaker": _TEXT, "has_tools": _BOOL, "opens_with_history": _BOOL}
     ),
-    # `request` is the user's latest message, and `server_summary` the one that the provider wrote during this call.
+    # `root` is the outermost invocation around it, `request` the user's latest message, and `server_summary` the
+    # summary that the provider wrote during this call.
     "stg_call_places": pa.schema(
         {"run_id": _TEXT, "call": _INT, "conversation": _INT, "root": _INT, "request": _INT}
         | {"prompt_held": _TEXT, "server_summary": _INT}
@@ -88,7 +89,7 @@ def _group(tables: dict[str, list[Row]]) -> dict[str, list[Row]]:
     tool_runs = sorted(grouper.owed.tool_runs, key=itemgetter("after_call"))
     return {
         "conversations": [_described(conversation) for conversation in grouper.conversations],
-        "stg_call_places": [call.row | {"root": call.scope and call.scopes[-1].row["scope"]} for call in run.calls],
+        "stg_call_places": [call.row | {"root": call.scope and call.scope.root.row["scope"]} for call in run.calls],
         "stg_stretches": [row for conversation in grouper.conversations for row in _stretches(conversation)],
         "stg_inputs": [row | {"input": number} for number, row in enumerate(grouper.owed.inputs, start=1)],
         "tool_runs": [row | {"tool_run": number} for number, row in enumerate(tool_runs, start=1)],
@@ -106,7 +107,6 @@ def _described(conversation: Conversation) -> Row:
         "start_in_doubt": conversation.start_in_doubt,
         "start_missing": own.get("start_missing"),
         "scope_kind": own.get("kind"),
-        "root": scopes[-1].row["scope"] if scopes else None,
     }
     for column in ("agent", "harness", "thread_id"):
         row[column] = next((scope.row[column] for scope in scopes if scope.row[column]), None)

@@ -40,7 +40,7 @@ class RunBuilder(RunRows):
         self.put("runs", **defaults | {column: value for column, value in header.items() if value is not None})
 
     def scope(self, scope: Scope) -> int:
-        return self.add("scopes", **scope._asdict(), after_call=self.counts["calls"])
+        return self.add("scopes", **scope._asdict())
 
     def hand(self, handed: Handed) -> None:
         if handed.messages:

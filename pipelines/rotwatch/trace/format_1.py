@@ -44,13 +44,11 @@ def upgraded(rows: dict[str, list[Row]]) -> dict[str, list[Row]]:
 
 def _scopes(run: dict[str, list[Row]]) -> list[Row]:
     header, scopes = run["runs"][0], []
-    first_calls = {row["conversation"]: row["call"] for row in reversed(run["calls"])}
     ran_tools = {row.get("conversation") for row in run["tool_results"]}
     # The run's id is that of its first outermost run. If that was a bare call, the loop is the user's own.
     is_own_loop = any(row.get("external_id") == header.get("external_id") for row in run["calls"])
     for row in run["conversations"]:
         number, parent = row["conversation"], row.get("parent")
-        common = {"run_id": row["run_id"], "after_call": first_calls.get(number, 1) - 1}
         kind, harness = "sequence", None if is_own_loop else "langchain"
         if header["source"] in (*_TRANSCRIPTS, "replay"):
             kind, harness = "thread", "langchain" if header["source"] == "replay" else header["source"]
@@ -59,9 +57,10 @@ def _scopes(run: dict[str, list[Row]]) -> list[Row]:
         elif number in ran_tools and not is_own_loop:
             kind = "agent"
         if row["role"] == "subagent":
-            scopes.append(common | {"scope": number + len(run["conversations"]), "kind": "tool", "parent": parent})
-            parent = scopes[-1]["scope"]
-        scopes.append(row | common | {"scope": number, "kind": kind, "parent": parent, "harness": harness})
+            tool = number + len(run["conversations"])
+            scopes.append({"run_id": row["run_id"], "scope": tool, "kind": "tool", "parent": parent})
+            parent = tool
+        scopes.append(row | {"scope": number, "kind": kind, "parent": parent, "harness": harness})
     return scopes
 
 

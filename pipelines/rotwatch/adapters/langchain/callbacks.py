@@ -60,7 +60,7 @@ class Observer:
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         span = self._spans.pop(run_id, None)
         # GeneratorExit is the caller's choice to read no more of a stream.
-        if span and span.parent is None and not isinstance(error, GeneratorExit):
+        if span and not isinstance(error, GeneratorExit):
             self._tree.note_failure(span, "failed" if isinstance(error, Exception) else "unfinished", describe(error))
 
     def on_chat_model_start(
