@@ -11,6 +11,7 @@ import rotwatch
 from agents import GOOD_SUMMARY, ScriptedModel, ask, asking, request, summarising_agent
 from rotwatch.cli import main
 from rotwatch.models.opening import ModelSpec
+from rotwatch.judge.connection import open_store
 from rotwatch.recorder.recording import Recording
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope
@@ -92,5 +93,5 @@ def command(name, store, *arguments):
 
 
 def query(store, sql):
-    with rotwatch.connect(store) as db:
+    with open_store(store) as db:
         return db.sql(sql).fetchall()

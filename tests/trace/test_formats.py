@@ -43,3 +43,18 @@ def test_its_plan_and_policy_still_gate_it(store):
 def test_polars_reads_it_unaided(store):
     calls = pl.scan_parquet(store / "runs/*/*/calls.parquet").unique(["run_id", "call"]).collect()
     assert calls["run_id"].n_unique() == 3
+
+
+def test_runs_in_format_1_are_grouped_anew(tmp_path):
+    """Format 1 holds each replaced history here as a new conversation, and the swallowed error as a finished run."""
+    db = rotwatch.connect(shutil.copytree(Path(__file__).parent / "formats" / "1-own-loops", tmp_path / "store"))
+    query = """select arm, status, compactions,
+            (select list(kind) from findings where run_id = m.run_id and severity = 'error')
+        from run_metrics as m order by arm"""
+    assert db.sql(query).fetchall() == [
+        ("loop_goes_back_to_the_question", "finished", 0, ["history_lost"]),
+        ("loop_has_everything_condensed", "finished", 1, None),
+        ("loop_is_sampled_three_times", "finished", 0, None),
+        ("loop_puts_an_error_in_place_of_everything", "finished", 1, ["summary_fallback"]),
+        ("provider_error_becomes_the_answer", "failed", 0, None),
+    ]

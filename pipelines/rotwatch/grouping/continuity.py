@@ -74,8 +74,8 @@ def follows_a_replacement(conversation: Conversation, call: Call, ahead: Foresig
     has_past = conversation.is_midway or conversation.has_history
     if has_past and _holds_a_summary(conversation, call):
         return "same"
-    if last.reply is None:
-        # After an error, the same request from its start is a second attempt.
+    # After an error, the same request from its start is a second attempt. A harness's invocation is one too.
+    if last.reply is None or conversation.tool_raised or (call.scope and call.scope.row["harness"]):
         return "new"
     if not conversation.is_midway:
         # A user who goes on says one thing. Something before it may stand for the history.

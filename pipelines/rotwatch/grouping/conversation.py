@@ -21,9 +21,10 @@ class Conversation:
     request: Message | None = None
     # Every message that it sent, was handed or fetched.
     seen: set[Message] = field(default_factory=set)
-    # The calls made on its behalf since its last step, and whether a tool has run for its last reply.
+    # The calls made on its behalf since its last step, and whether a tool ran, or raised, for its last reply.
     asides: list[Call] = field(default_factory=list)
     ran_a_tool: bool = False
+    tool_raised: bool = False
 
     @property
     def last(self) -> Call:

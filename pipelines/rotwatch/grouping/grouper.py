@@ -204,7 +204,7 @@ class Grouper:
         conversation.calls.append(call)
         conversation.seen.update(new)
         conversation.last_reply = call.reply or conversation.last_reply
-        conversation.asides, conversation.ran_a_tool = [], False
+        conversation.asides, conversation.ran_a_tool, conversation.tool_raised = [], False, False
         self._index.add(conversation)
         if conversation.parent and not conversation.is_an_agents:
             conversation.parent.asides.append(call)

@@ -77,7 +77,7 @@ class Owed:
                 row["conversation"] = requester.number
                 if row["message"]:
                     requester.seen.add(self._run.messages[row["message"]])
-            requester.ran_a_tool = True
+            requester.ran_a_tool, requester.tool_raised = True, row["error"] is not None
             self._ran[requester].append(row)
 
     def settle(self, conversation: Conversation, call: Call, new: list[Message]) -> None:

@@ -29,14 +29,16 @@ def upgraded(rows: dict[str, list[Row]]) -> dict[str, list[Row]]:
     changed: dict[str, list[Row]] = {table: [] for table in ("scopes", "calls", "prompts", "inputs", "tool_results")}
     for run in by_run.values():
         purposes = {row["conversation"]: _PURPOSES.get(row["role"]) for row in run["conversations"]}
-        changed["scopes"] += _scopes(run)
+        scopes = _scopes(run)
+        guessed = {scope["scope"] for scope in scopes if scope["kind"] == "chain"}
+        changed["scopes"] += scopes
         changed["calls"] += [
             row | {"scope": row["conversation"], "lane": row["conversation"], "purpose": purposes[row["conversation"]]}
             for row in run["calls"]
         ]
         changed["prompts"] += [row | {"lane": row["conversation"]} for row in run["prompts"]]
         changed["inputs"] += [
-            row | {"scope": row["conversation"], "messages": [row["message"]]} for row in run["inputs"]
+            row | {"scope": row["conversation"], "messages": [row["message"]]} for row in run["inputs"] if row["conversation"] not in guessed
         ]
         changed["tool_results"] += _tool_runs(run)
     return rows | changed
@@ -44,18 +46,21 @@ def upgraded(rows: dict[str, list[Row]]) -> dict[str, list[Row]]:
 
 def _scopes(run: dict[str, list[Row]]) -> list[Row]:
     header, scopes = run["runs"][0], []
-    ran_tools = {row.get("conversation") for row in run["tool_results"]}
+    source = header["source"]
     # The run's id is that of its first outermost run. If that was a bare call, the loop is the user's own.
     is_own_loop = any(row.get("external_id") == header.get("external_id") for row in run["calls"])
+    sent = {(row["conversation"], row["message"]) for row in run["prompts"]}
+    # Only a harness ties tools to their requests, or shows messages that it did not send.
+    harnessed = {row.get("conversation") for row in run["tool_results"]}
+    harnessed |= {row["conversation"] for row in run["inputs"] if (row["conversation"], row["message"]) not in sent}
     for row in run["conversations"]:
         number, parent = row["conversation"], row.get("parent")
-        kind, harness = "sequence", None if is_own_loop else "langchain"
-        if header["source"] in (*_TRANSCRIPTS, "replay"):
-            kind, harness = "thread", "langchain" if header["source"] == "replay" else header["source"]
-        elif header["source"] != "record":
-            harness = None
-        elif number in ran_tools and not is_own_loop:
-            kind = "agent"
+        if source in (*_TRANSCRIPTS, "replay"):
+            kind, harness = "thread", "langchain" if source == "replay" else source
+        elif is_own_loop and row["role"] == "main" and number not in harnessed:
+            kind, harness = "chain", None
+        else:
+            kind, harness = "sequence", "langchain" if source == "record" and not is_own_loop and number in harnessed else None
         if row["role"] == "subagent":
             tool = number + len(run["conversations"])
             scopes.append({"run_id": row["run_id"], "scope": tool, "kind": "tool", "parent": parent})
