@@ -1,4 +1,5 @@
 -- One row per declared fact and message that holds it. The run's own summaries are judged in fact_verdicts instead.
+-- Public.
 select
     run_id,
     fact_id,

@@ -1,5 +1,6 @@
 -- One row per message that left an agent's prompt, or never reached it, at the call that first lacked it.
 -- `fate` is `summarised`, `offloaded`, `rewritten`, `cleared` (little or nothing is left of it) or `removed`.
+-- Public.
 with belonging as (
     select
         run_id,

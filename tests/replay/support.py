@@ -7,11 +7,10 @@ from unittest.mock import patch
 
 from langchain_core.tools import tool
 
-import rotwatch
 from agents import GOOD_SUMMARY, ScriptedModel, ask, asking, request, summarising_agent
 from rotwatch.cli import main
-from rotwatch.models.opening import ModelSpec
 from rotwatch.judge.connection import open_store
+from rotwatch.models.opening import ModelSpec
 from rotwatch.recorder.recording import Recording
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope

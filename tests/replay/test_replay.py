@@ -21,6 +21,7 @@ from replay.support import (
     record_chain,
     summariser,
 )
+from rotwatch.judge.connection import open_store
 from rotwatch.report.queries import rows
 from rotwatch.stats.arms import load_arms
 from rotwatch.stats.compare import compare
@@ -54,7 +55,7 @@ def replayed(tmp_path_factory):
     commit_imported(store, "huge", ["Oslo: 763.5 mm", "7" * 9000, "Lima: 16.2 mm"])
     with summariser() as prompts:
         ended = command("replay", store, *MODEL)
-    with rotwatch.connect(store) as db:
+    with open_store(store) as db:
         yield SimpleNamespace(store=store, ended=ended, prompts=prompts, db=db)
 
 

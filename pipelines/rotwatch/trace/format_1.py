@@ -38,7 +38,9 @@ def upgraded(rows: dict[str, list[Row]]) -> dict[str, list[Row]]:
         ]
         changed["prompts"] += [row | {"lane": row["conversation"]} for row in run["prompts"]]
         changed["inputs"] += [
-            row | {"scope": row["conversation"], "messages": [row["message"]]} for row in run["inputs"] if row["conversation"] not in guessed
+            row | {"scope": row["conversation"], "messages": [row["message"]]}
+            for row in run["inputs"]
+            if row["conversation"] not in guessed
         ]
         changed["tool_results"] += _tool_runs(run)
     return rows | changed
@@ -60,7 +62,10 @@ def _scopes(run: dict[str, list[Row]]) -> list[Row]:
         elif is_own_loop and row["role"] == "main" and number not in harnessed:
             kind, harness = "chain", None
         else:
-            kind, harness = "sequence", "langchain" if source == "record" and not is_own_loop and number in harnessed else None
+            kind, harness = (
+                "sequence",
+                "langchain" if source == "record" and not is_own_loop and number in harnessed else None,
+            )
         if row["role"] == "subagent":
             tool = number + len(run["conversations"])
             scopes.append({"run_id": row["run_id"], "scope": tool, "kind": "tool", "parent": parent})
