@@ -246,3 +246,9 @@ def test_a_folders_unread_traces_are_named(store, tmp_path):
     (tmp_path / "export" / "README.md").write_text("Last night's export.")
     [note] = load(store, tmp_path / "export").notes
     assert "2 file(s) look like traces and were not read, such as collector.log, old.jsonl.xz." in note
+
+
+def test_a_message_in_a_line_of_an_unknown_type_leaves_the_run_incomplete(store, tmp_path):
+    lines = Claude().user().reply().user("Now the docs.", type="human").reply().lines
+    load(store, written(tmp_path / "session.jsonl", lines))
+    assert live_runs(store, "incomplete") == [("a message stands in a line of the unknown type 'human'",)]

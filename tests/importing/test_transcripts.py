@@ -66,6 +66,12 @@ def codex():
     )
 
 
+def with_a_null_count():
+    rollout = codex().say("assistant", "Done.").count(1100)
+    rollout.lines[-1]["payload"]["info"]["last_token_usage"]["input_tokens"] = None
+    return rollout
+
+
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     kept = [{"type": "message", "role": "user", "content": TASK}, {"type": "compaction", "encrypted_content": "gAAAA"}]
@@ -100,6 +106,7 @@ def db(tmp_path_factory):
         "codex_fallback": codex().compact(CODEX_OPENING + "(no summary available)").shell(300),
         "codex_interrupted": codex().say("assistant", "Next I").say("user", "Stop, use the other folder.").shell(1100),
         "codex_uncounted": uncounted,
+        "codex_null_count": with_a_null_count(),
         "codex_rolled_back": rolled_back.say("user", "Keep it.").shell(1050),
     }
     return import_each(tmp_path_factory.mktemp("transcripts"), {name: s.lines for name, s in sessions.items()})
@@ -122,6 +129,7 @@ def test_only_the_broken_sessions_raise_errors(db):
         ("codex_encrypted", [900, 1000, 300]),
         ("codex_interrupted", [900, 1000, 1100]),
         ("codex_uncounted", [None, None]),
+        ("codex_null_count", [900, 1000, None]),
     ],
 )
 def test_each_call_counts_once_with_its_cached_tokens(db, arm, tokens):

@@ -71,6 +71,8 @@ class _Session:
             self._reply(thread, line, message, {"started_at": sent_at or time})
         elif kind == "user":
             self._user(thread, line, message)
+        elif message.get("role") in ("user", "assistant"):
+            self.header["incomplete"] = f"a message stands in a line of the unknown type {str(kind)[:40]!r}"
         elif line.get("subtype") == "compact_boundary":
             self._compact(thread, line)
         elif line.get("subtype") == "microcompact_boundary":

@@ -140,9 +140,12 @@ class _Rollout:
         elif event.get("type") == "thread_rolled_back":
             self._roll_back(as_count(event.get("num_turns")) or 0)
         elif event.get("type") == "token_count" and info:
-            usage = read_usage(as_record(info.get("last_token_usage")))
+            given = as_record(info.get("last_token_usage"))
+            usage = read_usage(given)
+            # A count that cannot be read still shows that the reply before it was a call.
+            is_unreadable = bool(self._uncounted) and given.get("input_tokens", 0) != 0
             count = info.get("total_token_usage") or usage
-            if usage and count != self._last_count:
+            if (usage or is_unreadable) and count != self._last_count:
                 if not self._uncounted:
                     self._open_reply({"started_at": self._transcript.now})
                 # Where results were written between one reply's requests, the first part stands for the call.
