@@ -1,6 +1,7 @@
 """What is known of a conversation as its calls are taken in order."""
 
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from rotwatch.grouping.observed import Call, Message, Scope
 
@@ -43,5 +44,10 @@ class Conversation:
     def has_history(self) -> bool:
         return any(message.role in ("assistant", "tool") for message in self.last.prompt)
 
+    def only_adds_results(self, call: Call) -> bool:
+        """Whether a call sends the last prompt, its reply and tool results, as most steps of a loop do."""
+        kept = [*self.last.prompt, self.last.reply]
+        return call.prompt[: len(kept)] == kept and {message.role for message in call.prompt[len(kept) :]} == {"tool"}
+
     def new_in(self, call: Call) -> list[Message]:
-        return [message for message in call.prompt if message not in self.seen and message.role != "tools"]
+        return [message for message in filterfalse(self.seen.__contains__, call.prompt) if message.role != "tools"]

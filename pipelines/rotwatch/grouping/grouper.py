@@ -84,6 +84,14 @@ class Grouper:
             is_aside = scope.kind == "agent" and asides.is_middleware_asking(agent, call)
             is_aside |= scope.kind == "sequence" and asides.is_made_for(agent, call, self._ahead)
             return self._aside(call, agent) if is_aside else agent
+        latest = next(self._index.carried_in(call.prompt, _role_in(scope)), None)
+        if (
+            latest
+            and latest.last.scope is scope
+            and latest.last.row["node"] == call.row["node"]
+            and latest.only_adds_results(call)
+        ):
+            return latest
         return self._by_content(call)
 
     def _is_a_tools_own(self, call: Call) -> bool:

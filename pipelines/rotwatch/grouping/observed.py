@@ -27,7 +27,7 @@ class Message:
     def requests(self) -> list[dict[str, Any]]:
         return list(json.loads(self.tool_calls or "[]"))
 
-    @property
+    @cached_property
     def is_fixed(self) -> bool:
         return self.role in ("system", "tools") and not self.is_summary
 
