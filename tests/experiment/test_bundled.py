@@ -7,12 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from rotwatch.experiment.reference import model as reference
 
 import rotwatch
 from experiment.support import OWN, SMALL, bundled, rows, run, written
 from rotwatch.cli import main
 from rotwatch.experiment import job
+from rotwatch.models.reference import model as reference
 from rotwatch.models.reference.requests import readings
 
 

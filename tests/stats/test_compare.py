@@ -6,9 +6,9 @@ from contextlib import suppress
 import pytest
 
 import agents
-import rotwatch
 from agents import WINDOW, ScriptedModel, ask, lookups
 from rotwatch.cli import main
+from rotwatch.judge.connection import open_store
 from rotwatch.recorder.recording import Recording
 from rotwatch.stats.arms import load_arms
 from rotwatch.stats.compare import compare
@@ -49,7 +49,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def db(store):
-    return rotwatch.connect(store)
+    return open_store(store)
 
 
 @pytest.fixture

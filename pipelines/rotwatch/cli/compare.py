@@ -49,10 +49,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _originals(store: Path, batch: str) -> dict[str, "Arm"]:
     """The arms of the batches that this one's replays were made from."""
-    from rotwatch.judge.connection import connect
+    from rotwatch.judge.connection import open_store
     from rotwatch.stats.arms import load_arms
 
-    with connect(store) as db:
+    with open_store(store) as db:
         batches = db.execute(
             """select batch from runs where run_id in (select derived_from from runs where batch = ?)
             group by batch order by max(started_at)""",

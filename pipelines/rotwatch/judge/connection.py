@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
-from rotwatch.judge.engine import judge, load, new_database
-from rotwatch.judge.views import kept_names, public_names, views
+from rotwatch.judge.engine import create_live_views, judge, load, new_database
+from rotwatch.judge.views import kept_names, public_names
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables, concatenated
@@ -65,10 +65,7 @@ def open_store(
     for name in kept_names():
         _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
     _load_listings(db, contents)
-    for view in views().values():
-        if view.is_live:
-            # Binding these views, which most queries never name, would take half the time of connecting.
-            db.execute(f"create view {view.name} with (defer_binding) as {view.sql}")
+    create_live_views(db)
     return db
 
 

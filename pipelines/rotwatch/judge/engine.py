@@ -24,6 +24,13 @@ def load(db: duckdb.DuckDBPyConnection, name: str, table: object) -> None:
     db.unregister("incoming")
 
 
+def create_live_views(db: duckdb.DuckDBPyConnection) -> None:
+    for view in views().values():
+        if view.is_live:
+            # Binding these views, which most queries never name, would take half the time of connecting.
+            db.execute(f"create view {view.name} with (defer_binding) as {view.sql}")
+
+
 def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list[Row]:
     result = db.sql(query, params=parameters)
     return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]

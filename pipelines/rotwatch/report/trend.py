@@ -8,15 +8,14 @@ import pyarrow.parquet as pq
 
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.derived import stored_chunks
-from rotwatch.judge.engine import load, new_database
-from rotwatch.judge.views import views
+from rotwatch.judge.engine import create_live_views, load, new_database
 from rotwatch.report.queries import rows
 from rotwatch.trace.journal import read_header
 from rotwatch.trace.schema import Row, Tables
 from rotwatch.trace.store import Contents, Store, noting_problems
 
 MAX_BATCHES = 30
-_SOURCES = ("runs", "run_metrics", "findings")
+_SOURCES = ("runs", "run_metrics", "run_judgements", "thread_starts")
 
 
 def trend(path: Path, batch: str) -> dict[str, list[Row]]:
@@ -28,7 +27,7 @@ def trend(path: Path, batch: str) -> dict[str, list[Row]]:
     with new_database() as db:
         for name in _SOURCES:
             load(db, name, pa.concat_tables([night[name] for night in nights], promote_options="permissive"))
-        db.execute(f"create view arm_scores as {views()['arm_scores'].sql}")
+        create_live_views(db)
         return {name: rows(db, name) for name in ("trend", "changes")}
 
 
