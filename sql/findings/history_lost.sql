@@ -2,31 +2,71 @@
 -- severity: error
 -- meaning: Messages are gone, with no summary or file in their place.
 -- not applicable: no agent ran
-with lost as (
+with gone as (
+    select
+        departures.*,
+        -- A text that may be only a reminder does not stand in for what left.
+        departures.fate = 'removed' or coalesce(stg_compactions.may_be_a_reminder, false) as is_removed
+    from departures
+    left join stg_compactions using (run_id, compaction)
+),
+
+undecided as (
+    select distinct
+        run_id,
+        call,
+        'The trace cannot tell whether a rewritten message kept its content.' as doubt
+    from departures
+    where fate = 'unknown'
+    union
     select
         run_id,
-        departures.call,
-        count_if(departures.fate = 'removed' and departures.was_sent) as removed,
-        count_if(departures.fate = 'removed' and not departures.was_sent) as never_sent,
-        count_if(departures.fate = 'cleared') as cleared,
+        stg_steps.call,
+        'The trace cannot tell whether this is a new conversation, or an earlier one with its history lost.' as doubt
+    from stg_steps
+    inner join conversations using (run_id, conversation)
+    where conversations.start_in_doubt and stg_steps.step = 1
+),
+
+cleared_by_provider as (
+    select
+        run_id,
+        call,
+        server_cleared - coalesce(lag(server_cleared ignore nulls) over in_conversation, 0) as results
+    from stg_calls
+    where is_step
+    window in_conversation as (partition by run_id, conversation order by call)
+    qualify results > 0
+),
+
+lost as (
+    select
+        run_id,
+        gone.call,
+        count_if(gone.is_removed and gone.was_sent) as removed,
+        count_if(gone.is_removed and not gone.was_sent) as never_sent,
+        count_if(gone.fate = 'cleared') as cleared,
         arg_min(
-            concat(departures.role, ': ', left(coalesce(nullif(stg_messages.text, ''), stg_messages.tool_calls), 80)),
+            concat(gone.role, ': ', left(coalesce(nullif(stg_messages.text, ''), stg_messages.tool_calls), 80)),
             message
         )
             as oldest
-    from departures
+    from gone
     inner join stg_messages using (run_id, message)
-    where departures.fate in ('removed', 'cleared')
+    where gone.is_removed or gone.fate = 'cleared'
     group by all
 )
 
 select
     run_id,
     call,
-    case when lost.oldest is not null then 'failed' when stg_steps.is_comparable then 'passed' else 'unknown' end
-        as result,
-    case result
-        when 'failed'
+    case
+        when lost.oldest is not null or cleared_by_provider.results is not null then 'failed'
+        when stg_steps.is_comparable and undecided.doubt is null then 'passed'
+        else 'unknown'
+    end as result,
+    case
+        when lost.oldest is not null
             then concat(
                     'With no summary or file in their place, ',
                     concat_ws(
@@ -37,13 +77,24 @@ select
                     ),
                     '. The oldest is "', lost.oldest, '".'
                 )
-        when 'unknown' then 'The trace lacks part of the prompt.'
+        when result = 'failed'
+            then format('The provider says that it cleared {} more tool result(s).', cleared_by_provider.results)
+        when result = 'unknown' then coalesce(undecided.doubt, 'The trace lacks part of the prompt.')
     end as evidence,
-    case
-        when result != 'failed' then null
-        when run_id in (select stg_compactions.run_id from stg_compactions) and lost.cleared = 0
-            then 'Use one summariser: a subclass of SummarizationMiddleware runs beside the default one.'
-        else 'Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost in the policy.'
-    end as remedy
+    if(
+        result = 'failed',
+        'Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost in the policy.',
+        null
+    ) as remedy,
+    if(
+        lost.cleared = 0 and run_id in (
+            select marked.run_id from stg_compactions as marked
+            where marked.is_marked
+        ),
+        'use_one_summarizer',
+        null
+    ) as fix
 from stg_steps
 left join lost using (run_id, call)
+left join undecided using (run_id, call)
+left join cleared_by_provider using (run_id, call)

@@ -54,7 +54,11 @@ chosen as (
 select
     run_id,
     stg_compactions.call,
-    case when chosen.unseen = 0 then 'passed' when chosen.surely_unseen > 0 then 'failed' else 'unknown' end as result,
+    case
+        when stg_compactions.by_provider or chosen.unseen = 0 then 'passed'
+        when chosen.surely_unseen > 0 then 'failed'
+        else 'unknown'
+    end as result,
     case result
         when 'failed'
             then format(
@@ -63,10 +67,9 @@ select
                 )
         when 'unknown' then 'The trace does not show what the summariser was given.'
     end as evidence,
-    case
-        when result = 'failed'
-            then 'Pass trim_tokens_to_summarize=None, and lower the trigger until the history fits the summariser.'
-    end as remedy
+    if(result = 'failed', 'Show the summariser all that it replaces, and compact before that outgrows it.', null)
+        as remedy,
+    if(result = 'failed' and stg_compactions.is_marked, 'show_summarizer_everything', null) as fix
 from stg_compactions
 left join chosen using (run_id, compaction)
 where stg_compactions.outcome in ('written', 'unknown') and stg_compactions.summary is not null

@@ -6,29 +6,29 @@
 select
     run_id,
     call,
-    case outcome when 'fallback' then 'failed' when 'unknown' then 'unknown' else 'passed' end as result,
-    case outcome
-        when 'fallback'
+    case when outcome = 'fallback' then 'failed' when is_hidden then 'unknown' else 'passed' end as result,
+    case result
+        when 'failed'
             then concat(
                     'The history was replaced by "', left(summary, 160), '"',
                     case
-                        when author is null then ', and no model was asked for a summary.'
-                        when
-                            author.status = 'failed'
+                        when author.status = 'failed'
                             then ', after the summariser raised ' || left(author.error, 160) || '.'
+                        when rule = 'no model and no content' or author is null and not by_provider
+                            then ', which no model call in the trace wrote.'
                         else '.'
                     end
                 )
-        when 'unknown' then 'The trace does not hold this summary''s text.'
+        when 'unknown' then 'The trace does not hold this summary''s text, or what it replaced.'
     end as evidence,
-    case
-        when outcome = 'unknown' then 'Supply a trace that holds it, or allow this unknown in the policy.'
-        when outcome != 'fallback' then null
-        when
-            contains(summary, 'too long to summarize')
-            then 'Pass trim_tokens_to_summarize=None to SummarizationMiddleware.'
-        else 'Mend the summariser, and have it raise when it fails rather than return a notice.'
+    case result
+        when 'unknown' then 'Supply a trace that holds it, or allow this unknown in the policy.'
+        when 'failed' then 'Fix the summariser, and have it raise when it fails rather than return a notice.'
     end as remedy,
+    if(result = 'failed', (
+        select min(known_fallbacks.fix) from known_fallbacks
+        where contains(stg_compactions.summary, known_fallbacks.text)
+    ), null) as fix,
     true as stops_gate
 from stg_compactions
 union all
@@ -38,6 +38,7 @@ select
     if(bool_or(prompt_held = 'part'), 'unknown', 'passed') as result,
     if(result = 'unknown', 'The trace lacks part of the prompt, where a summary may stand.', null) as evidence,
     if(result = 'unknown', 'Trace whole prompts, or allow this unknown in the policy.', null) as remedy,
+    null as fix,
     true as stops_gate
 from stg_calls
 group by run_id

@@ -7,20 +7,34 @@ select
     run_id,
     call,
     case outcome when 'unusable' then 'failed' when 'written' then 'passed' else 'unknown' end as result,
-    case outcome
-        when 'unusable'
+    case
+        when outcome = 'unusable'
             then concat(
-                    'The summary is ', fault, ' (finish reason ' || author.finish_reason || ')',
+                    'The summary is ', rule, ' (finish reason ' || finish_reason || ')',
                     ': "' || nullif(left(summary, 160), '') || '"', '.'
                 )
-        when 'unknown' then 'The trace does not hold this summary''s text.'
+        when is_hidden then 'The trace does not hold this summary''s text, or what it replaced.'
+        when rule = 'unknown finish reason'
+            then 'The summariser stopped with "' || left(finish_reason, 80) || '", which is not known to be normal.'
+        when outcome = 'unknown'
+            then 'The summary is not in English, and nothing shows that it is one: "' || left(summary, 160) || '".'
     end as evidence,
     case
-        when outcome != 'unusable' then null
-        when fault = 'cut short' then 'Raise the summariser''s output limit (num_predict or max_tokens).'
-        when fault in ('empty', 'only reasoning or tool markup')
+        when outcome = 'written' or is_hidden then null
+        when outcome = 'unknown' then 'Read the summary, and if it is sound, allow this unknown in the policy.'
+        when rule = 'cut short' then 'Raise the summariser''s output limit, such as max_tokens.'
+        when rule = 'cut by the harness' then 'Pass on the summariser''s whole reply, and ask it for a shorter one.'
+        when rule in ('empty', 'only reasoning or tool markup')
             then 'Turn the summariser''s reasoning off or raise its output limit, and bind no tools to it.'
-        else 'Pass a more capable model as summarizer=, or reword summary_prompt.'
-    end as remedy
+        else 'Have a more capable model summarise, or reword its instructions.'
+    end as remedy,
+    case
+        when outcome != 'unusable' or rule in ('empty', 'only reasoning or tool markup', 'cut by the harness') then null
+        -- Remedies are chosen by the agent's provider, which need not be the summariser's.
+        when rule = 'cut short' then if(author.provider = provider, 'raise_summary_output_limit', null)
+        when is_marked then 'improve_summarizer'
+    end as fix,
+    -- A hidden summary already stops the gate as an unknown summary_fallback.
+    not is_hidden as stops_gate
 from stg_compactions
 where outcome != 'fallback'

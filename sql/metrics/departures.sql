@@ -1,5 +1,6 @@
 -- One row per message that left an agent's prompt, or never reached it, at the call that first lacked it.
--- `fate` is `summarised`, `offloaded`, `rewritten`, `cleared` (little or nothing is left of it) or `removed`.
+-- `fate` is `summarised`, `offloaded`, `rewritten`, `cleared` (little or nothing is left of it) or `removed`,
+-- or `unknown` where the trace cannot tell a rewrite from a loss.
 -- Public.
 with belonging as (
     select
@@ -33,27 +34,15 @@ select
     case
         when stg_absences.successor is null then if(stg_compactions.compaction is null, 'removed', 'summarised')
         when rewritten.offload_path is not null then 'offloaded'
-        when original.is_error or contains(rewritten.text, original.text) then 'rewritten'
-        -- Spacing and punctuation alone, as when JSON is minified.
-        when bare_text(original.text) != '' and bare_text(rewritten.text) = bare_text(original.text) then 'rewritten'
-        when length(rewritten.text) < length(original.text) / 2
-            or is_placeholder(rewritten.text)
-            or length(rewritten.text) < greatest(0.9 * length(trim(original.text)), length(original.text) - 20)
-            and (starts_with(original.text, rtrim(rewritten.text)) or ends_with(original.text, rewritten.text))
-            or length(rewritten.text) < length(original.text)
-            and regexp_matches(rewritten.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$')
-            and not regexp_matches(original.text, '(?i)truncated|omitted|clipped|\.\.\.\W*$') then 'cleared'
-        when regexp_matches(rewritten.text, '(?i)redact|\*{4}|_hash:') then 'rewritten'
-        when (length(rewritten.text) < 0.8 * length(original.text) or regexp_full_match(rewritten.text, '[\[(<][^\n]*'))
-            and len(list_intersect(distinct_words(original.text), distinct_words(rewritten.text)))
-            < 0.85 * len(distinct_words(original.text)) then 'cleared'
-        else 'rewritten'
+        when original.is_error then 'rewritten'
+        else stg_rewrites.verdict
     end as fate,
     if(fate = 'summarised', stg_compactions.compaction, null) as compaction,
     rewritten.offload_path
 from stg_absences
 inner join stg_messages as original using (run_id, message)
 left join stg_compactions using (run_id, conversation, step)
+left join stg_rewrites using (run_id, message, successor)
 left join belonging
     on stg_absences.run_id = belonging.run_id
         and stg_absences.conversation = belonging.conversation
@@ -74,4 +63,5 @@ where (belonging.message is not null or original.role in ('assistant', 'tool'))
             and stg_messages.role != 'tool'
             and stg_messages.tool_calls is null
             and stg_messages.text = original.text
+            and stg_messages.chars is not distinct from original.chars
     ))

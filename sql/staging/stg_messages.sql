@@ -4,6 +4,7 @@
 with rendered as (
     select
         *,
+        length(text) as kept,
         regexp_replace(
             concat(text, regexp_replace(tool_calls, '"id":(?:"[^"]*"|null),', '', 'g')), '  +|[-=_*#.~]{4,}', '  ', 'g'
         ) as sized_text,
@@ -25,10 +26,19 @@ lengths as (
     where role != 'tools' and chars > 0
     group by run_id, kept
     window in_run as (partition by run_id)
+),
+
+stubs as (
+    select
+        run_id,
+        message,
+        arg_min(path, rank) as offload_path
+    from stg_offload_stubs
+    group by all
 )
 
 select
-    rendered.run_id,
+    run_id,
     message,
     role,
     text,
@@ -41,15 +51,15 @@ select
     -- Redaction cut the text or masked it whole, which is more than hiding a key or an address in it.
     coalesce(if(coalesce(is_redacted, chars != length(text)), (
         chars - length(text) > greatest(200, 0.3 * chars)
-        or (lengths.is_longest and chars > lengths.kept and (lengths.shortened > 1 or lengths.kept < 0.9 * chars))
-        or (lengths.changes_all and lengths.kept <= 80)
+        or (lengths.is_longest and chars > kept and (lengths.shortened > 1 or kept < 0.9 * chars))
+        or (lengths.changes_all and kept <= 80)
         or list_unique(regexp_extract_all(left(text, 400), '\pL')) <= 3
     ), false), false) as is_blinded,
     chars,
     role in ('system', 'tools') and not coalesce(is_summary, false) as is_fixed,
     -- What a rewritten message shares with its original.
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,
-    case when role in ('tool', 'user') and not is_summary then offload_path(text) end as offload_path,
+    stubs.offload_path,
     tokens,
     -- Runs of spaces and rules, which most tokenizers merge and some do not.
     greatest(length(text) - length(sized_text), 0) as padding,
@@ -58,4 +68,5 @@ select
         dense_chars + (length(sized_text) - dense_chars) / 4.5 + (strlen(sized_text) - length(sized_text)) / 4
     )) as fine
 from rendered
-left join lengths on rendered.run_id = lengths.run_id and length(rendered.text) = lengths.kept
+left join lengths using (run_id, kept)
+left join stubs using (run_id, message)

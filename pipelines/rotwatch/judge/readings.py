@@ -99,4 +99,10 @@ READINGS: dict[str, Reading] = {
     "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
     "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
     "stg_shown": Reading({"stg_summarizer_inputs", "stg_messages"}, summary_steps.shown),
+    "stg_offload_stubs": Reading(set(), summary_steps.offloads),
+    "stg_entrant_readings": Reading({"stg_entrants", "stg_helper_calls"}, summary_steps.entrants),
+    "stg_rewrite_readings": Reading({"stg_absences", "stg_helper_calls"}, summary_steps.rewrites),
+    "stg_tasks": Reading({"stg_messages", "stg_arrivals"}, summary_steps.tasks),
+    "stg_task_statements": Reading({"stg_task_holders"}, summary_steps.task_statements),
+    "stg_next_replies": Reading({"stg_compactions"}, summary_steps.next_replies),
 }

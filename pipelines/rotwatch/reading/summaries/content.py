@@ -1,0 +1,129 @@
+"""How much of what it replaced a text carries.
+
+A long history holds nearly every word of its language, so a plain word is evidence only if the task has it too,
+or if it stands beside the same neighbour. Numbers, names and identifiers are evidence alone, and survive translation.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+from rotwatch.reading.summaries.shown import bare
+from rotwatch.reading.summaries.terms import is_unspaced, language_of, stem, stems, tokens, words
+from rotwatch.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress
+from rotwatch.reading.words import COMMON
+
+Carried = Literal["work", "the task", "a quote of the task", "a detail", "a word", "nothing"]
+_CLAUSE_END = re.compile(r"[.?!:;,](?:\s|$)|[\n。？！：，]")
+_MOST_TERMS = 400
+_SHORTEST_QUOTE = 12
+# A name, identifier or decimal weighs 2, a word, phrase or whole number 1, and two unspaced characters a half.
+_WEIGHT_OF_WORK = 4
+_WEIGHT_OF_A_TASK = 3
+# Below this weight, what is carried must also be a fair share of the text.
+_WEIGHT_BEYOND_CHANCE = 8
+_FAIR_SHARE = 0.2
+
+
+class History:
+    """`tasks` are the user's messages, `work` what was replaced, and `names` the tools and their short arguments."""
+
+    def __init__(self, tasks: Iterable[str], work: Iterable[str], names: Iterable[str] = ()) -> None:
+        self._task = "\n".join(task[:4000] for task in tasks)
+        self._work = "\n".join(work)
+        self._names = {name.lower() for name in tokens(" ".join(names))} - COMMON
+        self.task_stems = stems(self._task)
+
+    @cached_property
+    def _lower(self) -> str:
+        return self._work.lower()
+
+    def restates_task(self, text: str) -> bool:
+        """Whether a text goes on to state the task after its opening sentence."""
+        shared = len(stems(text[len(first_sentence(text)) :][:2000]) & self.task_stems)
+        return shared >= 3 and (shared >= 0.4 * len(self.task_stems) or names_an_aim(text))
+
+    def carried_by(self, text: str) -> Carried:
+        task, clauses = bare(self._task), [clause for clause in _CLAUSE_END.split(text[:20_000]) if clause.strip()]
+        own = [clause for clause in clauses if len(key := bare(clause)) < _SHORTEST_QUOTE or key not in task]
+        if sum(map(len, clauses)) - sum(map(len, own)) < 0.5 * min(len(self._task), 60) or not task:
+            return self._weigh(text[:20_000])
+        rest = "\n".join(clause for clause in own if not _leads_in(clause) and bare(clause) not in task)
+        if not rest:
+            return "a quote of the task"
+        carried = self._weigh(rest)
+        if carried == "nothing":
+            return "the task" if speaks_of_progress(rest) else "nothing"
+        return "work" if carried == "work" else "the task"
+
+    def _weigh(self, text: str) -> Carried:
+        found = tokens(text)[:_MOST_TERMS]
+        terms = list(dict.fromkeys(token for token in found if stem(token)))
+        # The function words of other languages are not listed, and most are short.
+        shortest = 5 if language_of(text) == "other" else 3
+        of_task = {
+            term: 0.5 if is_unspaced(term) else 1
+            for term in terms
+            if (len(term) >= shortest or is_unspaced(term) or not term.isalpha()) and self._is_in_task(term)
+        }
+        of_work, details = 0.0, sum(map(self._is_detail_of_task, of_task))
+        for weight, is_detail in self._evidence(found, [term for term in terms if term not in of_task], shortest):
+            of_work, details = of_work + weight, details + is_detail
+            if of_work >= _WEIGHT_BEYOND_CHANCE:
+                return "work"
+        total = of_work + sum(of_task.values())
+        size = sum(0.5 if is_unspaced(term) else 1 for term in terms)
+        if total >= min(_WEIGHT_BEYOND_CHANCE, _FAIR_SHARE * size):
+            if of_work >= _WEIGHT_OF_WORK:
+                return "work"
+            if len(of_task) >= 2 and total >= min(_WEIGHT_OF_A_TASK, 0.6 * len(self.task_stems)):
+                return "the task"
+        return "a detail" if details else "a word" if of_task or of_work >= 2 else "nothing"
+
+    def _is_in_task(self, term: str) -> bool:
+        return stem(term) in self.task_stems if term.isalpha() else _stands_in(term, self._task)
+
+    def _is_detail_of_task(self, term: str) -> bool:
+        return not is_unspaced(term) and (
+            any(map(str.isdigit, term))
+            or (term[0].isupper() and f" {term}" in self._task and term.lower() not in COMMON)
+        )
+
+    def _evidence(self, found: list[str], terms: list[str], shortest: int) -> Iterator[tuple[float, bool]]:
+        """The weight of each thing that comes from the work, and whether it is a number, name or identifier."""
+        details = set()
+        for term in terms:
+            if not is_unspaced(term) and self._is_detail(term):
+                details.add(term)
+                yield (1 if term.isdigit() else 2), True
+        for left, right in dict.fromkeys(pairwise(found)):
+            if is_unspaced(left) and is_unspaced(right):
+                if left[-1] == right[0] and left + right[1:] in self._work and left + right[1:] not in self._task:
+                    yield 0.5, False
+            elif all(len(word) >= shortest and stem(word) and word not in details for word in (left, right)):
+                phrase = f"{left} {right}".lower()
+                if phrase in self._lower and not (self._is_in_task(left) and self._is_in_task(right)):
+                    yield 1, False
+
+    def _is_detail(self, term: str) -> bool:
+        if term.lower() in self._names:
+            return not term.isdigit()
+        if len(words(term)) > 1 or any(map(str.isdigit, term)):
+            return _stands_in(term, self._work) or ("," in term and _stands_in(term.replace(",", "."), self._work))
+        is_name = term != term.lower() and term.lower() not in COMMON
+        return is_name and _stands_in(term, self._work) and not _stands_in(term.lower(), self._work)
+
+
+def _leads_in(clause: str) -> bool:
+    """Words such as "The user asked", which only announce the task."""
+    return len(words(clause)) <= 1 or (len(words(clause)) <= 6 and names_an_aim(clause))
+
+
+def _stands_in(term: str, text: str) -> bool:
+    """As a whole word or number."""
+    escaped = re.escape(term)
+    return term in text and bool(
+        re.search(rf"{escaped}(?<![A-Za-z\d]{escaped})(?<!\d\.{escaped})(?![A-Za-z\d]|\.\d)", text)
+    )

@@ -1,0 +1,80 @@
+"""Splits a text of any script into words, and tells English from other languages."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from rotwatch.reading.words import COMMON
+
+Language = Literal["english", "other", "no prose"]
+# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# Python takes the vowel signs of Indic scripts for punctuation.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+")
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:[_./]|(?<=\d),(?=\d)|-(?=\w*\d)){_LETTER}+)*")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_FIGURE = re.compile(r"\d\.\d|[:=|]\s*-?\d")
+_FUNCTION_WORDS = frozenset(
+    """the and for with that this these those which what who how had has have was were are from into you your please
+    can could would should will then than them they its all any each between about much many now""".split()  # noqa: SIM905
+)
+# Without the words that are also common in another language.
+_ONLY_ENGLISH = (_FUNCTION_WORDS | {"it", "to", "not", "some", "been", "but", "one", "up"}) - {"was", "will", "for"}
+
+
+def is_unspaced(word: str) -> bool:
+    return _IS_UNSPACED.match(word) is not None
+
+
+def _split(pattern: re.Pattern[str], text: str) -> list[str]:
+    found: list[str] = pattern.findall(text)
+    if not _IS_UNSPACED.search(text):
+        return found
+    return [part for word in found for part in (_pairs(word) if is_unspaced(word) else [word])]
+
+
+def _pairs(characters: str) -> list[str]:
+    return [characters[start : start + 2] for start in range(max(1, len(characters) - 1))]
+
+
+def words(text: str) -> list[str]:
+    """In a script without spaces, each two neighbouring characters stand for a word."""
+    return _split(_WORD, text)
+
+
+def tokens(text: str) -> list[str]:
+    """Like `words`, with numbers, paths and identifiers in one piece."""
+    return _split(_TOKEN, text)
+
+
+def stem(word: str) -> str | None:
+    """None for a word that carries no meaning of its own."""
+    if is_unspaced(word):
+        return word
+    word = word.lower()
+    if not word.isascii():
+        word = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return None if len(word) < 3 or word in _FUNCTION_WORDS else word[:5]
+
+
+def stems(text: str) -> set[str]:
+    return {found for word in set(words(text)) if (found := stem(word))}
+
+
+def lists_values(line: str) -> bool:
+    """A row of figures, with too few words to be a sentence about anything else."""
+    return bool(_FIGURE.search(line)) and len({word for word in words(line) if len(word) > 2 or is_unspaced(word)}) < 7
+
+
+def language_of(text: str) -> Language:
+    lines = [line for line in text[:4000].splitlines() if not line.startswith("#") and not lists_values(line)]
+    prose = [word.lower() for word in tokens(" ".join(lines)) if word.isalpha() or not word.isascii()]
+    if sum(max(word) > "\u036f" for word in prose) > 0.4 * len(prose):
+        return "other"
+    signs = sum(word in _ONLY_ENGLISH or (len(word) > 5 and word.endswith("ed")) for word in prose)
+    signs_or_common = signs + sum(len(word) > 3 and word in COMMON for word in prose)
+    if signs > 0.08 * len(prose) or signs_or_common > 0.3 * len(prose):
+        return "english"
+    return "other" if len(prose) >= 4 else "no prose"
