@@ -49,7 +49,7 @@ def test_renaming_changes_no_verdict(tmp_path):
     outcomes = db.sql(
         "select distinct arm::int, outcome from compactions join runs using (run_id) order by 1"
     ).fetchall()
-    assert outcomes.fetchall() == [(index, outcome) for index, (*_, outcome) in enumerate(SUMMARIES)]
+    assert outcomes == [(index, outcome) for index, (*_, outcome) in enumerate(SUMMARIES)]
     varying = """select arm, kind, list((task, result)) from checks join runs using (run_id)
         group by all having count(distinct result) > 1"""
     assert db.sql(varying).fetchall() == []
