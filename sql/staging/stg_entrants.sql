@@ -68,6 +68,18 @@ entered as (
         and (stays.is_summary or (losses.replies_and_results > 0 and not stays.is_reply))
 ),
 
+-- What a summarising function was given shows the history, even if no call ever sent it.
+given as (
+    select distinct
+        run_id,
+        conversation,
+        entered.step,
+        stg_inputs.message
+    from entered
+    inner join stg_inputs using (run_id, conversation)
+    where stg_inputs.source = 'summarizer' and stg_inputs.after_call between entered.previous_call and entered.call - 1
+),
+
 -- Where the trace does not show which messages left, any in the last prompt may have.
 gone as (
     select
@@ -78,6 +90,8 @@ gone as (
     from stg_absences
     semi join entered using (run_id, conversation, step)
     where successor is null
+    union
+    from given
     union
     select
         run_id,
@@ -96,6 +110,9 @@ replaced as (
         gone.step,
         list(message order by message) as replaced,
         list(message) filter (where stg_messages.role = 'tool') as results,
+        list(message order by message) filter (
+            where stg_messages.role = 'user' and not stg_messages.is_summary and gone.step = 1
+        ) as opening_tasks,
         bool_or(stg_messages.is_blinded or (stg_messages.text is null and stg_messages.is_summary)) as is_partly_hidden,
         list_filter(
             flatten(list((stg_messages.tool_calls ->> '$[*].name') || (stg_messages.tool_calls ->> '$[*].args.*'))),
@@ -159,7 +176,8 @@ select
     coalesce(replaced.replaced, []) as replaced,
     coalesce(replaced.names, []) as names,
     coalesce(surroundings.kept, []) as kept,
-    coalesce(surroundings.tasks[:1] || surroundings.tasks[2:][-20:], []) as tasks,
+    list_sort(list_distinct(list_concat(replaced.opening_tasks, surroundings.tasks[:1], surroundings.tasks[-20:], [])))
+        as tasks,
     list_concat(replaced.results, surroundings.results, []) as results,
     coalesce(replaced.is_partly_hidden, true) as history_is_hidden,
     coalesce(surroundings.is_alone, true) as is_alone,
