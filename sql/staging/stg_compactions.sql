@@ -20,7 +20,7 @@ weighed as (
     select
         *,
         holds_a_reply or by_provider as has_model,
-        carries in ('work', 'the task', 'a quote of the task') as has_content,
+        carries in ('work', 'the task', 'a quote of the task', 'progress') as has_content,
         -- A model that goes on to state the task has summarised, whatever its opening words sound like.
         (has_model or hides_summarizer) and restates_task and len(writers) <= 1
         and shape in ('error text', 'placeholder', 'a question or an apology') as recovers,

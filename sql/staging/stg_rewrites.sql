@@ -2,7 +2,7 @@
 with readings as (
     select
         *,
-        carries in ('work', 'a detail') as has_content
+        carries in ('work', 'progress', 'a detail') as has_content
     from stg_rewrite_readings
 ),
 

@@ -44,7 +44,7 @@ recognised as (
             when not entrants.is_in_the_gap then null
             when helpers.status = 'failed' or entrants.shape in ('error text', 'placeholder') then 'a failure'
             when entrants.is_swapped_anyway then null
-            when entrants.carries = 'work' or (entrants.carries = 'the task' and not entrants.is_sliding)
+            when entrants.carries = 'work' or (entrants.carries in ('the task', 'progress') and not entrants.is_sliding)
                 then 'its content'
             when entrants.speaks_of_trouble and entrants.carries != 'the task' then 'a failure'
             when entrants.is_blinded and (entrants.last_call is not null or not entrants.is_sliding) then 'its place'

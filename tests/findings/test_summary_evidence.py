@@ -80,6 +80,7 @@ LOST = {"history_lost": "failed", "summary_fallback": "passed"}
 
 for text in [
     "We made some room.",
+    "The lookup of Station1 failed to condense.",
     "Der Verlauf wurde gekürzt, um Platz zu schaffen.",
     "上下文已重置",
     "Fehler beim Verarbeiten von Station1",
@@ -88,7 +89,14 @@ for text in [
     "The context was reset while we sought the weather station with the highest rainfall.",
 ]:
     case(f"function gives {text}", by_function, text, **FALLBACK)
-for text in [GOOD_SUMMARY, VALUES, f"{TASK}\nThree lookups are done.", f"已查询 {VALUES}", f"Goal: {TASK}"]:
+for text in [
+    GOOD_SUMMARY,
+    VALUES,
+    "Station1 was looked up.",
+    f"{TASK}\nThree lookups are done.",
+    f"已查询 {VALUES}",
+    f"Goal: {TASK}",
+]:
     case(f"function gives {text}", by_function, text, **SOUND)
 
 case("Chinese", marked, "用户想知道哪个气象站的降雨量最高。已查询三个。", CHINESE_TASK, **SOUND, task_lost="passed")

@@ -12,10 +12,10 @@ from typing import Literal
 
 from rotwatch.reading.summaries.shown import bare
 from rotwatch.reading.summaries.terms import is_unspaced, language_of, stem, stems, tokens, words
-from rotwatch.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress
+from rotwatch.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress, speaks_of_success
 from rotwatch.reading.words import COMMON
 
-Carried = Literal["work", "the task", "a quote of the task", "a detail", "a word", "nothing"]
+Carried = Literal["work", "the task", "a quote of the task", "progress", "a detail", "a word", "nothing"]
 _CLAUSE_END = re.compile(r"[.?!:;,](?:\s|$)|[\n。？！：，]")
 _MOST_TERMS = 400
 _SHORTEST_QUOTE = 12
@@ -80,6 +80,8 @@ class History:
                 return "work"
             if len(of_task) >= 2 and total >= min(_WEIGHT_OF_A_TASK, 0.6 * len(self.task_stems)):
                 return "the task"
+        if details and speaks_of_success(text):
+            return "progress"
         return "a detail" if details else "a word" if of_task or of_work >= 2 else "nothing"
 
     def _is_in_task(self, term: str) -> bool:

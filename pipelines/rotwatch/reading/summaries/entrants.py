@@ -84,7 +84,7 @@ class EntrantReader:
         carries = history.carried_by(said)
         shape = shape_of(body) or self._shape_of_replies(entrant, body, held, writers if authors else [])
 
-        self._earlier[entrant.text] = said if carries in ("work", "the task") else ""
+        self._earlier[entrant.text] = said if carries in ("work", "the task", "progress") else ""
         self._last_summary = self._earlier[entrant.text] if carries == "work" else ""
         if authors:
             self._last_writer = authors[-1].number

@@ -112,6 +112,10 @@ def speaks_of_progress(text: str) -> bool:
     return _PROGRESS.search(text) is not None
 
 
+def speaks_of_success(text: str) -> bool:
+    return speaks_of_progress(text) and not _TROUBLE.search(text)
+
+
 def speaks_of_trouble(text: str, subject: set[str]) -> bool:
     """A short text of failure or removal, and not of an agent's work. Stems in `subject` are what the work is about."""
     return (
