@@ -10,7 +10,7 @@ quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
 
 test: $(VENV)/.develops
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/.develops
 	$(BIN)/ruff check

@@ -218,6 +218,25 @@ def chat_puts_an_error_in_place_of_everything():
     chat(lambda history: [HumanMessage("Summary of the conversation: Error: 503 Service Unavailable")])
 
 
+@story("summary_unusable", compactions=1)
+def chat_keeps_a_remark_of_the_summarisers():
+    chat(lambda history: [HumanMessage(condensed(history, "That is more than I would be comfortable passing on."))])
+
+
+@story("summary_fallback", compactions=1)
+def chat_puts_a_marker_before_its_last_answer():
+    chat(lambda history: [HumanMessage("[older turns were removed]"), history[-1]])
+
+
+@story(conversations=4)
+def chat_keeps_its_questions_without_their_documents():
+    model, history = ScriptedModel(summary=lambda sent: f"That is answer {len(sent)}."), []
+    for turn in range(4):
+        question = f"How wet was Station{turn}?"
+        reply = model.invoke([SYSTEM, *history, HumanMessage(f"{readings(f'Station{turn}')}\n\n{question}")])
+        history += [HumanMessage(question), reply]
+
+
 def with_langmem(summary):
     class State(AgentState):
         context: dict

@@ -52,7 +52,12 @@ def holds_its_last_turn(conversation: Conversation, history: list[Message], at: 
     questions = [message for message in history[:at] if message.role == "user"]
     if not questions or questions[-1] in conversation.seen or mentions_summary(questions[-1].text):
         return True
-    return any(quotes(questions[-1], aside) for aside in conversation.asides)
+    if any(quotes(questions[-1], aside) for aside in conversation.asides):
+        return True
+    # A loop may keep a question without the documents that it was sent with. Any other text stands for what is gone.
+    asked = wording.words(last.prompt[-1].text)
+    is_the_question = 2 * len(wording.words(questions[-1].text) & asked) > len(wording.words(questions[-1].text))
+    return conversation.has_history and not (is_the_question or questions[-1].text in last.prompt[-1].text)
 
 
 def starts_over(conversation: Conversation, history: list[Message]) -> bool:

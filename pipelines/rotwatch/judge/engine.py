@@ -4,7 +4,7 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge.dependencies import in_order, tables_read
-from rotwatch.judge.views import kept_names, knowledge, macros, views
+from rotwatch.judge.views import kept_names, knowledge, views
 from rotwatch.trace.schema import Row, Tables
 
 # DuckDB would otherwise download an extension when a query names one of its functions.
@@ -42,7 +42,6 @@ def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> 
     from rotwatch.grouping.tables import grouped
     from rotwatch.judge.readings import READINGS
 
-    db.execute(macros())
     for name, table in {**{f"trace_{name}": table for name, table in trace.items()}, **grouped(trace)}.items():
         load(db, name, table)
     for name, table_rows in knowledge().items():

@@ -21,8 +21,8 @@ _SHOWN = pa.schema({"run_id": _TEXT, "compaction": _INT, "to_a_model": _BOOL, "f
 _ENTRANTS = pa.schema(
     {"run_id": _TEXT, "conversation": _INT, "message": _INT, "summary": _TEXT, "is_labelled": _BOOL}
     | {"hides_summarizer": _BOOL, "shape": _TEXT, "language": _TEXT, "carries": _TEXT, "restates_task": _BOOL}
-    | {"speaks_of_trouble": _BOOL, "may_be_unwilling": _BOOL, "holds_a_reply": _BOOL, "was_asked_for": _BOOL}
-    | {"last_call": _INT, "writers": _INTS, "readers": _INTS}
+    | {"speaks_of_trouble": _BOOL, "may_be_unwilling": _BOOL, "speaks_to_the_reader": _BOOL}
+    | {"holds_a_reply": _BOOL, "was_asked_for": _BOOL, "last_call": _INT, "writers": _INTS, "readers": _INTS}
 )
 _REWRITES = pa.schema(
     {"run_id": _TEXT, "message": _INT, "successor": _INT, "change": _TEXT, "writers": _INTS, "was_shown": _BOOL}

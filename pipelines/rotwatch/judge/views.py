@@ -40,11 +40,6 @@ class View:
 
 
 @cache
-def macros() -> str:
-    return (resource("sql") / "macros.sql").read_text(encoding="utf-8")
-
-
-@cache
 def knowledge() -> dict[str, list[dict[str, Any]]]:
     """Table -> rows, from each `[[table]]` in the files of sql/knowledge/."""
     tables: dict[str, list[dict[str, Any]]] = {}
@@ -91,6 +86,6 @@ def logic_digest() -> str:
     """Changes whenever a stored judgement could, so that runs are then judged again."""
     package = Path(__file__).parent.parent
     code = [file for folder in _JUDGING_FOLDERS for file in sorted((package / folder).rglob("*.py"))]
-    texts = [macros(), repr(knowledge()), *(view.sql for view in views().values())]
+    texts = [repr(knowledge()), *(view.sql for view in views().values())]
     texts += [file.read_text(encoding="utf-8") for file in code]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]

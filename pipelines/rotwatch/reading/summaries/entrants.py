@@ -13,6 +13,7 @@ from rotwatch.reading.summaries.wording import (
     may_be_unwilling,
     shape_of,
     speaks_of_trouble,
+    speaks_to_the_reader,
     without_markup,
 )
 from rotwatch.reading.summaries.wrappers import Wrapper, added_to, unwrap, without_label
@@ -46,6 +47,7 @@ class Reading(NamedTuple):
     restates_task: bool
     speaks_of_trouble: bool
     may_be_unwilling: bool
+    speaks_to_the_reader: bool
     holds_a_reply: bool
     was_asked_for: bool
     last_call: int | None
@@ -99,6 +101,7 @@ class EntrantReader:
             restates_task=history.restates_task(said),
             speaks_of_trouble=speaks_of_trouble(said, history.task_stems),
             may_be_unwilling=any(map(may_be_unwilling, [said, *(call.said for call in writers)])),
+            speaks_to_the_reader=speaks_to_the_reader(said),
             holds_a_reply=bool(authors),
             was_asked_for=any(call.was_asked_to_summarise for call in last),
             last_call=last[-1].number if last else None,

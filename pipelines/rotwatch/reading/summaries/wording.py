@@ -50,6 +50,7 @@ _PROGRESS = _any(
     r"\b(?:tools?|tests?|lookups?|look(?:ed)? up|fetched|retrieved|checked|fixed|ran|done|next steps?|so far)\b"
 )
 _PEOPLE = _any(r"\b(?:user|assistant|agent)\b")
+_SPEAKER = re.compile(r"\b(?:I|[Yy]our?)\b")
 _AIM = _any(r"\buser (?:\w+ )?(?:want|ask|need|request)|\b(?:goal|task|intent|objective|question)\b")
 _THINKING = r"(?:\w+:)?(?:think|thinking|thought|reasoning|analysis)"
 _MARKUP = re.compile(
@@ -132,6 +133,11 @@ def asks_for_a_summary(prompt: str) -> bool:
 def may_be_unwilling(text: str) -> bool:
     """For a language that is not read: a short text that asks something, or opens as refusals do."""
     return len(text) < 400 and bool(_UNWILLING_ELSEWHERE.search(text[:60]) or text.endswith(("?", "？", "؟")))
+
+
+def speaks_to_the_reader(text: str) -> bool:
+    """A short English text about its writer or its reader, and not about work that was done."""
+    return len(text) < 400 and bool(_SPEAKER.search(first_sentence(text))) and not speaks_of_progress(text)
 
 
 def asks_what_to_do(reply: str) -> bool:

@@ -1,1 +1,0 @@
--- Macros that several views share.
