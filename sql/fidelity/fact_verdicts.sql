@@ -1,54 +1,34 @@
 -- One row per compaction and declared fact that it, or an earlier one, took out of the prompt.
 -- `stated` is the deciding value as the summary has it: characters `span_start` up to `span_end`, counted from 0.
+-- Where a second reader settled what the rules could not, `reader` names it and `stated` is the passage it relied on.
 -- Public.
-with taken_out as (
+with reviewed as (
     select
-        run_id,
-        departures.conversation,
-        fact_sightings.fact_id,
-        min(departures.compaction) as first_compaction
-    from fact_sightings
-    inner join departures using (run_id, message)
-    where departures.compaction is not null
-    group by all
-),
-
-still_in_prompt as (
-    select
-        stg_compactions.run_id,
-        stg_compactions.compaction,
-        fact_sightings.fact_id
-    from stg_compactions
-    inner join stg_presence using (run_id, conversation)
-    inner join fact_sightings
-        on stg_presence.run_id = fact_sightings.run_id and stg_presence.message = fact_sightings.message
-    where stg_compactions.step between stg_presence.first_step and stg_presence.last_step
-),
-
-held as (
-    select
-        run_id,
-        stg_compactions.compaction,
-        taken_out.fact_id
-    from stg_compactions
-    inner join taken_out using (run_id, conversation)
-    -- A summary that the trace does not hold can't be judged.
-    where taken_out.first_compaction <= stg_compactions.compaction and stg_compactions.outcome != 'unknown'
+        ruled.run_id,
+        ruled.compaction,
+        ruled.fact_id,
+        coalesce(opinions.verdict, ruled.verdict) as verdict,
+        coalesce(opinions.reader, 'rules') as reader,
+        if(opinions.reader is null, ruled.stated, opinions.stated) as stated,
+        nullif(strpos(ruled.summary, opinions.stated), 0) - 1 as quoted_at,
+        if(opinions.reader is null, ruled.span_start, quoted_at) as span_start,
+        if(opinions.reader is null, ruled.span_end, quoted_at + length(opinions.stated)) as span_end
+    from stg_ruled_facts as ruled
+    left join opinions using (question)
 )
 
 select
     run_id,
-    compaction,
+    reviewed.compaction,
     fact_id,
     trace_facts.entity,
     trace_facts.qualifiers,
     trace_facts.value,
-    coalesce(stg_stated_facts.verdict, 'dropped') as verdict,
-    stg_stated_facts.stated,
-    stg_stated_facts.span_start,
-    stg_stated_facts.span_end
-from held
-anti join still_in_prompt using (run_id, compaction, fact_id)
+    reviewed.verdict,
+    reviewed.stated,
+    reviewed.span_start,
+    reviewed.span_end,
+    reviewed.reader
+from reviewed
 inner join trace_facts using (run_id, fact_id)
-left join stg_stated_facts using (run_id, compaction, fact_id)
-order by run_id, compaction, fact_id
+order by run_id, reviewed.compaction, fact_id

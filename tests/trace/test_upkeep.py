@@ -31,7 +31,9 @@ def python(program, *arguments):
 def test_a_run_is_judged_once_even_across_packing(tmp_path, monkeypatch):
     judged, judge = [], connection.judge
     monkeypatch.setattr(
-        connection, "judge", lambda trace: judged.extend(trace["runs"]["run_id"].to_pylist()) or judge(trace)
+        connection,
+        "judge",
+        lambda trace, *rest: judged.extend(trace["runs"]["run_id"].to_pylist()) or judge(trace, *rest),
     )
     ids = []
     for count in (1, 2, 3):

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
 from rotwatch.judge.engine import create_live_views, judge, load, new_database
+from rotwatch.judge.opinions import Opinions, read_opinions
 from rotwatch.judge.views import kept_names, public_names
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
@@ -53,9 +54,11 @@ def open_store(
     # The views read the store's files on demand, so nothing may delete those while the connection lives.
     weakref.finalize(db, os.close, store.hold())
     contents, unfinished = _snapshot(store, batch, verify)
-    chunks, unsaved = _judge_committed(store, contents)
+    opinions = read_opinions(store)
+    contents.problems += opinions.problems
+    chunks, unsaved = _judge_committed(store, contents, opinions)
     if unfinished or not (chunks or unsaved):
-        unsaved.append(judge(concatenated(unfinished)))
+        unsaved.append(judge(concatenated(unfinished), opinions))
 
     load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
     for table in _TABLES_READ_DIRECTLY:
@@ -84,20 +87,20 @@ def _snapshot(store: Store, batch: str | None, verify: bool) -> tuple[Contents, 
     return contents, [replayed[run] for run in contents.journals if run in replayed and run not in contents.superseded]
 
 
-def _judge_committed(store: Store, contents: Contents) -> tuple[list[Chunk], list[Tables]]:
+def _judge_committed(store: Store, contents: Contents, opinions: Opinions) -> tuple[list[Chunk], list[Tables]]:
     """The judgements that are on disk, and those that a read-only or full disk did not take."""
     chunks: list[Chunk] = []
     unsaved: list[Tables] = []
     pending: dict[str, set[str]] = {}
     for batch, runs in sorted(contents.runs_by_batch().items()):
-        stored = stored_chunks(store, batch, runs)
+        stored = stored_chunks(store, batch, runs, opinions)
         chunks += stored
         pending[batch] = runs.difference(*(chunk.runs for chunk in stored))
     if (count := sum(map(len, pending.values()))) >= _RUNS_WORTH_A_NOTICE:
         _log.warning("rotwatch: judging %s, which is done once and may take minutes.", counted(count, "run"))
     for batch, runs in pending.items():
         for trace in _traces_of(runs, contents.segments):
-            judged = judge(trace)
+            judged = judge(trace, opinions)
             try:
                 chunks.append(save_chunk(store, batch, judged))
             except RotwatchError:

@@ -4,6 +4,7 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge.dependencies import in_order, tables_read
+from rotwatch.judge.opinions import Opinions
 from rotwatch.judge.views import kept_names, knowledge, views
 from rotwatch.trace.schema import Row, Tables
 
@@ -36,7 +37,7 @@ def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list
     return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
 
 
-def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> None:
+def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str], opinions: Opinions | None = None) -> None:
     """Fills `db` with the trace, the wanted views and all that they read."""
     # Imported here, since a store that is already judged needs no reader.
     from rotwatch.grouping.tables import grouped
@@ -44,6 +45,7 @@ def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> 
 
     for name, table in {**{f"trace_{name}": table for name, table in trace.items()}, **grouped(trace)}.items():
         load(db, name, table)
+    load(db, "opinions", (opinions or Opinions()).table())
     for name, table_rows in knowledge().items():
         load(db, name, pa.Table.from_struct_array(pa.array(table_rows)))
     reads = {name: tables_read(view.sql) for name, view in views().items()}
@@ -54,7 +56,7 @@ def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str]) -> 
             db.execute(f"create table {name} as {views()[name].sql}")
 
 
-def judge(trace: Tables) -> Tables:
+def judge(trace: Tables, opinions: Opinions | None = None) -> Tables:
     with new_database() as db:
-        compute(db, trace, kept_names())
+        compute(db, trace, kept_names(), opinions)
         return {name: db.table(name).to_arrow_table() for name in kept_names()}

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.derived import stored_chunks
 from rotwatch.judge.engine import create_live_views, load, new_database
+from rotwatch.judge.opinions import Opinions, read_opinions
 from rotwatch.report.queries import rows
 from rotwatch.trace.journal import read_header
 from rotwatch.trace.schema import Row, Tables
@@ -23,7 +24,8 @@ def trend(path: Path, batch: str) -> dict[str, list[Row]]:
     with store.held():
         contents = store.contents(check_files=False)
         still_open = _with_unfinished_runs(contents)
-        nights = [_judgements(store, contents, name, name in still_open) for name in _leading_up_to(batch, contents)]
+        opinions, names = read_opinions(store), _leading_up_to(batch, contents)
+        nights = [_judgements(store, contents, opinions, name, name in still_open) for name in names]
     with new_database() as db:
         for name in _SOURCES:
             load(db, name, pa.concat_tables([night[name] for night in nights], promote_options="permissive"))
@@ -52,10 +54,10 @@ def _with_unfinished_runs(contents: Contents) -> set[str]:
     return batches
 
 
-def _judgements(store: Store, contents: Contents, batch: str, is_open: bool) -> Tables:
+def _judgements(store: Store, contents: Contents, opinions: Opinions, batch: str, is_open: bool) -> Tables:
     """Read straight from the stored judgements where those are whole, as opening a batch lists the whole store."""
     runs = {run for segment in contents.segments if segment.batch == batch for run in segment.runs}
-    chunks = stored_chunks(store, batch, runs)
+    chunks = stored_chunks(store, batch, runs, opinions)
     if not runs or is_open or runs.difference(*(chunk.runs for chunk in chunks)):
         with open_store(store.path, batch=batch) as db:
             return {name: db.table(name).to_arrow_table() for name in _SOURCES}

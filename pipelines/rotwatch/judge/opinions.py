@@ -1,0 +1,77 @@
+"""What second readers said of the questions that the rules left open. Unlike a judgement, it can't be made again."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from rotwatch.trace.store import UNREADABLE, Problem, Store
+
+VERDICTS = ("kept", "wrong", "dropped", "unknown")
+
+
+class Opinion(NamedTuple):
+    # The digest of what was asked and of the text that it was asked about.
+    question: str
+    reader: str
+    verdict: str
+    stated: str | None
+
+
+@dataclass
+class Opinions:
+    # Question -> the latest opinion that settles it.
+    deciding: dict[str, Opinion] = field(default_factory=dict)
+    # Each question and reader that has an opinion, if only `unknown`.
+    asked: set[tuple[str, str]] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+
+    def table(self) -> pa.Table:
+        schema = pa.schema(dict.fromkeys(Opinion._fields, pa.string()))
+        return pa.Table.from_pylist([opinion._asdict() for opinion in self.deciding.values()], schema)
+
+
+def read_opinions(store: Store) -> Opinions:
+    opinions = Opinions()
+    for file in sorted(store.path.glob("opinions/*.jsonl")):
+        try:
+            held = _read(file)
+        except (*UNREADABLE, RecursionError) as error:
+            cause = f"cannot be read ({type(error).__name__}), so its opinions are left out"
+            opinions.problems.append(Problem(None, str(file), f"{cause}: delete it, and run `rotwatch review` again"))
+            continue
+        opinions.asked.update((opinion.question, opinion.reader) for opinion in held)
+        opinions.deciding.update({opinion.question: opinion for opinion in held if opinion.verdict != "unknown"})
+    return opinions
+
+
+def _read(file: Path) -> list[Opinion]:
+    *lines, rest = file.read_bytes().split(b"\n")
+    # A kill may leave the start of a line, which is simply asked for again.
+    if rest and not rest.startswith(b"{"):
+        raise ValueError("not the start of an opinion")
+    opinions = [Opinion(**json.loads(line)) for line in lines]
+    for question, reader, verdict, stated in opinions:
+        # Encoding refuses whatever is not text.
+        str.encode(question + reader + ("" if stated is None else stated))
+        if verdict not in VERDICTS:
+            raise ValueError("not a verdict")
+    return opinions
+
+
+def opinion_writer(store: Store) -> Callable[[Opinion], None]:
+    """A function that appends an opinion to a new file. Files sort by age."""
+    file = store.path / "opinions" / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.jsonl"
+
+    def save(opinion: Opinion) -> None:
+        with store.writing(), file.open("a", encoding="ascii") as lines:
+            lines.write(json.dumps(opinion._asdict()) + "\n")
+
+    with store.writing():
+        file.parent.mkdir(exist_ok=True)
+    return save
