@@ -135,6 +135,7 @@ def test_redaction_comes_before_the_disk(tmp_path):
     )
     with pytest.raises(ValueError, match="hunter"), recording as run:
         run.need(secret, secret, qualifiers=[secret], aliases=[secret])
+        run.instruction(secret)
         run.score(answer=secret)
         try:
             ask(plain_agent(ScriptedModel(script=script), system_prompt=secret), secret, thread=secret)
@@ -214,7 +215,13 @@ def test_an_image_is_counted_and_not_stored():
 
 def test_the_run_shows_only_what_is_public(tmp_path):
     with rotwatch.record(tmp_path) as run:
-        assert {name for name in dir(run) if not name.startswith("_")} == {"id", "handler", "need", "score"}
+        assert {name for name in dir(run) if not name.startswith("_")} == {
+            "id",
+            "handler",
+            "need",
+            "instruction",
+            "score",
+        }
 
 
 def test_redact_sees_through_escapes(tmp_path):

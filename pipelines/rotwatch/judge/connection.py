@@ -28,7 +28,7 @@ _log = logging.getLogger("rotwatch")
 _MAX_WEIGHT_AT_ONCE = 64_000_000
 _RUNS_WORTH_A_NOTICE = 1000
 # Every format has these, but for columns that read as null. The others are read only while runs are judged.
-_TABLES_READ_DIRECTLY = ("runs", "calls", "messages", "facts")
+_TABLES_READ_DIRECTLY = ("runs", "calls", "messages", "facts", "instructions")
 
 
 def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:

@@ -10,6 +10,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.trace.schema import Row
 
 MAX_WINDOW = 1_000_000_000
+MAX_INSTRUCTION_CHARS = 4000
 
 
 def _require(holds: bool, name: str, value: Any, expected: str) -> None:
@@ -50,6 +51,14 @@ def fact_row(entity: Any, value: Any, qualifiers: Any, aliases: Any, unit: Any, 
         "unit": None if unit is None else str(unit),
         "tolerance": float(tolerance),
     }
+
+
+def checked_instruction(text: Any) -> str:
+    is_text = isinstance(text, str) and 0 < len(text.strip()) <= MAX_INSTRUCTION_CHARS
+    _require(
+        is_text, "text", str(text)[:80], f"one instruction, as a text of up to {MAX_INSTRUCTION_CHARS:,} characters"
+    )
+    return str(text.strip())
 
 
 def checked_score(correct: Any) -> bool | None:

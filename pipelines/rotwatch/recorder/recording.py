@@ -15,7 +15,7 @@ from typing import Any, Self
 from rotwatch.adapters.langchain.callbacks import Handler, Observer
 from rotwatch.errors import RotwatchError
 from rotwatch.recorder import hook, workers
-from rotwatch.recorder.arguments import checked_header, checked_score, fact_row
+from rotwatch.recorder.arguments import checked_header, checked_instruction, checked_score, fact_row
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import Journal
@@ -81,6 +81,11 @@ class Run:
         self._require_open("need")
         self._recording.add_fact(fact_row(entity, value, qualifiers, aliases, unit, tolerance))
 
+    def instruction(self, text: str) -> None:
+        """Declares something that the agent was told and that must hold for the whole run."""
+        self._require_open("instruction")
+        self._recording.add_instruction(checked_instruction(text))
+
     def score(self, correct: bool | None = None, answer: object = None) -> None:
         """Says whether the agent's answer was right, and what it was."""
         self._require_open("score")
@@ -137,6 +142,9 @@ class Recording:
     def add_fact(self, fact: Row) -> None:
         self._guarded(self._add_fact, fact)
 
+    def add_instruction(self, text: str) -> None:
+        self._guarded(self._run.add, "instructions", instruction=text)
+
     def update(self, **columns: Any) -> None:
         self._guarded(self._run.put, "runs", **columns)
 
@@ -155,9 +163,10 @@ class Recording:
         self.update(**self._free_text)
         self._journal = self._store.open_journal(self._run.header)
         self._run.on_row = self._journal.append
-        # Facts may have been declared before the block.
-        for fact in self._run.rows["facts"].values():
-            self._journal.append("facts", fact)
+        # These may have been declared before the block.
+        for table in ("facts", "instructions"):
+            for row in self._run.rows[table].values():
+                self._journal.append(table, row)
         hook.install()
         self._listener, self._outer_listener = workers.Listener(self._journal.path, self.handler), workers.active.get()
         workers.open_listeners.add(self._listener)

@@ -15,7 +15,7 @@ from rotwatch.trace.stretches import Lanes
 
 # The columns that can hold what a user or a model wrote. A message's text is redacted as it is added.
 _FREE_TEXT = {"task", "error", "answer", "thread_id", "reasoning"}
-_FREE_TEXT |= {"entity", "aliases", "qualifiers", "value", "unit"}
+_FREE_TEXT |= {"entity", "aliases", "qualifiers", "value", "unit", "instruction"}
 _JSON = {"metadata", "arguments", "versions"}
 
 

@@ -34,7 +34,7 @@ class Journal:
     def append(self, table: str, values: Row) -> None:
         self._pending.append((table, values))
         # A call's row is the last of its event. Other rows wait for one, which halves the writes.
-        if table in ("calls", "runs", "facts"):
+        if table in ("calls", "runs", "facts", "instructions"):
             self.flush()
 
     def flush(self) -> None:

@@ -34,4 +34,4 @@ def to_tables(rows: dict[str, list[Row]]) -> Tables:
         for stretch in rows["prompts"]
         if stretch["first_call"] <= last_calls.get(stretch["lane"], 0)
     ]
-    return {table: to_table(table, stretches if table == "prompts" else rows[table]) for table in SCHEMAS}
+    return {table: to_table(table, stretches if table == "prompts" else rows.get(table, ())) for table in SCHEMAS}
