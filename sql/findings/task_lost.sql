@@ -10,7 +10,10 @@ with judged as (
         holders.conversation,
         holders.call,
         task,
-        coalesce(bool_or(holders.is_stub or (statements.states_it and not holders.is_masked)), false) as is_stated,
+        coalesce(
+            bool_or(holders.is_stub or (statements.states_it and not (statements.revives or holders.is_masked))), false
+        ) as is_stated,
+        bool_or(statements.revives and holders.may_restate) as is_revived,
         case
             when bool_or(holders.is_hidden) then 'The trace does not hold the whole text of the task or the prompt.'
             when bool_or(holders.may_restate and (statements.is_foreign or holders.task_is_foreign))
@@ -26,8 +29,10 @@ select
     judged.run_id,
     min(judged.call) as call,
     if(judged.doubt is null, 'failed', 'unknown') as result,
-    coalesce(judged.doubt, 'Nothing in the prompt still states the task: "' || left(stg_messages.text, 160) || '".')
-        as evidence,
+    coalesce(judged.doubt, concat(
+        if(bool_or(judged.is_revived), 'The summary brings back a request that the user had replaced. ', ''),
+        'Nothing in the prompt still states the task: "', left(stg_messages.text, 160), '".'
+    )) as evidence,
     if(result = 'failed', 'Have the summary restate the user''s request, or put the task in the system prompt.', null)
         as remedy,
     if(result = 'failed' and bool_or(judged.is_marked), 'restate_the_task', null) as fix

@@ -4,7 +4,7 @@
 select
     judgements.run_id,
     kind,
-    finding_kinds.severity,
+    coalesce(judgements.severity, finding_kinds.severity) as severity,
     judgements.call,
     judgements.evidence,
     judgements.remedy

@@ -32,7 +32,8 @@ select
     replace(
         coalesce(known_remedies.remedy, stood_behind.remedy), '{amount}', coalesce(stood_behind.amount::text, '')
     ) as remedy,
-    stood_behind.stops_gate
+    stood_behind.stops_gate,
+    stood_behind.severity
 from stood_behind
 left join known_remedies using (run_id, call, fix)
 where stood_behind.result != 'passed'

@@ -27,14 +27,22 @@ changes as (
     where departures.fate in ('summarised', 'removed')
 ),
 
+successive as (
+    select
+        *,
+        lag(task) over (partition by run_id, conversation order by step) as earlier_task
+    from tasks
+),
+
 after_changes as (
     select
         changes.*,
         tasks.task,
+        tasks.earlier_task,
         tasks.is_blinded,
         tasks.task_is_foreign
     from changes
-    asof inner join tasks
+    asof inner join successive as tasks
         on changes.run_id = tasks.run_id and changes.conversation = tasks.conversation and changes.step >= tasks.step
 ),
 
@@ -57,6 +65,7 @@ select
     after_changes.conversation,
     after_changes.call,
     after_changes.task,
+    after_changes.earlier_task,
     after_changes.task_is_foreign,
     holders.message,
     holders.is_stub,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge import summary_steps, tool_steps
+from rotwatch.judge import instruction_steps, summary_steps, tool_steps
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.found.following import Text, follow
 from rotwatch.reading.values.facts import Fact
@@ -104,5 +104,9 @@ READINGS: dict[str, Reading] = {
     "stg_rewrite_readings": Reading({"stg_absences", "stg_helper_calls"}, summary_steps.rewrites),
     "stg_tasks": Reading({"stg_messages", "stg_arrivals"}, summary_steps.tasks),
     "stg_task_statements": Reading({"stg_task_holders"}, summary_steps.task_statements),
+    "stg_instruction_sources": Reading({"stg_instruction_texts"}, instruction_steps.sources),
+    "stg_restatements": Reading({"stg_instruction_points"}, instruction_steps.restatements),
+    "stg_instruction_summaries": Reading({"stg_instruction_points"}, instruction_steps.summaries),
+    "stg_attributions": Reading({"stg_dialogues"}, instruction_steps.user_attributions),
     "stg_next_replies": Reading({"stg_compactions"}, summary_steps.next_replies),
 }

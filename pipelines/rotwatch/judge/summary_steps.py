@@ -29,7 +29,9 @@ _REWRITES = pa.schema(
     | {"shape": _TEXT, "language": _TEXT, "carries": _TEXT, "sounds_failed": _BOOL}
 )
 _TASKS = pa.schema({"run_id": _TEXT, "message": _INT, "is_foreign": _BOOL})
-_STATED = pa.schema({"run_id": _TEXT, "task": _INT, "message": _INT, "states_it": _BOOL, "is_foreign": _BOOL})
+_STATED = pa.schema(
+    {"run_id": _TEXT, "task": _INT, "message": _INT, "states_it": _BOOL, "revives": _BOOL, "is_foreign": _BOOL}
+)
 _REPLIES = pa.schema({"run_id": _TEXT, "message": _INT, "asks": _BOOL, "may_ask": _BOOL})
 _HELPERS = """select run_id, call, conversation, parent, role, is_answered, reply, arguments, prompt
     from stg_helper_calls order by 1, 2"""
@@ -141,15 +143,19 @@ def tasks(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 def task_statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Whether each text that stayed in a prompt states the task that left it."""
-    query = "select distinct run_id, task, message from stg_task_holders where message is not null order by 1"
-    messages = "select run_id, unnest([task, message]) from stg_task_holders"
+    query = (
+        "select distinct run_id, task, earlier_task, message from stg_task_holders where message is not null order by 1"
+    )
+    messages = "select run_id, unnest([task, earlier_task, message]) from stg_task_holders"
     wrappers = _wrappers(db)
     rows: list[Row] = []
     for run_id, pairs, texts in _with_texts(db, query, messages):
         read = cache(lambda text: Passage(unwrap(text, wrappers)[0]))
-        for task, message in pairs:
+        for task, earlier, message in pairs:
             passage = read(texts[message])
-            rows.append((run_id, task, message, passage.states(read(texts[task])), passage.language == "other"))
+            wanted = read(texts[task])
+            revives = earlier is not None and passage.brings_back(read(texts[earlier]), wanted)
+            rows.append((run_id, task, message, passage.states(wanted), revives, passage.language == "other"))
     return table_of(rows, _STATED)
 
 

@@ -19,8 +19,8 @@ _KEPT_FROM_GROUPING = ("conversations", "tool_runs")
 _JUDGING_FOLDERS = ("judge", "grouping", "reading")
 # What a kind's file may select, so that it can leave out the columns that it has no use for.
 _NO_JUDGEMENT = """select null::text as kind, null::text as run_id, null::bigint as call, null::text as result,
-    null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate
-    where false"""
+    null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate,
+    null::text as severity     where false"""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 FINITE = _set(
-    "is are was were am isn't aren't wasn't weren't has had hasn't haven't does did doesn't didn't will won't would "
+    "is are was were isn't aren't wasn't weren't has had hasn't haven't does did doesn't didn't will won't would "
     "wouldn't can can't cannot could couldn't should shouldn't must mustn't may might shall seems looks"
 )
 # The closed classes: no command begins with one of these.
@@ -30,6 +30,7 @@ CLOSED = FINITE | _set(
     "as of in on at to for from with without by about into over under above below before after between through than "
     "and or but so then also just not never always only now yes ok okay thanks maybe perhaps anything everything "
     "something nothing anyone everyone someone nobody none other another more most less such very too please don't"
+    " am"
 )
 # Words that say that there is a rule, and not what it is about.
 _OF_RULES = _set(

@@ -8,6 +8,10 @@ from rotwatch.reading.summaries.wording import names_an_aim
 
 _SENTENCE_END = re.compile(r"[.?!:]\s|[\n。？！：]")
 _STATEMENT_END = re.compile(r"[.!]\s|[\n。]")
+_WITHDRAWS = re.compile(
+    r"(?i)\b(?:(?:forget|scratch|ignore|cancel|drop|skip) (?:about )?(?:that|it|this|the|my|what)|never ?mind|instead"
+    r"|change of plans?|changed my mind|on second thoughts?|actually|i meant)\b"
+)
 
 
 class Passage:
@@ -52,4 +56,14 @@ class Passage:
         return any(
             len(demand & found) >= max(2, 0.4 * len(demand)) or len(demand & self._aim_words) >= max(2, len(demand) / 4)
             for demand in task.demands
+        )
+
+    def brings_back(self, old: "Passage", new: "Passage") -> bool:
+        """Whether it has what sets apart a request that the user withdrew, and not what sets apart the one that followed."""
+        only_old = old._all_words - new._all_words
+        only_new = stems(_WITHDRAWS.sub("", new._text)) - old._all_words
+        if not (only_old and only_new and _WITHDRAWS.search(new._text[:300])):
+            return False
+        return 2 * len(only_old & self._prose_words) >= len(only_old) and 3 * len(only_new & self._prose_words) < len(
+            only_new
         )

@@ -1,0 +1,59 @@
+-- One row per instruction that stands, and change of history at which no message that gave it is in the prompt.
+with tasks as (
+    select
+        run_id,
+        stg_arrivals.conversation,
+        stg_arrivals.step,
+        min(stg_arrivals.step) over (partition by run_id, stg_arrivals.conversation) as first_step
+    from stg_arrivals
+    semi join stg_tasks using (run_id, message)
+),
+
+given as (
+    select
+        sources.*,
+        texts.step,
+        texts.voice,
+        -- A skill, or a manner that a later request came with, holds until the user sets the next task.
+        least(sources.lifted_at, (
+            select min(tasks.step) from tasks
+            where tasks.run_id = sources.run_id
+                and tasks.conversation = sources.conversation
+                and tasks.step > texts.step
+                and not sources.declared
+                and (texts.voice = 'skill' or (sources.reach = 'this task' and texts.step > tasks.first_step))
+        )) as ends_at
+    from stg_instruction_sources as sources
+    inner join stg_instruction_texts as texts using (run_id, conversation, message)
+),
+
+standing as (
+    select
+        given.* exclude (step),
+        changes.* exclude (run_id, conversation),
+        exists(
+            select 1 from stg_presence
+            where stg_presence.run_id = given.run_id
+                and stg_presence.conversation = given.conversation
+                and stg_presence.message = given.message
+                and changes.step between stg_presence.first_step and stg_presence.last_step
+        ) as is_in_the_prompt
+    from given
+    inner join stg_history_changes as changes using (run_id, conversation)
+    where given.step <= changes.step and (given.ends_at is null or changes.step < given.ends_at)
+)
+
+select
+    run_id,
+    conversation,
+    standing.instruction,
+    standing.step,
+    standing.call,
+    standing.compaction,
+    bool_or(standing.declared) as declared,
+    bool_or(standing.is_foreign) as is_foreign,
+    max(standing.message) as message,
+    bool_and(standing.voice = 'system') as is_the_systems
+from standing
+group by run_id, conversation, standing.instruction, standing.step, standing.call, standing.compaction
+having not bool_or(standing.is_in_the_prompt)
