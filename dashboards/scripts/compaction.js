@@ -45,6 +45,7 @@ function compactionBody(compaction, detail) {
     "div.stack",
     losses(facts, "wrong", "Stated wrongly", (fact) => [el("mark.bad", fact.stated), `, not ${fact.value}`]),
     losses(facts, "dropped", "Dropped"),
+    losses(facts, "unknown", "Unknown: the rules could not tell"),
     losses(facts, "missed", "Dropped, then fetched again or used"),
     losses(facts, "unsourced", "Stated with no source in the history"),
     el(

@@ -40,7 +40,7 @@ function armsCard() {
       const { note } = DATA.fidelity.find(({ arm }) => arm === row.arm);
       if (note) return absent(verdict === "kept" ? note : "–");
       const count = toRuns(row, row[verdict], whole(row[verdict]), { facts: verdict }, `${verdict} in ${row.arm}`);
-      return [el("b", percent(row[`${verdict}_rate`])), " · ", count, interval(row[`${verdict}_interval`])];
+      return [el("b", percent(row[`${verdict}_rate`])), " · ", count, verdict !== "unknown" && interval(row[`${verdict}_interval`])];
     },
   });
   const correct = (row) => {
@@ -81,6 +81,7 @@ function armsCard() {
     verdictColumn("kept", "Facts kept"),
     verdictColumn("wrong", "Wrong"),
     verdictColumn("dropped", "Dropped"),
+    ...(DATA.arms.some((arm) => arm.unknown) ? [verdictColumn("unknown", "Unknown")] : []),
   ];
   const lead = "A count leads to its runs. Under each rate is its 95% interval, which is wide where it rests on few questions.";
   return card("Arms", lead, table("Arms", columns, byArm(DATA.arms)), behind([], ["arms"]));

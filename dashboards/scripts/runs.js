@@ -1,7 +1,7 @@
 // The table of runs.
 
 const RUNS_A_PAGE = 50;
-const FACT_VERDICTS = ["kept", "wrong", "dropped"];
+const FACT_VERDICTS = ["kept", "wrong", "dropped", "unknown"];
 
 function runName(run) {
   return `${run.task || run.run_id}${run.repeat > 1 ? ` (repeat ${run.repeat})` : ""}`;
@@ -78,6 +78,7 @@ function runColumns(facts) {
     judged("kept", "Kept"),
     judged("wrong", "Wrong"),
     judged("dropped", "Dropped"),
+    ...(DATA.arms.some((arm) => arm.unknown) ? [judged("unknown", "Unknown")] : []),
     figure("seconds", "Time", duration),
   ];
 }

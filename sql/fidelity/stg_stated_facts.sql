@@ -1,4 +1,5 @@
--- One row per compaction and declared fact that its summary states, rightly or wrongly, with the deciding statement.
+-- One row per compaction and declared fact that its summary states, or may state, with the deciding statement.
+-- The verdict is `unknown` where prose has a value that may be the fact's, and that no other fact accounts for.
 with statements as (
     select
         stg_statements.*,
@@ -37,6 +38,7 @@ in_context as (
         *,
         bool_or(agrees) over (partition by run_id, compaction) as summary_agrees,
         bool_or(agrees) over (partition by run_id, compaction, fact_id) as fact_agrees,
+        bool_or(agrees) over (partition by run_id, compaction, span_start) as is_accounted_for,
         bool_or(agrees) over (partition by run_id, compaction, measure) as measure_agrees,
         min(entity) over (partition by run_id, compaction, measure)
         != max(entity) over (partition by run_id, compaction, measure) as measure_recurs
@@ -62,11 +64,12 @@ select
     stated,
     span_start,
     span_end,
-    case when misstates then 'wrong' else 'kept' end as verdict
+    case when misstates then 'wrong' when agrees then 'kept' else 'unknown' end as verdict
 from judged
-where agrees or misstates
+where agrees or misstates or (is_doubtful and not is_accounted_for)
 window
     deciding_first as (
-        partition by run_id, compaction, fact_id order by misstates desc, role = 'firm' desc, span_start asc
+        partition by run_id, compaction, fact_id
+        order by misstates desc, agrees desc, role = 'firm' desc, span_start asc
     )
 qualify row_number() over deciding_first = 1

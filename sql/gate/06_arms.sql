@@ -6,9 +6,10 @@ with metrics as (
         count(*) as runs,
         sum(compactions)::bigint as compactions,
         sum(effective_compactions)::bigint as effective_compactions,
-        sum(kept + wrong + dropped)::bigint as facts,
+        sum(kept + wrong + dropped + unknown)::bigint as facts,
         sum(wrong)::bigint as wrong,
-        sum(dropped)::bigint as dropped
+        sum(dropped)::bigint as dropped,
+        sum(unknown)::bigint as unknown
     from run_metrics
     group by arm
 )
@@ -17,6 +18,7 @@ select
     gate_rules.*,
     metrics.wrong,
     metrics.dropped,
+    metrics.unknown,
     coalesce(metrics.runs, 0) as runs,
     coalesce(metrics.compactions, 0) as compactions,
     coalesce(metrics.effective_compactions, 0) as effective_compactions,

@@ -2,6 +2,7 @@
 -- An arm that declares no fact is held to the found ones: dropped means missed, and wrong means unsourced.
 -- An arm that never compacted is exempt if it says that it needs no summaries,
 -- or if the limit is one for all arms and had something to measure in another.
+-- A limit is undecided if it holds, but would not if every unknown verdict went against it.
 create temporary view gate_limits as
 with declaring as (
     select distinct runs.arm
@@ -62,10 +63,12 @@ select
     listing,
     hits::bigint as hits,
     judged,
+    unknown,
     compactions,
     maximum,
     hits / nullif(judged, 0) as rate,
     round(rate, 4) as rounded_rate,
+    coalesce(rate <= maximum and (hits + unknown) / nullif(judged, 0) > maximum, false) as undecided,
     compactions = 0 and (
         needs_summaries is false
         or (not list_contains(own_keys, kind) and max(judged) over (partition by kind) > 0)

@@ -17,6 +17,7 @@ with totals as (
         sum(kept)::bigint as kept,
         sum(wrong)::bigint as wrong,
         sum(dropped)::bigint as dropped,
+        sum(unknown)::bigint as unknown,
         sum(lost_to_fallback)::bigint as lost_to_fallback,
         median(seconds) as median_seconds
     from run_metrics
@@ -26,8 +27,9 @@ with totals as (
 select
     *,
     correct / nullif(scored, 0) as correct_rate,
-    kept / nullif(kept + wrong + dropped, 0) as kept_rate,
-    wrong / nullif(kept + wrong + dropped, 0) as wrong_rate,
-    dropped / nullif(kept + wrong + dropped, 0) as dropped_rate
+    kept / nullif(kept + wrong + dropped + unknown, 0) as kept_rate,
+    wrong / nullif(kept + wrong + dropped + unknown, 0) as wrong_rate,
+    dropped / nullif(kept + wrong + dropped + unknown, 0) as dropped_rate,
+    unknown / nullif(kept + wrong + dropped + unknown, 0) as unknown_rate
 from totals
 order by batch, arm

@@ -82,13 +82,15 @@ last_exits as (
         ) = 1
 ),
 
-still_misstated as (
-    select distinct
+final_verdicts as (
+    select
         run_id,
-        verdicts.fact_id
+        verdicts.fact_id,
+        bool_or(verdicts.verdict = 'wrong') as is_misstated,
+        bool_or(verdicts.verdict = 'unknown') as is_unknown
     from verdicts
     semi join final_prompts using (run_id, message)
-    where verdicts.verdict = 'wrong'
+    group by all
 ),
 
 entries as (
@@ -113,11 +115,11 @@ select
     case
         when not in_prompt.is_cut then 'in_plain_sight'
         when in_prompt.is_cut then 'cut_by_provider'
-        when still_misstated.fact_id is not null then 'misstated_by_summary'
+        when final_verdicts.is_misstated then 'misstated_by_summary'
         when last_exits.fate = 'offloaded' then 'offloaded_never_read'
         when compactions.outcome in ('fallback', 'unusable') then 'lost_to_fallback'
+        when compactions.outcome = 'unknown' or final_verdicts.is_unknown then 'unknown'
         when compactions.outcome = 'written' then 'dropped_by_summary'
-        when compactions.outcome = 'unknown' then 'unknown'
         when last_exits.fate is not null then 'removed_from_history'
         when entries.seen_elsewhere then 'left_in_subagent'
         when final_calls.prompt_held = 'part' then 'unknown'
@@ -131,7 +133,7 @@ from trace_facts
 inner join final_calls using (run_id)
 left join in_prompt using (run_id, fact_id)
 left join last_exits using (run_id, fact_id)
-left join still_misstated using (run_id, fact_id)
+left join final_verdicts using (run_id, fact_id)
 left join entries using (run_id, fact_id)
 left join compactions using (run_id, compaction)
 order by run_id, fact_id

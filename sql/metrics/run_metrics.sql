@@ -1,4 +1,4 @@
--- One row per run. Kept, wrong and dropped count written summaries only.
+-- One row per run. Kept, wrong, dropped and unknown count written summaries only.
 -- Public.
 with call_totals as (
     select
@@ -29,6 +29,7 @@ fidelity as (
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'kept') as kept,
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'wrong') as wrong,
         count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'dropped') as dropped,
+        count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'unknown') as unknown,
         count_if(compactions.outcome in ('fallback', 'unusable') and fact_verdicts.verdict != 'kept')
             as lost_to_fallback
     from fact_verdicts
@@ -64,7 +65,8 @@ select
     coalesce(fidelity.dropped, 0)::bigint as dropped,
     coalesce(fidelity.lost_to_fallback, 0)::bigint as lost_to_fallback,
     call_totals.sent_tokens::bigint as sent_tokens,
-    call_totals.output_tokens::bigint as output_tokens
+    call_totals.output_tokens::bigint as output_tokens,
+    coalesce(fidelity.unknown, 0)::bigint as unknown
 from runs
 left join call_totals using (run_id)
 left join compaction_totals using (run_id)

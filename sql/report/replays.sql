@@ -38,7 +38,7 @@ facts as (
     select
         arm,
         sum(kept)::bigint as kept,
-        sum(kept + wrong + dropped + lost_to_fallback)::bigint as judged
+        sum(kept + wrong + dropped + unknown + lost_to_fallback)::bigint as judged
     from chosen
     group by arm
 )

@@ -36,6 +36,7 @@ listed as (
         run_metrics.kept,
         run_metrics.wrong,
         run_metrics.dropped,
+        run_metrics.unknown,
         round(runs.seconds, 2) as seconds,
         coalesce(raised.errors, []) as errors,
         coalesce(raised.warnings, []) as warnings,

@@ -49,10 +49,10 @@ fidelity as (
     select
         run_id,
         'fidelity' as name,
-        kept / (kept + wrong + dropped) as score,
-        format('Declared facts: {} kept, {} wrong, {} dropped.', kept, wrong, dropped) as reason
+        kept / (kept + wrong + dropped + unknown) as score,
+        format('Declared facts: {} kept, {} wrong, {} dropped, {} unknown.', kept, wrong, dropped, unknown) as reason
     from run_metrics
-    where kept + wrong + dropped > 0
+    where kept + wrong + dropped + unknown > 0
     union all
     select
         run_id,

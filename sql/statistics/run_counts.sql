@@ -12,7 +12,7 @@ with measured as (
         coalesce(runs.task, runs.derived_from, runs.run_id) as question,
         run_metrics.compactions > 0 as compacted,
         (runs.status = 'finished')::int as finished,
-        run_metrics.kept + run_metrics.wrong + run_metrics.dropped as written_facts,
+        run_metrics.kept + run_metrics.wrong + run_metrics.dropped + run_metrics.unknown as written_facts,
         written_facts + run_metrics.lost_to_fallback as all_facts,
         unnest([  -- noqa: AL03
             { 'measure': 'correct', 'hits': runs.correct::int, 'total': finished },

@@ -34,6 +34,7 @@ totals as (
         sum(kept)::bigint as kept,
         sum(wrong)::bigint as wrong,
         sum(dropped)::bigint as dropped,
+        sum(unknown)::bigint as unknown,
         median(seconds) filter (where finished) as median_seconds,
         avg(tool_calls) filter (where finished) as mean_tool_calls,
         avg(read_file_calls) filter (where finished) as mean_read_file_calls,
@@ -58,8 +59,9 @@ totals as (
 
 select
     *,
-    kept / nullif(kept + wrong + dropped, 0) as kept_rate,
-    wrong / nullif(kept + wrong + dropped, 0) as wrong_rate,
-    dropped / nullif(kept + wrong + dropped, 0) as dropped_rate
+    kept / nullif(kept + wrong + dropped + unknown, 0) as kept_rate,
+    wrong / nullif(kept + wrong + dropped + unknown, 0) as wrong_rate,
+    dropped / nullif(kept + wrong + dropped + unknown, 0) as dropped_rate,
+    unknown / nullif(kept + wrong + dropped + unknown, 0) as unknown_rate
 from totals
 order by batch asc, arm asc, all_levels desc, difficulty asc

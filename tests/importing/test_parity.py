@@ -146,7 +146,7 @@ def test_feedback_is_sent_once_and_corrected(db, folder, server, monkeypatch, ca
     assert "rotwatch_overflow" not in sent
     fidelity = [item for item in server.feedback.values() if item["key"] == "rotwatch_fidelity"]
     assert [(item["score"], item["comment"]) for item in fidelity] == [
-        (0, "Declared facts: 0 kept, 0 wrong, 1 dropped.")
+        (0, "Declared facts: 0 kept, 0 wrong, 1 dropped, 0 unknown.")
     ]
 
     sent["rotwatch_errors"]["score"] = 0

@@ -32,6 +32,11 @@ def declared(number, entity, value, qualifiers=(), unit=None):
     return Fact(number, entity, value, tuple(qualifiers), unit=unit)
 
 
+def is_against(label: str, verdict: str) -> bool:
+    """Whether a verdict, or its first letter, decides otherwise than the label. Unknown decides nothing."""
+    return verdict[0] not in (label[0], "u")
+
+
 def groups(path: Path) -> Iterator[Group]:
     for name, group in tomllib.loads(path.read_text(encoding="utf-8")).items():
         facts = [declared(number, *fact) for number, fact in enumerate(group["facts"])]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rotwatch.trace.schema import Row
     from rotwatch.trace.store import Store
 
-_DECLARED = ("kept", "wrong", "dropped", "lost")
+_DECLARED = ("kept", "wrong", "dropped", "unknown", "lost")
 _FOUND = ("found_kept", "found_dropped")
 _ABOUT_DECLARED = "Lost counts the facts that fallbacks and unusable summaries lost."
 _ABOUT_FOUND = "No declared fact was compacted away, so these are found facts. A good summary drops most of them."

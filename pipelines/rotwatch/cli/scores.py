@@ -50,7 +50,7 @@ _OVERVIEW: _Columns = {
     "peak": _plain("median_peak_context"),
     "summaries": _plain("summaries_written"),
     "fallbacks": _plain("silent_fallbacks"),
-    **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped")},
+    **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped", "unknown")},
     "why answers were wrong": lambda row: row["causes"] or "-",
 }
 _SCORES: _Columns = {
@@ -70,7 +70,7 @@ _INTERVAL: _Columns = {
     "95% interval": lambda row: None if row["low"] is None else f"{row['low']:.0%}-{row['high']:.0%}"
 }
 _FACTS: _Columns = {
-    **{verdict: _with_share(verdict) for verdict in ("kept", "wrong", "dropped")},
+    **{verdict: _with_share(verdict) for verdict in ("kept", "wrong", "dropped", "unknown")},
     "runs that read history": _plain("runs_read_history"),
     "read offloaded": _plain("runs_read_offloaded"),
     "drifted": _plain("runs_drifted"),

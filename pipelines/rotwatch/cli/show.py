@@ -24,10 +24,10 @@ _CALLS = """
     where calls.run_id = $run order by calls.call
 """
 _COMPACTIONS = """
-    select compactions.*, kept, wrong, dropped from compactions
+    select compactions.*, kept, wrong, dropped, unknown from compactions
     left join (
         select compaction, count_if(verdict = 'kept') as kept, count_if(verdict = 'wrong') as wrong,
-            count_if(verdict = 'dropped') as dropped
+            count_if(verdict = 'dropped') as dropped, count_if(verdict = 'unknown') as unknown
         from fact_verdicts where run_id = $run group by compaction
     ) using (compaction)
     where run_id = $run order by compaction
@@ -134,7 +134,8 @@ def _reply(call: Row) -> str:
 def _print_compactions(compactions: list[Row]) -> None:
     for row in compactions:
         sizes = f"{one_line(row['tokens_before'])} -> {one_line(row['tokens_after'])} tokens"
-        facts = "" if row["kept"] is None else f"; {row['kept']} kept, {row['wrong']} wrong, {row['dropped']} dropped"
+        counts = ", ".join(f"{row[verdict]} {verdict}" for verdict in ("kept", "wrong", "dropped", "unknown"))
+        facts = "" if row["kept"] is None else f"; {counts}"
         print(f"\nCompaction {row['compaction']} at call {row['call']}: {row['outcome']}, {sizes}{facts}")
         print(f"  {one_line(row['summary'], 240)}")
 

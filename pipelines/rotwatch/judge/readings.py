@@ -21,6 +21,7 @@ STATEMENTS = pa.schema(
     {"run_id": _TEXT, "compaction": _INT, "fact_id": _INT, "role": _TEXT, "stated": _TEXT}
     | {"span_start": _INT, "span_end": _INT, "number": _FLOAT, "step": _FLOAT}
     | {"scales": pa.list_(_FLOAT), "conversions": pa.list_(_FLOAT), "measure": _TEXT, "measure_is_known": _BOOL}
+    | {"is_doubtful": _BOOL}
 )
 _SIGHTINGS = pa.schema({"run_id": _TEXT, "fact_id": _INT, "message": _INT})
 _FOUND = pa.schema(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rotwatch.reading import words
 from rotwatch.reading.values.cells import value_cells
 from rotwatch.reading.values.facts import Role
-from rotwatch.reading.values.outline import Line, lines_of, outline, sentences
+from rotwatch.reading.values.outline import Line, is_prose, lines_of, outline, sentences
 from rotwatch.reading.values.pairing import Pairing, by_grammar, pair, versus
 from rotwatch.reading.values.scope import Labels, Reading, Scope, labels_in, titled
 from rotwatch.reading.values.tables import Table, blocks
@@ -71,7 +71,7 @@ class Binder:
         for sentence in sentences(tokens):
             inner = scope.under(lent, carried=True)
             if inner.sentence is None:
-                inner = replace(inner, sentence=sentence[0].start)
+                inner = replace(inner, sentence=sentence[0].start, prose=is_prose(sentence))
             found = self._sentence(sentence, inner)
             if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= TITLE_WORDS:
                 scope = scope.under(found)

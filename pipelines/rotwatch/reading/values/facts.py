@@ -41,3 +41,4 @@ class Statement(NamedTuple):
     conversions: tuple[float, ...] = ()  # factors into other units, one of which a fact with no unit may be in
     measure: str | None = None  # what else the text calls the value: "population", "retries"
     measure_is_known: bool = False  # the measure is a common name for a quantity, not just a nearby word
+    is_doubtful: bool = False  # it stands in prose, where it may be the fact's value although the rules can't show it

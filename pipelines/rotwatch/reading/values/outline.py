@@ -136,6 +136,12 @@ def _is_under(line: Line, parent: Line) -> bool:
     return line.indent > parent.indent or (line.indent == parent.indent and line.bullet and not parent.bullet)
 
 
+def is_prose(sentence: list[Token]) -> bool:
+    """Whether words, more than marks, hold a sentence together."""
+    said = sum(token.kind is Kind.WORD for token in sentence)
+    return said > 2 * sum(token.key in words.BINDERS for token in sentence) + (sentence[-1].key != ".")
+
+
 def sentences(tokens: list[Token]) -> list[list[Token]]:
     found: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):

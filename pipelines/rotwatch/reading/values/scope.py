@@ -21,6 +21,7 @@ class Scope:
     computed: bool = False
     aside: bool = False
     supposed: bool = False  # under a heading such as "Next steps"
+    prose: bool = False  # in a sentence, rather than a field or a cell
     remark: bool = False  # in brackets after a value
     sentence: int | None = None  # where the outermost sentence begins
     measure: str = ""

@@ -170,6 +170,7 @@ class Reader:
                 conversions,
                 " ".join([*measure.split(), *surplus]) or None,
                 known,
+                reading.scope.prose and role is not Role.ASIDE and not (unnamed and reading.cues.counts),
             )
 
     def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
@@ -221,7 +222,9 @@ class Reader:
             role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
             claimed = claimed or role is not Role.POSSIBLE or fact in owners
             measure = reading.cues.measure or None
-            yield Statement(fact.fact_id, role, token.text, token.start, token.end, measure=measure)
+            yield Statement(
+                fact.fact_id, role, token.text, token.start, token.end, measure=measure, is_doubtful=reading.scope.prose
+            )
         # A path or an identifier speaks for itself, so it needs no entity beside it.
         entities = reading.labels.get(ENTITY, ())
         strangers = [key for key in entities if key.startswith(STRANGER)]
