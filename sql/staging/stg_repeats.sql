@@ -34,6 +34,8 @@ lookups as (
         on stg_like_requests.run_id = earlier.run_id and stg_like_requests.source_message = earlier.message
     cross join limits
     where not stg_like_requests.is_action
+        -- A new search asks where something is, which the lines that it finds did not say.
+        and (stg_like_requests.is_equal or not stg_like_requests.searches)
         and later.chars
         >= if(stg_like_requests.is_equal and stg_like_requests.role != 'unknown', 1, limits.substantial_chars)
         and if(

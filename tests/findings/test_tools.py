@@ -106,6 +106,8 @@ STORIES = {
     "read, then cat": (then(READ, SUMMARY, bash("cd src && cat app.py", CODE)), REFETCH),
     "cat, then read": (then(bash("cat ./src/app.py", CODE), SUMMARY, READ), REFETCH),
     "read, then part by sed": (then(READ, SUMMARY, bash("sed -n '1,6p' src/app.py", HEAD)), REFETCH),
+    "read, then searched": (then(READ, SUMMARY, bash("cd src && grep limit_ app.py", CODE)), {}),
+    "searched twice": (twice(step("grep", CODE, pattern="limit_", path="src/app.py")), REFETCH),
     "shell with timings": (
         then(step("exec", CODEX.format(1), cmd="cat a.py"), SUMMARY, step("exec", CODEX.format(2), cmd="cat a.py")),
         REFETCH,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 _SHOWN_PER_KIND = 3
+_LOSSES_SHOWN = 3
 _FACTS_SHOWN = 12
 _CALLS = """
     select calls.*, trace_messages.text, trace_messages.tool_calls ->> '$[*].name' as tools,
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     findings, compactions = rows("from findings where run_id = $run order by call"), rows(_COMPACTIONS)
     offloads = rows("select call, offload_path from departures where run_id = $run and fate = 'offloaded'")
     _print_calls(rows(_CALLS), compactions, offloads, findings)
-    _print_compactions(compactions)
+    _print_compactions(compactions, rows("from losses where run_id = $run order by rank"))
     _print_findings(findings, rows("from checks where run_id = $run and result = 'unknown'"))
     for blame in rows("from blame where run_id = $run"):
         print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
@@ -131,13 +132,23 @@ def _reply(call: Row) -> str:
     return str(call["text"] or "")
 
 
-def _print_compactions(compactions: list[Row]) -> None:
+def _print_compactions(compactions: list[Row], losses: list[Row]) -> None:
     for row in compactions:
         sizes = f"{one_line(row['tokens_before'])} -> {one_line(row['tokens_after'])} tokens"
         counts = ", ".join(f"{row[verdict]} {verdict}" for verdict in ("kept", "wrong", "dropped", "unknown"))
         facts = "" if row["kept"] is None else f"; {counts}"
         print(f"\nCompaction {row['compaction']} at call {row['call']}: {row['outcome']}, {sizes}{facts}")
         print(f"  {one_line(row['summary'], 240)}")
+        _print_losses([loss for loss in losses if loss["compaction"] == row["compaction"]])
+
+
+def _print_losses(losses: list[Row]) -> None:
+    for loss in losses[:_LOSSES_SHOWN]:
+        needed = "" if loss["needed_at_call"] is None else f", needed at call {loss['needed_at_call']}"
+        print(f"  Lost {loss['kind']} (message {loss['message']}{needed}): {one_line(loss['text'], 160)}")
+        print(f"    {one_line(loss['evidence'])}")
+    if len(losses) > _LOSSES_SHOWN:
+        print(f"  and {len(losses) - _LOSSES_SHOWN} more, in the view losses")
 
 
 def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge import instruction_steps, summary_steps, tool_steps
+from rotwatch.judge import instruction_steps, loss_steps, summary_steps, tool_steps
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.found.following import Text, follow
 from rotwatch.reading.values.facts import Fact
@@ -99,6 +99,9 @@ READINGS: dict[str, Reading] = {
     "stg_user_wishes": Reading({"stg_like_requests", "stg_compactions"}, tool_steps.user_wishes),
     "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
     "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
+    "stg_references": Reading({"stg_loss_texts"}, loss_steps.back_references),
+    "stg_asks": Reading({"stg_loss_texts"}, loss_steps.replaced_asks),
+    "stg_refetched_results": Reading({"stg_repeats", "stg_messages", "stg_compactions"}, loss_steps.refetched_results),
     "stg_shown": Reading({"stg_summarizer_inputs", "stg_messages"}, summary_steps.shown),
     "stg_offload_stubs": Reading(set(), summary_steps.offloads),
     "stg_entrant_readings": Reading({"stg_entrants", "stg_helper_calls"}, summary_steps.entrants),

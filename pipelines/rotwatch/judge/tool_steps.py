@@ -21,7 +21,7 @@ _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
 _TEXTS, _INTS = pa.list_(_TEXT), pa.list_(_INT)
 _ROLES = pa.schema(
     {"run_id": _TEXT, "tool_run": _INT, "role": _TEXT, "identity": _TEXT, "files": _TEXTS, "subjects": _TEXTS}
-    | {"whole_files": _TEXTS, "undoes": _BOOL, "outcome": _TEXT, "stems": _TEXTS}
+    | {"whole_files": _TEXTS, "undoes": _BOOL, "searches": _BOOL, "outcome": _TEXT, "stems": _TEXTS}
 )
 _CONTENTS = pa.schema(
     {"run_id": _TEXT, "message": _INT, "chars": _INT, "digest": _INT, "lines": _INTS, "bare_lines": _INTS}

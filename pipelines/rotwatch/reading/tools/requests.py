@@ -11,6 +11,7 @@ from rotwatch.reading.tools.roles import Vocabulary, role_of_sql, words_of
 from rotwatch.reading.tools.shell import paths_in, read_command, within
 
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add|Delete) File: (.+)|--- .+\n\+\+\+ (?:b/)?(\S+))", re.MULTILINE)
+_PROGRAM = re.compile(r"(?:^|[|;&\n]|-l?c ')[ \t]*+(?:git )?(\w+)")
 _LONGEST_TARGET = 300
 
 
@@ -25,6 +26,8 @@ class Request(NamedTuple):
     whole_files: list[str]
     # Whether an action takes something away, and so may undo another. None for other roles.
     undoes: bool | None
+    # It looks through files for a pattern.
+    searches: bool
 
 
 def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
@@ -48,10 +51,12 @@ def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
         whole = [] if is_partial else files or [value for _, value in values if value.startswith("/")]
         subjects = [] if files else [value for _, value in values if 0 < len(value) <= _LONGEST_TARGET]
         identity = json.dumps([name, arguments], sort_keys=True)
+    naming = [name, *arguments] if command is None else _PROGRAM.findall(command)
+    searches = any(vocabulary.holds("search", word) for word in naming)
     if patched and role in ("unknown", "runs", "edits", "applies"):
         role, files = "edits", files + patched
     undoes = vocabulary.holds("undoing", command or name) if role == "acts" else None
-    return Request(role, identity, _normal(files), subjects, _normal(whole), undoes)
+    return Request(role, identity, _normal(files), subjects, _normal(whole), undoes, searches)
 
 
 def _normal(paths: Iterable[str]) -> list[str]:

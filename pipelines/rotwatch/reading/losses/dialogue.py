@@ -1,0 +1,73 @@
+"""What the user and the agent said, and how much of a passage a given call could still see."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from rotwatch.reading.summaries.terms import stems
+
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[a-z)`][.?!])\s+|\n")
+_ITEM = re.compile(
+    r"[ \t]{0,3}(?:[#|>*-]+ ?){0,3}(?:[A-Z][a-z]+ #?|\()?(\d\d?|[A-H]|[a-h](?=\)))(?:[.):]\**| [|–—-]|\*\*) +(?=\S)"
+)
+_ITEM_CHARS = 300
+
+
+@dataclass
+class Turn:
+    """A row of `stg_loss_texts`."""
+
+    message: int
+    # The call that wrote it, if it is the agent's, and otherwise the first that was sent it.
+    call: int
+    # `user`, `agent`, `summary`, or `harness` for what neither of the first two wrote.
+    speaker: str
+    text: str
+    # The agent's tool requests, or what a harness wrote around a summary.
+    extra: str
+    left_at_call: int | None
+    compaction: int | None
+
+    def is_sent_at(self, call: int) -> bool:
+        return self.call + (self.speaker == "agent") <= call and not self.is_gone_at(call)
+
+    def is_gone_at(self, call: int) -> bool:
+        return self.left_at_call is not None and self.left_at_call <= call
+
+    @cached_property
+    def prose(self) -> str:
+        return _CODE.sub("", self.text).replace("’", "'")
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return [sentence.strip() for sentence in _SENTENCE_END.split(self.prose) if sentence.strip()]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return stems(f"{self.text} {self.extra}")
+
+    @cached_property
+    def passages(self) -> list[tuple[str, set[str]]]:
+        """Each line with the next. A long text holds most words somewhere, so they must stand together."""
+        lines = [line for line in self.text.splitlines() if line.strip()]
+        words = [*map(stems, lines), set()]
+        return [(line, words[index] | words[index + 1]) for index, line in enumerate(lines)]
+
+    @cached_property
+    def items(self) -> dict[str, str]:
+        """The entries of its numbered or lettered lists, by label. Of two with one label, the later stands."""
+        found = [(match[1].upper(), line) for line in self.prose.splitlines() if (match := _ITEM.match(line))]
+        return {label: line.strip()[:_ITEM_CHARS] for label, line in found} if len(found) > 1 else {}
+
+
+def share(wanted: set[str], held: set[str]) -> float:
+    return len(wanted & held) / len(wanted) if wanted else 1.0
+
+
+def share_held(wanted: set[str], turns: Iterable[Turn], label: str | None = None) -> float:
+    """The largest share of the words that one passage holds. With a label, the passage must have that too."""
+    has_label = re.compile(rf"(?<![\w.]){label}(?!\w|\.\d)" if label else "")
+    shares = (share(wanted, words) for turn in turns for line, words in turn.passages if has_label.search(line))
+    return max(shares, default=0.0)

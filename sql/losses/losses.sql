@@ -1,0 +1,40 @@
+-- One row per thing that a compaction lost and that mattered. `rank` counts from 1, the worst, in each compaction.
+-- Public.
+with found as (
+    select * from stg_lost_results
+    union all by name
+    select
+        *,
+        'request' as kind
+    from stg_lost_requests
+    union all by name
+    select
+        *,
+        'reference' as kind
+    from stg_lost_references
+    union all by name
+    select
+        *,
+        'file' as kind
+    from stg_forgotten_files
+)
+
+select
+    run_id,
+    compaction,
+    row_number() over (
+        partition by run_id, compaction
+        order by
+            list_position(['action', 'instruction', 'request', 'reference', 'file', 'value'], kind),
+            found.needed_at_call, found.message, found.text
+    ) as rank,
+    kind,
+    left(found.text, 600) as text,
+    found.message,
+    needed_at_call,
+    evidence
+from found
+inner join stg_compactions using (run_id, compaction)
+-- What a summary lacks is unknown if the trace does not hold it.
+where not stg_compactions.is_hidden or kind = 'action'
+order by run_id, compaction, rank
