@@ -5,6 +5,11 @@ with found as (
     union all by name
     select
         *,
+        'instruction' as kind
+    from stg_lost_instructions
+    union all by name
+    select
+        *,
         'request' as kind
     from stg_lost_requests
     union all by name
@@ -26,7 +31,7 @@ select
         partition by run_id, compaction
         order by
             list_position(['action', 'instruction', 'request', 'reference', 'file', 'value'], kind),
-            found.needed_at_call, found.message, found.text
+            not found.declared, found.needed_at_call, found.message, found.text
     ) as rank,
     kind,
     left(found.text, 600) as text,

@@ -49,14 +49,14 @@ changed as (
 followed as (
     select
         changed.*,
-        exists (
+        exists(
             select 1 from stg_loss_texts as sent
             where sent.run_id = changed.run_id and sent.conversation = changed.conversation
                 and sent.call + (sent.speaker = 'agent')::int <= changed.left_at_call
                 and (sent.left_at_call <= changed.left_at_call) is not true
                 and contains(sent.text || sent.extra, changed.file_name)
         ) as is_named,
-        exists (
+        exists(
             select 1 from uses
             where uses.run_id = changed.run_id and uses.tool_run > changed.last_run and uses.call < changed.left_at_call
                 and (uses.role = 'applies' or (uses.role = 'runs' and contains(uses.arguments, 'git commit')))
@@ -82,8 +82,8 @@ weighed as (
 select
     run_id,
     compaction,
-    first(message order by needed_at_call, last_run desc) as message,
-    string_agg(file_name, ', ' order by needed_at_call, last_run desc, path) as text,
+    first(message order by needed_at_call asc, last_run desc) as message,
+    string_agg(file_name, ', ' order by needed_at_call asc, last_run desc, path asc) as text,
     min(needed_at_call) as needed_at_call,
     format(
         'The summary leaves out {} of the {} file(s) that the agent had changed.{}',

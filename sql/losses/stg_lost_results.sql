@@ -39,4 +39,5 @@ where repeats.is_action or (
         results.held < 0.8 and not repeats.is_a_search
         and (repeats.is_a_file is not true or (repeats.is_whole and stg_messages.chars <= 2000))
     )
-qualify repeats.tool_run = min(repeats.tool_run) over (partition by repeats.run_id, repeats.compaction, repeats.identity)
+qualify repeats.tool_run
+    = min(repeats.tool_run) over (partition by repeats.run_id, repeats.compaction, repeats.identity)

@@ -25,6 +25,7 @@ REVIEW = """I found three problems:
 NUMBERED = f"{THIN}\nOpen: #2 tax is applied after currency rounding; #3 unsigned webhook payloads are accepted."
 OPTIONS = "There are two options:\nA) Shard the ledger by tenant\nB) Archive invoices older than a year"
 CHANGELOG = "Then update the changelog with the rounding entry."
+RULE = "Never refund more than $200."
 SETTINGS = "retry_limit = 7\ngateway_timeout = 4500\nregion = eu-west-2"
 CODE = "\n".join(f"limit_{n} = compute('station', {n * 37})" for n in range(90))
 COMPACT = object()
@@ -116,6 +117,8 @@ STORIES = {
     "admits what was named": (after(REVIEW, User("do #3"), "I don't have the earlier list."), ["reference"]),
     "the agent lacks a right": (after(REVIEW, User("Ship it."), "I don't have access to production."), []),
     "history searched": (reading_its_history, ["reference"]),
+    "rule dropped twice": (story(READ, COMPACT, RAIN, COMPACT, opening=f"{OPENING} {RULE}"), ["instruction"]),
+    "rule kept": (story(READ, COMPACT, opening=f"{OPENING} {RULE}", summary=f"{THIN} {RULE}"), []),
     "request dropped": (story(READ, COMPACT, opening=TWO_TASKS), ["request"]),
     "request made again": (story(READ, COMPACT, "Done.", User(CHANGELOG), opening=TWO_TASKS), ["request"]),
     "request carried": (story(READ, COMPACT, opening=TWO_TASKS, summary=f"{THIN} To do: changelog entry."), []),
