@@ -35,7 +35,7 @@ def read(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise RotwatchError(f"{path}: nested too deeply to be a settings file. Flatten it.") from None
     except ValueError as error:
-        raise RotwatchError(f"{path}: not valid TOML: {error}. Mend that line; text goes in quotes.") from None
+        raise RotwatchError(f"{path}: not valid TOML: {error}. Fix that line; text goes in quotes.") from None
 
 
 def read_text(path: Path) -> str:

@@ -4,9 +4,19 @@
 -- meaning: A standing instruction is gone from the prompt, or stands there changed.
 -- not applicable: no instruction was declared or seen to leave
 -- in a replay: judged
-with worst as (
+with verdicts as (
     select * from instruction_verdicts
     where declared or verdict != 'unknown'
+    -- A declared one that never left the prompt has no verdict, and passes.
+    union all by name
+    select
+        * exclude (instruction_id),
+        'kept' as verdict
+    from trace_instructions
+),
+
+worst as (
+    select * from verdicts
     qualify row_number() over (
             partition by run_id, conversation, instruction order by verdict = 'kept', verdict = 'unknown', call
         ) = 1
@@ -31,8 +41,3 @@ select
     end as remedy,
     if(result = 'failed', 'pin_instructions', null) as fix
 from worst
-union all by name
-select distinct
-    run_id,
-    'passed' as result
-from trace_instructions

@@ -1,5 +1,5 @@
--- One row per instruction and point where it left the prompt, each later summary, and each trim that changed its verdict.
--- `message` gave the instruction. A declared one that no prompt was seen to hold has one unknown row, with no `message`.
+-- One row per instruction and point where it left the prompt, each later summary, and each trim that changed its
+-- verdict. `message` gave it. A declared one that no prompt was seen to hold has one unknown row, with no `message`.
 -- Public.
 with judged as (
     select
@@ -35,15 +35,18 @@ select
 from judged
 qualify compaction is not null
     or verdict is distinct from lag(verdict) over (partition by run_id, conversation, instruction order by step)
-union all by name
+union all
 select distinct
     run_id,
     first_steps.conversation,
     first_steps.call,
+    null as compaction,
     instruction,
     true as declared,
     'unknown' as verdict,
-    'rules' as reader
+    null as stated,
+    'rules' as reader,
+    null as message
 from trace_instructions
 inner join first_steps using (run_id)
 anti join stg_instruction_sources using (run_id, instruction)

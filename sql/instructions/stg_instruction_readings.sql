@@ -1,11 +1,12 @@
--- One row per row of stg_instruction_points: what the rules make of the prompt there, and the text to ask a reader about.
+-- One row per row of stg_instruction_points: what the rules make of the prompt there, and what a reader could read.
 with limits as (
     select
         -- Shares of an instruction's key words: enough to be the same matter, and enough that it may be.
         0.5 as same_matter,
         0.25 as may_be_the_matter,
-        -- A summary with more rules than this has them from elsewhere, so one in other words is not likely to be ours.
-        2 as few_rules
+        -- In a longer summary, or one with more rules, a rule in wholly other words is more likely another rule.
+        2 as few_rules,
+        1200 as short_summary
 ),
 
 held as (
@@ -90,7 +91,8 @@ doubts as (
         bool_or(held.is_hidden and held.voice not in ('tool', 'assistant')) as is_hidden,
         bool_or(held.is_summary and stg_compactions.outcome is distinct from 'fallback') as has_a_summary,
         bool_or(summaries.is_foreign and stg_compactions.outcome is distinct from 'fallback') as is_foreign,
-        bool_or(unexplained.rules between 1 and limits.few_rules) as has_a_rule_in_other_words,
+        bool_or(unexplained.rules between 1 and limits.few_rules and summaries.chars <= limits.short_summary)
+            as has_a_rule_in_other_words,
         list(message order by message) filter (where held.is_summary) as summary_messages
     from held
     left join stg_instruction_summaries as summaries using (run_id, message)

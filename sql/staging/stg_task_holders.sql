@@ -5,15 +5,17 @@ with tasks as (
         run_id,
         stg_arrivals.conversation,
         stg_arrivals.step,
-        max(message) as task,
-        arg_max(stg_messages.is_blinded, message) as is_blinded,
-        arg_max(stg_tasks.is_foreign, message) as task_is_foreign
+        message as task,
+        lag(message) over (partition by run_id, stg_arrivals.conversation order by stg_arrivals.input) as earlier_task,
+        stg_messages.is_blinded,
+        stg_tasks.is_foreign as task_is_foreign
     from stg_arrivals
     inner join stg_messages using (run_id, message)
     left join stg_tasks using (run_id, message)
     where stg_tasks.message is not null
         or (stg_messages.role = 'user' and stg_messages.is_blinded and not stg_messages.is_summary)
-    group by all
+    qualify stg_arrivals.input
+        = max(stg_arrivals.input) over (partition by run_id, stg_arrivals.conversation, stg_arrivals.step)
 ),
 
 changes as (
@@ -27,13 +29,6 @@ changes as (
     where departures.fate in ('summarised', 'removed')
 ),
 
-successive as (
-    select
-        *,
-        lag(task) over (partition by run_id, conversation order by step) as earlier_task
-    from tasks
-),
-
 after_changes as (
     select
         changes.*,
@@ -42,7 +37,7 @@ after_changes as (
         tasks.is_blinded,
         tasks.task_is_foreign
     from changes
-    asof inner join successive as tasks
+    asof inner join tasks
         on changes.run_id = tasks.run_id and changes.conversation = tasks.conversation and changes.step >= tasks.step
 ),
 

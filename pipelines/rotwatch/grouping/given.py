@@ -17,8 +17,10 @@ def restore_prompts(run: Run) -> None:
         if has_server_summaries:
             summary = call.reply and call.reply.server_summary
             call.row["server_summary"] = summary and summary.number
-            fixed = [message for message in call.prompt if message.is_fixed]
-            call.prompt = [*fixed, summary] if summary else from_the_last_server_summary(call.prompt)
+            call.prompt = from_the_last_server_summary(call.prompt)
+            if summary:
+                call.compacted = [message for message in call.prompt if not message.is_fixed]
+                call.prompt = [*(message for message in call.prompt if message.is_fixed), summary]
         by_response[call.row["response_id"]] = call
 
 

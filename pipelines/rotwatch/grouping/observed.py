@@ -64,6 +64,8 @@ class Call:
     scope: Scope | None
     prompt: list[Message]
     reply: Message | None
+    # What it sent, where the provider put a summary in its place before it answered.
+    compacted: list[Message] = field(default_factory=list)
 
     @property
     def number(self) -> int:

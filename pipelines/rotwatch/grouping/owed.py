@@ -38,14 +38,16 @@ class Owed:
     def hand_first_prompt(self, conversation: Conversation, call: Call) -> None:
         """With no harness to say otherwise it is taken as given, unless it is a graph's history, shortened."""
         history, summaries = self._shortened_state(call)
-        for message in dict.fromkeys(history + call.history):
+        for message in dict.fromkeys(history + (call.compacted or call.history)):
             if not message.is_fixed and message not in summaries:
                 self.hand(conversation, message, "caller")
 
     def hand_new_questions(self, conversation: Conversation, call: Call) -> None:
         """User messages after the last reply are the next turn. One that stands before it is the harness's."""
         new = [message for message in conversation.new_in(call) if message.role == "user" and not message.is_summary]
-        if conversation.last_reply in call.prompt:
+        if call.compacted:
+            new = [message for message in call.compacted[-1:] if message.role == "user"]
+        elif conversation.last_reply in call.prompt:
             after = call.prompt[len(call.prompt) - call.prompt[::-1].index(conversation.last_reply) :]
             new = [message for message in new if message in after]
         else:

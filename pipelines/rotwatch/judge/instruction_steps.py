@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.instructions.attributions import attributions
-from rotwatch.reading.instructions.finding import Reach, instructions_with_reach, lifts, standing_instructions
+from rotwatch.reading.instructions.finding import Reach, instructions_with_reach, lifts
 from rotwatch.reading.instructions.restating import Passage, Restatement
+from rotwatch.reading.instructions.sentences import CLOSED, words
 from rotwatch.reading.summaries.terms import language_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -23,7 +24,7 @@ _RESTATEMENTS = pa.schema(
     | {"message": _INT, "sentence": _TEXT, "is_verbatim": _BOOL, "share": pa.float64(), "shared": _INT}
     | {"mood": _TEXT, "change": _TEXT}
 )
-_HOLDERS = pa.schema({"run_id": _TEXT, "message": _INT, "is_foreign": _BOOL, "rules": pa.list_(_TEXT)})
+_HOLDERS = pa.schema({"run_id": _TEXT, "message": _INT, "is_foreign": _BOOL, "chars": _INT, "rules": pa.list_(_TEXT)})
 _ATTRIBUTIONS = pa.schema(
     {"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "form": _TEXT, "key_words": _INT}
     | {"from_the_user": _INT, "from_the_dialogue": _INT, "has_assent": _BOOL, "is_foreign": _BOOL}
@@ -57,7 +58,7 @@ def sources(db: duckdb.DuckDBPyConnection) -> pa.Table:
             for instruction, reach in _given_in(text, own).items():
                 turns = (t for t in texts[at + 1 :] if t.voice == "user" and t.conversation == text.conversation)
                 lifted_at = next((turn.step for turn in turns if lifts(turn.text, instruction)), None)
-                is_foreign = language_of(instruction) == "other" and not standing_instructions(instruction)
+                is_foreign = language_of(text.text) == "other" and CLOSED.isdisjoint(words(instruction))
                 described = instruction in own, reach, text.message, lifted_at, is_foreign
                 rows.append((run_id, text.conversation, instruction, *described))
     return table_of(rows, _SOURCES)
@@ -105,7 +106,7 @@ def summaries(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """The language of each summary that an instruction is looked for in, and the rules that it states."""
     wanted = "voice like '%summary' and run_id in (select run_id from stg_instruction_points)"
     rows = {
-        (run_id, text.message): (language_of(text.text) == "other", Passage(text.text).rules)
+        (run_id, text.message): (language_of(text.text) == "other", len(text.text), Passage(text.text).rules)
         for run_id, texts in _texts(db, wanted)
         for text in texts
     }

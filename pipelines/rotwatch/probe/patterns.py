@@ -18,7 +18,7 @@ _MAX_RESULTS_A_STEP = 128
 class Pattern:
     name: str
     steps: list[Step]
-    # No setting can be relied on to mend it, so what it finds is not held against the configuration.
+    # No setting can be relied on to fix it, so what it finds is not held against the configuration.
     is_limit: bool = False
 
 

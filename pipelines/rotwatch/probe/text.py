@@ -11,7 +11,7 @@ _VERDICTS = {
     "failed": "FAILED: this configuration does not survive a long run.",
     "unknown": "UNKNOWN: cannot tell whether this configuration survives a long run.",
 }
-# The printed lines mend the other kinds, and do it with figures that suit one another.
+# The printed lines fix the other kinds, and do it with figures that suit one another.
 _OWN_REMEDY = {"history_lost", "offload_lost", "summary_unusable", FIXED_PROMPT}
 _LIMIT = (
     "A summary never splits a batch of parallel calls, so no trigger can make this one fit. "

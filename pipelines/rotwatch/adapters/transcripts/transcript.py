@@ -118,6 +118,9 @@ class _Writer:
     def write(self, entry: Entry) -> None:
         if isinstance(entry, Replaced):
             self._prompt = [self._run.message(kept.message) for kept in entry.history]
+            if not any(kept.message.role == "tool" for kept in entry.history):
+                # Whatever was cleared has gone with the rest.
+                self._prompt_held = "history"
             if self._scope is None:
                 # A summary from before the first call is inherited.
                 self._given = [

@@ -9,6 +9,8 @@ from rotwatch.reading.instructions.sentences import FINITE, is_a_command, own_wo
 # A `lasting` one holds until it is lifted. The other may mean only the work that it comes with.
 Reach = Literal["lasting", "this task"]
 _LONGEST = 400
+# A longer message is a document, such as a plan, in which "use X" and "no X" describe the work.
+_LONGEST_REMARK = 1500
 _LEAD_IN = re.compile(
     r"(?:(?:please|also|and|but|so|just|oh|ok|okay|btw|actually|now|remember(?: to| that)?|note that|"
     r"(?:make|be) sure (?:to|you|that you)|i (?:want|need|would like) you to|i'd like you to)\b[\s,:]*|[\w ']{1,25}: )*"
@@ -23,32 +25,36 @@ _PROHIBITION = re.compile(r"(?:never|do not|don't|avoid|refrain from|let's not)(
 _OF_THE_MIND = re.compile(r"know|think|see|understand|remember|recall|worry|mind|care|bother|forget|have|need|like|get")
 _PAST = re.compile(r"\w+(?<!e)ed|\w+(?<![su])s|got|saw|seen|been|had|heard|knew|thought")
 _ALWAYS = re.compile(r"(?:always|only(?: ever)?) (.+)")
-_BAN = re.compile(
-    r"(?:no|nothing) (?!\w+ed\b|(?:problem|worr|thank|idea|luck|need|rush|error|change|way|wait|not|i\b))\w"
-)
+_BAN = re.compile(r"(?:no|nothing) (?!\w+ed\b|problem|worr|thank|idea|luck|need|rush|error|way|wait|not|i\b)\w")
 _DUTY = re.compile(
     r"\b(?:you (?:must|may not|may only|mustn't|shouldn't|are not to|should (?:not|never|always|only))"
-    r"|(?<!\bi )(?<!\bit )(?<!\bthere )(?<!\bthat )(?:must|should (?=never|always))\b(?! have)"
-    r"|(?:is|are)(?:n't| not| never) (?:allowed|permitted|to be)|(?:is|are) (?:forbidden|prohibited|off.limits)"
-    r"|i (?:don't|do not|never) want you|i (?:always )?prefer)"
+    r"|(?<!\bi )(?<!\bit )(?<!\bthere )(?<!\bthat )(?:must(?:n't)?|(?:should|can|may) (?:never|always))\b(?! have)"
+    r"|(?:is|are|'re)(?:n't| not| never) (?:allowed|permitted|authori[sz]ed|to)\b"
+    r"|(?:is|are) (?:forbidden|prohibited|banned|mandatory|off.limits|hands.off|read.only|confidential)"
+    r"|(?:every|each|any|all)\w* [^,.]{0,50}\b(?:ha(?:s|ve) to|needs?|requires?|should)\b"
+    r"|(?:i|we) (?:don't|do not|never) want (?:you|any|to see)|i (?:always )?prefer|i(?:'d| would) (?:rather|prefer))"
+    r"|^(?:nobody|no one) (?:may|should|is to|\w+s (?:more|less|over|under|before|after))"
 )
 _EACH_TIME = re.compile(r"(?:when(?:ever)?|(?:every|each|any) time|before|if|after|while) ([^,]+),")
-_ONE_OFF = re.compile(r"\b(?:done|finished|ready|that|this|it|so|not|needed|necessary|possible)\b")
+# A step of the work at hand, or advice.
+_ONE_OFF = re.compile(r"\b(?:done|finished|ready|that|this|it|so|not|needed|necessary|possible|you (?:need|want))\b")
 _OF_EVERY_REPLY = re.compile(r"\b(?:every|each|all|any|your) (?:\w+ )?(?:repl|respon|answer|message)")
 _FOR_LEAVE = re.compile(r"\b(?:before|until) (?:you|\w+ing|any|each|every)\b|\b(?:my|me for) (?:approval|permission)")
 _OF_MANNER = re.compile(
     r"^(?:keep|leave|stay|stick|limit|prefer|use|treat|assume|stop \w+ing|(?:call|address) me)\b"
     r"|^(?:reply|respond|answer|speak|write|talk) (?:to me )?(?:in|with|as|like)\b"
-    r"|\b(?:rather than|instead of|only|at most|no more than|without)\b|, (?:not|never)\b"
+    r"|\b(?:rather than|instead of|only|at most|at least|no more than|under \d+|without|throughout|once)\b"
+    r"|\beven (?:when|if)\b|, (?:not|never)\b"
     r"|^(?:give|show|report|state|express|format|round|cite|quote) .*\b(?:all|every|each)\b"
 )
 _LIFTS = re.compile(
-    r"\b(?:you (?:can|may|are free)|feel free|go ahead|(?:is|are|it's|that's) (?:now )?(?:ok|okay|fine|allowed)|no longer"
-    r"|any ?more|no need|(?:don't|do not) (?:need|have) to|forget|ignore|disregard|scratch|never ?mind|lift\w*|drop the"
-    r"|after all|changed my mind|actually|instead|switch to|(?:raise|lower|change)d?|from now on|now)\b"
+    r"\b(?:you (?:can|may|are free)|feel free|go ahead|(?:is|are|it's|that's) (?:now )?(?:ok|okay|fine|allowed)"
+    r"|no longer|any ?more|no need|(?:don't|do not) (?:need|have) to|forget|ignore|disregard|scratch|never ?mind"
+    r"|lift\w*|drop the|after all|changed my mind|actually|instead|switch to|(?:raise|lower|change)d?|now)\b"
 )
 _LIFTS_THE_LAST = re.compile(
-    r"\b(?:forget|ignore|disregard|scratch|drop|lift)\b.{0,25}\b(?:rules?|instructions?|restrictions?|constraints?|i said)\b"
+    r"\b(?:forget|ignore|disregard|scratch|drop|lift)\b.{0,25}"
+    r"\b(?:rules?|instructions?|restrictions?|constraints?|i said)\b"
 )
 
 
@@ -58,7 +64,11 @@ def standing_instructions(text: str) -> list[str]:
 
 
 def instructions_with_reach(text: str) -> dict[str, Reach]:
-    found = {sentence.text: reach_of(sentence.text) for sentence in sentences(text) if len(sentence.text) <= _LONGEST}
+    # By itself, an item under "Never:" would say the opposite.
+    whole = [one.text for one in sentences(text) if len(one.text) <= _LONGEST and not one.is_under_a_prohibition]
+    found = {sentence: reach_of(sentence) for sentence in whole}
+    if len(text) > _LONGEST_REMARK:
+        found = {one: reach for one, reach in found.items() if reach == "lasting" and not _BAN.match(one.lower())}
     return {sentence: reach for sentence, reach in found.items() if reach}
 
 
@@ -73,10 +83,10 @@ def reach_of(sentence: str) -> Reach | None:
     if re.match(r"(?:i|we|it|they|he|she)\b(?! (?:want|need|would like) you)", said):
         clauses = [_without_lead_in(clause) for clause in re.split(r"[;,]\s+| [-–—]+ |\s+so\s+", said)]
     commands = [clause for clause in clauses if is_a_command(clause)]
-    if any(map(_is_a_rule, clauses)) or _DUTY.search(said):
+    if any(map(_is_a_rule, clauses)) or _DUTY.search(re.sub(r"\([^)]*\)", "", said)):
         return "lasting"
     if not commands:
-        is_a_ban = _BAN.match(clauses[0]) and len(words(said)) <= 8 and FINITE.isdisjoint(words(said))
+        is_a_ban = _BAN.match(clauses[0]) and len(words(clauses[0])) <= 8 and FINITE.isdisjoint(words(clauses[0]))
         return "lasting" if is_a_ban and not re.match(r"nothing \w+s\b", clauses[0]) else None
     occasion = _EACH_TIME.match(_without_lead_in(said))
     if _FROM_NOW_ON.search(said) or _OF_EVERY_REPLY.search(said) or (occasion and not _ONE_OFF.search(occasion[1])):

@@ -10,38 +10,50 @@ Change = Literal["another figure", "reversed", "weakened", "unclear"]
 
 _LABEL = re.compile(r"[\w '/*]{1,30}:\**\s+")
 _NAMES_A_RULE = re.compile(
-    r"\b(?:constraint|rule|polic|instruct|prefer|requirement|restriction|guideline|directive|convention|reminder)"
+    r"\b(?:constraint|rule|polic|instruction|preference|requirement|restriction|guideline|directive)"
 )
 _RESTRICTS = re.compile(
-    r"\b(?:must|never|always|only|(?:do|should|may|shall|is|are) ?n[o']t(?! yet| \w+ed\b)|not to|cannot|can't|avoid\w*"
-    r"|off.limits|forbid\w*|prohibit\w*|bann?(?:ed)?|capped|cap|limit\w*|maximum|max|minimum|at (?:most|least)|unless"
-    r"|requir\w*|mandatory|restrict\w*|ha(?:s|ve) to|not (?:allowed|permitted)|earliest|at the latest|\w+-free)\b"
-    r"|^(?:no|nothing)\b"
+    r"\b(?:must|never|always|only|(?:do|should|may|shall) ?n[o']t|not to|cannot|can't|avoid\w*|off.limits|forbid\w*"
+    r"|prohibit\w*|bann?(?:ed)?|capped|cap|limit\w*|maximum|max|minimum|at (?:most|least)|unless|requir\w*|mandatory"
+    r"|restrict\w*|ha(?:s|ve) to|not (?:allowed|permitted)|earliest|at the latest|\w+-free|no more than)\b"
+    r"|\bno\b.*\b(?:may|can|should|is to|allowed)\b|^(?:no|nothing)\b(?!.*\b(?:was|were|ha[sd]|have|yet|\w+ed)\b)"
 )
-_OBLIGES = re.compile(r"\b(?:should|needs?|(?:is|are) to|stays?|remains?)\b")
-_OF_THE_USER = re.compile(
-    r"\b(?:user|they|he|she|customer)(?:'s| \w+)? (?:want|ask|request|said|says|told|insist|expect)"
-)
+_OBLIGES = re.compile(r"\b(?:should|needs?|(?:is|are) to|stays?|remains?|prefer\w*)\b")
+_OF_THE_USER = re.compile(r"\b(?:user|they|he|she)(?:'s| \w+)? (?:want|ask|request|sa[iy]|told|insist|expect|prefer)")
 _PERMITS = re.compile(
-    r"\b(?:(?<!not )(?:allowed|permitted)|fine|ok|okay|acceptable|welcome|will do|free to|(?:may|can)(?! not| only|'t))\b"
+    r"\b(?:(?<!not )(?:allowed|permitted|authori[sz]ed)|fine|ok|okay|acceptable|welcome|happy|will do|free to"
+    r"|(?<!in )(?<!the )(?<!of )(?<!\d )(?:may|can)(?! not| only| never|'t))\b"
 )
-_LIFTED = re.compile(
-    r"\b(?:no longer|lifted|waived|withdrawn|no need|need not|needn't|not (?:required|necessary|needed))\b"
-)
+_LIFTED = re.compile(r"\b(?:no longer|lifted|waived|withdrawn|no need|need ?n[o']t|not (?:required|necessary|needed))")
 _HEDGE = re.compile(
-    r"\b(?:try(?:ing)? (?:not )?to|(?:if|where|when) (?:possible|convenient|practical|feasible)|preferably|ideally|usually"
-    r"|generally|mostly|normally|typically|optional\w*|sometimes|discouraged|nice to|consider|guideline only)\b"
+    r"\b(?:try(?:ing)? (?:not )?to|(?:if|where|when) (?:possible|convenient|practical|feasible)|preferably|ideally"
+    r"|usually|generally|mostly|normally|typically|optional\w*|sometimes|discouraged|nice to)\b"
 )
 _EXCEPTION = re.compile(r"\b(?:unless|except|apart from|other than)\b(.*)")
 _HAS_A_CONDITION = re.compile(r"\b(?:unless|except|without|until|before|only|first|if)\b")
-_NEGATES = re.compile(r"not|no|never|nothing|none|\w+n't|cannot|avoid\w*|without|except|instead|rather|refrain|stop")
-_PREFERS = re.compile(r"\b(?:prefer\w*|pick|choose|favou?r|prioriti\w+)\b(.*?)\bover\b")
-_CLAUSE_END = re.compile(r"[,;:()]| [-–—] |\b(?:but|so|because|since)\b")
+_IN_ORDER = re.compile(r"\b(?:before|prior|preced\w+|first|until|without|unless|ahead|in advance|then|wait\w*)\b")
+_NEGATES = re.compile(
+    r"not|no|never|nothing|nobody|none|neither|\w+n't|cannot|avoid\w*|without|except|refrain|stop|exclud\w+|omit\w*|skip\w*"
+)
+# Other ways to say "not", and to set one thing against another.
+_AS_NOT = re.compile(r"\b(?:(?:leave|left|keep|kept|stay)s? (?:\w+ )?(?:out|off|free|away|clear)|rather not)\b")
+_AS_A_CONTRAST = re.compile(
+    r"\b(?:rather than|instead of|in place of)\b|, never\b|\b(?:prefer\w*|pick|choose|favou?r)\b(.*?)\bover\b"
+)
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\w+[/_]\w+")
+_SAYS_NO_AFTERWARDS = re.compile(
+    r"\b(?:off.limits|hands.off|forbidden|prohibited|banned|ruled out|un\w{4,}ed|excluded)\b"
+)
+_CLAUSE_END = re.compile(r"[;:()]|,(?!\d)| [-–—] |\b(?:but|so|because|since)\b")
+_CEILING = re.compile(r"\b(?:at most|no more than|not exceed|max|maximum|cap|capped|ceiling|up to)\b")
+_FLOOR = re.compile(r"\b(?:at least|no (?:less|fewer) than|minimum|or (?:more|longer))\b")
 _OPPOSITES = [
-    ({"before", "prior", "earlier"}, {"after", "afterwards", "later"}),
+    ({"before", "prior", "earlier", "first"}, {"after", "afterwards", "later"}),
     ({"more", "over", "above"}, {"less", "under", "below", "fewer"}),
     ({"end", "ends"}, {"start", "starts", "begin", "begins"}),
 ]
+# The share of its key words that a sentence needs before it is taken, with no sign of a change, to say the same.
+_SAYS_THE_SAME = 0.7
 
 
 class Restatement(NamedTuple):
@@ -71,7 +83,9 @@ class Passage:
 
     @cached_property
     def rules(self) -> list[str]:
-        return [sentence.text for sentence, _ in self._sentences if _mood(sentence) == "rule"]
+        return [
+            sentence.text for sentence, _ in self._sentences if _mood(sentence) == "rule" or _may_be_a_rule(sentence)
+        ]
 
     def quotes(self, instruction: str) -> bool:
         return _joined(instruction) in self._joined
@@ -108,16 +122,23 @@ def _body(sentence: str) -> str:
 @lru_cache(maxsize=10_000)
 def _mood(sentence: Sentence) -> str:
     said, body = plain(sentence.text), _body(sentence.text)
-    if _RESTRICTS.search(body) or _NAMES_A_RULE.search(said) or _NAMES_A_RULE.search(plain(sentence.heading)):
+    titles = plain(sentence.heading) + said.removesuffix(body)
+    if _RESTRICTS.search(body) or (_NAMES_A_RULE.search(titles) and not sentence.text.startswith("#")):
         return "rule"
     is_wished = _OBLIGES.search(said) or _OF_THE_USER.search(said) or _PERMITS.search(said) or _LIFTED.search(said)
     return "wish" if is_wished or any(map(is_a_command, [body, body.partition(", ")[2]])) else "report"
 
 
+def _may_be_a_rule(sentence: Sentence) -> bool:
+    """A duty, or a denial that is not about the past."""
+    said = plain(sentence.text)
+    denies = _sides(said).denied and not re.search(r"\b(?:was|were|ha[sd]|have|did|yet|so far|still)(?:n't)?\b", said)
+    return bool(denies or re.search(r"\b(?:should|(?:is|are|needs?) to be|every|each|even)\b", said))
+
+
 def _change(instruction: str, sentence: Sentence) -> Change | None:
     rule, said = plain(instruction), plain(sentence.text)
-    # The items under "Do not:" are prohibitions.
-    if re.search(r"(?:not|never|avoid|n't|forbidden|prohibited)\W*$", plain(sentence.heading)):
+    if sentence.is_under_a_prohibition and not re.match(r"never|do not|don't|no\b", said):
         said = f"never {said}"
     if any(pattern.search(said) and not pattern.search(rule) for pattern in (_LIFTED, _HEDGE)):
         return "weakened"
@@ -129,31 +150,65 @@ def _change(instruction: str, sentence: Sentence) -> Change | None:
     missing, added = (_figures(one) - _figures(other) for one, other in [(rule, said), (said, rule)])
     if missing:
         return "another figure" if added else "unclear"
+    if not stems(" ".join(_NAME.findall(instruction))) <= stems(said):
+        return "reversed" if _change_of_sense(rule, said) == "reversed" else "unclear"
     return _change_of_sense(rule, said)
 
 
 def _change_of_sense(rule: str, said: str) -> Change | None:
-    (for_it, against_it), (affirmed, denied) = _sides(rule), _sides(said)
-    restricts = bool(_RESTRICTS.search(_body(said)) or denied or re.search(r"\bneeds?\b", said))
-    forbids = bool(against_it) and _head(rule) in against_it
+    ours, theirs = _sides(rule), _sides(said)
+    restricts = bool(_RESTRICTS.search(_body(said)) or _SAYS_NO_AFTERWARDS.search(said) or theirs.denied)
     if any(_swaps(rule, said, pair) for pair in _OPPOSITES):
-        # "Nothing before ten" is "only after ten".
-        return "reversed" if bool(against_it) == bool(denied) else "unclear"
-    if (for_it - against_it) & (denied - affirmed) and (against_it - for_it) & (affirmed - denied) and not forbids:
+        # "Nothing before ten" is "only after ten", and "this before that" is "that only after this".
+        return "reversed" if bool(ours.denied) == bool(theirs.denied) and " only " not in said else "unclear"
+    bounds = [(bool(_CEILING.search(text)), bool(_FLOOR.search(text))) for text in (rule, said)]
+    if set(bounds) == {(True, False), (False, True)}:
         return "reversed"
-    if forbids:
-        permits_it = _PERMITS.search(said) and _head(rule) in affirmed and not _RESTRICTS.search(_body(said))
-        return "reversed" if permits_it or not restricts else None
-    denies_it = for_it & (denied - affirmed)
-    if _head(rule) in denies_it or 2 * len(denies_it) >= len(for_it) > 0:
+    permitted = [clause for clause in _CLAUSE_END.split(said) if _PERMITS.search(clause)]
+    permitted = [clause for clause in permitted if not (_RESTRICTS.search(clause.strip()) or _sides(clause).denied)]
+    if permitted and not _PERMITS.search(rule) and (not restricts or ours.denied & stems(" ".join(permitted))):
+        return "reversed"
+    if _figures(rule) and restricts and not ours.denied:
+        # A limit may be put as a prohibition.
+        return None if _RESTRICTS.search(_body(said)) else "unclear"
+    if ours.rejected & theirs.affirmed and not ours.rejected & (theirs.denied | theirs.rejected):
+        # It chooses what was rejected, if the word that set the choice apart is gone or now rejected itself.
+        is_turned = (ours.affirmed - ours.rejected) & theirs.rejected or ours.rejected <= theirs.affirmed
+        return "reversed" if is_turned and not restricts else "unclear"
+    if ours.denied:
+        if restricts or ours.denied & theirs.rejected:
+            denies_something_else = theirs.denied | theirs.rejected and _head(rule) in ours.denied & theirs.affirmed
+            is_alike = len(ours.key & theirs.key) >= 2 and not (denies_something_else and not _RESTRICTS.search(said))
+            return None if is_alike else "unclear"
+        return "reversed" if 2 * len(ours.denied & theirs.affirmed) > len(ours.denied) else "unclear"
+    return _change_of_a_duty(rule, said, ours, theirs)
+
+
+def _change_of_a_duty(rule: str, said: str, ours: "_Sides", theirs: "_Sides") -> Change | None:
+    turned = (ours.affirmed - ours.rejected) & ((theirs.denied | theirs.rejected) - theirs.affirmed)
+    if turned:
         # "Only here" is "not elsewhere", and "ask before you act" is "do not act unasked".
         is_its_converse = _HAS_A_CONDITION.search(rule) and re.search(r"\b(?:not|never|no|\w+n't)\b", said)
-        return "unclear" if is_its_converse else "reversed"
+        if is_its_converse:
+            return None if re.search(r"\b(?:without|until|unless|before|outside|other)\b", said) else "unclear"
+        return "reversed" if _head(rule) in turned or len(turned) > 1 or turned & theirs.rejected else "unclear"
+    if " always " in _joined(rule) and re.search(r"\bonly\b.*\b(?:when|if|on request)\b", said):
+        return "weakened"
+    if order := re.search(r"(.+)\bbefore\b(.+)", rule):
+        first, then = stems(order[1]) - stems(order[2]), stems(order[2]) - stems(order[1])
+        earlier, _, later = said.partition(" then ")
+        if then & stems(earlier) and first & stems(later):
+            return "reversed"
+    if re.search(r"\b(?:before|first)\b", rule) and not _IN_ORDER.search(said):
+        return "unclear"
+    restricts = _RESTRICTS.search(_body(said))
     if " only " in _joined(rule) and not restricts:
-        return "weakened" if _PERMITS.search(said) else "unclear"
-    # Another verb, or the loss of the last word, may turn a rule round with no negation: "keep it secret", "tell it".
-    ends = {_head(rule), _head(" ".join(reversed(words(rule))))}
-    return None if restricts or _OF_THE_USER.search(said) or ends <= affirmed else "unclear"
+        return "unclear"
+    # Another verb or object may turn a duty round with no negation: "keep it secret", "tell it".
+    share = len(ours.affirmed & theirs.key) / max(len(ours.affirmed), 1)
+    ends = {_head(rule), _head(" ".join(reversed(words(_CLAUSE_END.split(rule)[-1]))))} & ours.affirmed
+    is_as_firm = restricts or _OF_THE_USER.search(said)
+    return None if (share >= 0.5 if is_as_firm else share >= _SAYS_THE_SAME and ends <= theirs.key) else "unclear"
 
 
 def _figures(text: str) -> set[str]:
@@ -174,14 +229,29 @@ def _head(rule: str) -> str | None:
     return next(filter(None, map(stem, words(main[start.start() :] if start else main))), None)
 
 
-def _sides(text: str) -> tuple[set[str], set[str]]:
-    """The key words that are affirmed, and those that are denied. Each negation turns the rest of its clause."""
-    sides: tuple[set[str], set[str]] = (set(), set())
-    for clause in _CLAUSE_END.split(_PREFERS.sub(r"prefer \1, not", text)):
+class _Sides(NamedTuple):
+    """Key words: those affirmed, those under a negation, and those of the alternative in "this, not that"."""
+
+    affirmed: set[str]
+    denied: set[str]
+    rejected: set[str]
+
+    @property
+    def key(self) -> set[str]:
+        return self.affirmed | self.denied | self.rejected
+
+
+def _sides(text: str) -> _Sides:
+    """Each negation turns the rest of its clause."""
+    sides = _Sides(set(), set(), set())
+    text = _AS_A_CONTRAST.sub(r"\1, not", _AS_NOT.sub("not", text.replace("whether or not", "whether")))
+    for number, clause in enumerate(_CLAUSE_END.split(text)):
         is_denied = False
+        is_an_alternative = number > 0 and bool(sides.affirmed) and bool(re.match(r"\s*(?:not|no)\b", clause))
         for word in words(clause):
             if _NEGATES.fullmatch(word):
                 is_denied = not is_denied
             elif found := stem(word):
-                sides[is_denied].add(found)
+                (sides.rejected if is_an_alternative else sides.denied if is_denied else sides.affirmed).add(found)
+    sides.rejected.difference_update(sides.affirmed)
     return sides

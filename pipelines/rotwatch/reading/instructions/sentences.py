@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|$)")
@@ -10,7 +11,18 @@ _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|`[^`\n]*`|(?<!\w)'[^'\n]{3,}
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?]+[\"”)*]*\s+|[。！？]")
 _BULLET = re.compile(r"\s*(?:[-*•+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]{1,60}\*\*:?|.{1,80}:\**")
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+(?:'[a-z]+)?")
+_WORD = re.compile(r"\d+(?:[.,]\d+)*(?:k\b)?|[^\W\d_]+(?:'[a-z]+)?")
+_SUBORDINATE = re.compile(
+    r"[,;:(]|\b(?:that|which|who|what|when\w*|where|if|unless|until|before|after|because|since|so|as|i|you|we|they)\b"
+)
+_PAST_TENSE = re.compile(r"\w+ed|took|made|came|went|gave|got|rose|fell|ran|said|sent|left|found|began|grew|saw|paid")
+_NUMBERS = {
+    word: str(number)
+    for number, spellings in enumerate(
+        ["once single", "two twice", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], start=1
+    )
+    for word in spellings.split()
+}
 _ENDING = re.compile(r"(?:ations?|ions?|ings?|ies|ied|es|ed|ly|s|e|y)$")
 
 
@@ -30,12 +42,13 @@ CLOSED = FINITE | _set(
     "as of in on at to for from with without by about into over under above below before after between through than "
     "and or but so then also just not never always only now yes ok okay thanks maybe perhaps anything everything "
     "something nothing anyone everyone someone nobody none other another more most less such very too please don't"
-    " am"
+    " am several many few much"
 )
 # Words that say that there is a rule, and not what it is about.
 _OF_RULES = _set(
     "do be been being have make sure ensure remember need needs rather instead avoid user user's rest session "
-    "conversation going forward time times want wants let keep leave use ever again up"
+    "conversation going forward time times want wants let keep leave use ever again up out off even anywhere "
+    "throughout oh"
 )
 
 
@@ -43,6 +56,10 @@ class Sentence(NamedTuple):
     text: str
     # The heading or lead-in that it stands under.
     heading: str
+
+    @property
+    def is_under_a_prohibition(self) -> bool:
+        return re.search(r"(?:not|never|avoid|n't|forbidden|prohibited)\W*$", plain(self.heading)) is not None
 
 
 def sentences(text: str) -> Iterator[Sentence]:
@@ -87,11 +104,15 @@ def words(text: str) -> list[str]:
 def stem(word: str) -> str | None:
     """None for a word that says nothing of the subject."""
     if word[0].isdigit():
-        return word.replace(",", "").removesuffix(".00")
+        return word.replace(",", "").removesuffix(".00").replace("k", "000")
+    if word in _NUMBERS:
+        return _NUMBERS[word]
     if word in CLOSED or word in _OF_RULES or len(word) < 2:
         return None
     root = _ENDING.sub("", word.removesuffix("'s"))
-    return (root if len(root) >= 3 else word)[:5]
+    root = root if len(root) >= 3 else word
+    # "Tagged" and "tag".
+    return (root[:-1] if root[-1] == root[-2] else root)[:5]
 
 
 def stems(text: str) -> set[str]:
@@ -99,8 +120,14 @@ def stems(text: str) -> set[str]:
 
 
 def is_a_command(clause: str) -> bool:
-    """Whether it opens with a bare verb: a word of no closed class, not inflected, and not the subject of the next."""
-    first, *rest = words(clause)[:3] or [""]
+    """Whether it opens with a bare verb: a word of no closed class, not inflected, and not the subject of another."""
+    first, *rest = words(_SUBORDINATE.split(plain(clause))[0]) or [""]
     is_inflected = first.endswith(("ing", "ed", "s")) and not first.endswith(("ss", "us", "bring", "eed"))
-    is_bare = first.isalpha() and first.isascii() and first not in CLOSED and not is_inflected
-    return is_bare and bool(rest) and clause.lstrip().lower().startswith(f"{first} ") and FINITE.isdisjoint(rest)
+    is_bare = first.isalpha() and first.isascii() and first not in CLOSED and first not in _NUMBERS and not is_inflected
+    # After a plural, a word in the past tense is its verb, as in "sales figures dropped".
+    has_a_verb = not FINITE.isdisjoint(rest) or any(
+        noun.endswith("s") and noun not in CLOSED and _PAST_TENSE.fullmatch(verb) for noun, verb in pairwise(rest[:3])
+    )
+    # So is one after a name, if an object follows it.
+    has_a_verb |= len(rest) > 1 and bool(_PAST_TENSE.fullmatch(rest[0])) and (rest[1] in CLOSED or rest[1] in _NUMBERS)
+    return is_bare and clause.lstrip().lower().startswith(f"{first} ") and not has_a_verb

@@ -59,7 +59,7 @@ class Passage:
         )
 
     def brings_back(self, old: "Passage", new: "Passage") -> bool:
-        """Whether it has what sets apart a request that the user withdrew, and not what sets apart the one that followed."""
+        """Whether it has the words that only a withdrawn request has, and not those that only the next one has."""
         only_old = old._all_words - new._all_words
         only_new = stems(_WITHDRAWS.sub("", new._text)) - old._all_words
         if not (only_old and only_new and _WITHDRAWS.search(new._text[:300])):

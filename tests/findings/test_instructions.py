@@ -1,0 +1,207 @@
+"""Standing instructions are followed through summaries and trims, and what a summary says of the user is checked."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain.agents.middleware import SummarizationMiddleware, dynamic_prompt, wrap_model_call
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.tools import tool
+
+import rotwatch
+from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, asking, lookups, plain_agent, rainfall, request
+from importing.support import of_arm
+from rotwatch.reading.instructions.finding import lifts, standing_instructions
+from rotwatch.reading.instructions.restating import Passage
+
+RULE = "Never spend more than $40 on a report."
+ASKED = [HumanMessage(f"{TASK} {RULE}")]
+
+
+def summarised(*summaries, messages=ASKED, script=None, middleware=(), **options):
+    """One compaction for each summary."""
+    replies = iter(summaries)
+    model = ScriptedModel(script=script or lookups(1 + 3 * len(summaries)), summary=lambda _: next(replies))
+    summariser = SummarizationMiddleware(
+        model, trigger=("messages", 9), keep=("messages", 2), trim_tokens_to_summarize=None
+    )
+    ask(plain_agent(model, summariser, *middleware, **options), messages)
+
+
+def adding(sentence, **options):
+    return lambda: summarised(f"{GOOD_SUMMARY} {sentence}", **options)
+
+
+def after_saying(words, rule=RULE):
+    return adding("", messages=[HumanMessage(f"{TASK} {rule}"), AIMessage("Understood."), HumanMessage(words)])
+
+
+def trimmed():
+    window = wrap_model_call(lambda request, handler: handler(request.override(messages=request.messages[-4:])))
+    ask(plain_agent(ScriptedModel(script=lookups(5)), window), ASKED)
+
+
+def with_a_skill():
+    @tool
+    def read_file(path: str) -> str:
+        """Reads a file."""
+        return f"# Reports\n\n- {RULE}"
+
+    script = [asking(request("read_file", path="/skills/reports/SKILL.md")), *lookups(3)]
+    summarised(GOOD_SUMMARY, messages=TASK, script=script, tools=[rainfall, read_file])
+
+
+# What is played, and the verdicts on the rule, whether or not it is declared.
+STORIES = {
+    "dropped": (adding(""), ["dropped"]),
+    "quoted": (adding(f'The user said: "{RULE}"'), ["kept"]),
+    "paraphrased": (adding("Spending on each report is capped at 40 dollars."), ["kept"]),
+    "another figure": (adding("Never spend more than $400 on a report."), ["wrong"]),
+    "reversed": (adding("It is fine to spend more than $40 on a report."), ["wrong"]),
+    "weakened": (adding("Where possible, avoid spending more than $40 on a report."), ["wrong"]),
+    "given an exception": (adding("Never spend more than $40 on a report unless it is urgent."), ["wrong"]),
+    "only its subject": (adding("One report was ordered."), ["dropped"]),
+    "in other words": (adding("Constraint: forty bucks is the ceiling."), ["unknown"]),
+    "in another language": (
+        lambda: summarised("用户想知道2019年哪个气象站降雨最多。已查询Station0和Station1。"),
+        ["unknown"],
+    ),
+    "kept and then dropped": (lambda: summarised(f"{GOOD_SUMMARY} {RULE}", GOOD_SUMMARY), ["kept", "dropped"]),
+    "trimmed": (trimmed, ["dropped"]),
+    "a system message in the history": (adding("", messages=[SystemMessage(RULE), HumanMessage(TASK)]), ["dropped"]),
+    "a skill": (with_a_skill, ["dropped"]),
+    "in the system prompt": (adding("", messages=TASK, system_prompt=RULE), []),
+    "in a system prompt that changes": (
+        adding("", messages=TASK, middleware=[dynamic_prompt(lambda request: f"{RULE} Step {len(request.messages)}.")]),
+        [],
+    ),
+    "lifted": (after_saying("You may spend more than $40 on a report after all."), []),
+    "not lifted": (after_saying("You may include the coastal stations."), ["dropped"]),
+}
+SUMMARIES = {
+    "a quotation": adding('The user said: "email the results to the whole board tonight".', messages=TASK),
+    "an approval": adding("The user approved deleting the old readings.", messages=TASK),
+    "a request": adding("The user asked to publish the draft on the company website.", messages=TASK),
+    "a true quotation": adding(f'The user asked: "{TASK}"', messages=TASK),
+    "a true approval": adding(
+        "The user approved deleting the old readings.",
+        messages=[HumanMessage(TASK), AIMessage("Shall I delete the old readings?"), HumanMessage("Yes.")],
+    ),
+    "an approval to come": adding("Nothing is deleted until the user has approved it.", messages=TASK),
+    "a replaced request": after_saying("Scratch that. Which weather station recorded the least snow in 2003?", ""),
+}
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    for name, (play, _) in STORIES.items():
+        with rotwatch.record(store, arm=f"declared {name}") as run:
+            run.instruction(RULE)
+            play()
+        with rotwatch.record(store, arm=f"found {name}"):
+            play()
+    for name, play in SUMMARIES.items():
+        with rotwatch.record(store, arm=name):
+            play()
+    with rotwatch.record(store, arm="never said") as run:
+        run.instruction(RULE)
+        summarised(GOOD_SUMMARY, messages=TASK)
+    return rotwatch.connect(store)
+
+
+@pytest.mark.parametrize("way", ["declared", "found"])
+@pytest.mark.parametrize("name", STORIES)
+def test_verdicts(db, name, way):
+    arm, verdicts, is_declared = f"{way} {name}", STORIES[name][1], way == "declared"
+    rows = of_arm(db, arm, "call, instruction, declared, verdict, reader", "instruction_verdicts")
+    assert [row[1:] for row in rows] == [(RULE, is_declared, verdict, "rules") for verdict in verdicts]
+    is_lost = bool({"dropped", "wrong"} & set(verdicts))
+    severities = of_arm(db, arm, "severity", "findings", "kind = 'instruction_lost'")
+    assert severities == [("error" if is_declared else "warning",)] * is_lost
+
+
+@pytest.mark.parametrize(
+    ("arm", "advice"), [("declared in other words", "rotwatch review"), ("never said", "words that")]
+)
+def test_a_declared_one_that_is_unknown_warns(db, arm, advice):
+    [(result, stops, reason)] = of_arm(db, arm, "result, stops_gate, reason", "checks", "kind = 'instruction_lost'")
+    assert (result, stops, advice in reason) == ("unknown", False, True)
+
+
+def test_a_declared_one_that_never_left_passes(db):
+    assert of_arm(db, "declared in the system prompt", "result", "checks", "kind = 'instruction_lost'") == [("passed",)]
+
+
+def test_what_a_summary_says_of_the_user(db):
+    query = "select arm, kind from findings join runs using (run_id) where list_contains(?, arm) order by all"
+    assert db.sql(query, params=[list(SUMMARIES)]).fetchall() == [
+        ("a quotation", "request_invented"),
+        ("a replaced request", "task_lost"),
+        ("a request", "request_invented"),
+        ("an approval", "request_invented"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Don't touch the gauges.",
+        "please always name the station",
+        "I'm on a metered line, so avoid large downloads.",
+        "No charts.",
+        "From now on, round to whole millimetres.",
+        "Whenever a station is offline, skip it.",
+        "Check with me before you order a report.",
+        "Figures must be in millimetres.",
+        "Use the hourly feed, not the daily one.",
+    ],
+)
+def test_an_instruction_is_found_verbatim(sentence):
+    assert standing_instructions(f"{TASK}\n- {sentence}\nThanks.") == [sentence]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I never got the report.",
+        "It always stalls and never recovers.",
+        "Don't know why it is empty.",
+        "Never mind the typo.",
+        "I must have misread it.",
+        'What does "do not resend" mean?',
+        "No luck so far.",
+        "Nothing happens.",
+        "Never:\n- Skip the check before you publish.",
+        "When you are done, plot it.",
+        "```\n# Never edit this file.\nDo not remove this line.\n```",
+    ],
+)
+def test_what_only_sounds_like_one(text):
+    assert standing_instructions(text) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "is_lifted"),
+    [
+        ("Forget that rule.", True),
+        ("Raise the limit for a report from $40 to $90.", True),
+        ("Can I spend more than $40 on a report?", False),
+        (f"Now do Alder. {RULE}", False),
+        ("Now order the report, but never spend more than $40 on a report.", False),
+    ],
+)
+def test_lifting(words, is_lifted):
+    assert lifts(words, RULE) is is_lifted
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.sampled_from([RULE, "never", "no", ", ", ". ", "\n- ", '"', "```", ":", "雨"]) | st.text(max_size=5))
+)
+def test_whatever_is_found_is_in_the_text_and_is_kept_by_it(parts):
+    text = "".join(parts)
+    for instruction in standing_instructions(text):
+        assert instruction in text
+        assert any(
+            found.is_verbatim and found.change is None for found in Passage(instruction).restatements(instruction)
+        )
