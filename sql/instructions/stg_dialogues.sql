@@ -10,6 +10,7 @@ said as (
         run_id,
         texts.conversation,
         texts.step,
+        texts.message,
         texts.text,
         texts.is_hidden,
         texts.voice = 'user' as is_a_turn
@@ -21,36 +22,36 @@ said as (
         )
 ),
 
-proposed as (
+replies as (
     select
         run_id,
-        stg_steps.conversation,
-        stg_steps.step,
-        concat_ws(' ', stg_messages.text, stg_messages.tool_calls) as text
-    from stg_steps
-    inner join stg_messages using (run_id)
-    where stg_steps.reply = stg_messages.message
-        and (run_id, stg_steps.conversation, stg_steps.step + 1) in (
-            select (said.run_id, said.conversation, said.step) from said
-        )
+        message,
+        concat_ws(' ', text, tool_calls) as text
+    from stg_messages
+    semi join summaries using (run_id)
+    where role = 'assistant' and not is_summary
+),
+
+-- Messages are numbered as they first appear, so this is the reply that the user answered.
+exchanges as (
+    select
+        said.*,
+        replies.text as proposal
+    from said
+    asof left join replies on said.run_id = replies.run_id and said.message > replies.message
 )
 
 select
-    run_id,
+    summaries.run_id,
     summaries.compaction,
     summaries.summary,
-    list(said.text order by said.step) as said,
-    coalesce((
-        select list(proposed.text) from proposed
-        where proposed.run_id = summaries.run_id
-            and proposed.conversation = summaries.conversation
-            and proposed.step < summaries.step
-    ), []) as proposed,
-    bool_or(said.is_hidden) or not bool_or(said.is_a_turn) or any_value(conversations.start_missing) is true
-    or not bool_and(stg_steps.is_comparable) as is_partial
+    list(exchanges.text order by exchanges.message) as said,
+    list(distinct coalesce(exchanges.proposal, '')) as proposed,
+    bool_or(exchanges.is_hidden or conversations.start_missing is true or not stg_steps.is_comparable)
+    or not bool_or(exchanges.is_a_turn) as is_partial
 from summaries
-inner join said using (run_id, conversation)
+inner join exchanges using (run_id, conversation)
 inner join conversations using (run_id, conversation)
 inner join stg_steps on summaries.run_id = stg_steps.run_id and summaries.step_call = stg_steps.call
-where said.step <= summaries.step
-group by run_id, summaries.run_id, summaries.compaction, summaries.summary, summaries.conversation, summaries.step
+where exchanges.step <= summaries.step
+group by all
