@@ -4,13 +4,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: quickstart test lint peers constraints
+.PHONY: quickstart test reader lint peers constraints
 
 quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
 
 test: $(VENV)/.develops
 	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
+
+# Never a part of `test`: on Linux, unless PyTorch's CPU build is installed first, pip takes a CUDA build of several GB.
+reader: $(VENV)/.develops
+	$(INSTALL) '.[reader]'
 
 lint: $(VENV)/.develops
 	$(BIN)/ruff check
@@ -27,7 +31,7 @@ peers:
 # Pins what the environment holds now. To upgrade a library: install it there, run the tests, then run this.
 constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude rotwatch --exclude pip --exclude setuptools --exclude uv \
-		> constraints.txt.new
+		| sed 's/+cpu$$//' > constraints.txt.new
 	mv constraints.txt.new constraints.txt
 
 # pip is what venv adds last, so a setup that stopped halfway is begun again.

@@ -9,6 +9,14 @@ with asked as (
         summary as text
     from stg_ruled_facts
     where question is not null
+    union all
+    select
+        run_id,
+        question,
+        'instruction' as kind,
+        instruction as subject,
+        text
+    from instruction_questions
 )
 
 select

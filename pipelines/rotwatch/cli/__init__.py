@@ -13,6 +13,7 @@ from rotwatch.errors import RotwatchError
 COMMANDS = {
     "run": "run",
     "check": "check",
+    "review": "review",
     "report": "report",
     "compare": "compare",
     "replay": "replay",

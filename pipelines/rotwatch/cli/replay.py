@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, print_table, say
+from rotwatch.cli.review import READERS, review
 from rotwatch.cli.run import _positive
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
@@ -37,12 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", help="the batch to replay (default: the last with runs that are not replays)")
     parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="replay only these arms")
     parser.add_argument("--into", metavar="BATCH", help="the batch to write to (default: the one that is replayed)")
+    parser.add_argument("--reader", help=f"review both sides before they are scored: {READERS}")
 
 
 def run(args: argparse.Namespace) -> int:
     from rotwatch.replay.plan import Request
     from rotwatch.replay.prompts import load_prompts
     from rotwatch.replay.runner import sole_replayer
+    from rotwatch.review.runner import open_reader
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store
 
@@ -53,9 +56,13 @@ def run(args: argparse.Namespace) -> int:
     store.require(args.batch)
     batch = args.batch or _latest_recorded(store)
     into = args.into or batch
+    reader = None if args.reader is None else open_reader(args.reader)
     with sole_replayer(store, into):
         plan, misses, stopped = _replay(request, store, batch, into)
         pack(store, into)
+    if reader:
+        for name in dict.fromkeys([batch, into]):
+            review(store, reader, name)
     replayed = _print_scores(args.store, batch, into, plan)
     for reason, count in misses.items():
         print(f"Not replayed: {count} compaction(s), each because {reason}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, printable, say
+from rotwatch.cli.review import READERS, review
 from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ollama-host", action="append", default=[], metavar="HOST", help="an Ollama server; repeat it to use several"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    parser.add_argument("--reader", help=f"review the batch before it is gated: {READERS}")
 
 
 def _positive(text: str) -> int:
@@ -56,10 +58,12 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.writers import as_text
     from rotwatch.report import write_report
+    from rotwatch.review.runner import open_reader
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store, folder_name
 
     setup, store = _set_up(args), Store(args.store)
+    reader = None if args.reader is None else open_reader(args.reader)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(args.scheduler))) if args.scheduler else None
         batch = stack.enter_context(open_batch(setup, store, args.batch))
@@ -67,6 +71,8 @@ def run(args: argparse.Namespace) -> int:
         workers = args.workers or (cluster.threads if cluster else 1)
         _run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else run_job)
         pack(store, batch.name)
+        if reader:
+            review(store, reader, batch.name)
         # The quickstart is a first look, and the study's tables would bury its one result.
         if args.experiment != "quickstart":
             print_details(store.path, batch.name)

@@ -28,7 +28,8 @@ def warn_of_damage(files: Sequence[str]) -> None:
     """Or a result from part of the store would pass for one from all of it."""
     if files:
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
+        lost = "opinions" if all(Path(file).parent.name == "opinions" for file in files) else "runs"
         say(
-            f"rotwatch: runs are left out, since {one_line(files[0])}{others} can't be read. "
+            f"rotwatch: {lost} are left out, since {one_line(files[0])}{others} can't be read. "
             "The view store_problems says why."
         )

@@ -1,5 +1,6 @@
 """Opens the model that an experiment names, and checks it before any run starts."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -105,13 +106,24 @@ def server_name(host: str | None) -> str | None:
     return host and host.rpartition("@")[2]
 
 
+def uncut(request: httpx.Request) -> httpx.Request:
+    """Has Ollama refuse a prompt that it would otherwise cut. Its client has no keyword for this."""
+    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+    body = json.loads(request.content) | {"truncate": False}
+    return httpx.Request(request.method, request.url, headers=headers, json=body, extensions=request.extensions)
+
+
+def status_of(error: BaseException) -> int | None:
+    return getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+
+
 def is_passing(error: BaseException) -> bool:
     """Whether the error is a server's or a network's, so that the same run may well succeed later."""
     if isinstance(error, ModelError):
         return error.is_retryable
     if isinstance(error, ConnectionError | httpx.TransportError):
         return True
-    status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+    status = status_of(error)
     # Ollama reports a runner that died in mid-reply with no status.
     if status in _PASSING_STATUSES or (isinstance(error, ollama.ResponseError) and status == -1):
         return True

@@ -21,11 +21,17 @@ def token_counter(name: str) -> Callable[[str], int]:
             path /= "tokenizer.json"
         elif path.suffix != ".json" and not path.exists():
             path = Path(hf_hub_download(name, "tokenizer.json"))
-        tokenizer = Tokenizer.from_file(str(path)).compile()
+        tokenizer = Tokenizer.from_file(str(path))
+        compiled = tokenizer.compile() if hasattr(tokenizer, "compile") else None
     except Exception as error:  # Both libraries raise plain exceptions.
         cause = str(error).strip().partition("\n")[0]
         raise RotwatchError(
             f"cannot load the tokenizer {name}: {cause}. "
             "Give a Hugging Face model's name or the path of a tokenizer.json."
         ) from None
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+    if compiled is not None:
+        return lambda text: len(compiled.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+    # Before 1.0, which is what transformers needs, these are settings of the tokenizer.
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids)

@@ -1,6 +1,5 @@
 """The model that writes a replay's summaries."""
 
-import json
 import threading
 import time
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import httpx
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 
@@ -16,7 +14,7 @@ from rotwatch.adapters.langchain.messages import reply_columns, to_message
 from rotwatch.experiment.job import seconds_before_retry
 from rotwatch.experiment.limits import Watchdog
 from rotwatch.experiment.spec import Limits
-from rotwatch.models.opening import ModelSpec, is_passing
+from rotwatch.models.opening import ModelSpec, is_passing, uncut
 from rotwatch.models.tokens import PIECE, PromptCounter, count_pieces, usage
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.message import Message
@@ -42,7 +40,7 @@ class Summarizer:
     def spec(self) -> ModelSpec:
         options: dict[str, Any] = {}
         if ModelSpec(self.model, self.window).is_ollama:
-            options = {"num_predict": self.max_tokens, "client_kwargs": {"timeout": _LIMITS.seconds, "auth": _uncut}}
+            options = {"num_predict": self.max_tokens, "client_kwargs": {"timeout": _LIMITS.seconds, "auth": uncut}}
         elif self.max_tokens:
             options = {"max_tokens": self.max_tokens}
         return ModelSpec(self.model, self.window, options)
@@ -77,13 +75,6 @@ class Summarizer:
     @cached_property
     def _opened(self) -> BaseChatModel:
         return self.spec.open()
-
-
-def _uncut(request: httpx.Request) -> httpx.Request:
-    """Has Ollama refuse a prompt that it would otherwise cut. Its client has no keyword for this."""
-    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    body = json.loads(request.content) | {"truncate": False}
-    return httpx.Request(request.method, request.url, headers=headers, json=body, extensions=request.extensions)
 
 
 def _cut(reply: AIMessage, max_tokens: int) -> AIMessage:

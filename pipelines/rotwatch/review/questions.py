@@ -1,0 +1,53 @@
+"""What a reader is asked, and what it answers."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+_DEFAULT_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Fact:
+    entity: str
+    value: str
+    number: float | None = None
+    qualifiers: Sequence[str] = ()
+    aliases: Sequence[str] = ()
+    unit: str | None = None
+    tolerance: float = _DEFAULT_TOLERANCE
+
+    @classmethod
+    def from_json(cls, text: str) -> "Fact":
+        return cls(**{key: value for key, value in json.loads(text).items() if value is not None})
+
+    @property
+    def shown(self) -> str:
+        """The value as a person would write it."""
+        value = self.value if self.number is None else re.sub(r"\.0$", "", self.value)
+        return f"{value} {self.unit}" if self.unit else value
+
+
+class Question(NamedTuple):
+    """Does `text` still state this fact, or this instruction?"""
+
+    digest: str
+    subject: Fact | str
+    text: str
+
+
+class Answer(NamedTuple):
+    verdict: str
+    # The words of the text that the verdict rests on.
+    stated: str | None = None
+    # Why a server would not take the question. That is no opinion, and is not saved.
+    refusal: str | None = None
+
+
+class Reader(Protocol):
+    name: str
+
+    def read(self, questions: Sequence[Question]) -> Iterator[Answer]:
+        """An answer to each question in turn, as soon as it is known."""
