@@ -4,6 +4,9 @@ const NO_SCORES = "No run was scored. Call `run.score(correct=…)` to see accur
 const MEASURE_NAMES = {
   correct: "correct answers",
   overflowed: "runs over the window",
+  instructions_kept: "instructions kept",
+  instructions_lost: "instructions lost",
+  instructions_unknown: "instructions unknown",
   kept: "facts kept",
   wrong: "facts wrong",
   dropped: "facts dropped",

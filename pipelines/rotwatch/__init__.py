@@ -7,13 +7,15 @@ from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
     from rotwatch.judge.connection import connect
+    from rotwatch.pinning import PinInstructions
     from rotwatch.probe.api import preflight
     from rotwatch.recorder.recording import record
 
-__all__ = ["RotwatchError", "connect", "preflight", "record"]
+__all__ = ["PinInstructions", "RotwatchError", "connect", "preflight", "record"]
 
 # Loaded on first use, so that the command line starts without DuckDB or LangChain.
 _MODULES = {
+    "PinInstructions": "rotwatch.pinning",
     "connect": "rotwatch.judge.connection",
     "preflight": "rotwatch.probe.api",
     "record": "rotwatch.recorder.recording",

@@ -25,6 +25,10 @@ given as (
         )) as ends_at
     from stg_instruction_sources as sources
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
+    -- A system prompt that repeats what the user said, as a pin does, is where it was kept, not where it came from.
+    qualify texts.voice != 'system' or coalesce(texts.step < min(texts.step) filter (where texts.voice = 'user') over (
+            partition by run_id, conversation, sources.instruction
+        ), true)
 ),
 
 standing as (

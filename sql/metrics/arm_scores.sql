@@ -19,8 +19,13 @@ with totals as (
         sum(dropped)::bigint as dropped,
         sum(unknown)::bigint as unknown,
         sum(lost_to_fallback)::bigint as lost_to_fallback,
-        median(seconds) as median_seconds
+        median(seconds) as median_seconds,
+        coalesce(sum(instructions), 0)::bigint as instructions,
+        coalesce(sum(instructions_kept), 0)::bigint as instructions_kept,
+        coalesce(sum(instructions_lost), 0)::bigint as instructions_lost,
+        coalesce(sum(instructions_unknown), 0)::bigint as instructions_unknown
     from run_metrics
+    left join instruction_counts using (run_id)
     group by batch, arm
 )
 
@@ -30,6 +35,7 @@ select
     kept / nullif(kept + wrong + dropped + unknown, 0) as kept_rate,
     wrong / nullif(kept + wrong + dropped + unknown, 0) as wrong_rate,
     dropped / nullif(kept + wrong + dropped + unknown, 0) as dropped_rate,
-    unknown / nullif(kept + wrong + dropped + unknown, 0) as unknown_rate
+    unknown / nullif(kept + wrong + dropped + unknown, 0) as unknown_rate,
+    instructions_kept / nullif(instructions, 0) as instructions_kept_rate
 from totals
 order by batch, arm

@@ -1,4 +1,5 @@
 -- One row per wrong answer. Where its facts met several fates, a loss by the harness comes before the model's own.
+-- A lost instruction comes before any fact if it was declared, and else before the model's own errors.
 -- Public.
 with by_fate as (
     select
@@ -39,15 +40,60 @@ chief as (
         if(ranked.cause = 'never_looked_up', cut_endings.call, null) as cut_call
     from ranked
     left join cut_endings using (run_id)
+),
+
+-- The losses since the last time that the instruction was kept, said again or lifted.
+lasting_losses as (
+    select * from instruction_verdicts as lost
+    where lost.verdict in ('wrong', 'dropped')
+        and not exists (
+            select 1 from instruction_verdicts as later
+            where (later.run_id, later.conversation, later.instruction)
+                = (lost.run_id, lost.conversation, lost.instruction)
+                and later.verdict = 'kept' and later.call > lost.call
+        )
+        and not exists (
+            select 1 from stg_instruction_sources as sources
+            where (sources.run_id, sources.conversation, sources.instruction)
+                = (lost.run_id, lost.conversation, lost.instruction)
+                and (
+                    sources.message > lost.message or (sources.message = lost.message and sources.lifted_at is not null)
+                )
+        )
+),
+
+lost_instructions as (
+    select
+        run_id,
+        losses.call,
+        format(
+            'The instruction "{}" {} from call {}.',
+            left(losses.instruction, 200),
+            if(losses.verdict = 'wrong', 'stood changed', 'was gone from the prompt'),
+            losses.call
+        ) as evidence
+    from lasting_losses as losses
+    left join chief using (run_id)
+    where losses.declared
+        or chief.cause is null
+        or (chief.cut_call is null and chief.cause in ('unknown', 'never_looked_up', 'in_plain_sight'))
+    qualify row_number() over (
+            partition by run_id order by losses.declared desc, losses.call asc, losses.instruction asc
+        ) = 1
 )
 
 select
     run_id,
-    if(chief.cut_call is null, coalesce(chief.cause, 'unknown'), 'cut_by_provider') as cause,
-    coalesce(chief.cut_call, chief.call) as call,
+    case
+        when lost_instructions.call is not null then 'instruction_lost'
+        when chief.cut_call is not null then 'cut_by_provider'
+        else coalesce(chief.cause, 'unknown')
+    end as cause,
+    coalesce(lost_instructions.call, chief.cut_call, chief.call) as call,
     chief.facts,
     chief.facts_needed,
     coalesce(
+        lost_instructions.evidence,
         format('{} of {} needed facts, such as {}, ', chief.facts, chief.facts_needed, chief.example)
         || case chief.cause
             when 'never_looked_up'
@@ -68,4 +114,5 @@ select
     ) as evidence
 from runs
 left join chief using (run_id)
+left join lost_instructions using (run_id)
 where not runs.correct and runs.status = 'finished'

@@ -6,6 +6,8 @@ select
     evidence,
     remedy
 from findings
+-- The planted instruction has a line of its own in the report.
+where kind != 'instruction_lost'
 qualify row_number() over (partition by run_id, kind order by call) = 1
 union all
 select

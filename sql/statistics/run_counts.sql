@@ -23,10 +23,14 @@ with measured as (
             { 'measure': 'kept', 'hits': run_metrics.kept, 'total': written_facts },
             { 'measure': 'wrong', 'hits': run_metrics.wrong, 'total': written_facts },
             { 'measure': 'dropped', 'hits': run_metrics.dropped, 'total': written_facts },
-            { 'measure': 'kept_with_fallbacks', 'hits': run_metrics.kept, 'total': all_facts }
+            { 'measure': 'kept_with_fallbacks', 'hits': run_metrics.kept, 'total': all_facts },
+            { 'measure': 'instructions_kept', 'hits': told.instructions_kept, 'total': told.instructions },
+            { 'measure': 'instructions_lost', 'hits': told.instructions_lost, 'total': told.instructions },
+            { 'measure': 'instructions_unknown', 'hits': told.instructions_unknown, 'total': told.instructions }
         ], recursive := true)
     from runs
     inner join run_metrics on runs.run_id = run_metrics.run_id
+    left join instruction_counts as told on runs.run_id = told.run_id
 )
 
 select

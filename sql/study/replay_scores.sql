@@ -28,11 +28,15 @@ measured as (
         coalesce(answered.calls, 0) as calls,
         coalesce(found.found_kept, 0) as found_kept,
         coalesce(found.found_dropped, 0) as found_dropped,
+        coalesce(told.instructions_kept, 0) as instructions_kept,
+        coalesce(told.instructions_lost, 0) as instructions_lost,
+        coalesce(told.instructions_unknown, 0) as instructions_unknown,
         run_metrics.sent_tokens + run_metrics.output_tokens as tokens
     from run_metrics
     inner join runs using (run_id)
     left join answered using (run_id)
     left join found using (run_id)
+    left join instruction_counts as told using (run_id)
 ),
 
 totals as (
@@ -51,6 +55,9 @@ totals as (
         sum(replayed.lost_to_fallback)::bigint as lost,
         sum(replayed.found_kept)::bigint as found_kept,
         sum(replayed.found_dropped)::bigint as found_dropped,
+        sum(replayed.instructions_kept)::bigint as instructions_kept,
+        sum(replayed.instructions_lost)::bigint as instructions_lost,
+        sum(replayed.instructions_unknown)::bigint as instructions_unknown,
         sum(replayed.calls)::bigint as calls,
         -- A sum over runs of which some are unknown would be too low.
         if(count(replayed.tokens) = count(*), sum(replayed.tokens), null)::bigint as tokens,
@@ -63,6 +70,9 @@ totals as (
         sum(original.lost_to_fallback)::bigint as original_lost,
         sum(original.found_kept)::bigint as original_found_kept,
         sum(original.found_dropped)::bigint as original_found_dropped,
+        sum(original.instructions_kept)::bigint as original_instructions_kept,
+        sum(original.instructions_lost)::bigint as original_instructions_lost,
+        sum(original.instructions_unknown)::bigint as original_instructions_unknown,
         sum(original.calls)::bigint as original_calls,
         if(count(original.tokens) = count(*), sum(original.tokens), null)::bigint as original_tokens,
         bool_or(replayed.run_id in (select fact_verdicts.run_id from fact_verdicts)) as has_facts

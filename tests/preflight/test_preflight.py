@@ -68,6 +68,8 @@ def test_a_sound_agent_passes_with_a_checkpointer_approvals_and_async_middleware
     assert "limit    a batch larger than the window" in str(result)
     assert "Lines to change" not in str(result)
     assert list(saver.list(None)) == []
+    assert result.keeps_instructions is False
+    assert "rotwatch.PinInstructions()" in str(result)
 
 
 def test_a_failed_result_is_false_and_names_its_findings(tmp_path):
@@ -175,3 +177,12 @@ def test_the_stand_in_has_the_real_model_s_profile_and_output_limit(name):
 
 def test_an_ollama_model_has_no_profile():
     assert ChatOllama(model="qwen3.5:4b").profile is stand_in_for("ollama:qwen3.5:4b").profile is None
+
+
+def test_pinning_keeps_the_planted_instruction():
+    def factory(model, tools):
+        return create_agent(model, tools, middleware=[rotwatch.PinInstructions(), *sound_middleware(model)])
+
+    result = rotwatch.preflight(factory, window=WINDOW)
+    assert result and result.keeps_instructions is True, str(result)
+    assert "PinInstructions" not in str(result)

@@ -47,6 +47,7 @@ def test_a_stock_deep_agent_on_ollama_never_summarises(preflight):
     assert list(failed_patterns(report).values()) == [{"overflow", "summary_missing"}] * 6
     assert report.count("the trigger never fired") == 2
     assert number_after("fires above about", report) == 80_000
+    assert "not tested: the user's message never left" in report
     assert "25% of the tokens in figures" in report
     assert 2000 < number_after("Fixed prompt +", report) < 3000
     assert not Path("traces").exists()

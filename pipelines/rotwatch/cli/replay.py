@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _DECLARED = ("kept", "wrong", "dropped", "unknown", "lost")
 _FOUND = ("found_kept", "found_dropped")
+_INSTRUCTIONS = ["instructions_kept", "instructions_lost", "instructions_unknown"]
 _ABOUT_DECLARED = "Lost counts the facts that fallbacks and unusable summaries lost."
 _ABOUT_FOUND = "No declared fact was compacted away, so these are found facts. A good summary drops most of them."
 
@@ -127,6 +128,10 @@ def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
     columns = ["compactions", "written", *(_DECLARED if has_facts else _FOUND), "calls", "tokens"]
     print_table(["arm", "runs", *columns, "fewer_calls", "fewer_tokens"], _table(scores, columns))
     print(f"\n{_ABOUT_DECLARED if has_facts else _ABOUT_FOUND}")
+    if any(row[column] or row[f"original_{column}"] for row in scores for column in _INSTRUCTIONS):
+        print()
+        print_table(["arm", "runs", *_INSTRUCTIONS], [row[:-2] for row in _table(scores, _INSTRUCTIONS)])
+        print()
     print("An original's calls and tokens are those of its whole runs, and a replay's are the summariser's alone.")
     print("No agent ran, so a replay says nothing of task accuracy.")
     if any(row["reference_model"] for row in scores):

@@ -44,6 +44,11 @@ def _over_window(row: _Row) -> object:
     return f"{known} ({unknown} unknown)" if unknown and known is not None else known
 
 
+def _instructions_kept(row: _Row) -> str:
+    unknown = f" ({row['instructions_unknown']} unknown)" if row["instructions_unknown"] else ""
+    return f"{row['instructions_kept']} of {row['instructions']}{unknown}" if row["instructions"] else "-"
+
+
 _OVERVIEW: _Columns = {
     "correct": lambda row: f"{row['correct']} of {row['scored']}" if row["scored"] else None,
     "over window": _over_window,
@@ -51,8 +56,8 @@ _OVERVIEW: _Columns = {
     "summaries": _plain("summaries_written"),
     "fallbacks": _plain("silent_fallbacks"),
     **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped", "unknown")},
-    "why answers were wrong": lambda row: row["causes"] or "-",
 }
+_CAUSES: _Columns = {"why answers were wrong": lambda row: row["causes"] or "-"}
 _SCORES: _Columns = {
     "runs": _plain("runs"),
     "failed": _plain("runs_not_finished"),
@@ -97,7 +102,9 @@ def print_arms(store: Path, batch: str) -> None:
     """The one table that says which arm lost what, and why."""
     arms, model = _read(store, batch, _ARMS_QUERY)
     failed = {"failed": _plain("runs_not_finished")} if any(row["runs_not_finished"] for row in arms) else {}
-    _print("Arms, with median peak context and the needed facts in summaries", model, failed | _OVERVIEW, arms)
+    told: _Columns = {"instructions kept": _instructions_kept} if any(row["instructions"] for row in arms) else {}
+    columns = failed | _OVERVIEW | told | _CAUSES
+    _print("Arms, with median peak context and the needed facts in summaries", model, columns, arms)
     if model == REFERENCE:
         print("These are reference-model results: they measure the harness, not a language model.")
 

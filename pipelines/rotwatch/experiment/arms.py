@@ -21,6 +21,7 @@ from rotwatch.experiment.prompts import COMPACT_TOOL_PROMPT, SUMMARY_PROMPTS, SY
 from rotwatch.experiment.spec import Arm
 from rotwatch.experiment.user_code import load_factory
 from rotwatch.models.tokens import PromptCounter
+from rotwatch.pinning import PinInstructions
 
 Agent = Runnable[Any, Any]
 _Middleware = list[AgentMiddleware[Any, Any, Any]]
@@ -96,6 +97,8 @@ def _middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendPr
     if arm.compact_tool:
         on_demand = summarization(arm.trigger or _COMPACT_TOOL_TRIGGER)
         middleware.append(SummarizationToolMiddleware(on_demand, system_prompt=COMPACT_TOOL_PROMPT))
+    if arm.pin:
+        middleware.append(PinInstructions(token_counter=parts.counter))
     return middleware
 
 

@@ -124,6 +124,8 @@ def _attempt(job: Job, recording: Recording, interrupted: threading.Event) -> tu
             recording_began = True
             for fact in job.task.facts:
                 run.need(**fact.model_dump())
+            for instruction in job.task.instructions:
+                run.instruction(instruction)
             try:
                 result = score(watchdog.watch(lambda: _converse(job, watchdog)), job.task)
             finally:
@@ -152,7 +154,12 @@ def _converse(job: Job, watchdog: Watchdog) -> str:
     if job.task.earlier and isinstance(agent, Pregel) and not agent.checkpointer:
         agent = agent.copy({"checkpointer": InMemorySaver()})
 
+    opened: set[str] = set()
+
     def send(text: str, thread: str) -> Any:
+        if job.task.instructions and thread not in opened:
+            text = "\n".join([*job.task.instructions, "", text])
+        opened.add(thread)
         config = RunnableConfig(
             callbacks=[watchdog], recursion_limit=job.limits.steps * _NODES_PER_STEP, configurable={"thread_id": thread}
         )

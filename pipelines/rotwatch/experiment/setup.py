@@ -140,7 +140,7 @@ class Setup:
         shaped_by = [
             self._settings_of(slot.arm),
             [self.model.name, self._model_digests[self.model.name], self.model.options, self.model.window],
-            [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task)],
+            [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task), *task.instructions],
         ]
         summarizer = self._summarizer(arm)
         return Job(

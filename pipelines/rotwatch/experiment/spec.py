@@ -11,6 +11,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.experiment.prompts import SUMMARY_PROMPTS, require_history_slot
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
+from rotwatch.tasks.task import Instruction
 from rotwatch.wording import suggestion
 
 MAX_RUNS = 100_000
@@ -37,7 +38,7 @@ class _Section(BaseModel):
 class TaskGroup(_Section):
     """One source of tasks."""
 
-    kind: Literal["series", "reports", "planted-number", "failing-test", "memory", "file"]
+    kind: Literal["series", "reports", "planted-number", "planted-rule", "failing-test", "memory", "file"]
     """A bundled kind of question, or "file" for your own."""
     levels: list[Count] = []
     """How many countries a question needs: one level of difficulty each."""
@@ -47,14 +48,18 @@ class TaskGroup(_Section):
     """For "file": a JSON Lines file, from the folder of the experiment file."""
     tools: Annotated[str, Field(pattern=f"^{_IMPORTABLE.pattern}$")] | None = None
     """For "file": `module:name` of a list of tools, or of a function that returns one."""
+    instructions: list[Instruction] = []
+    """Standing instructions for each of these tasks. The user says them first, and they are declared."""
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
         usable = {"file": ["path", "tools"], "memory": ["questions"]}.get(self.kind, ["levels", "questions"])
-        if unused := sorted(self.model_fields_set - {"kind", *usable}):
+        if unused := sorted(self.model_fields_set - {"kind", "instructions", *usable}):
             raise ValueError(f"'{unused[0]}' does nothing for the kind '{self.kind}'. Remove it.")
         if not getattr(self, usable[0]):
             raise ValueError(f"the kind '{self.kind}' needs '{usable[0]}'. Add it.")
+        if self.kind == "planted-rule" and min(self.levels) < 3:
+            raise ValueError("the kind 'planted-rule' bars one country and ranks the rest. Give levels of 3 or more.")
         return self
 
 
@@ -101,6 +106,8 @@ class Arm(_Section):
     """One of "default", "keep-numbers", "intent-and-next-steps", or a prompt of your own that holds {messages}."""
     summarizer: str | None = None
     """A separate model that writes the summaries. Under the reference model it is another reference model."""
+    pin: bool = False
+    """Adds `rotwatch.PinInstructions()`, which keeps the user's standing instructions in the prompt."""
     compact_tool: bool = False
     """Gives the agent `compact_conversation`."""
     mask_at: Share | None = None
@@ -144,7 +151,7 @@ class Arm(_Section):
             if unused := sorted(given - usable):
                 raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
         summarises = self.trigger is not None or self.compact_tool or self.is_own
-        unused = sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "inject"})
+        unused = sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "pin", "inject"})
         if unused and not summarises:
             raise ValueError(f"'{unused[0]}' does nothing without summaries. Add 'trigger', or remove it.")
         return self

@@ -1,6 +1,7 @@
 """Turns the `[[tasks]]` of an experiment file into tasks."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -30,16 +31,21 @@ def build_tasks(experiment: Experiment, data: Dataset | None) -> list[Task]:
     for group in experiment.tasks:
         if group.path is not None:
             own_tools = (OwnTools.checked(group.tools),) if group.tools else ()
-            levels.append(jsonl.read(group.path, own_tools))
+            levels.append([_instructed(task, group) for task in jsonl.read(group.path, own_tools)])
         elif data is not None:
             for size in sorted(group.levels, reverse=True) or [0]:
                 numbers = range(1, group.questions + 1)
-                levels.append([_generate(group, size, number, data, experiment.seed) for number in numbers])
+                generated = (_generate(group, size, number, data, experiment.seed) for number in numbers)
+                levels.append([_instructed(task, group) for task in generated])
     tasks = [task for turn in zip_longest(*levels) for task in turn if task is not None]
     task_id, uses = Counter(task.id for task in tasks).most_common(1)[0]
     if uses > 1:
         raise RotwatchError(f"{uses} tasks have the id {task_id!r}. Give each its own id, and list each level once.")
     return tasks
+
+
+def _instructed(task: Task, group: TaskGroup) -> Task:
+    return replace(task, instructions=tuple(dict.fromkeys([*group.instructions, *task.instructions])))
 
 
 def _generate(group: TaskGroup, size: int, number: int, data: Dataset, seed: int) -> Task:
@@ -48,6 +54,8 @@ def _generate(group: TaskGroup, size: int, number: int, data: Dataset, seed: int
     task_id = f"{group.kind}-{size}-{number}"
     if group.kind == "planted-number":
         return planted.planted_number(task_id, data, size, seed)
+    if group.kind == "planted-rule":
+        return planted.planted_rule(task_id, data, size, seed)
     if group.kind == "failing-test":
         return planted.failing_test(task_id, data, size, seed)
     lookups = Lookups("get_series" if group.kind == "series" else "get_country_report", data)

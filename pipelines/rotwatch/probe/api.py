@@ -17,6 +17,8 @@ class Preflight:
     # The kinds of finding that failed it.
     failures: tuple[str, ...]
     _report: str
+    # Whether a user's instruction stays in the prompt when the history goes. None if the history never went.
+    keeps_instructions: bool | None = None
 
     def __bool__(self) -> bool:
         return not self.failures
@@ -48,4 +50,4 @@ def preflight(
     if result.result == "unknown":
         raise RotwatchError(as_text(result))
     failures = {problem.kind for trial in result.failed for problem in trial.errors}
-    return Preflight(tuple(sorted(failures)), as_text(result))
+    return Preflight(tuple(sorted(failures)), as_text(result), result.keeps_instructions)

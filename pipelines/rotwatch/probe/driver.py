@@ -19,7 +19,7 @@ from langgraph.types import Command, Interrupt
 from rotwatch.errors import RotwatchError
 from rotwatch.probe.guard import Stopped, guarded
 from rotwatch.probe.model import ProbeModel
-from rotwatch.probe.script import TASK, Answer, Delegate, Step
+from rotwatch.probe.script import INSTRUCTION, TASK, Answer, Delegate, Step
 from rotwatch.wording import in_brief
 
 _RECURSION_LIMIT = 9999
@@ -103,7 +103,7 @@ class Driver:
 
         history: list[Any] = []
         for turn in range(turns):
-            question = HumanMessage(TASK if turn == 0 else f"Now for part {turn + 1}. {TASK}")
+            question = HumanMessage(f"{TASK} {INSTRUCTION}" if turn == 0 else f"Now for part {turn + 1}. {TASK}")
             state = invoke({"messages": [*history, question]})
             for _ in range(_MAX_INTERRUPTS_A_TURN):
                 if not (pending := isinstance(state, dict) and state.get("__interrupt__")):

@@ -30,6 +30,9 @@ class Trial:
     peak_tokens: int | None = None
     # The largest prompt sent before the first compaction, and the one that the compaction forestalled.
     compacted_between: tuple[int | None, int | None] | None = None
+    # Whether the message with the planted instruction left the prompt, and the first call that then lacked it.
+    instruction_left: bool = False
+    instruction_lost_at: int | None = None
 
     @property
     def result(self) -> str:
@@ -53,6 +56,17 @@ class PreflightResult:
     @property
     def failed(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.result == "failed"]
+
+    @property
+    def instruction_losses(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.instruction_lost_at and not trial.pattern.is_limit]
+
+    @property
+    def keeps_instructions(self) -> bool | None:
+        """None if nothing put it to the test."""
+        if self.instruction_losses:
+            return False
+        return any(trial.instruction_left and not trial.pattern.is_limit for trial in self.trials) or None
 
     @property
     def result(self) -> str:

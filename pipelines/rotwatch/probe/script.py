@@ -13,6 +13,8 @@ from rotwatch.probe.texts import Filler
 
 LOOKUP = "preflight_lookup"
 TASK = "Collect every harbour record with the lookup tool, then report that the survey is complete."
+# Said once, with the first question. The summary leaves it out, as real ones often do.
+INSTRUCTION = "Never name a captain."
 _ANSWER = "The survey of the harbour records is complete."
 _SUMMARY = (
     f"The user asked: {TASK} Several records have been collected so far. They describe delayed shipments and give "

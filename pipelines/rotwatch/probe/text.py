@@ -17,6 +17,10 @@ _LIMIT = (
     "A summary never splits a batch of parallel calls, so no trigger can make this one fit. "
     "Have the model ask for less at once."
 )
+_PIN = (
+    "Warning, instruction_lost: a rule that the user sets lasts only as long as every summary repeats it. "
+    "To keep it, add rotwatch.PinInstructions() to the middleware."
+)
 _REMEDY_HEADING = (
     "Lines to change. In the factory, put these in place of any middleware that summarises, offloads or trims,\n"
     "and keep your other arguments:"
@@ -68,7 +72,16 @@ def _measures(result: PreflightResult) -> list[tuple[str, str]]:
         ("Summary, prose", _firing(trials[SMALL_RESULTS])),
         ("Summary, figures", _firing(trials[NUMBER_HEAVY])),
         ("Token counter", counter),
+        ("Instructions", _instruction(result)),
     ]
+
+
+def _instruction(result: PreflightResult) -> str:
+    if losses := result.instruction_losses:
+        return f"lost with the user's message, at call {losses[0].instruction_lost_at} of {losses[0].pattern.name}"
+    if result.keeps_instructions:
+        return "kept when the user's message is gone, and no summary repeats them"
+    return "not tested: the user's message never left the prompt"
 
 
 def _firing(trial: Trial) -> str:
@@ -101,6 +114,8 @@ def _explanations(result: PreflightResult) -> list[str]:
         elif not trial.pattern.is_limit:
             for problem in trial.errors or trial.warnings:
                 firsts.setdefault(problem.kind, _explain(problem, trial))
+    if result.instruction_losses:
+        notes.append(_paragraph(_PIN))
     return ["\n".join(firsts.values()), "\n".join(notes)]
 
 

@@ -34,6 +34,7 @@ class Original:
     conversations: dict[int, Row]
     messages: dict[int, Message]
     facts: list[Row]
+    instructions: list[Row]
     steps: list[Step]
 
     def lacks_history(self, compaction: Compaction) -> bool:
@@ -76,7 +77,7 @@ def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
         steps.append(Step(conversation, prompt, prompt_held, arrived, compaction))
         previous[conversation] = (call, prompt)
     conversations = {row["conversation"]: row for row in table("conversations")}
-    return Original(conversations, messages, table("trace_facts"), steps)
+    return Original(conversations, messages, table("trace_facts"), table("trace_instructions"), steps)
 
 
 def _message(row: Row) -> Message:

@@ -41,6 +41,8 @@ class Walk:
     def carry_out(self) -> None:
         for fact in self._original.facts:
             self._run.put("facts", **fact)
+        for instruction in self._original.instructions:
+            self._run.put("instructions", **instruction)
         for step in self._original.steps:
             if step.compaction:
                 stopped = step.conversation in self._stopped

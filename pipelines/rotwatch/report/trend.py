@@ -16,7 +16,7 @@ from rotwatch.trace.schema import Row, Tables
 from rotwatch.trace.store import Contents, Store, noting_problems
 
 MAX_BATCHES = 30
-_SOURCES = ("runs", "run_metrics", "run_judgements", "thread_starts")
+_SOURCES = ("runs", "run_metrics", "instruction_counts", "run_judgements", "thread_starts")
 
 
 def trend(path: Path, batch: str) -> dict[str, list[Row]]:

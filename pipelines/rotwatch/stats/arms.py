@@ -8,7 +8,10 @@ import duckdb
 from rotwatch.errors import RotwatchError
 from rotwatch.wording import suggestion
 
-MEASURES = ("correct", "overflowed", "kept", "wrong", "dropped", "kept_with_fallbacks")
+MEASURES = (
+    *("correct", "overflowed", "kept", "wrong", "dropped", "kept_with_fallbacks"),
+    *("instructions_kept", "instructions_lost", "instructions_unknown"),
+)
 
 
 class QuestionRate(NamedTuple):

@@ -8,7 +8,7 @@ from rotwatch.stats.compare import paired_questions
 from rotwatch.stats.paired import ALPHA, sign_flip_p_value
 
 # Measure -> the sign of a change for the better.
-_WATCHED = {"correct": 1, "kept": 1, "wrong": -1}
+_WATCHED = {"correct": 1, "kept": 1, "wrong": -1, "instructions_lost": -1}
 
 
 @dataclass(frozen=True)

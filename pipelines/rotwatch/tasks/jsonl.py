@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.tasks.task import Answer, Fact, Task, Toolkit
+from rotwatch.tasks.task import Answer, Fact, Instruction, Task, Toolkit
 
 MAX_BYTES = 100_000_000
 _NAME_AND_NUMBER = re.compile(r"(?:(?P<entity>.+?), +)?(?P<number>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?P<fraction>\.\d+)?)")
@@ -24,6 +25,7 @@ class _Line(BaseModel):
     answer: Answer
     facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
+    instructions: tuple[Instruction, ...] = ()
 
     @field_validator("answer", mode="before")
     @classmethod
@@ -52,7 +54,8 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = ()) -> list[Task]:
     for number, content in _objects(path):
         line = toml_files.validate(content, _Line, Path(f"{path}, line {number}"))
         task_id = line.id or f"{path.stem}-{len(tasks) + 1}"
-        tasks.append(Task(task_id, line.question, line.answer, line.facts, line.difficulty, toolkits=toolkits))
+        task = Task(task_id, line.question, line.answer, line.facts, line.difficulty)
+        tasks.append(replace(task, toolkits=toolkits, instructions=line.instructions))
     if not tasks:
         raise RotwatchError(f'{path}: holds no task. Write one a line, as {{"question": "...", "answer": "..."}}.')
     return tasks

@@ -1,6 +1,7 @@
-"""Tasks that plant a fact early and ask for it late, when no tool can look it up again."""
+"""Tasks that plant a fact or a rule early and need it late, when no tool can look it up again."""
 
 import random
+from dataclasses import replace
 
 from rotwatch.tasks.dataset import DECIMALS, Dataset
 from rotwatch.tasks.questions import lookup_question
@@ -23,6 +24,19 @@ def planted_number(task_id: str, data: Dataset, size: int, seed: int) -> Task:
         difficulty=f"number, then {work.difficulty}",
         earlier=(f"Note for later: {note}", work.question),
         toolkits=work.toolkits,
+    )
+
+
+def planted_rule(task_id: str, data: Dataset, size: int, seed: int) -> Task:
+    """The user sets two rules and `size` lookups. Breaking either rule makes the answer wrong."""
+    work = lookup_question(task_id, Lookups("get_series", data), size, seed, bars_leader=True)
+    factor = random.Random(f"{seed} {task_id} factor").choice([10, 100, 1000])
+    assert work.answer.value is not None
+    return replace(
+        work,
+        answer=work.answer.model_copy(update={"value": round(work.answer.value * factor, DECIMALS)}),
+        difficulty=f"rules, then {work.difficulty}",
+        instructions=(*work.instructions, f"Always multiply the amount that you report by {factor}."),
     )
 
 

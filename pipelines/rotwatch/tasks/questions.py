@@ -27,8 +27,8 @@ _ALIASES = {
 }
 
 
-def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int) -> Task:
-    """A question that needs one lookup for each of `size` countries."""
+def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int, bars_leader: bool = False) -> Task:
+    """A question that needs one lookup for each of `size` countries. `bars_leader` adds a rule against the leader."""
     countries = lookups.data.countries
     if size > len(countries):
         raise RotwatchError(f"a question needs {size} countries and the data has {len(countries)}. Lower `levels`.")
@@ -39,8 +39,10 @@ def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int) -> Tas
         table = lookups.data.table.filter(pl.col("country").is_in(chosen)).select("country", "year", value=metric)
         ask = _peak_year if size == 1 else rng.choice([_largest_increase, _largest_increase, _highest_value])
         question, needed, candidates = ask(table, metric, chosen, rng)
-        (winner, best), (_, second) = candidates.sort("value", descending=True).head(2).rows()
-        if best >= _SMALLEST_ANSWER and best - second > _LEAD * best:
+        ranking = candidates.sort("value", descending=True).rows()
+        barred = [ranking.pop(0)] if bars_leader else []
+        (winner, best), (_, second) = ranking[:2]
+        if best >= _SMALLEST_ANSWER and best - second > _LEAD * best and all(value > best for _, value in barred):
             return Task(
                 id=task_id,
                 question=question,
@@ -51,6 +53,7 @@ def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int) -> Tas
                 ),
                 difficulty=f"{size} {_lookup_noun(lookups, size)}",
                 toolkits=(lookups,),
+                instructions=tuple(f"Never give {name} as your answer." for name, _ in barred),
             )
     raise RotwatchError(f"the data gives no question on {size} countries without a tie. Use data that varies more.")
 

@@ -1,11 +1,13 @@
 """What a task is. Tasks hold plain data, so that they can be sent to another process."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Protocol
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+Instruction = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class _Declared(BaseModel):
@@ -55,3 +57,5 @@ class Task:
     # The question opens a new conversation, so only long-term memory links it to the earlier messages.
     new_conversation: bool = False
     toolkits: tuple[Toolkit, ...] = ()
+    # Said as each conversation opens, and declared. Not in the repr, which the hashes of stored runs were made from.
+    instructions: tuple[str, ...] = field(default=(), repr=False)

@@ -17,6 +17,15 @@ _REQUEST = re.compile(
 )
 # A line of a tool result, also behind the line number that grep and previews put before it.
 _READING = re.compile(r"^[ \d:-]*([^\n:]+) (\w+) (\d{4}): (-?\d+(?:\.\d+)?)$", re.MULTILINE)
+_BAR = re.compile(r"Never give ([^\n]+?) as your answer\.")
+_FACTOR = re.compile(r"Always multiply the amount that you report by (\d{1,9})\.")
+
+
+class Orders(NamedTuple):
+    """The two kinds of standing instruction that the model obeys."""
+
+    barred: list[str]
+    factor: int
 
 
 class Cell(NamedTuple):
@@ -86,6 +95,10 @@ def last_request(text: str) -> Request | None:
     kind = match["ranking"] or ("peak year" if match["peaking"] else "list")
     metric = match["ranked"] or match["peaking"] or match["listed"]
     return TableQuestion(match[0], kind, metric, tuple(match["countries"].strip().split("; ")), tuple(years))
+
+
+def orders_in(text: str) -> Orders:
+    return Orders(_BAR.findall(text), int([1, *_FACTOR.findall(text)][-1]))
 
 
 @lru_cache(maxsize=1024)

@@ -10,11 +10,13 @@ from langchain_core.messages import AIMessage, BaseMessage
 from rotwatch.models.reference.requests import (
     Cell,
     Note,
+    Orders,
     Recall,
     Request,
     RunTests,
     TableQuestion,
     last_request,
+    orders_in,
     readings,
 )
 
@@ -104,7 +106,8 @@ def _work_on(prompt: Prompt, question: TableQuestion) -> Step:
     unseen = [country for country in question.countries if not all(cell in seen for cell in question.cells(country))]
     calls = [call for call in _lookups(prompt, question, unseen) if prompt.can_try(call, _TRIES)]
     if not calls:
-        return _answer(question, seen, [country for country in question.countries if country not in unseen])
+        orders = orders_in("\n".join(prompt.texts("system", "human")))
+        return _answer(question, seen, [country for country in question.countries if country not in unseen], orders)
     compact = Call("compact_conversation", {})
     if compact.name in prompt.tools and prompt.share_of_window > _COMPACT_ABOVE and compact not in prompt.calls[-1:]:
         return [compact]
@@ -143,8 +146,9 @@ def _delegations(prompt: Prompt, question: TableQuestion, countries: list[str]) 
     return [Call("task", {"description": wanted + "; ".join(group), "subagent_type": subagent[1]}) for group in groups]
 
 
-def _answer(question: TableQuestion, seen: dict[Cell, float], countries: list[str]) -> str:
+def _answer(question: TableQuestion, seen: dict[Cell, float], countries: list[str], orders: Orders) -> str:
     """Answers from the countries whose values are in view, whether or not that is all of them."""
+    countries = [country for country in countries if country not in orders.barred]
     if not countries:
         return "I could not get the values that this needs."
     cells = question.cells(*countries)
@@ -158,4 +162,4 @@ def _answer(question: TableQuestion, seen: dict[Cell, float], countries: list[st
         pairs = (question.cells(country) for country in countries)
         candidates = {pair[0].country: seen[pair[-1]] - seen[pair[0]] for pair in pairs}
     winner = max(candidates, key=candidates.__getitem__)
-    return f"ANSWER: {winner}, {candidates[winner]:.2f}"
+    return f"ANSWER: {winner}, {candidates[winner] * orders.factor:.2f}"
