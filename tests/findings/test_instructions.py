@@ -167,6 +167,7 @@ def test_an_instruction_is_found_verbatim(sentence):
         "It always stalls and never recovers.",
         "Don't know why it is empty.",
         "Never mind the typo.",
+        "no take it out again",
         "I must have misread it.",
         'What does "do not resend" mean?',
         "No luck so far.",

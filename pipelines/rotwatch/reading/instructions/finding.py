@@ -25,7 +25,11 @@ _PROHIBITION = re.compile(r"(?:never|do not|don't|avoid|refrain from|let's not)(
 _OF_THE_MIND = re.compile(r"know|think|see|understand|remember|recall|worry|mind|care|bother|forget|have|need|like|get")
 _PAST = re.compile(r"\w+(?<!e)ed|\w+(?<![su])s|got|saw|seen|been|had|heard|knew|thought")
 _ALWAYS = re.compile(r"(?:always|only(?: ever)?) (.+)")
-_BAN = re.compile(r"(?:no|nothing) (?!\w+ed\b|problem|worr|thank|idea|luck|need|rush|error|way|wait|not|i\b)\w")
+# In "no remove this", the word is an answer, and a verb with its object follows.
+_BAN = re.compile(
+    r"(?:no|nothing) (?!\w+ (?:this|it|the|an?)\b)"
+    r"(?!\w+ed\b|problem|worr|thank|idea|luck|need|rush|error|way|wait|not|i\b)\w"
+)
 _DUTY = re.compile(
     r"\b(?:you (?:must|may not|may only|mustn't|shouldn't|are not to|should (?:not|never|always|only))"
     r"|(?<!\bi )(?<!\bit )(?<!\bthere )(?<!\bthat )(?:must(?:n't)?|(?:should|can|may) (?:never|always))\b(?! have)"
