@@ -71,7 +71,7 @@ def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
                     "Unpack them, or name them yourself."
                 )
             if not files:
-                ledger.tally.problems.append(f"{path} holds no .jsonl, .json or .parquet file. Name the file itself.")
+                ledger.tally.problems.append(f"{path} holds no .jsonl, .json, .pb or .parquet file. Name the file.")
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
@@ -105,16 +105,16 @@ def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, rollouts: Rollout
         else:
             _spool(file, records, spool)
     except (*WRONG_SHAPE, OSError, EOFError, zlib.error) as error:
-        place = f"{path}, line {file.line}" if file.line and not isinstance(error, RotwatchError) else path
+        place = f"{path}, {file.unit} {file.line}" if file.line and not isinstance(error, RotwatchError) else path
         ledger.tally.problems.append(f"{place}: {cause_of(error)}")
         return False
     if file.cut_at:
-        ledger.tally.notes.append(f"{path}: line {file.cut_at}, the last, is half-written. The rest was read.")
+        ledger.tally.notes.append(f"{path}: {file.unit} {file.cut_at}, the last, is half-written. The rest was read.")
     if file.broken:
         line, cause = file.broken[0]
         others = f", as were {len(file.broken) - 1} more" if len(file.broken) > 1 else ""
         ledger.tally.problems.append(
-            f"{path}: line {line} was left out{others}: {cause}. Until it is fixed, the rest cannot pass."
+            f"{path}: {file.unit} {line} was left out{others}: {cause}. Until it is fixed, the rest cannot pass."
         )
     if run:
         if file.broken:
@@ -154,9 +154,10 @@ def _recognised(file: RecordFile) -> tuple[str, Iterator[Record]]:
             "rotwatch reads LangSmith runs, OpenTelemetry spans, Claude Code transcripts and Codex rollouts."
         )
     if file.broken:
-        raise RotwatchError("line {}: {}. Export it as JSON or JSON Lines, in UTF-8.".format(*file.broken[0]))
+        line, cause = file.broken[0]
+        raise RotwatchError(f"{file.unit} {line}: {cause}. Export it as JSON or JSON Lines in UTF-8, or as OTLP.")
     if file.cut_at:
         raise RotwatchError(
-            f"line {file.cut_at} is half-written, not JSON or not UTF-8, and there is no other. Export it again."
+            f"{file.unit} {file.cut_at} is half-written, not JSON or not UTF-8, and there is no other. Export it again."
         )
     raise RotwatchError("it holds no records. Export it again.")

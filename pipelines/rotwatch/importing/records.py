@@ -1,4 +1,4 @@
-"""Streams the JSON objects in a file: JSON Lines, one or more whole documents, or the rows of a Parquet file."""
+"""Streams the JSON objects in a file: JSON Lines, whole documents, the rows of Parquet, or OTLP's binary messages."""
 
 import gzip
 import io
@@ -12,11 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rotwatch.adapters.fields import Record
+from rotwatch.adapters.spans import otlp_protobuf
 from rotwatch.errors import RotwatchError
+from rotwatch.importing import otlp_files
 
 MAX_CHARS = 100_000_000
 MAX_DEPTH = 200
-SUFFIXES = (*(text + packed for text in (".json", ".jsonl", ".ndjson") for packed in ("", ".gz", ".zst")), ".parquet")
+_PACKABLE = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp")
+SUFFIXES = (*(plain + packed for plain in _PACKABLE for packed in ("", ".gz", ".zst")), ".parquet")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _WRAPPERS = ("runs", "spans", "items", "data")
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
@@ -29,6 +32,8 @@ class RecordFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.line = 0
+        # What `line` counts.
+        self.unit = "line"
         # The line and the cause, for each that was left out.
         self.broken: list[tuple[int, str]] = []
         # The line at which the file stops in mid-record, as one that is being written does.
@@ -44,7 +49,24 @@ class RecordFile:
             for batch in pq.ParquetFile(self.path).iter_batches(batch_size=64):
                 yield from batch.to_pylist()
             return
-        with io.TextIOWrapper(self._bytes(), encoding="utf-8-sig", errors="surrogateescape") as file:
+        with io.BufferedReader(self._bytes()) as content:
+            yield from self._binary(content) if otlp_files.is_binary(content.peek()) else self._text(content)
+
+    def _binary(self, content: IO[bytes]) -> Iterator[Any]:
+        self.unit = "record"
+        for self.line, message in enumerate(otlp_files.messages(content, MAX_CHARS), start=1):
+            if message is None:
+                self.cut_at = self.line
+            elif message.startswith(b"{"):
+                yield from self._parsed(message.decode(errors="surrogateescape") + "\n")
+            else:
+                try:
+                    yield otlp_protobuf.decode(message)
+                except ValueError as error:
+                    self.broken.append((self.line, str(error)))
+
+    def _text(self, content: IO[bytes]) -> Iterator[Any]:
+        with io.TextIOWrapper(content, encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = self._lines(file)
             opening = [line for _, line in zip(range(2), lines, strict=False)]
             if _is_document([text for _, text in opening]):
