@@ -17,6 +17,7 @@ compared as (
     select
         *,
         case
+            when role = 'doubtful' then false
             when true_number is null
                 then
                     regexp_replace(lower(strip_accents(stated)), '\s|^v(\d)', '\1', 'g')
@@ -38,7 +39,6 @@ in_context as (
         *,
         bool_or(agrees) over (partition by run_id, compaction) as summary_agrees,
         bool_or(agrees) over (partition by run_id, compaction, fact_id) as fact_agrees,
-        bool_or(agrees) over (partition by run_id, compaction, span_start) as is_accounted_for,
         bool_or(agrees) over (partition by run_id, compaction, measure) as measure_agrees,
         min(entity) over (partition by run_id, compaction, measure)
         != max(entity) over (partition by run_id, compaction, measure) as measure_recurs
@@ -49,12 +49,21 @@ judged as (
     select
         *,
         case
-            when agrees or role in ('possible', 'aside') or (role != 'firm' and fact_agrees) then false
+            when agrees or role in ('possible', 'aside', 'doubtful') or (role != 'firm' and fact_agrees) then false
             when measure is null or measure_agrees then true
             when role = 'loose' then false
             else not (summary_agrees and (fact_agrees or measure_recurs or measure_is_known))
         end as misstates
     from in_context
+),
+
+accounted as (
+    select
+        *,
+        max(span_end) filter (where (agrees and role != 'aside') or misstates) over (
+            partition by run_id, compaction order by span_start
+        ) > span_start as is_accounted_for
+    from judged
 )
 
 select
@@ -65,8 +74,8 @@ select
     span_start,
     span_end,
     case when misstates then 'wrong' when agrees then 'kept' else 'unknown' end as verdict
-from judged
-where agrees or misstates or (is_doubtful and not is_accounted_for)
+from accounted
+where agrees or misstates or (is_doubtful and is_accounted_for is not true)
 window
     deciding_first as (
         partition by run_id, compaction, fact_id

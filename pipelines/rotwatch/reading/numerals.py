@@ -23,10 +23,10 @@ class Amount:
     signed: bool = False  # written with a plus
 
 
-PERCENT = Unit("percent", 1)
+PERCENT, METRE = Unit("percent", 1), Unit("length", 1)
 SCALES = {
     **dict.fromkeys(["thousand", "thousands", "k"], 1e3),
-    **dict.fromkeys(["million", "millions", "mn", "m", "mio", "mln", "mil", "mm"], 1e6),
+    **dict.fromkeys(["million", "millions", "mn", "m", "mio", "mln", "mil"], 1e6),
     **dict.fromkeys(["billion", "billions", "bn", "b", "bln"], 1e9),
     **dict.fromkeys(["trillion", "trillions", "tn"], 1e12),
     "hundred": 1e2,
@@ -36,7 +36,9 @@ SCALES = {
 _FAMILIES: dict[str, dict[str, float]] = {
     "mass": {
         "mg milligrams": 1e-9,
-        "grams": 1e-6,
+        "g gram grams": 1e-6,
+        "oz ounce ounces": 28.3495e-6,
+        "lb lbs": 453.592e-6,
         "kg kilograms": 1e-3,
         "t tonne tonnes ton tons tco2 tco2e": 1,
         "kt kilotonnes kilotons ktco2": 1e3,
@@ -62,7 +64,8 @@ _FAMILIES: dict[str, dict[str, float]] = {
     },
     "energy": {"kwh": 1, "mwh": 1e3, "gwh": 1e6, "twh": 1e9},
     "power": {"kw": 1, "mw": 1e3, "gw": 1e6},
-    "length": {"nm": 1e-9, "μm": 1e-6, "cm": 0.01, "metres meters": 1, "km kilometres kilometers": 1e3},
+    "length": {"nm": 1e-9, "μm": 1e-6, "mm": 1e-3, "cm": 0.01, "inch inches": 0.0254, "ft foot feet": 0.3048}
+    | {"metre metres meter meters": 1, "km kilometres kilometers": 1e3, "mile miles": 1609.344},
     "degree": {"° celsius fahrenheit": 1},
     "percent": {"% percent pct": 1},
     "dollar": {"$ usd dollar dollars": 1},
@@ -86,6 +89,11 @@ _POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\
 _COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?")
 _SURE_COMMA = re.compile(r"(?<![\d,.])\d[\d.]{0,15}+,\d{1,2}(?![\d,]\d|\d|\.\d)")
 _SURE_POINT = re.compile(r"\d\.\d{1,2}(?!\d)")
+
+
+def plain_digits(text: str) -> str:
+    """The text with the digits and separators of other scripts as ASCII ones, and of the same length."""
+    return re.sub(r"[^\D0-9]|[٫٬]", lambda found: {"٫": ".", "٬": ","}.get(found[0]) or str(int(found[0])), text)
 
 
 def uses_decimal_commas(text: str) -> bool:
@@ -112,14 +120,20 @@ def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
 def parse_unit(text: str) -> tuple[float, Unit | None]:
     """The scale and the known unit in a declared unit such as "million tonnes" or "ms"."""
     words = re.findall(r"[^\W_]+|[%$€£¥°]", text.casefold())
-    scale = next((SCALES[word] for word in words if word in SCALES and words not in (["m"], ["mm"], ["b"])), 1.0)
-    return scale, next((UNITS[word] for word in words if word in UNITS), None)
+    scale = next((SCALES[word] for word in words if word in SCALES and words not in (["m"], ["b"])), 1.0)
+    return scale, METRE if words == ["m"] else next((UNITS[word] for word in words if word in UNITS), None)
 
 
 def own_unit(declared: str) -> str | None:
     """The word that names a declared unit which is none of the known ones, such as "kcal"."""
     first = re.match(r"[^\W\d_]+", declared.casefold())
     return first[0] if first and first[0] not in SCALES and parse_unit(declared) == (1, None) else None
+
+
+def is_in_unit(amount: Amount, declared: str | None) -> bool:
+    """Whether an amount has a unit, and the declared one measures the same."""
+    wanted = parse_unit(declared or "")[1]
+    return amount.unit is not None and amount.unit.family == (wanted.family if wanted else own_unit(declared or ""))
 
 
 def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
@@ -135,7 +149,11 @@ def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tu
     scale, wanted = parse_unit(declared)
     if unit and wanted:
         return ((amount.scale * unit.size / (scale * wanted.size),), ()) if unit.family == wanted.family else None
-    if unit == PERCENT or (unit and unit.family not in (*_FAMILIES, own_unit(declared))):
+    if (
+        unit
+        and unit.family != own_unit(declared)
+        and (unit == PERCENT or unit.family not in _FAMILIES or own_unit(declared))
+    ):
         return None
     if amount.scale == 1:
         return (1.0,), (1 / scale,) if scale != 1 else ()

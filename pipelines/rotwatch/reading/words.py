@@ -29,7 +29,11 @@ SUPPOSITIONS = _set(
 COPULAS = BINDERS | _set("is was are were 's")
 RESTATEMENTS = _set("or also alternatively actually elsewhere another corrected correction revised possibly maybe")
 
-SPELT_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SPELT = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+)
+SPELT_NUMBERS = dict(zip(_SPELT.split(), [*range(20), *range(20, 100, 10)], strict=True))
 MISSING = _set("null none nan na unknown missing pending unavailable tbd todo not no ? nil omitted lost")
 FIRST = _set("start starting started began initial initially baseline earlier begin beginning old before opening")
 LAST = _set("end ending ended final finally later latest new after finish finished closing")
@@ -57,26 +61,19 @@ ORDINALS = _set(
     "call lookup batch phase part table figure note section version n rows points offset offsets error http"
 )
 COUNTED = _set(
-    "rows row years year values countries entities lookups lookup calls call times entries records points results "
+    "rows row years year values entities lookups lookup calls call times entries records points results "
     "steps data observations datapoints decimals decimal digits places sources attempts retries tries queries "
-    "series columns regions others remaining days weeks months decades tool of out"
+    "series columns others remaining days weeks months decades tool of out"
 )
 
 # Words that say "a value follows" and nothing about which.
 GENERIC = _set(
     "value values val figure figures number numbers amount amounts level levels reading readings result results data "
-    "total totals output emission emissions co2 co2e carbon dioxide metric metrics measure measurement estimate "
+    "total totals output metric metrics measure measurement estimate "
     "series stat stats statistics entry record records observation obs point quantity qty annual yearly unit units "
-    "name entity country countries nation region key label item items row rows year years yr date period time fact "
+    "name entity key label item items row rows year years yr date period time fact "
     "facts summary note notes finding findings detail details overview info answer source status correction update "
-    "actual current recap lookup lookups tool type text field cell v y x jahr annee ano anno"
-)
-MEASURES = _set(
-    "population pop gdp area density capita coal oil gas cement methane ghg energy electricity temperature rainfall "
-    "revenue sales profit cost costs price income margin budget spend debt tax exports imports inflation "
-    "unemployment share rate latency throughput duration memory cpu disk size uptime errors error requests users "
-    "count score accuracy loss precision recall coverage weight height length age port timeout headcount employees "
-    "stock volume capacity speed distance consumption production usage balance salary people inhabitants residents"
+    "actual current recap lookup lookups tool type text field cell v y x"
 )
 COMMON = (
     FILLERS | PRONOUNS | TIME_PREPOSITIONS | POSTFIX_LINKS | CONTRASTS | COMPARISONS | RESTATEMENTS | MISSING | FIRST
@@ -86,7 +83,7 @@ COMMON = (
         "other i we you our my me us your them has have had having do does did done will would can could may might "
         "should must shall get gets got go goes went gone come comes came stand stands stood sit sits sat hit hits "
         "reach reaches show shows shown saw see sees seen give gives gave given take takes took taken hold holds held "
-        "make makes made put puts say says said tell told find finds found emit emits report reports return returns "
+        "make makes made put puts say says said tell told find finds found report reports return returns "
         "produce produces use uses using run runs ran read reads lead leads led begins starts ends rises falls grows "
         "drops climbs remain remains stay stays kept keep left sank slid slips risen fallen grown become became "
         "however meanwhile moreover furthermore therefore thus hence next now here still yet again already once "
@@ -97,22 +94,16 @@ COMMON = (
         "among despite because due according look check compare compute need needs fetch query known please ok okay "
         "yes true false session intent context progress steps artifacts task goal question important confirmed "
         "net gross s t consider remember let turn close near exactly time decade span end "
-        "mark case side top bottom order customer ticket user owner email file path "
+        "mark case side top bottom "
         "inc corp corporation co ltd llc plc gmbh"
     )
 )  # fmt: skip
 
 # Common words that nonetheless begin a longer name: New Guinea, Lower Saxony.
 NAME_MODIFIERS = _set("new old north south east west northern southern eastern western central upper lower greater")
-NAME_HEADS = _set("republic kingdom state states gulf bank university")  # the Republic of Congo is not Congo
-# Words that stand for one another as qualifiers.
-SYNONYMS = [*map(_set, ["price priced cost costs fare", "memory mem ram", "duration took", "temperature temp"])]
 ABBREVIATIONS = _set("vs approx ca no nr est e.g i.e eg ie cf fig st dr mr mrs ms inc rep dem avg")
 
 
 def is_plain(word: str) -> bool:
-    """Whether a word belongs to the sentence, and so names neither a thing nor a measure."""
-    return word in COMMON or (len(word) > 5 and word.endswith(("ed", "ing", "ly")) and word not in _NOT_VERBS)
-
-
-_NOT_VERBS = _set("united federated beijing nanjing chongqing wyoming sicily billing shipping pricing staging boeing")
+    """Whether a word belongs to the sentence, and so names no measure. Its ending is only a hint of that."""
+    return word in COMMON or (len(word) > 5 and word.endswith(("ed", "ing", "ly")))

@@ -12,6 +12,7 @@ from rotwatch.reading.numerals import Amount, parse_numeral
 MAX_TRIES = 200  # places at which one spelling is examined
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?")
 _FOLDER_END = re.compile(r"\w\w/")
+_ESCAPED = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})$")
 _LABEL_REACH = 40
 
 
@@ -57,7 +58,7 @@ class MentionSearch:
             end = start + len(name)
             before, after = self.text[max(start - 1, 0) : start], self.text[end : end + 1]
             is_cut = _is_word(after) and mention.value.endswith(name) and not re.fullmatch(r"[0-9a-f]{7}", name)
-            if is_cut or (_is_word(before) and self.text[start - 2 : start] != "\\n"):
+            if is_cut or (_is_word(before) and not _ESCAPED.search(self.text, max(start - 6, 0), start)):
                 continue
             if mention.kind == PATH:
                 # Many files share a name, and most are told apart by their folder alone.

@@ -43,7 +43,7 @@ _FORMS: dict[str, tuple[tuple[str, ...], re.Pattern[str]]] = {
             r"|(?=[a-f]{0,39}\d)(?=\d{0,39}[a-f])[0-9a-f]{7,40}|[A-Z]{2,10}-\d{2,10}|v\d+\.\d+\.\d+"
             r"|(?!test_)_?[A-Za-z][A-Za-z0-9]{0,60}+(?:_[A-Za-z0-9]{1,60}+){1,12}+"
             r"|(?!Test)[A-Za-z][a-z]{1,30}+(?:[A-Z][a-z]{2,30}+){1,8}+(?<!Error)(?<!Exception)(?<!Warning))"
-            rf"(?![\w/]|\.(?:{_EXTENSIONS})\b|\"\s?:)"
+            rf"(?![\w/]|\.(?:{_EXTENSIONS})\b|\\?[\"']\s?:)"
         ),
     ),
 }
@@ -57,6 +57,7 @@ _KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of
 _WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")
 _WORD_AFTER = re.compile(r"%| ?([A-Za-z]{1,20})\b| \(((?:19|20)\d\d)\)")
 _NOT_A_QUANTITY = re.compile(r"(?:\blines? |\.[a-z]{1,4}:|\b(?:offset|limit)\W{1,3})\d.?$|\D0\d$")
+_ESCAPE = re.compile(r"\\\\|\\[nrt]|\\u[0-9a-fA-F]{4}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -71,6 +72,8 @@ class Mention:
 
 
 def mentions(text: str, kind: str) -> Iterator[Mention]:
+    if "\\" in text:  # the t of an escaped tab is no part of the word after it
+        text = _ESCAPE.sub(lambda found: " " * len(found[0]), text)
     if kind == NUMBER:
         yield from _numbers(text)
         return

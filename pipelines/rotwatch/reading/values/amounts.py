@@ -2,6 +2,7 @@
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount, Unit
+from rotwatch.reading.values.times import looks_like_a_year
 from rotwatch.reading.values.tokens import Kind, Token, at
 
 _MINUSES = frozenset("-−–‑")
@@ -10,6 +11,7 @@ _NUMBERED = frozenset(["table", "step", "part", "section", "phase"])
 _HAVING = frozenset(["has", "have", "had", "holds", ":"])
 _SHORT_SCALES = frozenset(["mio", "mln", "mil"])
 _CLAUSE_ENDS = frozenset(".,;\n")
+_ITEM_ENDS = _CLAUSE_ENDS | {"and", "in"}
 
 
 def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list[Token]:
@@ -18,28 +20,31 @@ def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list
     while index < len(tokens):
         token = tokens[index]
         index += 1
-        is_spelt = token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS
-        if is_spelt and _is_a_spelt_value(tokens, index - 1):
-            token.kind, token.amount = Kind.VALUE, Amount(words.SPELT_NUMBERS.index(token.key), 1)
+        if token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS:
+            index = _spell_out(tokens, index - 1, units)
         elif token.kind is Kind.NUMERAL:
-            if _is_not_a_quantity(tokens, index - 1, units):
-                token.kind = Kind.WORD
-            else:
-                token.kind = Kind.VALUE
-                _take_prefixes(token, marked)
-                index = _take_suffixes(token, tokens, index, units)
-                index = _take_smaller_time(token, tokens, index)
-                token.text = text[token.start : token.end]
+            token.kind = Kind.WORD if _is_not_a_quantity(tokens, index - 1, units) else Kind.VALUE
+        elif token.key in ("a", "an") and at(tokens, index).is_qualifier and at(tokens, index + 1).key in _ITEM_ENDS:
+            token.kind, token.amount = Kind.VALUE, Amount(1, 1)  # "two errors and a warning"
+        if token.kind is Kind.VALUE:
+            _take_prefixes(token, marked)
+            index = _take_smaller_time(token, tokens, _take_suffixes(token, tokens, index, units))
+            token.text = text[token.start : token.end]
         marked.append(token)
     return marked
 
 
-def _is_a_spelt_value(tokens: list[Token], index: int) -> bool:
-    """As in "has three", "is three." and "three tests failed", where "failed" is a qualifier."""
-    if at(tokens, index + 1).key in _CLAUSE_ENDS or at(tokens, index - 1).key in _HAVING:
-        return True
-    following = tokens[index + 1 : index + (2 if tokens[index].key == "one" else 4)]
-    return at(tokens, index + 1).key != "of" and any(token.is_qualifier for token in following)
+def _spell_out(tokens: list[Token], index: int, units: dict[str, Unit]) -> int:
+    """Makes a value of the number in "has three", "is twenty-one." and "three tests failed". Returns where it ends."""
+    token, end = tokens[index], index + 1
+    number, joined = words.SPELT_NUMBERS[token.key], end + (at(tokens, end).key == "-")
+    if number >= 20 and (ones := words.SPELT_NUMBERS.get(at(tokens, joined).key, 10)) < 10:
+        number, end = number + ones, joined + 1
+    after, following = at(tokens, end), tokens[end : end + (1 if number == 1 else 3)]
+    is_measured = after.key in units or after.key in SCALES or any(other.is_qualifier for other in following)
+    if after.key in _CLAUSE_ENDS or (after.key != "of" and (is_measured or at(tokens, index - 1).key in _HAVING)):
+        token.kind, token.amount, token.end = Kind.VALUE, Amount(number, 1), tokens[end - 1].end
+    return end
 
 
 def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) -> bool:
@@ -47,7 +52,8 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if after.kind is Kind.WORD and not after.space and after.key.isascii():
-        return after.key not in units and after.key not in SCALES and after.key != "x"
+        is_decade = after.key == "s" and looks_like_a_year(float(token.amount.number if token.amount else 0))
+        return is_decade or after.text == "G" or after.key not in units and after.key not in SCALES and after.key != "x"
     if not token.key.isdecimal():
         return False
     if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
@@ -115,12 +121,16 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[st
             break
         # "3 Mio. t", "30-second"
         is_joint = tokens[index - 1].key in _SHORT_SCALES if after.key == "." else after.key == "-" and later.glued
-        if after.key in SCALES and not (amount.unit and amount.unit.family == "mass"):
+        if after.key == "mm" and amount.unit:
+            amount.scale *= 1e6  # "$3MM"
+        elif after.key in SCALES and (amount.unit.family != "mass" if amount.unit else after.key not in units):
             amount.scale *= SCALES[after.key]
         elif after.key in units and not amount.unit:
             amount.unit = units[after.key]
         elif (after.key, later.key) == ("per", "cent"):
             amount.unit, index, after = PERCENT, index + 1, later
+        elif is_joint and after.glued and later.is_qualifier:
+            return index + 1  # "a 10-seat plan"
         elif not (later.key in units and (after.key == "metric" or is_joint)):
             break
         token.end = after.end

@@ -20,6 +20,7 @@ from rotwatch.reading.values.titles import (
     retitle,
 )
 from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, Kind, Token, at
+from rotwatch.reading.values.undeclared_names import without_passing_names
 from rotwatch.reading.values.value_context import Cues, mark_blanks, read_cues
 
 
@@ -27,6 +28,7 @@ class Binder:
     def __init__(self, unit_words: frozenset[str]) -> None:
         self.unit_words = unit_words
         self.readings: list[Reading] = []
+        self.topic: tuple[str, ...] = ()
 
     def text(self, tokens: list[Token], scope: Scope) -> None:
         self._siblings(outline(lines_of(tokens)), scope)
@@ -72,7 +74,11 @@ class Binder:
             inner = scope.under(lent, carried=True)
             if inner.sentence is None:
                 inner = replace(inner, sentence=sentence[0].start, prose=is_prose(sentence))
-            found = self._sentence(sentence, inner)
+            declared = tuple({t.key: None for t in sentence if t.dimension == ENTITY and not t.is_stranger})
+            self.topic = declared or self.topic
+            found = self._sentence(
+                without_passing_names(sentence) if is_prose(sentence) and self.topic else sentence, inner
+            )
             if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= TITLE_WORDS:
                 scope = scope.under(found)
                 lent = {name: keys for name, keys in lent.items() if name not in found}
@@ -138,8 +144,12 @@ class Binder:
     ) -> Reading:
         outer = scope.labels
         labels = {name: _keys(pairing) for name, pairing in own.items()}
+        if not cue.is_subject and any(
+            p.tight and p.labels[0].is_qualifier and p.labels[0].start > token.start for p in own.values()
+        ):
+            cue.measure, cue.counts = "", False  # the qualifier after it says what it measures
         is_listed = any(len(pairing.labels) > 1 for pairing in own.values())  # "3 and 4 ms" share the unit
-        has_own_measure = cue.counts or cue.measure in words.MEASURES or (self._changes_unit(token) and not is_listed)
+        has_own_measure = cue.counts or cue.is_subject or (self._changes_unit(token) and not is_listed)
         if previous:
             # What one entity's value was given holds for the next entity's: "Peru 2.9 in 2012 and Chile 3.1".
             shared = {name: keys for name, keys in previous.labels.items() if name not in labels}
@@ -171,7 +181,7 @@ class Binder:
         dated = any(len(own[name].labels) == 1 and own[name].own for name in own if name != ENTITY)
         if ENTITY in scope.carried and not (pronoun or (dated and not cue.computed) or cue.origin or cue.target):
             role = Role.POSSIBLE
-        if scope.remark and not own and not cue.restated:
+        if token.key in ("a", "an") or scope.remark and not own and not cue.restated:
             role = Role.POSSIBLE
         is_timed = dated and any(time in own for time in TIMES)
         if ((cue.operand or scope.supposed) and not dated) or ((cue.supposed or cue.in_name) and not is_timed):
@@ -187,8 +197,8 @@ class Binder:
             own[time].tight if time in own else len(outer.get(time, ())) == 1 and time not in scope.carried
             for time in TIMES
         )
-        is_labelled = any(pairing.own for pairing in own.values())
-        return Reading(token, labels, role, cue, scope, is_near, is_labelled, is_pinned)
+        beside = frozenset(name for name, pairing in own.items() if pairing.own)
+        return Reading(token, labels, role, cue, scope, is_near, beside, is_pinned, self.topic)
 
 
 def _keys(pairing: Pairing) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ class Role(StrEnum):
     LOOSE = "loose"  # it does if the words around the value are those around a right one
     POSSIBLE = "possible"  # it may, so the right value counts and another does not
     ASIDE = "aside"  # it reads as a change, count or rank, so only the exact value counts
+    DOUBTFUL = "doubtful"  # the rules can't tell, so neither the right value counts nor another
 
 
 class Statement(NamedTuple):
@@ -40,5 +41,5 @@ class Statement(NamedTuple):
     scales: tuple[float, ...] = ()  # factors that the text itself allows: 1 and 1e6 for "46.81 million"
     conversions: tuple[float, ...] = ()  # factors into other units, one of which a fact with no unit may be in
     measure: str | None = None  # what else the text calls the value: "population", "retries"
-    measure_is_known: bool = False  # the measure is a common name for a quantity, not just a nearby word
+    measure_is_known: bool = False  # the measure is what the value is said to be, not just a nearby word
     is_doubtful: bool = False  # it stands in prose, where it may be the fact's value although the rules can't show it

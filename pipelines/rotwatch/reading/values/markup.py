@@ -3,6 +3,7 @@
 import html
 import re
 
+from rotwatch.reading.numerals import plain_digits
 from rotwatch.reading.words import CELL
 
 _TAG = re.compile(r"<(/?)([A-Za-z_][\w:.-]{0,80}+)([^<>]{0,2000}+)>")
@@ -19,7 +20,7 @@ def mask(text: str) -> str:
         text = _mask_tags(text)
     text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), "`"), text)
     text = _ESCAPES.sub(lambda found: " " * len(found[0]), text)
-    return "\n".join(_mask_csv(text.split("\n")))
+    return "\n".join(_mask_csv(plain_digits(text).split("\n")))
 
 
 def _mask_tags(text: str) -> str:

@@ -37,7 +37,7 @@ def _mark_shared(readings: list[Reading]) -> None:
         if reading.role is Role.ASIDE or reading.cues.restated:
             continue
         earlier = first.setdefault((reading.scope.sentence, frozenset(reading.labels.items())), reading)
-        if earlier is not reading and not reading.labelled:
+        if earlier is not reading and not reading.own:
             for one in (earlier, reading):
                 one.role = Role.SHARED if one.role is Role.FIRM else one.role
 

@@ -173,6 +173,11 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
     is_noun = not between and last.is_qualifier and not _is_key(sentence, right)
     if sentence[left].is_slot and (last.postfix or is_noun):  # "2.9 (2012)" or "43 issues,"
         return TIGHT
+    amount = sentence[left].amount
+    if amount and amount.unit and last.is_qualifier and len(between) < 6 and not _is_key(sentence, right):
+        inside = between[1:] if at(between, 0).key == "of" else between  # "a 4 kg steel frame", "2 GB of spare memory"
+        if all((t.kind is Kind.WORD and t.key not in words.COMMON) or (t.key == "-" and t.glued) for t in inside):
+            return TIGHT
     strength = max((_STRENGTHS.get(t.key, WORDS if t.kind is Kind.WORD else ADJACENT) for t in between), default=1)
     if strength == COMMA and any(token.key == "and" for token in between):
         return CONTRAST

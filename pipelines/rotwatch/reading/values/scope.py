@@ -51,8 +51,9 @@ class Reading:
     cues: Cues
     scope: Scope
     near: bool  # it is the first value of its entity, in a sentence or under a heading
-    labelled: bool  # some label stands next to it, rather than next to another value
+    own: frozenset[str]  # the dimensions in which a label stands next to it, rather than next to another value
     pinned: bool  # its time is given by a key, a heading or "in 2012", and not by a guess
+    topic: tuple[str, ...] = ()  # the declared entities that were last spoken of
 
     @property
     def tight(self) -> bool:
@@ -77,9 +78,8 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
     keys = [token.key for token in title if token.kind in (Kind.WORD, Kind.MARK)]
     labels = labels_in(title)
     scope = scope.under(labels)
-    measure = [key for key in keys if key in words.MEASURES]
-    if is_column:
-        measure = measure or [token.key for token in title if names_a_measure(token)]
+    measure = [token.key for token in title if names_a_measure(token) and (is_column or len(title) < 6)]
+    measure = [] if any(token.is_qualifier for token in title) else measure
     computed = any(key in words.CHANGES or key in words.STATISTICS for key in keys)
     is_money = not CURRENCIES.isdisjoint(keys)  # "M" is millions in "($M)", and may be metres elsewhere
     counts = is_column and bool(keys) and not labels and all(key in _COUNTS for key in keys)

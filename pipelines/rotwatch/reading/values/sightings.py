@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
-from rotwatch.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit
+from rotwatch.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit, plain_digits
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.markup import mask
 from rotwatch.reading.values.scope import Labels, Reading, labels_in
@@ -27,6 +27,7 @@ _SCALE_OF_ALL = re.compile(r"\b(thousand|million|billion)s\b")
 _ESCAPE = re.compile(r'\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|\\"')
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
 _JSON_LINE_STARTS = re.compile(r'\\n|(?<=: )"(?=[^"\\]*+\\n)')  # of a table or a log inside a JSON string
+_COMMENTS = re.compile(r"\s*+(#|//|--|;|%)(?!\1).*+\n(?:\1(?!\1).*+\n)++")
 _YEAR_ROW = re.compile(r"[\s|*]*((?:19|20)\d\d)[\s|:=,;]+\d+\.\d+[\s|,]*")
 _NUMBERS = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _NAME_PART = re.compile(r"[^\W_]+")
@@ -53,7 +54,9 @@ class Sighter:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
         if text.startswith(("{", "[", '"')):
             text = _unescaped(_JSON_LINE_STARTS.sub("\n", text))
-        request = _unescaped(request)
+        if comments := _COMMENTS.match(text):  # as headings, each would end the one before
+            text = "# " + " ;".join(comments[0].replace(comments[1], "").splitlines()) + "\n" + text[comments.end() :]
+        text, request = text if text.isascii() else plain_digits(text), _unescaped(request)
         found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)
@@ -62,7 +65,7 @@ class Sighter:
     def _read_labels(self, text: str) -> Labels:
         vocabulary = self.reader.vocabulary
         tokens = vocabulary.mark(tokenize(mask(text)), text)
-        mark_times(tokens, vocabulary.years)
+        mark_times(tokens, vocabulary.years, vocabulary.quantities)
         found: dict[str, dict[str, None]] = {}
         for token in mark_strangers(tokens):
             for dimension, keys in labels_in([token]).items():

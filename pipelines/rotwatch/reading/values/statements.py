@@ -5,12 +5,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, product
 
 from rotwatch.reading import words
-from rotwatch.reading.numerals import PERCENT, UNITS, Amount, Unit, factors, own_unit
+from rotwatch.reading.numerals import PERCENT, UNITS, Amount, factors, is_in_unit
 from rotwatch.reading.values.amounts import mark_amounts
 from rotwatch.reading.values.binding import Binder
+from rotwatch.reading.values.doubts import is_alike, may_be, unread
 from rotwatch.reading.values.facts import Fact, Role, Statement
 from rotwatch.reading.values.markup import mask
 from rotwatch.reading.values.order import settle
@@ -18,15 +20,15 @@ from rotwatch.reading.values.outline import nest
 from rotwatch.reading.values.scope import Labels, Reading, Scope
 from rotwatch.reading.values.strings import SERIAL, WORDS, Strings, shape
 from rotwatch.reading.values.times import TIMES, mark_times
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, fold, tokenize
 from rotwatch.reading.values.undeclared_names import mark_strangers
 from rotwatch.reading.values.vocabulary import Vocabulary, name_key
 
 MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; past this, those nearest in value
-ALIKE = 4  # numbers within this factor are of about one size
 FEW = 20  # a smaller count is too likely to equal a fact by chance
 
 _CODE = re.compile(r"[A-Z]+[-_]\d{3,}")
+_DENIAL = re.compile(r"(?:\b(?:not|never|no longer|yet to)|n['’]t)(?: (?:yet|be|been|an?|the|in|at))*+ [*`\"']*+$")
 _ASSERTED = (Role.FIRM, Role.SHARED, Role.LOOSE)
 _Key = tuple[str, bool]  # an entity, and whether the value is a string
 
@@ -39,7 +41,6 @@ class Reader:
         facts = self.vocabulary.facts
         self.strings = Strings(facts)
         self._unit_words = frozenset(token.key for unit in {f.unit for f in facts} for token in tokenize(unit or ""))
-        self._units = UNITS | {name: Unit(name, 1) for fact in facts if (name := own_unit(fact.unit or ""))}
         self._sizes = {abs(fact.value) for fact in facts if not isinstance(fact.value, str)} - set(range(FEW))
         self._facts: dict[_Key, dict[tuple[str, ...], list[Fact]]] = defaultdict(lambda: defaultdict(list))
         for fact in facts:
@@ -58,8 +59,9 @@ class Reader:
             in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > max(len(amounts), 2)
             found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
         if self.strings.facts:
-            found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r)]
-        return found
+            found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r, text)]
+        tokens = mark_strangers(self.vocabulary.mark(self.strings.mark(tokenize(mask(text)), text), text))
+        return [*found, *unread(tokens, self.vocabulary, text)]
 
     def readings(self, text: str, strings: bool = False) -> list[Reading]:
         """Each number in a text, or each string, with the labels that the text gives it."""
@@ -69,9 +71,9 @@ class Reader:
             tokens = self.strings.mark_rivals(self.vocabulary.mark(self.strings.mark(tokens, text), text), text)
         else:
             tokens = self.vocabulary.mark(tokens, text)
-        mark_times(tokens, self.vocabulary.years)
+        mark_times(tokens, self.vocabulary.years, self.vocabulary.quantities)
         if not strings:
-            tokens = mark_amounts(tokens, text, self._units)
+            tokens = mark_amounts(tokens, text, self.vocabulary.units)
         binder = Binder(self._unit_words)
         binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope())
         settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
@@ -113,6 +115,34 @@ class Reader:
                 for fact in _nearest(facts, reading):
                     yield fact, role
 
+    def _number_candidates(self, reading: Reading) -> Iterator[tuple[Fact, Role]]:
+        """Adds, in prose, the facts of the entity last spoken of, since a passing name or noun may have misled."""
+        found = dict(self._candidates(reading, is_string=False))
+        yield from found.items()
+        owners = reading.labels.get(ENTITY, ())
+        declared = tuple(key for key in owners if not key.startswith(STRANGER))
+        is_anothers = bool(owners) and not declared
+        # One capital may be any word's, at the start of a sentence. Several are a name's.
+        is_named = is_anothers and owners[0].count(STRANGER) > 1 and ENTITY not in reading.scope.carried
+        if owners and not reading.scope.prose and ENTITY not in reading.scope.carried:
+            return
+        times = {
+            time: reading.labels[time]
+            for time in TIMES
+            if time in reading.labels and (reading.pinned or time in reading.own)
+        }
+        for fact, _ in self._candidates(replace(reading, labels={ENTITY: declared or reading.topic} | times), False):
+            labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
+            fits = all(key in reading.labels.get(name, ()) for name, key in labels.items())
+            has_unit, is_qualified = is_in_unit(amount, fact.unit), bool(labels.keys() - set(TIMES))
+            if is_anothers and not (
+                len(reading.topic) == 1 and ((has_unit and is_qualified) or (fits and not is_named))
+            ):
+                continue
+            if fact not in found and may_be(fact, labels, reading, amount):
+                is_told = has_unit and is_qualified and (fits or not reading.own - {ENTITY}) and not reading.tight
+                yield fact, Role.POSSIBLE if is_told and reading.role is not Role.ASIDE else Role.DOUBTFUL
+
     def _index(self, group: object, named: tuple[str, ...], facts: list[Fact]) -> dict[tuple[str, ...], list[Fact]]:
         if (group, named) not in self._indexes:
             index: dict[tuple[str, ...], list[Fact]] = {}
@@ -126,7 +156,7 @@ class Reader:
     def _numbers(self, reading: Reading, text: str, in_percent: bool) -> Iterator[Statement]:
         token, amount = reading.token, _amount(reading)
         measure = reading.cues.measure or reading.scope.measure
-        for fact, role in self._candidates(reading, is_string=False):
+        for fact, role in self._number_candidates(reading):
             if (found := factors(amount, fact.unit)) is None:
                 continue
             scales, conversions = found
@@ -136,7 +166,7 @@ class Reader:
             labels = self.vocabulary.labels[fact.fact_id]
             named = reading.labels.keys() - reading.scope.carried
             unnamed = any(name not in named and name not in TIMES for name in labels)
-            known = any(word in words.MEASURES for word in measure.split())
+            known = reading.cues.is_subject or bool(measure and not reading.cues.measure)
             is_count_or_rate = token.text.isdecimal() or amount.unit == PERCENT
             if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not is_count_or_rate:
                 continue  # a change between two years is not either year's value, even if it equals one
@@ -146,7 +176,9 @@ class Reader:
             is_rate = amount.unit == PERCENT and not fact.unit
             if is_rate and size < 1 and is_timeless:
                 scales += (0.01,)
-            if is_rate and not (in_percent and size <= 200):
+            if role is Role.DOUBTFUL:
+                pass
+            elif is_rate and not (in_percent and size <= 200):
                 as_rate = Role.SHARED if reading.cues.keyed and not unnamed else Role.POSSIBLE
                 role = as_rate if role in _ASSERTED and is_timeless and size <= 100 else Role.ASIDE
             elif role is not Role.ASIDE and (
@@ -155,6 +187,8 @@ class Reader:
                 role = Role.POSSIBLE
             elif role is Role.LOOSE and fact.unit and amount.unit:
                 role = Role.SHARED  # the unit says what is measured
+            elif role is Role.FIRM and text[token.end : token.end + 1] == "-":
+                role = Role.SHARED  # "a three-day trial" may describe something else
             elif role is Role.FIRM and any(name not in reading.labels and name not in TIMES for name in labels):
                 role = Role.SHARED
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
@@ -170,7 +204,7 @@ class Reader:
                 conversions,
                 " ".join([*measure.split(), *surplus]) or None,
                 known,
-                reading.scope.prose and role is not Role.ASIDE and not (unnamed and reading.cues.counts),
+                (reading.scope.prose or bool(reading.own - {ENTITY, *TIMES})) and may_be(fact, labels, reading, amount),
             )
 
     def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
@@ -180,13 +214,18 @@ class Reader:
         a likely slip, which is a value like the fact's or another fact's own.
         """
         labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
-        if amount.unit and amount.unit.family in ("time", "data", "degree") and own_unit(fact.unit or ""):
-            return True
         times = labels.keys() & TIMES
         if reading.cues.former and not times:
             return True
         is_count = reading.cues.counts and reading.token.text.isdecimal()
         is_named = labels.keys() <= reading.labels.keys()
+        if (
+            is_named
+            and (reading.own - {ENTITY, *TIMES})
+            and (reading.cues.keyed or is_in_unit(amount, fact.unit))
+            and not reading.cues.measure
+        ):
+            return False  # "three retries"
         if (reading.cues.direct and (is_named or times)) or (times and (reading.pinned or not is_count)):
             return False
         if not is_named and (reading.cues.counts or not reading.cues.direct):
@@ -198,7 +237,7 @@ class Reader:
         if amount.number % 1 and float(fact.value) % 1:
             return False  # counts and codes are whole numbers
         sizes = [abs(amount.number * scale) for scale in scales]
-        return not any(size in self._sizes or _is_alike(size, abs(float(fact.value))) for size in sizes)
+        return not any(size in self._sizes or is_alike(size, abs(float(fact.value))) for size in sizes)
 
     def _is_difference(self, fact: Fact, reading: Reading) -> bool:
         """Whether a value with no time of its own is the change from this fact to another of its entity."""
@@ -209,40 +248,59 @@ class Reader:
         changes = (abs(float(other.value) - float(fact.value)) for other in others if other is not fact)
         return any(abs(change - abs(amount.number)) <= amount.step / 2 for change in changes)
 
-    def _strings(self, reading: Reading) -> Iterator[Statement]:
+    def _strings(self, reading: Reading, text: str) -> Iterator[Statement]:
         token = reading.token
         owners = self.strings.facts.get(token.key, [])
         claimed = False
+        if denial := _DENIAL.search(text, max(token.start - 30, 0), token.start):
+            for fact, role in self._candidates(reading, is_string=True):
+                if fact in owners:
+                    role = Role.SHARED if role in _ASSERTED else Role.DOUBTFUL
+                    yield Statement(
+                        fact.fact_id, role, denial[0] + token.text, denial.start(), token.end, is_doubtful=True
+                    )
+            return
         for fact, role in self._candidates(reading, is_string=True):
             value = str(fact.value)
-            is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight
+            is_keyed = reading.cues.direct and bool(reading.own - {ENTITY, *TIMES})
+            is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight or is_keyed
             is_rival = is_given and shape(value) == shape(token.text) and not _abridges(token.text, value)
-            if value.istitle() and token.text.islower() and words.is_plain(token.key):
-                is_rival = False  # "the plan is expiring" does not name a plan
+            if shape(value) == WORDS and reading.scope.prose:
+                # A sentence says many things of one entity, so only a name under the fact's own qualifier is a rival.
+                is_like = value[:1].isupper() == token.text[:1].isupper() and (is_keyed or not fact.qualifiers)
+                is_rival, role = is_rival and is_like, Role.SHARED if role is Role.FIRM else role
             role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
             claimed = claimed or role is not Role.POSSIBLE or fact in owners
-            measure = reading.cues.measure or None
+            measure, doubtful = reading.cues.measure or None, reading.scope.prose and shape(value) == shape(token.text)
             yield Statement(
-                fact.fact_id, role, token.text, token.start, token.end, measure=measure, is_doubtful=reading.scope.prose
+                fact.fact_id, role, token.text, token.start, token.end, measure=measure, is_doubtful=doubtful
             )
         # A path or an identifier speaks for itself, so it needs no entity beside it.
         entities = reading.labels.get(ENTITY, ())
         strangers = [key for key in entities if key.startswith(STRANGER)]
-        if not claimed and (shape(token.text) not in (WORDS, "digits") or " " in token.text):
-            for fact in owners[:MAX_CANDIDATES]:
-                # "Bob: ..." is a rival of Alice and "order 8: ..." of order 9, but "Files: ..." is only a heading.
-                is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
-                if name_key(fact.entity) not in entities and not is_anothers:
-                    yield Statement(fact.fact_id, Role.POSSIBLE, token.text, token.start, token.end)
+        speaks = shape(token.text) not in (WORDS, "digits") or " " in token.text
+        for fact in () if claimed else owners[:MAX_CANDIDATES]:
+            # "Bob: ..." is a rival of Alice and "order 8: ..." of order 9, but "Files: ..." is only a heading.
+            is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
+            if reading.scope.prose and token.text[:1].isupper() and _squeezed(fact.entity) in _squeezed(text):
+                is_anothers = is_anothers and not fact.qualifiers  # and so does a name, in prose about the entity
+            elif not speaks or name_key(fact.entity) in entities:
+                is_anothers = True
+            if reading.scope.prose or speaks:
+                role = Role.DOUBTFUL if is_anothers else Role.POSSIBLE
+                yield Statement(fact.fact_id, role, token.text, token.start, token.end, is_doubtful=True)
 
 
-def _is_alike(stated: float, value: float) -> bool:
-    """Whether one number could be a slip for another: of about its size, or with its digits."""
-    return value / ALIKE <= stated <= value * ALIKE or f"{stated:.1e}"[:3] == f"{value:.1e}"[:3]
+@lru_cache(maxsize=100)
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(text))
 
 
 def _abridges(stated: str, value: str) -> bool:
-    """A file's name without its folder, or a short hash, is less than the value but not another one."""
+    """A file's name without its folder, a short hash or a surname is less than the value, but not another one."""
+    if shape(value) == WORDS:
+        first, second = ([word[:4] for word in re.findall(r"\w+", fold(text))] for text in (stated, value))
+        return bool({*first} <= {*second} or {*second} <= {*first}) or stated.isupper() != value.isupper()
     return value.endswith((f"/{stated}", f"::{stated}")) or (shape(value) == "hash" and value.startswith(stated))
 
 

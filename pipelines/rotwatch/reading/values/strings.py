@@ -27,6 +27,7 @@ SERIAL = "serial "  # begins the shape of a code in a series, such as ORD-48213.
 WORDS = "words"
 MAX_COMPOUND = 300
 _COPULAS = words.COPULAS - {"'s"} | words.ARROWS | {"|", words.CELL}
+_LINKS = _COPULAS | {"the", "called", "named", "by", "in"}
 
 
 def shape(text: str) -> str:
@@ -91,16 +92,23 @@ class Strings:
 
 
 def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
-    """A word or a name that is all that a clause says of a label: "capital: Cusco", "the owner is Ada Byron"."""
+    """A name that is given to a label, or a word that is all that its clause says: "the owner is Ada Byron"."""
     for index, token in enumerate(tokens):
-        follows_label = at(tokens, index - 1).key in _COPULAS and at(tokens, index - 2).kind is Kind.LABEL
-        if token.kind is not Kind.WORD or not follows_label or token.key in words.COMMON:
+        if token.kind is not Kind.WORD or token.key in words.COMMON:
             continue
+        link = index - 1
+        while link > index - 4 and at(tokens, link).key in _LINKS:
+            link -= 1
+        is_linked = not _COPULAS.isdisjoint(other.key for other in tokens[link + 1 : index])
         end = index + 1
-        while token.text.istitle() and at(tokens, end).kind is Kind.WORD and tokens[end].text.istitle():
+        while token.text[0].isupper() and at(tokens, end).kind is Kind.WORD and tokens[end].text[0].isupper():
             end += 1
-        if at(tokens, end).key in ("\n", ".", ",", ";", "|", "}", ")"):
-            yield token.start, tokens[end - 1].end
+        after = at(tokens, end).key
+        if at(tokens, link).kind is Kind.LABEL and (is_linked or tokens[link].is_qualifier) and token.text[0].isupper():
+            if after not in ("'s", *words.BINDERS):
+                yield token.start, tokens[end - 1].end
+        elif at(tokens, index - 2).kind is Kind.LABEL and is_linked and after in ("\n", ".", ",", ";", "|", "}", ")"):
+            yield token.start, token.end
 
 
 def _stands_whole(text: str, start: int, end: int) -> bool:

@@ -16,10 +16,14 @@ _YEAR = re.compile(r"(?:y|fy|cy|yr|year)?((?:1[89]|20)\d\d)")
 _FIELD_ENDS = words.BINDERS | {"|", words.CELL}
 
 
-def mark_times(tokens: list[Token], years: Collection[str]) -> None:
-    """Turns times into labels. `years` are those that facts name."""
+def looks_like_a_year(number: float) -> bool:
+    return bool(_YEAR.fullmatch(f"{number:g}"))
+
+
+def mark_times(tokens: list[Token], years: Collection[str], quantities: Collection[str] = ()) -> None:
+    """Turns times into labels. `years` are those that facts name, and `quantities` their units and values."""
     for index, token in enumerate(tokens):
-        if token.kind is Kind.NUMERAL:
+        if token.kind is Kind.NUMERAL and token.key not in quantities and at(tokens, index + 1).key not in quantities:
             _mark_numeral(tokens, index, years)
         elif token.kind is Kind.WORD:
             _mark_word(tokens, index)
@@ -92,14 +96,21 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if before.key in ("in", "during", "since", "year") or (before.key in words.BINDERS and earlier.key == "year"):
         return False
-    if after.key in words.BINDERS:
+    is_span = (
+        before.key in ("from", "between") and after.key in ("to", "and", "until", *words.DASHES) and _is_year(later)
+    )
+    if after.key in words.BINDERS or is_span:
         return False
     if after.key in ("(", "in", "[", "@") and _is_year(later) and at(tokens, index + 3).key not in ("in", "("):
         return True
+    if earlier.dimension == YEAR and before.key in ("to", "and"):
+        return False
     if before.key in words.BINDERS and (earlier.dimension == YEAR or earlier.key in ("value", "amount")):
         return True
     if tokens[index].key in years:
         return before.key in ("~", "≈") or (before.key in words.BINDERS and after.key in UNITS)
+    if after.kind is Kind.WORD and not after.space and after.key.isascii():
+        return after.key != "s"
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
         return True
     if not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years), "2000") <= "2050":

@@ -33,7 +33,11 @@ def retitle(outer: Scope, titles: dict[frozenset[str], list[Token]], line: Line)
     title = sentences(line.tokens)[-1]
     declared = any(token.dimension and not token.is_stranger for token in title)
     sort = frozenset(labels_in(title))
-    if is_field(line) and not declared and title[0].key not in ("country", "name", "entity", "region"):
+    if (
+        is_field(line)
+        and not declared
+        and not any(ENTITY in sort and kept[0].key == title[0].key for sort, kept in titles.items())
+    ):
         title, sort = without_strangers(title), frozenset()
     for other in [other for other in titles if other == sort or ENTITY in other & sort]:
         del titles[other]

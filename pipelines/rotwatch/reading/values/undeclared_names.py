@@ -4,21 +4,40 @@ from itertools import pairwise
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
+from rotwatch.reading.values.scope import without_strangers
+from rotwatch.reading.values.times import TIMES
 from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, at
 
-_DESCRIPTIONS = words.GENERIC | words.MEASURES | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
-_PLACES = frozenset(["Delta", "Coast", "Area", "North", "South", "East", "West"])
+_DESCRIPTIONS = words.GENERIC | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
+_BEFORE_OWNERS = (
+    words.CONTRASTS
+    | words.COMPARISONS
+    | {"\n", "for", "by", "of", "from", ";", ":", "as", "that", "when", "is", "was", ")"}
+)
 _CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words.CELL}
 
 
 def mark_strangers(tokens: list[Token]) -> list[Token]:
     lower_case = {token.key for token in tokens if token.text.islower() and not token.glued}
+    # What introduces a declared entity, as in "City: Lima", is a field's key wherever it stands.
+    lower_case |= {
+        at(tokens, i - 2).key
+        for i, t in enumerate(tokens)
+        if t.dimension == ENTITY
+        and at(tokens, i - 1).key in words.BINDERS
+        and at(tokens, i + 1).kind is not Kind.NUMERAL
+    }
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
             names[index + 1] = False  # the tail of a code such as 1Z999
-        if token.text in ("a", "an") and following.text.isupper():
-            names[index + 1] = False  # "an SLO" is a sort of thing
+        if at(tokens, index - 1).key in ("\n", ".") and _is_ordinary(token, following, at(tokens, index + 2)):
+            names[index] = False
+        is_noun = token.kind is Kind.WORD and not (names[index] or words.is_plain(token.key))
+        if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
+            names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
+        if is_noun and at(tokens, index + 2).dimension in TIMES:
+            names[index + 1] = False  # some languages give every noun a capital
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
             names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
@@ -40,6 +59,37 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
     return marked
 
 
+def _is_ordinary(word: Token, after: Token, later: Token) -> bool:
+    """Whether a sentence's first word is no name, going by the next two: "Sadly, it", "Rising to", "Sales in Lima"."""
+    if after.dimension == ENTITY:
+        return words.is_plain(word.key) and word.key not in words.NAME_MODIFIERS
+    if after.key in ("were", "are", "have", "there"):
+        return word.key.endswith("s")
+    if after.key in ("in", "for"):
+        return later.text[:1].isupper()
+    if after.key == ",":
+        return later.key in words.PRONOUNS or later.key == "the"
+    return after.key in ("to", "the", "a", "an", "by", "from", *words.HEDGES) and after.kind is Kind.WORD
+
+
+def without_passing_names(sentence: list[Token]) -> list[Token]:
+    """In prose, a name takes values only as a subject or an owner, and not in "it runs on Linux with 8 cores"."""
+    kept, has_subject = list(sentence), False
+    for index, token in enumerate(sentence):
+        has_subject |= token.key in (*words.PRONOUNS, "a", "an") or (
+            token.dimension == ENTITY and not token.is_stranger
+        )
+        if has_subject and token.is_stranger and token.dimension == ENTITY:
+            before, after = at(sentence, index - 1 - (at(sentence, index - 1).key == "the")), at(sentence, index + 1)
+            has_clause = after.key in ("'s", "who", ":") or (after.key, at(sentence, index + 2).key) == (",", "who")
+            goes_on = after.is_slot or after.dimension or (after.text.islower() and after.key not in ("and", "or"))
+            opens = before.key in (",", "and", *words.DASHES) and before.key != "-" or before.dimension in TIMES
+            is_listed = before.key in (",", "and") and at(kept, index - 2).dimension == ENTITY
+            if not (has_clause or before.key in _BEFORE_OWNERS or (opens and goes_on) or is_listed):
+                kept[index] = without_strangers([token])[0]
+    return kept
+
+
 def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
     """The marks around a name. A word that stands between the same marks as an entity is an entity too."""
     before = at(tokens, index - 1)
@@ -57,7 +107,7 @@ def _continues_name(token: Token) -> bool:
 
 def _is_unknown(token: Token) -> bool:
     key = token.key
-    known = words.is_plain(key) or key in words.MEASURES or key in UNITS or key in SCALES
+    known = (words.is_plain(key) if token.text.islower() else key in words.COMMON) or key in UNITS or key in SCALES
     return token.kind is Kind.WORD and key[:1].isalpha() and not known
 
 
@@ -89,7 +139,12 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
         space = token.space if side < 0 else near.space
         is_word = near.kind is Kind.WORD or near.is_stranger
         if space == " " and is_word and not any(map(str.isdigit, token.text + near.text)):  # not "Delta DL106"
-            if side > 0 and near.text in _PLACES:
+            if (
+                side > 0
+                and near.text.istitle()
+                and at(tokens, index - 1).key == "the"
+                and near.key not in words.COMMON - words.CHANGES
+            ):
                 return True
             if names[index + side] or (side < 0 and near.key in words.NAME_MODIFIERS and _same_case(near, token)):
                 return True
@@ -100,7 +155,7 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
     if at(tokens, link).key != "of" or link == 0 or not names[link - 1]:
         return False
     # Any word may have a capital at the start of a sentence: "Altitude of Quito".
-    return tokens[link - 1].key.removeprefix(STRANGER) in words.NAME_HEADS or at(tokens, link - 2).kind is Kind.WORD
+    return at(tokens, link - 2).kind in (Kind.WORD, Kind.LABEL)
 
 
 def _same_case(word: Token, name: Token) -> bool:

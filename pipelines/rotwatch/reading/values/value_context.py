@@ -15,8 +15,9 @@ _CLAUSE_ENDS = frozenset([",", ";", "|", words.CELL, "while", "whereas", "but"])
 _PLAIN_LINKS = (
     words.FILLERS
     | words.GENERIC
-    | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs", "email", "file", "path", "id"}
+    | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs", "id"}
 )
+_POSSESSIVES = frozenset(["its", "their", "his", "her", "'s"])
 _COMPARING = frozenset(["than", "above", "below", "short"])
 _NOT_COUNTED = words.COMMON - words.COUNTED - {"units"}
 _NARROWLY = frozenset(["just", "slightly", "little"])
@@ -42,6 +43,7 @@ class Cues:
     former: bool = False  # "previously 3", "last year it was 3"
     in_passing: bool = False  # its clause does not say that anything is this value: "retry it in region 2"
     measure: str = ""
+    is_subject: bool = False  # its measure is what it is said to be: "its area was 4", "an area of 4"
     counts: bool = False  # its measure is the noun after it: "4 tickets"
 
 
@@ -76,13 +78,13 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         hedged=bool(keys) and keys[0] in words.HEDGES,
         negative=after.key in words.FALLS or not words.FALLS.isdisjoint(keys[:2] if near_key == "by" else [near_key]),
         restated=any(key in words.RESTATEMENTS for key in keys),
-        direct=all(key in _PLAIN_LINKS or not key.isalpha() for key in _up_to_label(clause)),
+        direct=all(key in _PLAIN_LINKS or key in unit_words or not key.isalpha() for key in _up_to_label(clause)),
         in_name=token.text.isdecimal() and token.space == " " and at(sentence, index - 1).is_stranger,
-        supposed=any(key in words.SUPPOSITIONS for key in keys),
+        supposed=any(key in words.SUPPOSITIONS for key in keys) and {"was", "were"}.isdisjoint(keys),
         former=any(key in _PAST for key in keys) or _is_last_period(keys),
         in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
-        measure=_measure(clause, sentence[index + 1 : index + 4], unit_words),
     )
+    cues.measure, cues.is_subject = _measure(clause, sentence[index + 1 : index + 4], unit_words)
     cues.counts = cues.measure == after.key and len(after.key) > 2
     is_bare = after.kind is not Kind.WORD or (after.key in words.COMMON and after.key != "of")
     cues.keyed = after.is_qualifier or (cues.direct and is_bare and (not clause or _follows_label(clause)))
@@ -145,7 +147,9 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     if before.key in ("=", "≈") and any(_is_operand(sentence, index - back) for back in range(2, 6)):
         return True
     if not token.text.isdecimal():
-        return after.key == "×" or token.key in words.SPELT_NUMBERS
+        return after.key == "×" or (
+            token.key in words.SPELT_NUMBERS and after.kind is Kind.WORD and not _has_unit(token)
+        )
     if near in words.ORDINALS and (near not in ("figure", "no") or len(token.text) < 2):
         return True
     if before.key in words.DASHES and before.glued and at(sentence, index - 3).key in words.ORDINALS:
@@ -161,6 +165,10 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     named = next((t for t in _clause_before(sentence, index) if t.key not in words.FILLERS), before)
     is_key = at(sentence, index + 2).key in words.BINDERS or (named.is_qualifier and counted.key != "out")
     return counted.kind is Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
+
+
+def _has_unit(token: Token) -> bool:
+    return bool(token.amount and token.amount.unit)
 
 
 def _is_operand(sentence: list[Token], index: int) -> bool:
@@ -182,25 +190,25 @@ def _ends_term(sentence: list[Token], equals: int) -> bool:
     return sentence[equals - 1].kind in (Kind.VALUE, Kind.GROUP) or sentence[equals - 1].key == ")"
 
 
-def names_a_measure(token: Token, unit_words: frozenset[str] = frozenset()) -> bool:
+def names_a_measure(token: Token, unit_words: frozenset[str] = frozenset(), is_noun: bool = False) -> bool:
     key = token.key
     is_unit = key in UNITS or key in SCALES or key in unit_words
-    return token.kind is Kind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not words.is_plain(key)
+    is_plain = key in words.COMMON if is_noun else words.is_plain(key)
+    return token.kind is Kind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not is_plain
 
 
-def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[str]) -> str:
-    """The nearest words that say what is measured: after the value in "3 retries", else before it."""
+def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[str]) -> tuple[str, bool]:
+    """The nearest word that says what is measured, after the value or else before it, and whether it is its subject."""
     if len(following) > 1 and following[0].key in ("of", "from", "per"):
         following = following[1:]
     is_key = len(following) > 1 and (following[1].key in words.BINDERS or following[1].is_slot)
     if following and not is_key and names_a_measure(following[0], unit_words):
-        return following[0].key
-    known = [token.key for token in clause if token.kind is Kind.WORD and token.key in words.MEASURES]
-    if known:
-        return " ".join(reversed(known))
-    for token in clause:
-        if names_a_measure(token, unit_words):
-            return token.key
+        return following[0].key, False
+    for place, token in enumerate(clause):
+        is_noun = at(clause, place - 1).key in (*words.COPULAS, "of") or at(clause, place + 1).key in _POSSESSIVES
+        is_noun = is_noun and at(clause, place + 1).key not in words.POSTFIX_LINKS
+        if names_a_measure(token, unit_words, is_noun):
+            return token.key, is_noun or (place == 0 and at(clause, 1).kind is not Kind.LABEL)
         if token.dimension == ENTITY:
             break
-    return ""
+    return "", False

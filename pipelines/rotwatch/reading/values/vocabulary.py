@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from rotwatch.reading import words
+from rotwatch.reading.numerals import METRE, UNITS, Unit, own_unit, parse_unit
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.times import TIMES, YEAR, mark_times
 from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, STRANGER, Kind, Token, at, merged, tokenize
@@ -50,11 +51,11 @@ def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
 
 
 def _other_forms(qualifier: str) -> list[str]:
-    """A qualifier's singular or plural, and the words that mean the same."""
+    """A qualifier's singular or plural, and its past as a verb."""
     if len(name_key(qualifier)) < 3:
         return []
     other = qualifier[:-1] if qualifier.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", qualifier) + "s"
-    return [other, *(word for group in words.SYNONYMS if qualifier in group for word in sorted(group))]
+    return [other, qualifier.removesuffix("e") + "ed"]
 
 
 class Vocabulary:
@@ -74,6 +75,11 @@ class Vocabulary:
         self._add_qualifiers()
         self.labels = {fact.fact_id: dict(self._labels_of(fact)) for fact in self.facts}
         self.years = dict.fromkeys(sorted(labels[YEAR] for labels in self.labels.values() if YEAR in labels))
+        self.units = UNITS | {name: Unit(name, 1) for fact in self.facts if (name := own_unit(fact.unit or ""))}
+        self.units |= {"m": METRE for fact in self.facts if parse_unit(fact.unit or "")[1] == METRE}
+        # Where no fact is dated, a value such as 1920 is not taken for a year.
+        values = {str(fact.value).removesuffix(".0") for fact in self.facts if not self.years}
+        self.quantities = {*filter(str.isdecimal, values), *self.units.keys() - UNITS.keys()}
 
     def _add(self, name: str, dimension: str, label: str) -> None:
         key = name_key(name)

@@ -1,0 +1,86 @@
+"""What in a summary's prose may be a fact's value, though the rules can't show it. All else is plainly absent."""
+
+from collections.abc import Iterator
+
+from rotwatch.reading import words
+from rotwatch.reading.numerals import PERCENT, Amount, is_in_unit
+from rotwatch.reading.values.facts import Fact, Role, Statement
+from rotwatch.reading.values.outline import is_prose, lines_of, sentences
+from rotwatch.reading.values.scope import Reading
+from rotwatch.reading.values.strings import WORDS, shape
+from rotwatch.reading.values.times import TIMES, looks_like_a_year
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold, tokenize
+from rotwatch.reading.values.vocabulary import Vocabulary, name_key
+
+ALIKE = 4  # numbers within this factor are of about one size
+MAX_SIGNS = 8  # of one fact. Others may account for some, but hardly for all of so many
+
+
+def is_alike(stated: float, value: float) -> bool:
+    """Whether one number could be a slip for another: of about its size, or with its digits."""
+    return value / ALIKE <= stated <= value * ALIKE or f"{stated:.1e}"[:3] == f"{value:.1e}"[:3]
+
+
+def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount) -> bool:
+    """Whether a number that is said of a fact's entity may be its value. `labels` are the fact's."""
+    named = {name for name in labels if labels[name] in reading.labels.get(name, ())}
+    alike = any(is_alike(abs(amount.number) * scale, abs(float(fact.value))) for scale in (1, amount.scale))
+    if reading.role is Role.ASIDE:
+        return alike and bool(named & reading.own)
+    if (
+        named & reading.own
+        or is_in_unit(amount, fact.unit)
+        or (amount.number == fact.value and not reading.own - {ENTITY})
+    ):
+        return True
+    if reading.cues.in_name or (reading.scope.remark and not named) or reading.own - {ENTITY, *TIMES}:
+        return False
+    if labels.keys() - named - set(TIMES):
+        return alike and not (reading.cues.counts or fact.unit or amount.unit == PERCENT)
+    return alike or not reading.cues.counts
+
+
+def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[Statement]:
+    """Words that no rule reads as a value, but that may be one: another name for a name, a date put otherwise."""
+    named = {token.key for token in tokens if token.dimension == ENTITY}
+    waiting: dict[str, list[Fact]] = {}
+    short_names: dict[str, set[str]] = {}
+    for fact in vocabulary.facts:
+        entity = name_key(fact.entity)
+        if entity not in named or isinstance(fact.value, str) or looks_like_a_year(fact.value):
+            waiting.setdefault(entity, []).append(fact)
+        if entity not in named:  # it may go by its initials, or by some words of its name
+            parts = [token.key for token in tokenize(fact.entity) if token.text[0].isupper()]
+            for short in (*parts, "".join(part[0] for part in parts)):
+                short_names.setdefault(short, set()).add(entity)
+    signs = dict.fromkeys(vocabulary.labels, 0)
+    topic: set[str] = set()
+    for sentence in (sentence for line in lines_of(tokens) for sentence in sentences(line.tokens)):
+        spoken_of = {t.key for t in sentence if t.dimension == ENTITY and not t.is_stranger}
+        for name in (token.key.split(STRANGER)[1:] for token in sentence if token.is_stranger):
+            spoken_of |= set.intersection(*(short_names.get(part, set()) for part in name))
+        topic = spoken_of or topic & named
+        for fact in (fact for entity in sorted(topic) for fact in waiting.get(entity, ()) if is_prose(sentence)):
+            for token in sentence if signs[fact.fact_id] < MAX_SIGNS else ():
+                if _is_of_its_sort(token, fact, name_key(fact.entity) in named):
+                    signs[fact.fact_id] += 1
+                    yield Statement(
+                        fact.fact_id,
+                        Role.DOUBTFUL,
+                        text[token.start : token.end],
+                        token.start,
+                        token.end,
+                        is_doubtful=True,
+                    )
+
+
+def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
+    if not isinstance(fact.value, str):
+        return token.amount is not None and (not is_named or looks_like_a_year(token.amount.number))
+    if token.kind is Kind.NUMERAL or token.key[:1].isdigit():
+        return any(map(str.isdigit, fact.value))
+    if not (token.kind is Kind.WORD or token.is_stranger) or token.key in words.COMMON:
+        return False
+    if len(token.text) > 3 and fold(token.text[:4]) in fold(fact.value):
+        return True
+    return shape(fact.value) == WORDS and (token.is_stranger or not fact.value[:1].isupper())
