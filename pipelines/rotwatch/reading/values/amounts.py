@@ -52,8 +52,8 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if after.kind is Kind.WORD and not after.space and after.key.isascii():
-        is_decade = after.key == "s" and looks_like_a_year(float(token.amount.number if token.amount else 0))
-        return is_decade or after.text == "G" or after.key not in units and after.key not in SCALES and after.key != "x"
+        is_name = after.text == "G" or (after.key == "s" and looks_like_a_year(token.key))  # 5G, the 1960s
+        return is_name or (after.key not in units and after.key not in SCALES and after.key != "x")
     if not token.key.isdecimal():
         return False
     if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:

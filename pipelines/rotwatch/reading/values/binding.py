@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from rotwatch.reading import words
+from rotwatch.reading.values import titles
 from rotwatch.reading.values.cells import value_cells
 from rotwatch.reading.values.facts import Role
 from rotwatch.reading.values.outline import Line, is_prose, lines_of, outline, sentences
@@ -10,15 +11,6 @@ from rotwatch.reading.values.pairing import Pairing, by_grammar, pair, versus
 from rotwatch.reading.values.scope import Labels, Reading, Scope, labels_in, titled
 from rotwatch.reading.values.tables import Table, blocks
 from rotwatch.reading.values.times import TIMES
-from rotwatch.reading.values.titles import (
-    TITLE_WORDS,
-    demote_stranger,
-    field_labels,
-    is_field,
-    is_title,
-    record_labels,
-    retitle,
-)
 from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, Kind, Token, at
 from rotwatch.reading.values.undeclared_names import without_passing_names
 from rotwatch.reading.values.value_context import Cues, mark_blanks, read_cues
@@ -35,8 +27,8 @@ class Binder:
 
     def _siblings(self, lines: list[Line], outer: Scope) -> None:
         """A line with labels and no values titles the lines after it; a line with values only lends its labels."""
-        records = record_labels(lines)
-        titles: dict[frozenset[str], list[Token]] = {}
+        records = titles.record_labels(lines)
+        seen: dict[frozenset[str], list[Token]] = {}
         scope, lent = outer, Labels()
         for block in blocks(lines):
             if isinstance(block, Table):
@@ -48,19 +40,19 @@ class Binder:
                 lent = {}
             here = (outer if line.heading else scope).under(records[line])
             if line.children and not line.heading:
-                here = here.under(field_labels(line.children))
+                here = here.under(titles.field_labels(line.children))
             if line.bullet or line.indent:
-                demote_stranger(line, here)
+                titles.demote_stranger(line, here)
             lent = {name: keys for name, keys in lent.items() if name == ENTITY or name not in here.labels}
             last = self._line(line.tokens, here.under(lent, carried=True))
             title = sentences(line.tokens)[-1]
             if line.has_values and title[-1].key != ":":
                 self._siblings(line.children, here.under(last))
                 lent = {name: keys for name, keys in last.items() if name == ENTITY or not line.bullet}
-            elif is_title(line):
+            elif titles.is_title(line):
                 self._siblings(line.children, titled(here.under(labels_in(line.tokens)), title))
-                if not line.children or is_field(line) or not (line.heading or line.bullet):
-                    scope, lent = retitle(outer, titles, line), {}
+                if not line.children or titles.is_field(line) or not (line.heading or line.bullet):
+                    scope, lent = titles.retitle(outer, seen, line), {}
             else:
                 self._siblings(line.children, here.under(labels_in(line.tokens), carried=True))
                 lent = last
@@ -76,10 +68,8 @@ class Binder:
                 inner = replace(inner, sentence=sentence[0].start, prose=is_prose(sentence))
             declared = tuple({t.key: None for t in sentence if t.dimension == ENTITY and not t.is_stranger})
             self.topic = declared or self.topic
-            found = self._sentence(
-                without_passing_names(sentence) if is_prose(sentence) and self.topic else sentence, inner
-            )
-            if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= TITLE_WORDS:
+            found = self._sentence(without_passing_names(sentence) if self.topic else sentence, inner)
+            if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= titles.TITLE_WORDS:
                 scope = scope.under(found)
                 lent = {name: keys for name, keys in lent.items() if name not in found}
             else:
@@ -144,9 +134,8 @@ class Binder:
     ) -> Reading:
         outer = scope.labels
         labels = {name: _keys(pairing) for name, pairing in own.items()}
-        if not cue.is_subject and any(
-            p.tight and p.labels[0].is_qualifier and p.labels[0].start > token.start for p in own.values()
-        ):
+        nouns = [p.labels[0] for name, p in own.items() if p.tight and name.startswith(QUALIFIER)]
+        if not cue.is_subject and any(noun.start > token.start for noun in nouns):
             cue.measure, cue.counts = "", False  # the qualifier after it says what it measures
         is_listed = any(len(pairing.labels) > 1 for pairing in own.values())  # "3 and 4 ms" share the unit
         has_own_measure = cue.counts or cue.is_subject or (self._changes_unit(token) and not is_listed)
@@ -181,7 +170,7 @@ class Binder:
         dated = any(len(own[name].labels) == 1 and own[name].own for name in own if name != ENTITY)
         if ENTITY in scope.carried and not (pronoun or (dated and not cue.computed) or cue.origin or cue.target):
             role = Role.POSSIBLE
-        if token.key in ("a", "an") or scope.remark and not own and not cue.restated:
+        if token.key in ("a", "an") or (scope.remark and not own and not cue.restated):
             role = Role.POSSIBLE
         is_timed = dated and any(time in own for time in TIMES)
         if ((cue.operand or scope.supposed) and not dated) or ((cue.supposed or cue.in_name) and not is_timed):

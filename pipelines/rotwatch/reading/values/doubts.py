@@ -25,15 +25,13 @@ def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount)
     """Whether a number that is said of a fact's entity may be its value. `labels` are the fact's."""
     named = {name for name in labels if labels[name] in reading.labels.get(name, ())}
     alike = any(is_alike(abs(amount.number) * scale, abs(float(fact.value))) for scale in (1, amount.scale))
+    is_pointed_to = bool(named & reading.own) or is_in_unit(amount, fact.unit)
+    is_equal = amount.number == fact.value and (len(reading.token.key) > 2 or not reading.own - {ENTITY})
     if reading.role is Role.ASIDE:
-        return alike and bool(named & reading.own)
-    if (
-        named & reading.own
-        or is_in_unit(amount, fact.unit)
-        or (amount.number == fact.value and not reading.own - {ENTITY})
-    ):
+        return (alike and is_pointed_to) or (is_equal and len(reading.token.key) > 2)
+    if is_pointed_to or is_equal:
         return True
-    if reading.cues.in_name or (reading.scope.remark and not named) or reading.own - {ENTITY, *TIMES}:
+    if reading.cues.in_name or (reading.scope.remark and not named) or reading.qualified:
         return False
     if labels.keys() - named - set(TIMES):
         return alike and not (reading.cues.counts or fact.unit or amount.unit == PERCENT)
@@ -62,25 +60,22 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
         topic = spoken_of or topic & named
         for fact in (fact for entity in sorted(topic) for fact in waiting.get(entity, ()) if is_prose(sentence)):
             for token in sentence if signs[fact.fact_id] < MAX_SIGNS else ():
-                if _is_of_its_sort(token, fact, name_key(fact.entity) in named):
+                place = (text[token.start : token.end], token.start, token.end)
+                if token.kind is Kind.LABEL and fact.value == token.text:  # one fact's value is another's entity
+                    yield Statement(fact.fact_id, Role.POSSIBLE, *place)
+                elif _is_of_its_sort(token, fact, name_key(fact.entity) in named):
                     signs[fact.fact_id] += 1
-                    yield Statement(
-                        fact.fact_id,
-                        Role.DOUBTFUL,
-                        text[token.start : token.end],
-                        token.start,
-                        token.end,
-                        is_doubtful=True,
-                    )
+                    yield Statement(fact.fact_id, Role.DOUBTFUL, *place, is_doubtful=True)
 
 
 def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
     if not isinstance(fact.value, str):
         return token.amount is not None and (not is_named or looks_like_a_year(token.amount.number))
-    if token.kind is Kind.NUMERAL or token.key[:1].isdigit():
+    if token.key[:1].isdigit():
         return any(map(str.isdigit, fact.value))
-    if not (token.kind is Kind.WORD or token.is_stranger) or token.key in words.COMMON:
+    is_rival = token.kind is Kind.VALUE and token.text[0].isupper()
+    if not (token.kind is Kind.WORD or token.is_stranger or is_rival) or token.key in words.COMMON:
         return False
     if len(token.text) > 3 and fold(token.text[:4]) in fold(fact.value):
         return True
-    return shape(fact.value) == WORDS and (token.is_stranger or not fact.value[:1].isupper())
+    return shape(fact.value) == WORDS and (token.is_stranger or is_rival or not fact.value[:1].isupper())

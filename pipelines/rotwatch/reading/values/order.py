@@ -7,7 +7,7 @@ from math import prod
 from rotwatch.reading.values.facts import Role
 from rotwatch.reading.values.scope import Labels, Reading
 from rotwatch.reading.values.times import TIMES
-from rotwatch.reading.values.tokens import ENTITY, Kind
+from rotwatch.reading.values.tokens import ENTITY
 
 
 def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None:
@@ -58,8 +58,6 @@ def _is_worked_out(first: Reading, second: Reading, third: Reading) -> bool:
 def _deal(run: list[Reading], choices: Labels) -> bool:
     names = sorted(choices, key=lambda name: name != ENTITY)
     wanted = prod(len(choices[name]) for name in names)
-    if len(run) != wanted:
-        run = _of_one_sort(run)
     is_span = len(names) == 1 and names[0] in TIMES and wanted == 2
     # The terms of a subtraction come in either order, unless a legend such as "2012 - 2007" gives it.
     if any(reading.cues.operand for reading in run) and not (is_span and choices[names[0]][0] > choices[names[0]][1]):
@@ -79,16 +77,6 @@ def _deal(run: list[Reading], choices: Labels) -> bool:
 
 def _order(reading: Reading) -> int | None:
     return reading.scope.order if reading.cues.order is None else reading.cues.order
-
-
-def _of_one_sort(run: list[Reading]) -> list[Reading]:
-    """The values that are written like the first: with its unit, and not as a total or an average."""
-
-    def sort(reading: Reading) -> tuple[bool, bool]:
-        amount = reading.token.amount
-        return bool(amount and amount.unit and amount.unit.family == "percent"), reading.cues.computed
-
-    return [reading for reading in run if sort(reading) == sort(run[0]) or reading.token.kind is Kind.BLANK]
 
 
 def _give(reading: Reading, labels: dict[str, str]) -> None:

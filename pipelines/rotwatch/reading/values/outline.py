@@ -148,6 +148,8 @@ def sentences(tokens: list[Token]) -> list[list[Token]]:
         found[-1].append(token)
         if token.kind is Kind.MARK and token.key in (".", "!", "?", "。") and token.glued:
             ends = not at(tokens, index + 1).glued or token.key == "。"
-            if ends and not (at(tokens, index - 1).key in words.ABBREVIATIONS and tokens[index - 1].kind is Kind.WORD):
+            last = at(tokens, index - 1)
+            is_initial = len(last.text) == 1 and last.text.isupper() and not last.glued
+            if ends and not (last.kind is Kind.WORD and (is_initial or last.key in words.ABBREVIATIONS)):
                 found.append([])
     return [sentence for sentence in found if sentence]

@@ -220,19 +220,11 @@ def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_
     for index, run in enumerate(lists):
         others = [other for other in lists[max(index - 1, 0) : index + 2] if other.is_label != run.is_label]
         matched = any(len(other.places) == len(run.places) for other in others)
-        if matched or (run.is_label and not _is_torn(sentence, run, others)):
+        if matched or run.is_label:
             runs.append(run)
         else:
             runs.extend(_Run([place], run.is_label) for place in run.places)
     return runs
-
-
-def _is_torn(sentence: list[Token], labels: _Run, values: list[_Run]) -> bool:
-    """Whether a seeming list has ends that belong to different values: "2.9 in 2007, 2012: 3.1"."""
-    first, last = labels.places[0], labels.places[-1]
-    before = [_strength(sentence, run.places[-1], first) for run in values if run.places[0] < first]
-    after = [_strength(sentence, last, run.places[0]) for run in values if run.places[0] > last]
-    return bool(before and after) and before[0] == TIGHT and after[0] <= COMMA
 
 
 def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) -> None:

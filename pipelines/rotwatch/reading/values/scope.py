@@ -56,6 +56,11 @@ class Reading:
     topic: tuple[str, ...] = ()  # the declared entities that were last spoken of
 
     @property
+    def qualified(self) -> bool:
+        """Whether a qualifier other than a time stands next to it."""
+        return bool(self.own - {ENTITY, *TIMES})
+
+    @property
     def tight(self) -> bool:
         """Whether nothing but a colon or a verb stands between it and its entity."""
         return self.near and self.cues.direct

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice, product
 
-from rotwatch.reading import words
 from rotwatch.reading.numerals import PERCENT, UNITS, Amount, factors, is_in_unit
 from rotwatch.reading.values.amounts import mark_amounts
 from rotwatch.reading.values.binding import Binder
@@ -18,9 +17,9 @@ from rotwatch.reading.values.markup import mask
 from rotwatch.reading.values.order import settle
 from rotwatch.reading.values.outline import nest
 from rotwatch.reading.values.scope import Labels, Reading, Scope
-from rotwatch.reading.values.strings import SERIAL, WORDS, Strings, shape
+from rotwatch.reading.values.strings import SERIAL, WORDS, Strings, abridges, shape
 from rotwatch.reading.values.times import TIMES, mark_times
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, fold, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold, tokenize
 from rotwatch.reading.values.undeclared_names import mark_strangers
 from rotwatch.reading.values.vocabulary import Vocabulary, name_key
 
@@ -60,17 +59,17 @@ class Reader:
             found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
         if self.strings.facts:
             found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r, text)]
-        tokens = mark_strangers(self.vocabulary.mark(self.strings.mark(tokenize(mask(text)), text), text))
-        return [*found, *unread(tokens, self.vocabulary, text)]
+        return [*found, *unread(mark_strangers(self._tokens(text, strings=True)), self.vocabulary, text)]
+
+    def _tokens(self, text: str, strings: bool) -> list[Token]:
+        tokens = tokenize(mask(text))
+        if strings:
+            return self.strings.mark_rivals(self.vocabulary.mark(self.strings.mark(tokens, text), text), text)
+        return self.strings.hide_names(self.vocabulary.mark(tokens, text), text)
 
     def readings(self, text: str, strings: bool = False) -> list[Reading]:
         """Each number in a text, or each string, with the labels that the text gives it."""
-        masked = mask(text)
-        tokens = tokenize(masked)
-        if strings:
-            tokens = self.strings.mark_rivals(self.vocabulary.mark(self.strings.mark(tokens, text), text), text)
-        else:
-            tokens = self.vocabulary.mark(tokens, text)
+        tokens = self._tokens(text, strings)
         mark_times(tokens, self.vocabulary.years, self.vocabulary.quantities)
         if not strings:
             tokens = mark_amounts(tokens, text, self.vocabulary.units)
@@ -119,29 +118,26 @@ class Reader:
         """Adds, in prose, the facts of the entity last spoken of, since a passing name or noun may have misled."""
         found = dict(self._candidates(reading, is_string=False))
         yield from found.items()
-        owners = reading.labels.get(ENTITY, ())
+        owners, is_carried = reading.labels.get(ENTITY, ()), ENTITY in reading.scope.carried
         declared = tuple(key for key in owners if not key.startswith(STRANGER))
-        is_anothers = bool(owners) and not declared
-        # One capital may be any word's, at the start of a sentence. Several are a name's.
-        is_named = is_anothers and owners[0].count(STRANGER) > 1 and ENTITY not in reading.scope.carried
-        if owners and not reading.scope.prose and ENTITY not in reading.scope.carried:
+        if not (reading.scope.prose or is_carried or (reading.qualified and not owners)):
             return
-        times = {
-            time: reading.labels[time]
-            for time in TIMES
-            if time in reading.labels and (reading.pinned or time in reading.own)
-        }
+        # One capital may be any word's, at the start of a sentence. Several are a name's.
+        is_named = not is_carried and any(key.count(STRANGER) > 1 for key in owners)
+        times = {t: keys for t, keys in reading.labels.items() if t in TIMES and (reading.pinned or t in reading.own)}
         for fact, _ in self._candidates(replace(reading, labels={ENTITY: declared or reading.topic} | times), False):
             labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
             fits = all(key in reading.labels.get(name, ()) for name, key in labels.items())
-            has_unit, is_qualified = is_in_unit(amount, fact.unit), bool(labels.keys() - set(TIMES))
-            if is_anothers and not (
-                len(reading.topic) == 1 and ((has_unit and is_qualified) or (fits and not is_named))
-            ):
-                continue
-            if fact not in found and may_be(fact, labels, reading, amount):
-                is_told = has_unit and is_qualified and (fits or not reading.own - {ENTITY}) and not reading.tight
-                yield fact, Role.POSSIBLE if is_told and reading.role is not Role.ASIDE else Role.DOUBTFUL
+            is_measured = is_in_unit(amount, fact.unit) and bool(labels.keys() - set(TIMES))
+            is_open = declared or not owners or (len(reading.topic) == 1 and (is_measured or (fits and not is_named)))
+            if is_open and fact not in found and may_be(fact, labels, reading, amount):
+                is_told = is_measured and (fits or not reading.qualified) and not reading.tight
+                yield (
+                    fact,
+                    Role.POSSIBLE
+                    if is_told and (reading.role is not Role.ASIDE or amount.number == fact.value)
+                    else Role.DOUBTFUL,
+                )
 
     def _index(self, group: object, named: tuple[str, ...], facts: list[Fact]) -> dict[tuple[str, ...], list[Fact]]:
         if (group, named) not in self._indexes:
@@ -192,20 +188,10 @@ class Reader:
             elif role is Role.FIRM and any(name not in reading.labels and name not in TIMES for name in labels):
                 role = Role.SHARED
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
-            yield Statement(
-                fact.fact_id,
-                role,
-                token.text,
-                token.start,
-                token.end,
-                amount.number,
-                _step(amount, reading.cues.hedged),
-                scales,
-                conversions,
-                " ".join([*measure.split(), *surplus]) or None,
-                known,
-                (reading.scope.prose or bool(reading.own - {ENTITY, *TIMES})) and may_be(fact, labels, reading, amount),
-            )
+            place, step = (token.text, token.start, token.end), _step(amount, reading.cues.hedged)
+            called = " ".join([*measure.split(), *surplus]) or None
+            doubt = (reading.scope.prose or reading.qualified) and may_be(fact, labels, reading, amount)
+            yield Statement(fact.fact_id, role, *place, amount.number, step, scales, conversions, called, known, doubt)
 
     def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
         """Whether a value merely stands near a fact's name, as in "the page for Peru gave a 404".
@@ -219,12 +205,8 @@ class Reader:
             return True
         is_count = reading.cues.counts and reading.token.text.isdecimal()
         is_named = labels.keys() <= reading.labels.keys()
-        if (
-            is_named
-            and (reading.own - {ENTITY, *TIMES})
-            and (reading.cues.keyed or is_in_unit(amount, fact.unit))
-            and not reading.cues.measure
-        ):
+        is_keyed = reading.cues.keyed or is_in_unit(amount, fact.unit)
+        if is_named and is_keyed and reading.qualified and not reading.cues.measure:
             return False  # "three retries"
         if (reading.cues.direct and (is_named or times)) or (times and (reading.pinned or not is_count)):
             return False
@@ -249,59 +231,42 @@ class Reader:
         return any(abs(change - abs(amount.number)) <= amount.step / 2 for change in changes)
 
     def _strings(self, reading: Reading, text: str) -> Iterator[Statement]:
-        token = reading.token
-        owners = self.strings.facts.get(token.key, [])
-        claimed = False
-        if denial := _DENIAL.search(text, max(token.start - 30, 0), token.start):
-            for fact, role in self._candidates(reading, is_string=True):
-                if fact in owners:
-                    role = Role.SHARED if role in _ASSERTED else Role.DOUBTFUL
-                    yield Statement(
-                        fact.fact_id, role, denial[0] + token.text, denial.start(), token.end, is_doubtful=True
-                    )
-            return
+        token, in_prose = reading.token, reading.scope.prose
+        denial = _DENIAL.search(text, max(token.start - 30, 0), token.start)
+        start = denial.start() if denial else token.start
+        place, owners = (text[start : token.end], start, token.end), self.strings.facts.get(token.key, [])
+        claimed, is_keyed = False, reading.cues.direct and reading.qualified
         for fact, role in self._candidates(reading, is_string=True):
             value = str(fact.value)
-            is_keyed = reading.cues.direct and bool(reading.own - {ENTITY, *TIMES})
             is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight or is_keyed
-            is_rival = is_given and shape(value) == shape(token.text) and not _abridges(token.text, value)
-            if shape(value) == WORDS and reading.scope.prose:
+            is_like = shape(value) == shape(token.text)
+            is_rival = fact in owners if denial else is_given and is_like and not abridges(token.text, value)
+            if shape(value) == WORDS and in_prose:
                 # A sentence says many things of one entity, so only a name under the fact's own qualifier is a rival.
-                is_like = value[:1].isupper() == token.text[:1].isupper() and (is_keyed or not fact.qualifiers)
-                is_rival, role = is_rival and is_like, Role.SHARED if role is Role.FIRM else role
+                is_like = value[:1].isupper() == token.text[:1].isupper()
+                is_rival = is_rival and (bool(denial) or (is_like and (is_keyed or not fact.qualifiers)))
+                role = Role.SHARED if role is Role.FIRM else role
             role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
             claimed = claimed or role is not Role.POSSIBLE or fact in owners
-            measure, doubtful = reading.cues.measure or None, reading.scope.prose and shape(value) == shape(token.text)
-            yield Statement(
-                fact.fact_id, role, token.text, token.start, token.end, measure=measure, is_doubtful=doubtful
-            )
+            measure = None if is_keyed else reading.cues.measure or None
+            yield Statement(fact.fact_id, role, *place, measure=measure, is_doubtful=(in_prose or is_keyed) and is_like)
         # A path or an identifier speaks for itself, so it needs no entity beside it.
         entities = reading.labels.get(ENTITY, ())
         strangers = [key for key in entities if key.startswith(STRANGER)]
         speaks = shape(token.text) not in (WORDS, "digits") or " " in token.text
-        for fact in () if claimed else owners[:MAX_CANDIDATES]:
+        for fact in owners[:MAX_CANDIDATES] if (in_prose or speaks) and not claimed else ():
             # "Bob: ..." is a rival of Alice and "order 8: ..." of order 9, but "Files: ..." is only a heading.
             is_anothers = any(key[-1].isdigit() or (reading.tight and fact.entity.istitle()) for key in strangers)
-            if reading.scope.prose and token.text[:1].isupper() and _squeezed(fact.entity) in _squeezed(text):
+            if in_prose and token.text[:1].isupper() and _squeezed(fact.entity) in _squeezed(text):
                 is_anothers = is_anothers and not fact.qualifiers  # and so does a name, in prose about the entity
             elif not speaks or name_key(fact.entity) in entities:
                 is_anothers = True
-            if reading.scope.prose or speaks:
-                role = Role.DOUBTFUL if is_anothers else Role.POSSIBLE
-                yield Statement(fact.fact_id, role, token.text, token.start, token.end, is_doubtful=True)
+            yield Statement(fact.fact_id, Role.DOUBTFUL if is_anothers else Role.POSSIBLE, *place, is_doubtful=True)
 
 
 @lru_cache(maxsize=100)
 def _squeezed(text: str) -> str:
     return re.sub(r"[\W_]+", "", fold(text))
-
-
-def _abridges(stated: str, value: str) -> bool:
-    """A file's name without its folder, a short hash or a surname is less than the value, but not another one."""
-    if shape(value) == WORDS:
-        first, second = ([word[:4] for word in re.findall(r"\w+", fold(text))] for text in (stated, value))
-        return bool({*first} <= {*second} or {*second} <= {*first}) or stated.isupper() != value.isupper()
-    return value.endswith((f"/{stated}", f"::{stated}")) or (shape(value) == "hash" and value.startswith(stated))
 
 
 def _amount(reading: Reading) -> Amount:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from rotwatch.reading import words
@@ -37,6 +38,14 @@ def shape(text: str) -> str:
     if series := _SERIAL.fullmatch(text):
         return SERIAL + series[1].lower()
     return next((name for name, pattern in _SHAPES.items() if pattern.fullmatch(text)), WORDS)
+
+
+def abridges(stated: str, value: str) -> bool:
+    """A file's name without its folder, a short hash or a surname is less than the value, but not another one."""
+    if shape(value) == WORDS:
+        first, second = ([word[:4] for word in re.findall(r"\w\w+", fold(text))] for text in (stated, value))
+        return bool({*first} <= {*second} or {*second} <= {*first}) or stated.isupper() != value.isupper()
+    return value.endswith((f"/{stated}", f"::{stated}")) or (shape(value) == "hash" and value.startswith(stated))
 
 
 def spelling(text: str) -> str:
@@ -80,12 +89,21 @@ class Strings:
         """The tokens, with each declared string made a value."""
         return _merge_spans(tokens, text, self.occurrences(text))
 
+    def hide_names(self, tokens: list[Token], text: str) -> list[Token]:
+        """The tokens, with each declared name made a plain word, so that it takes no number for its own."""
+        spans = [span for span in self.occurrences(text) if text[span[0]].isupper()] if self.facts else []
+        tokens = _merge_spans(tokens, text, spans)
+        return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind is Kind.VALUE else t for t in tokens]
+
     def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each string that is of a declared one's sort made a value too."""
         sorts = self.shapes - {WORDS}
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
         tokens = _merge_spans(tokens, text, spans)
-        for token, following in pairwise(tokens):
+        for index, (token, following) in enumerate(pairwise(tokens)):
+            is_given = token.key in _COPULAS and at(tokens, index - 1).is_qualifier
+            if is_given and following.kind is Kind.LABEL and spelling(following.text) in self.facts:
+                following.kind, following.dimension, following.key = Kind.VALUE, "", spelling(following.text)
             if token.is_qualifier and following.kind is Kind.NUMERAL:
                 token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
@@ -104,7 +122,9 @@ def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
         while token.text[0].isupper() and at(tokens, end).kind is Kind.WORD and tokens[end].text[0].isupper():
             end += 1
         after = at(tokens, end).key
-        if at(tokens, link).kind is Kind.LABEL and (is_linked or tokens[link].is_qualifier) and token.text[0].isupper():
+        leads = after in _COPULAS and at(tokens, end + 2).is_qualifier and at(tokens, end + 3).key == "of"
+        follows = at(tokens, link).kind is Kind.LABEL and (is_linked or tokens[link].is_qualifier)
+        if (leads or follows) and token.text[0].isupper():
             if after not in ("'s", *words.BINDERS):
                 yield token.start, tokens[end - 1].end
         elif at(tokens, index - 2).kind is Kind.LABEL and is_linked and after in ("\n", ".", ",", ";", "|", "}", ")"):

@@ -16,8 +16,8 @@ _YEAR = re.compile(r"(?:y|fy|cy|yr|year)?((?:1[89]|20)\d\d)")
 _FIELD_ENDS = words.BINDERS | {"|", words.CELL}
 
 
-def looks_like_a_year(number: float) -> bool:
-    return bool(_YEAR.fullmatch(f"{number:g}"))
+def looks_like_a_year(value: float | str) -> bool:
+    return bool(_YEAR.fullmatch(str(value).removesuffix(".0")))
 
 
 def mark_times(tokens: list[Token], years: Collection[str], quantities: Collection[str] = ()) -> None:

@@ -4,29 +4,23 @@ from itertools import pairwise
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
+from rotwatch.reading.values.outline import is_prose
 from rotwatch.reading.values.scope import without_strangers
 from rotwatch.reading.values.times import TIMES
 from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, at
 
 _DESCRIPTIONS = words.GENERIC | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
-_BEFORE_OWNERS = (
-    words.CONTRASTS
-    | words.COMPARISONS
-    | {"\n", "for", "by", "of", "from", ";", ":", "as", "that", "when", "is", "was", ")"}
-)
+_SUBJECTS = words.PRONOUNS | {"a", "an"}
+_BEFORE_OWNERS = words.CONTRASTS | words.COMPARISONS | words.COPULAS | {"for", "by", "of", "from", ";", "as", ")"}
 _CLAUSE_OPENERS = words.CONTRASTS | {"\n", ",", ";", ".", "and", "{", "|", words.CELL}
 
 
 def mark_strangers(tokens: list[Token]) -> list[Token]:
     lower_case = {token.key for token in tokens if token.text.islower() and not token.glued}
     # What introduces a declared entity, as in "City: Lima", is a field's key wherever it stands.
-    lower_case |= {
-        at(tokens, i - 2).key
-        for i, t in enumerate(tokens)
-        if t.dimension == ENTITY
-        and at(tokens, i - 1).key in words.BINDERS
-        and at(tokens, i + 1).kind is not Kind.NUMERAL
-    }
+    for index, token in enumerate(tokens):
+        if token.key in words.BINDERS and at(tokens, index + 1).dimension == ENTITY:
+            lower_case.add(at(tokens, index - 1).key)
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
@@ -36,6 +30,14 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
         is_noun = token.kind is Kind.WORD and not (names[index] or words.is_plain(token.key))
         if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
             names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
+        if (
+            token.key == ":"
+            and at(tokens, index - 1).is_qualifier
+            and not any(t.amount for t in tokens[index : index + 4])
+        ):
+            names[index + 1 : index + 3] = [False] * len(
+                names[index + 1 : index + 3]
+            )  # "owner: Ada Byron" gives a value
         if is_noun and at(tokens, index + 2).dimension in TIMES:
             names[index + 1] = False  # some languages give every noun a capital
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
@@ -75,15 +77,13 @@ def _is_ordinary(word: Token, after: Token, later: Token) -> bool:
 def without_passing_names(sentence: list[Token]) -> list[Token]:
     """In prose, a name takes values only as a subject or an owner, and not in "it runs on Linux with 8 cores"."""
     kept, has_subject = list(sentence), False
-    for index, token in enumerate(sentence):
-        has_subject |= token.key in (*words.PRONOUNS, "a", "an") or (
-            token.dimension == ENTITY and not token.is_stranger
-        )
+    for index, token in enumerate(sentence if is_prose(sentence) else ()):
+        has_subject |= token.key in _SUBJECTS or (token.dimension == ENTITY and not token.is_stranger)
         if has_subject and token.is_stranger and token.dimension == ENTITY:
             before, after = at(sentence, index - 1 - (at(sentence, index - 1).key == "the")), at(sentence, index + 1)
             has_clause = after.key in ("'s", "who", ":") or (after.key, at(sentence, index + 2).key) == (",", "who")
             goes_on = after.is_slot or after.dimension or (after.text.islower() and after.key not in ("and", "or"))
-            opens = before.key in (",", "and", *words.DASHES) and before.key != "-" or before.dimension in TIMES
+            opens = before.key in (",", "and", "–", "—") or before.dimension in TIMES
             is_listed = before.key in (",", "and") and at(kept, index - 2).dimension == ENTITY
             if not (has_clause or before.key in _BEFORE_OWNERS or (opens and goes_on) or is_listed):
                 kept[index] = without_strangers([token])[0]

@@ -55,7 +55,7 @@ def _other_forms(qualifier: str) -> list[str]:
     if len(name_key(qualifier)) < 3:
         return []
     other = qualifier[:-1] if qualifier.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", qualifier) + "s"
-    return [other, qualifier.removesuffix("e") + "ed"]
+    return [other, re.sub(r"e$|[eo]r$", "", qualifier) + "ed"]
 
 
 class Vocabulary:
@@ -76,7 +76,8 @@ class Vocabulary:
         self.labels = {fact.fact_id: dict(self._labels_of(fact)) for fact in self.facts}
         self.years = dict.fromkeys(sorted(labels[YEAR] for labels in self.labels.values() if YEAR in labels))
         self.units = UNITS | {name: Unit(name, 1) for fact in self.facts if (name := own_unit(fact.unit or ""))}
-        self.units |= {"m": METRE for fact in self.facts if parse_unit(fact.unit or "")[1] == METRE}
+        if any(parse_unit(fact.unit or "")[1] == METRE for fact in self.facts):
+            self.units["m"] = METRE  # and not millions
         # Where no fact is dated, a value such as 1920 is not taken for a year.
         values = {str(fact.value).removesuffix(".0") for fact in self.facts if not self.years}
         self.quantities = {*filter(str.isdecimal, values), *self.units.keys() - UNITS.keys()}
