@@ -9,7 +9,7 @@ from rotwatch.reading.values.outline import is_prose, lines_of, sentences
 from rotwatch.reading.values.scope import Reading
 from rotwatch.reading.values.strings import WORDS, shape
 from rotwatch.reading.values.times import TIMES, looks_like_a_year
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold
 from rotwatch.reading.values.vocabulary import Vocabulary, name_key
 
 ALIKE = 4  # numbers within this factor are of about one size
@@ -48,8 +48,9 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
         if entity not in named or isinstance(fact.value, str) or looks_like_a_year(fact.value):
             waiting.setdefault(entity, []).append(fact)
         if entity not in named:  # it may go by its initials, or by some words of its name
-            parts = [token.key for token in tokenize(fact.entity) if token.text[0].isupper()]
-            for short in (*parts, "".join(part[0] for part in parts)):
+            parts = [name_key(word) for word in fact.entity.split() if word[0].isupper()]
+            is_divisible = len(parts) > 1 and words.NAME_MODIFIERS.isdisjoint(parts)  # Sudan is not South Sudan
+            for short in (*(parts if is_divisible else ()), "".join(part[:1] for part in parts)):
                 short_names.setdefault(short, set()).add(entity)
     signs = dict.fromkeys(vocabulary.labels, 0)
     topic: set[str] = set()

@@ -92,21 +92,25 @@ class Strings:
     def hide_names(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each declared name made a plain word, so that it takes no number for its own."""
         spans = [span for span in self.occurrences(text) if text[span[0]].isupper()] if self.facts else []
-        tokens = _merge_spans(tokens, text, spans)
+        tokens = self._mark_given(_merge_spans(tokens, text, spans), words.BINDERS)
         return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind is Kind.VALUE else t for t in tokens]
 
     def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each string that is of a declared one's sort made a value too."""
         sorts = self.shapes - {WORDS}
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
-        tokens = _merge_spans(tokens, text, spans)
-        for index, (token, following) in enumerate(pairwise(tokens)):
-            is_given = token.key in _COPULAS and at(tokens, index - 1).is_qualifier
-            if is_given and following.kind is Kind.LABEL and spelling(following.text) in self.facts:
-                following.kind, following.dimension, following.key = Kind.VALUE, "", spelling(following.text)
+        tokens = self._mark_given(_merge_spans(tokens, text, spans), _COPULAS)
+        for token, following in pairwise(tokens):
             if token.is_qualifier and following.kind is Kind.NUMERAL:
                 token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
+
+    def _mark_given(self, tokens: list[Token], links: frozenset[str]) -> list[Token]:
+        """In "capital: Lima" Lima is a value, even if it is also an entity."""
+        for key, link, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            if key.is_qualifier and link.key in links and name.kind is Kind.LABEL and spelling(name.text) in self.facts:
+                name.kind, name.dimension, name.key = Kind.VALUE, "", spelling(name.text)
+        return tokens
 
 
 def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,11 @@ def demote_stranger(line: Line, scope: Scope) -> None:
     """In a list under one declared entity, "Tickets: 3" names a measure and not another entity."""
     entities = scope.labels.get(ENTITY, ())
     is_owned = len(entities) == 1 and not entities[0].startswith(STRANGER) and ENTITY not in scope.carried
-    if is_owned and line.has_values and any(token.key in words.BINDERS for token in line.tokens[:5]):
+    if (
+        is_owned
+        and line.has_values
+        and (not line.bullet or any(token.key in words.BINDERS for token in line.tokens[:5]))
+    ):
         line.tokens[:1] = without_strangers(line.tokens[:1])
 
 

@@ -1,5 +1,6 @@
 """Finds the names that no fact has, so that their values are not credited to a neighbour."""
 
+from collections import Counter
 from itertools import pairwise
 
 from rotwatch.reading import words
@@ -21,6 +22,9 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
     for index, token in enumerate(tokens):
         if token.key in words.BINDERS and at(tokens, index + 1).dimension == ENTITY:
             lower_case.add(at(tokens, index - 1).key)
+    # What follows several declared entities, as in "Lima Rainfall | Quito Rainfall", is part of no name.
+    followers = {(a.key, b.key) for a, b in pairwise(tokens) if a.dimension == ENTITY and b.space == " "}
+    lower_case.update(word for word, uses in Counter(word for _, word in followers).items() if uses > 1)
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
