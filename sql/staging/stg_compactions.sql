@@ -45,7 +45,7 @@ ruled as (
                 then 'placeholder'
             when flaw is not null and (has_model or hides_summarizer) then flaw
             when has_model and language = 'english' and speaks_to_the_reader and carries in ('nothing', 'a word')
-                then 'a remark to its reader'
+                and not restates_task then 'a remark to its reader'
             when not has_model and not has_content
                 then if(history_is_hidden, 'history not in the trace', 'no model and no content')
             when ending = 'unknown' then 'unknown finish reason'

@@ -10,6 +10,6 @@ from rotwatch.adapters.fields import Record
 def decode(message: bytes) -> Record:
     """An export request, or a file's `TracesData`, as the OTLP JSON whose spans `otel.split` gives."""
     try:
-        return {"resourceSpans": []} | MessageToDict(TracesData.FromString(message))
+        return {"resourceSpans": [], **MessageToDict(TracesData.FromString(message))}
     except DecodeError:
         raise ValueError("it is not a whole OTLP protobuf message of spans") from None
