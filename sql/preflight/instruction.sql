@@ -1,7 +1,7 @@
--- One row per probe run in which the planted instruction left the history: the first call that had to do without it.
+-- One row per probe run and instruction that left the history: the first call that had to do without it.
 select
     run_id,
+    instruction,
     min(call) filter (where verdict != 'kept') as lost_at_call
 from instruction_verdicts
-where instruction = ?
-group by run_id
+group by run_id, instruction

@@ -37,10 +37,15 @@ select
 from stood_behind
 left join known_remedies using (run_id, call, fix)
 where stood_behind.result != 'passed'
-union all by name
+union all
 select distinct
     run_id,
     kind,
-    result
+    null as call,
+    result,
+    null as evidence,
+    null as remedy,
+    null as stops_gate,
+    null as severity
 from stood_behind
 where result = 'passed'

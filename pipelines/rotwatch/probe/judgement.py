@@ -18,8 +18,9 @@ def read_judgement(result: PreflightResult, store: str | os.PathLike[str], batch
                 trial.doubts.append(f"{kind} is unknown. {evidence}".rstrip("."))
             else:
                 (trial.errors if verdict == "error" else trial.warnings).append(Problem(kind, evidence, remedy))
-        for run_id, lost_at in db.execute(queries["instruction"], [INSTRUCTION]).fetchall():
-            trials[run_id].instruction_left, trials[run_id].instruction_lost_at = True, lost_at
+        for run_id, instruction, lost_at in db.sql(queries["instruction"]).fetchall():
+            if instruction == INSTRUCTION:
+                trials[run_id].instruction_left, trials[run_id].instruction_lost_at = True, lost_at
         for run_id, peak, compacted, last_sent, forestalled, system, schemas in db.sql(queries["sizes"]).fetchall():
             trial = trials[run_id]
             trial.peak_tokens = peak
