@@ -23,6 +23,7 @@ quick = settings(max_examples=200, derandomize=True, deadline=None)
         ("Source: OWID\nJahr;Wert\n2012;1.234,50", PERU, {1}),
         ("country,2011,2012\nChile,1,2\nPeru,3,1234.5\nSudan,6,7", "{}", {1, 2}),
         ("In 2012 Peru emitted 1234.5 Mt.", "", {1}),
+        ("# country: Peru\n# title: Coal emissions\ndate,value\n2011,3.3\n2012,1234.5", "{}", {1}),
         ("2012,1234.50", BRAZIL, set()),
         ("2011,1234.50\n2012,88.1", PERU, set()),
         ("2012,-1234.50", PERU, set()),
