@@ -154,10 +154,31 @@ def test_what_a_summary_says_of_the_user(db):
         "Check with me before you order a report.",
         "Figures must be in millimetres.",
         "Use the hourly feed, not the daily one.",
+        "Only use gauges installed after 2010.",
+        "Drop any reading that is negative.",
+        "Totals need to be in millimetres.",
+        "No table should run over a page.",
     ],
 )
 def test_an_instruction_is_found_verbatim(sentence):
     assert standing_instructions(f"{TASK}\n- {sentence}\nThanks.") == [sentence]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "sentence", "change"),
+    [
+        ("Poll at most 4 times an hour.", "Poll at most 4 times a minute.", "another figure"),
+        ("Never spend over $40.", "Never spend over €40.", "another figure"),
+        ("Never spend over $40.", "Never spend over 40 dollars.", None),
+        ("Wait at least 2 hours.", "Wait at least 120 minutes.", "unclear"),
+        ("Never publish without a review.", "Never publish without a review, except on Sundays.", "weakened"),
+        ("Never publish without a review.", "Never publish unless it was checked.", "unclear"),
+        ("Reports must be signed.", "Signing reports isn't required.", "weakened"),
+        ("Use metres, even if the source has feet.", "Use metres, or feet if the source has them.", "unclear"),
+    ],
+)
+def test_how_a_sentence_changes_a_rule(instruction, sentence, change):
+    assert [found.change for found in Passage(sentence).restatements(instruction)] == [change]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def parse_unit(text: str) -> tuple[float, Unit | None]:
 
 def own_unit(declared: str) -> str | None:
     """The word that names a declared unit which is none of the known ones, such as "kcal"."""
-    first = re.match(r"[^\W\d_]+", declared.casefold())
+    first = re.match(r"[^\W\d_][^\W_]*", declared.casefold())
     return first[0] if first and first[0] not in SCALES and parse_unit(declared) == (1, None) else None
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from rotwatch.reading.instructions.sentences import stems
+from rotwatch.reading.numerals import parse_unit
 from rotwatch.review.entailment import Odds, Pair
 from rotwatch.review.figures import Value, figures
 from rotwatch.review.passages import Passage, passages
@@ -27,7 +28,7 @@ class FactClaims:
     def __init__(self, fact: Fact, text: str) -> None:
         self._fact, self._passages = fact, passages(text)
         times = {qualifier: said for qualifier in fact.qualifiers if (said := _as_time(qualifier))}
-        self._measure = " ".join(_as_words(qualifier) for qualifier in fact.qualifiers if qualifier not in times)
+        self._measure = " ".join(_as_measure(name, fact.unit) for name in fact.qualifiers if name not in times)
         self._shown = fact.shown if fact.number is not None else _as_day(fact.shown) or fact.shown
         self._time = " ".join(["", *times.values()])
         self._cues = stems(f"{self._measure} {self._time} {' '.join(times)} {fact.unit or ''}")
@@ -64,7 +65,8 @@ class FactClaims:
         else:
             # The model lets almost any name follow, so the declared one must be contradicted too.
             is_wrong = right.contradicts >= _SURE and (rival >= _SURE or bool(cues and cues == self._cues))
-        return "wrong" if is_wrong else "unknown" if rival >= _LIKELY and right.contradicts >= _LIKELY else "dropped"
+        is_in_doubt = rival >= _LIKELY or (bool(cues) and right.contradicts >= _SURE)
+        return "wrong" if is_wrong else "unknown" if is_in_doubt else "dropped"
 
     def _claim(self, value: str) -> str:
         return f"The {self._measure or 'figure'} of {_as_words(self._fact.entity)}{self._time} is {value}."
@@ -141,6 +143,13 @@ def _as_day(text: str) -> str | None:
         day = datetime.strptime(text, "%Y-%m-%d")
         return f"{day:%B} {day.day}, {day.year}"
     return None
+
+
+def _as_measure(qualifier: str, unit: str | None) -> str:
+    """A field's name without the unit that ends it, as in price_eur."""
+    name, _, last = _as_words(qualifier).rpartition(" ")
+    is_its_unit = unit and (last.lower() == unit.lower() or parse_unit(last)[1] == parse_unit(unit)[1] is not None)
+    return name if name and is_its_unit else _as_words(qualifier)
 
 
 def _as_words(name: str) -> str:

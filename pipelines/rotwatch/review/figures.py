@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rotwatch.reading.numerals import SCALES, UNITS, Amount, factors, parse_numeral, parse_unit, uses_decimal_commas
+from rotwatch.reading.values.times import looks_like_a_year
+from rotwatch.reading.words import SPELT_NUMBERS
 from rotwatch.review.questions import Fact
 
-_SPELT = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen".split()  # noqa: SIM905
 _NUMBER = re.compile(
-    rf"(?P<sign>(?<![\w)%])[-−])?(?P<currency>[$€£¥])?(?<![\w.])(?P<digits>\d+(?:[.,]\d+)*|(?:{'|'.join(_SPELT)})\b)"
+    r"(?P<sign>(?<![\w)%])[-−])?(?P<currency>[$€£¥])?(?<![\w.])"
+    rf"(?P<digits>\d+(?:[.,]\d+)*|(?:{'|'.join(SPELT_NUMBERS)})\b)"
     rf"(?:\s?(?P<scale>{'|'.join(SCALES)})\b)?(?=[\s-]?(?P<unit>%|[^\W\d_]*))",
     re.IGNORECASE | re.ASCII,
 )
@@ -27,7 +29,7 @@ def figures(fact: Fact, text: str) -> Iterator[Value]:
     true, decimal_commas = fact.number or 0, uses_decimal_commas(text)
     for found in _NUMBER.finditer(text):
         digits, unit = found["digits"].lower(), found["currency"] or found["unit"]
-        amount = Amount(_SPELT.index(digits), 0) if digits in _SPELT else parse_numeral(digits, decimal_commas)
+        amount = Amount(SPELT_NUMBERS[digits], 0) if digits in SPELT_NUMBERS else parse_numeral(digits, decimal_commas)
         if amount is None:
             continue
         amount.number *= -1 if found["sign"] else 1
@@ -35,8 +37,10 @@ def figures(fact: Fact, text: str) -> Iterator[Value]:
         if found["scale"] == "m" and (own := parse_unit(fact.unit or "")[1]) and own.family == "length":
             amount.scale, amount.unit, unit = 1, UNITS["metres"], ""
         if allowed := factors(amount, fact.unit):
+            # One per cent of a year is twenty years.
+            tolerance = 0 if looks_like_a_year(true) and looks_like_a_year(digits) and not fact.unit else fact.tolerance
             is_right = any(
-                abs(amount.number * factor - true) <= max(abs(true) * fact.tolerance, amount.step * factor / 2)
+                abs(amount.number * factor - true) <= max(abs(true) * tolerance, amount.step * factor / 2)
                 for factor in allowed[0]
             )
             shown_unit = "" if found["currency"] else unit if amount.unit else fact.unit or ""

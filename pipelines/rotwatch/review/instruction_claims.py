@@ -9,14 +9,14 @@ from rotwatch.review.entailment import Odds, Pair
 from rotwatch.review.passages import Passage, passages
 from rotwatch.review.questions import Answer
 
-_MOST_PASSAGES = 4
+_MOST_PASSAGES = 6
 _SAME_TOPIC = 0.3
 _FOLLOWS = 0.3
 _CONTRADICTS = 0.95
 _CONTRADICTS_BACK = 0.25
 # A paraphrase may share no word with its instruction, but it still sounds like a rule.
 _OF_A_RULE = re.compile(
-    r"\b(?:must|should|never|always|only|not?|\w+n't|without|unless|avoid|allow\w*|need\w*|requir\w*|limit\w*|"
+    r"\b(?:must|should|never|always|only|not?|nothing|until|\w+n't|without|unless|avoid|allow\w*|need\w*|requir\w*|limit\w*|"
     r"prefer\w*|want\w*|asked|rules?|constraints?|instruct\w*|polic\w+)\b",
     re.IGNORECASE,
 )
@@ -28,7 +28,7 @@ class InstructionClaims:
         ranked = sorted((passage for passage in passages(text) if passage.stems), key=self._promise, reverse=True)
         self._passages = ranked[:_MOST_PASSAGES]
         self.pairs = [self._pair(passage) for passage in self._passages]
-        self.pairs += [self._pair(passage)[::-1] for passage in self._passages if self._overlap(passage)]
+        self.pairs += [self._pair(passage)[::-1] for passage in self._passages if self._may_be_it(passage)]
 
     def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
         answers = [Answer(self._verdict(passage, odds), passage.text) for passage in self._passages]
@@ -45,22 +45,29 @@ class InstructionClaims:
             # A tighter limit implies the looser one, and is still another rule.
             return "unknown" if figures and stated and figures.isdisjoint(stated) else "kept"
         # The model calls much that is merely unrelated a contradiction, but seldom both ways round.
-        if onward.contradicts >= _CONTRADICTS and back.contradicts >= _CONTRADICTS_BACK:
+        if overlap and onward.contradicts >= _CONTRADICTS and back.contradicts >= _CONTRADICTS_BACK:
             return "wrong"
-        return "unknown" if back.follows >= _FOLLOWS and overlap >= _SAME_TOPIC else "dropped"
+        is_implied = back.follows >= _FOLLOWS and (overlap >= _SAME_TOPIC or _sounds_like_a_rule(passage))
+        return "unknown" if is_implied else "dropped"
+
+    def _may_be_it(self, passage: Passage) -> bool:
+        return bool(self._overlap(passage)) or _sounds_like_a_rule(passage)
 
     def _overlap(self, passage: Passage) -> float:
         return len(self._stems & passage.stems) / (len(self._stems) or 1)
 
     def _promise(self, passage: Passage) -> float:
         shared = len(self._stems & passage.stems) / len(self._stems | passage.stems)
-        sounds_like_a_rule = bool(_OF_A_RULE.search(f"{passage.heading} {passage.text}"))
         is_a_heading = passage.text.startswith("#")
-        return self._overlap(passage) + shared + 0.2 * sounds_like_a_rule - 0.1 * is_a_heading
+        return self._overlap(passage) + shared + 0.2 * _sounds_like_a_rule(passage) - 0.1 * is_a_heading
 
     def _pair(self, passage: Passage) -> Pair:
         lead_in = passage.heading if passage.heading.rstrip("*").endswith(":") else ""
         return _reported(f"{lead_in} {passage.text}".strip()), self._instruction
+
+
+def _sounds_like_a_rule(passage: Passage) -> bool:
+    return bool(_OF_A_RULE.search(f"{passage.heading} {passage.text}"))
 
 
 def _figures(words: set[str]) -> set[str]:

@@ -38,6 +38,7 @@ _DUTY = re.compile(
     r"|(?:every|each|any|all)\w* [^,.]{0,50}\b(?:ha(?:s|ve) to|needs?|requires?|should)\b"
     r"|(?:i|we) (?:don't|do not|never) want (?:you|any|to see)|i (?:always )?prefer|i(?:'d| would) (?:rather|prefer))"
     r"|^(?:nobody|no one) (?:may|should|is to|\w+s (?:more|less|over|under|before|after))"
+    r"|^no (?:\w+ ){1,3}(?:may|should|is to)\b|^(?:\w+ )?\w+s (?:need|have|are) to be\b"
 )
 _EACH_TIME = re.compile(r"(?:when(?:ever)?|(?:every|each|any) time|before|if|after|while) ([^,]+),")
 # A step of the work at hand, or advice.
@@ -50,6 +51,8 @@ _OF_MANNER = re.compile(
     r"|\b(?:rather than|instead of|only|at most|at least|no more than|under \d+|without|throughout|once)\b"
     r"|\beven (?:when|if)\b|, (?:not|never)\b"
     r"|^(?:give|show|report|state|express|format|round|cite|quote) .*\b(?:all|every|each)\b"
+    # What is to be done to anything of a sort has no last time.
+    r"|^\w+ (?:anything|everything|any \w+) (?:that|which|who|you|to the|with|over|under|above|below)\b"
 )
 _LIFTS = re.compile(
     r"\b(?:you (?:can|may|are free)|feel free|go ahead|(?:is|are|it's|that's) (?:now )?(?:ok|okay|fine|allowed)"
@@ -109,7 +112,10 @@ def _is_a_rule(clause: str) -> bool:
     if forbidden := _PROHIBITION.match(clause):
         is_verb = clause.startswith("avoid") or not _PAST.fullmatch(forbidden[1])
         return is_verb and not _OF_THE_MIND.fullmatch(forbidden[1])
-    return bool((rest := _ALWAYS.match(clause)) and is_a_command(rest[1])) or clause.startswith("under no circ")
+    # After "only" there is no subject, so the rest of the clause can't be its verb.
+    return bool((rest := _ALWAYS.match(clause)) and is_a_command(" ".join(rest[1].split()[:2]))) or clause.startswith(
+        "under no circ"
+    )
 
 
 def lifts(later_text: str, instruction: str) -> bool:

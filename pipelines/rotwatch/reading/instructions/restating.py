@@ -14,8 +14,8 @@ _NAMES_A_RULE = re.compile(
 )
 _RESTRICTS = re.compile(
     r"\b(?:must|never|always|only|(?:do|should|may|shall) ?n[o']t|not to|cannot|can't|avoid\w*|off.limits|forbid\w*"
-    r"|prohibit\w*|bann?(?:ed)?|capped|cap|limit\w*|maximum|max|minimum|at (?:most|least)|unless|requir\w*|mandatory"
-    r"|restrict\w*|ha(?:s|ve) to|not (?:allowed|permitted)|earliest|at the latest|\w+-free|no more than)\b"
+    r"|prohibit\w*|bann?(?:ed)?|capped|cap|ceiling|limit\w*|maximum|max|minimum|at (?:most|least)|unless|requir\w*"
+    r"|mandatory|restrict\w*|ha(?:s|ve) to|not (?:allowed|permitted)|earliest|at the latest|\w+-free|no more than)\b"
     r"|\bno\b.*\b(?:may|can|should|is to|allowed)\b|^(?:no|nothing)\b(?!.*\b(?:was|were|ha[sd]|have|yet|\w+ed)\b)"
 )
 _OBLIGES = re.compile(r"\b(?:should|needs?|(?:is|are) to|stays?|remains?|prefer\w*)\b")
@@ -24,7 +24,9 @@ _PERMITS = re.compile(
     r"\b(?:(?<!not )(?:allowed|permitted|authori[sz]ed)|fine|ok|okay|acceptable|welcome|happy|will do|free to"
     r"|(?<!in )(?<!the )(?<!of )(?<!\d )(?:may|can)(?! not| only| never|'t))\b"
 )
-_LIFTED = re.compile(r"\b(?:no longer|lifted|waived|withdrawn|no need|need ?n[o']t|not (?:required|necessary|needed))")
+_LIFTED = re.compile(
+    r"\b(?:no longer|lifted|waived|withdrawn|no need|need ?n[o']t)|n[o']t (?:required|necessary|needed)"
+)
 _HEDGE = re.compile(
     r"\b(?:try(?:ing)? (?:not )?to|(?:if|where|when) (?:possible|convenient|practical|feasible)|preferably|ideally"
     r"|usually|generally|mostly|normally|typically|optional\w*|sometimes|discouraged|nice to)\b"
@@ -47,6 +49,9 @@ _SAYS_NO_AFTERWARDS = re.compile(
 _CLAUSE_END = re.compile(r"[;:()]|,(?!\d)| [-–—] |\b(?:but|so|because|since)\b")
 _CEILING = re.compile(r"\b(?:at most|no more than|not exceed|max|maximum|cap|capped|ceiling|up to)\b")
 _FLOOR = re.compile(r"\b(?:at least|no (?:less|fewer) than|minimum|or (?:more|longer))\b")
+_CONCEDES = re.compile(r"\b(?:even (?:if|when)|regardless|no matter|whatever|whether)\b")
+_CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen"}
+_UNIT = re.compile(r"[$€£¥]|\b(?:sec|min|hour|day|week|month|year|dollar|euro|pound|yen)(?=(?:ond|ute)?s?\b)")
 _OPPOSITES = [
     ({"before", "prior", "earlier", "first"}, {"after", "afterwards", "later"}),
     ({"more", "over", "above"}, {"less", "under", "below", "fewer"}),
@@ -111,7 +116,7 @@ class Passage:
 
 
 def _joined(text: str) -> str:
-    return " " + " ".join(re.findall(r"\w+", plain(text))) + " "
+    return " " + " ".join(re.findall(r"\w+|[$€£¥]", plain(text))) + " "
 
 
 def _body(sentence: str) -> str:
@@ -142,17 +147,35 @@ def _change(instruction: str, sentence: Sentence) -> Change | None:
         said = f"never {said}"
     if any(pattern.search(said) and not pattern.search(rule) for pattern in (_LIFTED, _HEDGE)):
         return "weakened"
-    exception = _EXCEPTION.search(said)
-    if exception and not _HAS_A_CONDITION.search(rule) and stems(exception[1]).isdisjoint(stems(rule)):
+    if _adds_an_exception(rule, said):
         return "weakened"
     if _joined(instruction) in _joined(said):
         return None
     missing, added = (_figures(one) - _figures(other) for one, other in [(rule, said), (said, rule)])
     if missing:
-        return "another figure" if added else "unclear"
+        return "another figure" if added and _units(rule) >= _units(said) else "unclear"
+    if _figures(rule) and _units(rule) - _units(said) and _units(said) - _units(rule):
+        return "another figure"
+    if _CONCEDES.search(rule) and not _CONCEDES.search(said) and re.search(r"\b(?:if|when)\b", said):
+        return "unclear"  # what held even then may now depend on it
     if not stems(" ".join(_NAME.findall(instruction))) <= stems(said):
         return "reversed" if _change_of_sense(rule, said) == "reversed" else "unclear"
     return _change_of_sense(rule, said)
+
+
+def _adds_an_exception(rule: str, said: str) -> bool:
+    exception = _EXCEPTION.search(said)
+    if not exception or not stems(exception[1]).isdisjoint(stems(rule)):
+        return False
+    # It may be the rule's own condition in other words, unless that stands before it.
+    own = _HAS_A_CONDITION.search(rule)
+    return not own or not stems(rule[own.end() :]).isdisjoint(stems(said[: exception.start()]))
+
+
+def _units(text: str) -> set[str]:
+    """Of time and of money, among the few words after a figure or just before it."""
+    near = " ".join(re.findall(r"[$€£¥]?\d[\d.,]*(?:[ /-]?[a-z]+){0,3}", text))
+    return {_CURRENCIES.get(unit, unit) for unit in _UNIT.findall(near)}
 
 
 def _change_of_sense(rule: str, said: str) -> Change | None:

@@ -34,18 +34,18 @@ def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount)
     if reading.cues.in_name or (reading.scope.remark and not named) or reading.qualified:
         return False
     if labels.keys() - named - set(TIMES):
-        return alike and not (reading.cues.counts or fact.unit or amount.unit == PERCENT)
+        return alike and not (reading.cues.counts or (amount.unit and fact.unit) or amount.unit == PERCENT)
     return alike or not reading.cues.counts
 
 
 def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[Statement]:
-    """Words that no rule reads as a value, but that may be one: another name for a name, a date put otherwise."""
+    """Words that no rule reads as a value, but that may be one: another name for a name, a number spelt out."""
     named = {token.key for token in tokens if token.dimension == ENTITY}
     waiting: dict[str, list[Fact]] = {}
     short_names: dict[str, set[str]] = {}
     for fact in vocabulary.facts:
         entity = name_key(fact.entity)
-        if entity not in named or isinstance(fact.value, str) or looks_like_a_year(fact.value):
+        if entity not in named or isinstance(fact.value, str) or looks_like_a_year(fact.value) or _is_small(fact):
             waiting.setdefault(entity, []).append(fact)
         if entity not in named:  # it may go by its initials, or by some words of its name
             parts = [name_key(word) for word in fact.entity.split() if word[0].isupper()]
@@ -69,9 +69,17 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
                     yield Statement(fact.fact_id, Role.DOUBTFUL, *place, is_doubtful=True)
 
 
+def _is_small(fact: Fact) -> bool:
+    """Whether prose would spell it out."""
+    return fact.value in range(100)
+
+
 def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
     if not isinstance(fact.value, str):
-        return token.amount is not None and (not is_named or looks_like_a_year(token.amount.number))
+        if token.key in words.SPELT_NUMBERS and _is_small(fact):  # "one" and "two" mostly count other things
+            return (spelt := words.SPELT_NUMBERS[token.key]) > 2 and is_alike(spelt, fact.value)
+        both_years = token.amount is not None and all(map(looks_like_a_year, (token.amount.number, fact.value)))
+        return token.amount is not None and (not is_named or both_years)
     if token.key[:1].isdigit():
         return any(map(str.isdigit, fact.value))
     is_rival = token.kind is Kind.VALUE and token.text[0].isupper()

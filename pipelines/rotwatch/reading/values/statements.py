@@ -129,7 +129,8 @@ class Reader:
             labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
             fits = all(key in reading.labels.get(name, ()) for name, key in labels.items())
             is_measured = is_in_unit(amount, fact.unit) and bool(labels.keys() - set(TIMES))
-            is_open = declared or not owners or (len(reading.topic) == 1 and (is_measured or (fits and not is_named)))
+            is_likely = is_measured or (fits and not is_named) or (is_carried and amount.number == fact.value)
+            is_open = declared or not owners or (len(reading.topic) == 1 and is_likely)
             if is_open and fact not in found and may_be(fact, labels, reading, amount):
                 is_told = is_measured and (fits or not reading.qualified) and not reading.tight
                 yield (
