@@ -15,6 +15,8 @@ with repeats as (
     inner join stg_compactions
         on stg_repeats.run_id = stg_compactions.run_id and stg_repeats.left_at_call = stg_compactions.call
     where stg_repeats.fate = 'summarised' and stg_repeats.is_certain
+        -- Neither a name nor an argument shows that such a call, which may only switch a mode, looked anything up.
+        and not (stg_tool_uses.role = 'unknown' and stg_repeats.arguments = '{}')
 )
 
 select

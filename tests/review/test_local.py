@@ -20,11 +20,7 @@ CASES = [
     ({"entity": "Halden", "value": "52", "number": 52, "qualifiers": ["weight"], "unit": "kg"}, KILN, "wrong"),
     ({"entity": "Halden", "value": "900", "number": 900, "qualifiers": ["price"]}, KILN, "dropped"),
     ({"entity": "Ada Berg", "value": "Moss", "qualifiers": ["birthPlace"]}, "Ada Berg was born in Askim.", "wrong"),
-    (
-        {"entity": "It", "value": "1987", "number": 1987, "qualifiers": ["built"]},
-        "Halden was built in 1978.",
-        "wrong",
-    ),
+    ({"entity": "Ora", "value": "1987", "number": 1987, "qualifiers": ["built"]}, "Ora was built in 1978.", "wrong"),
     ("Do not deploy on Fridays.", "Friday deployments are forbidden.", "kept"),
     ("Do not deploy on Fridays.", "Deploy on Friday.", "wrong"),
     ("Do not deploy on Fridays.", "The release notes are in the wiki.", "dropped"),
