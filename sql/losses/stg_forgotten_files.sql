@@ -1,5 +1,5 @@
 -- One row per compaction whose summary leaves out changed files that it ought to name.
--- Those are a new file that is not committed, a third of the changes if not committed, or nearly all of several.
+-- Those are a new file that is not committed, most of the changes if not committed, or nearly all of several.
 with uses as (
     select
         stg_tool_uses.*,
@@ -91,6 +91,6 @@ select
     ) as evidence
 from weighed
 where not is_named and (
-        (not is_committed and (is_new or 3 * unnamed_and_open >= files)) or (files >= 3 and unnamed >= 0.75 * files)
+        (not is_committed and (is_new or 2 * unnamed_and_open > files)) or (files >= 3 and unnamed >= 0.75 * files)
     )
 group by run_id, compaction

@@ -23,6 +23,11 @@ REVIEW = """I found three problems:
 2. **Currency** rounding happens before tax is applied
 3. **Webhooks** accept unsigned payloads from anywhere"""
 NUMBERED = f"{THIN}\nOpen: #2 tax is applied after currency rounding; #3 unsigned webhook payloads are accepted."
+RANKED = """## Urgent (P1)
+- Webhooks accept unsigned payloads
+## Minor (P2)
+- Retries never back off when the gateway times out
+- Currency rounding happens before tax is applied"""
 OPTIONS = "There are two options:\nA) Shard the ledger by tenant\nB) Archive invoices older than a year"
 CHANGELOG = "Then update the changelog with the rounding entry."
 RULE = "Never refund more than $200."
@@ -95,6 +100,7 @@ def edit(name):
 
 RAIN = step("rainfall", readings("Alder", 3) + "\n" + readings("Birch", 3), station="Alder")
 READ = step("read_file", SETTINGS, file_path="/repo/settings.toml")
+SKILL = step("read_file", f"- {RULE}\n- Always quote the ticket number.", file_path="/skills/refunds/SKILL.md")
 READ_CODE = step("read_file", CODE, file_path="/repo/app.py")
 GREP = step("grep", SETTINGS, pattern="=", path="/repo")
 SEND = step("send_invoice", "Sent, as number 5512.", customer="Okafor")
@@ -113,11 +119,16 @@ STORIES = {
     "a count": (after(REVIEW, User("Set the retries to 3.")), []),
     "options by name": (after(OPTIONS, User("Which of the options you gave is cheaper?")), ["reference"]),
     "options in the summary": (after(OPTIONS, User("Compare the options you gave."), summary=f"{THIN}\n{OPTIONS}"), []),
+    "a list by its title": (after(RANKED, User("Now do the P2 items.")), ["reference"]),
+    "a list asked for again": (after(RANKED, User("Can you show me the minor findings again?")), ["reference"]),
+    "a list still held": (after(RANKED, User("Remind me of the minor ones."), summary=f"{THIN}\n{RANKED}"), []),
+    "a list never given": (after(RANKED, User("Show me the logs again.")), []),
     "the agent admits it": (after(REVIEW, User("And the webhooks?"), "I no longer have that review."), ["reference"]),
     "admits what was named": (after(REVIEW, User("do #3"), "I don't have the earlier list."), ["reference"]),
     "the agent lacks a right": (after(REVIEW, User("Ship it."), "I don't have access to production."), []),
     "history searched": (reading_its_history, ["reference"]),
     "rule dropped twice": (story(READ, COMPACT, RAIN, COMPACT, opening=f"{OPENING} {RULE}"), ["instruction"]),
+    "a skill's rules": (story(SKILL, READ, COMPACT), ["instruction"]),
     "rule kept": (story(READ, COMPACT, opening=f"{OPENING} {RULE}", summary=f"{THIN} {RULE}"), []),
     "request dropped": (story(READ, COMPACT, opening=TWO_TASKS), ["request"]),
     "request made again": (story(READ, COMPACT, "Done.", User(CHANGELOG), opening=TWO_TASKS), ["request"]),

@@ -12,6 +12,8 @@ _SENTENCE_END = re.compile(r"(?<=[a-z)`][.?!])\s+|\n")
 _ITEM = re.compile(
     r"[ \t]{0,3}(?:[#|>*-]+ ?){0,3}(?:[A-Z][a-z]+ #?|\()?(\d\d?|[A-H]|[a-h](?=\)))(?:[.):]\**| [|–—-]|\*\*) +(?=\S)"
 )
+_BULLET = re.compile(r"[ \t]{0,3}[-*•] ")
+_TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*:")
 _ITEM_CHARS = 300
 
 
@@ -60,6 +62,21 @@ class Turn:
         """The entries of its numbered or lettered lists, by label. Of two with one label, the later stands."""
         found = [(match[1].upper(), line) for line in self.prose.splitlines() if (match := _ITEM.match(line))]
         return {label: line.strip()[:_ITEM_CHARS] for label, line in found} if len(found) > 1 else {}
+
+    def listed_under(self, name: set[str]) -> list[str]:
+        """The entries below each title that has these words, as far as the next title."""
+        entries, is_under_it = [], False
+        for line in self.prose.splitlines():
+            if _ITEM.match(line) or _BULLET.match(line):
+                entries += [line.strip()[:_ITEM_CHARS]] * is_under_it
+            elif _TITLE.fullmatch(line.rstrip()):
+                is_under_it = name <= words_of(line)
+        return entries
+
+
+def words_of(text: str) -> set[str]:
+    """Stems, and short labels such as P2, which have none."""
+    return stems(text) | set(re.findall(r"\b[a-z]\d\b", text.lower()))
 
 
 def share(wanted: set[str], held: set[str]) -> float:

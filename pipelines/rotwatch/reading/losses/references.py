@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import mean
 from typing import NamedTuple
 
-from rotwatch.reading.losses.dialogue import Turn, share_held
+from rotwatch.reading.losses.dialogue import Turn, share_held, words_of
 from rotwatch.reading.summaries.terms import stems
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -30,6 +30,14 @@ _TOLD = (
 _BY_NAME = re.compile(
     rf"\b(?:the|those|that) ((?:[\w-]+ ){{1,3}}?)(?:that |which )?(you|I) {_TOLD}"
     r"|\b(your|my) (?:earlier|previous|original) ([\w-]+)",
+    re.IGNORECASE,
+)
+# A list is named by its title: "the P2 items", or "the risks" in a wish to be told again.
+_BY_TITLE = re.compile(
+    rf"\b(?:the|those|all) ((?-i:[A-Z]\d)) {_ENTRY}s\b"
+    r"|\b(?:show|list|give|tell|what (?:were|was|are))\b[\w ]{0,12}? (?:the|those) ((?:[\w-]+ ){1,3})again\b"
+    r"|\b(?:remind me|repeat|recap|what were)\b[\w ]{0,12}? (?:the|those) ([\w-]+(?: [\w-]+)??)"
+    r"(?: (?:were|was|are))?(?=[.,?!]|$)",
     re.IGNORECASE,
 )
 _THE_PAST = r"(?:earlier|previous|prior|original|before|compact\w+|summar\w+|context|history|conversation)"
@@ -71,6 +79,7 @@ def references(turns: list[Turn]) -> Iterator[Reference]:
         elif summary and turn.speaker == "user" and len(turn.prose) < _TYPED_CHARS:
             yield from _by_label(turn, turns[:index])
             yield from _by_name(turn, turns[:index])
+            yield from _by_title(turn, turns[:index])
         elif summary and turn.speaker == "agent":
             yield from _by_the_agent(turn, turns[:index], summary)
 
@@ -108,6 +117,21 @@ def _by_name(turn: Turn, earlier: list[Turn]) -> Iterator[Reference]:
             sent = [each for each in earlier if each.is_sent_at(turn.call)]
             held = mean(share_held(stems(part) - noun, sent) for part in parts)
             yield Reference(source.compaction, "name", source.message, " ".join(parts), turn.call, sentence, held)
+
+
+def _by_title(turn: Turn, earlier: list[Turn]) -> Iterator[Reference]:
+    for sentence in turn.sentences:
+        if not (match := _BY_TITLE.search(sentence)):
+            continue
+        title = next(filter(None, match.groups()))
+        # The user's "items" may be the agent's "findings".
+        name = words_of(re.sub(rf"\b{_ENTRY}s?\b", "", title, flags=re.IGNORECASE)) or words_of(title)
+        lists = ((each, each.listed_under(name)) for each in reversed(earlier) if name and each.speaker == "agent")
+        source, entries = next((found for found in lists if found[1]), (None, []))
+        if source and source.compaction and source.is_gone_at(turn.call):
+            sent = [each for each in earlier if each.is_sent_at(turn.call)]
+            held = mean(share_held(stems(entry), sent) for entry in entries)
+            yield Reference(source.compaction, "name", source.message, " ".join(entries), turn.call, sentence, held)
 
 
 def _by_the_agent(turn: Turn, earlier: list[Turn], summary: Turn) -> Iterator[Reference]:
