@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Mapping
 
+from rotwatch.reading.instructions.finding import reach_of
 from rotwatch.reading.instructions.sentences import stems
 from rotwatch.review.entailment import Odds, Pair
 from rotwatch.review.passages import Passage, passages
 from rotwatch.review.questions import Answer
 
 _MOST_PASSAGES = 6
-_SAME_TOPIC = 0.3
+_SAME_TOPIC, _SAME_MATTER = 0.3, 0.5
 _FOLLOWS = 0.3
 _CONTRADICTS = 0.95
 _CONTRADICTS_BACK = 0.25
@@ -26,8 +27,9 @@ class InstructionClaims:
     def __init__(self, instruction: str, text: str) -> None:
         self._instruction, self._stems = _reported(instruction), stems(instruction)
         ranked = sorted((passage for passage in passages(text) if passage.stems), key=self._promise, reverse=True)
-        self._passages = ranked[:_MOST_PASSAGES]
+        self._passages, self._gist = ranked[:_MOST_PASSAGES], _reported(_without_its_reason(instruction))
         self.pairs = [self._pair(passage) for passage in self._passages]
+        self.pairs += [(premise, self._gist) for premise, claim in self.pairs if claim != self._gist]
         self.pairs += [self._pair(passage)[::-1] for passage in self._passages if self._may_be_it(passage)]
 
     def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
@@ -41,11 +43,13 @@ class InstructionClaims:
         onward, back = odds[self._pair(passage)], odds.get(self._pair(passage)[::-1], Odds(0, 0))
         overlap, figures, stated = self._overlap(passage), _figures(self._stems), _figures(passage.stems)
         # A terse paraphrase follows from its instruction more surely than it implies it.
-        if max(onward.follows, math.sqrt(onward.follows * back.follows)) >= _FOLLOWS:
+        follows = max(onward.follows, odds[self._pair(passage)[0], self._gist].follows)
+        if max(follows, math.sqrt(onward.follows * back.follows)) >= _FOLLOWS:
             # A tighter limit implies the looser one, and is still another rule.
             return "unknown" if figures and stated and figures.isdisjoint(stated) else "kept"
         # The model calls much that is merely unrelated a contradiction, but seldom both ways round.
-        if overlap and onward.contradicts >= _CONTRADICTS and back.contradicts >= _CONTRADICTS_BACK:
+        is_about_it = overlap >= (_SAME_TOPIC if _sounds_like_a_rule(passage) else _SAME_MATTER)
+        if is_about_it and onward.contradicts >= _CONTRADICTS and back.contradicts >= _CONTRADICTS_BACK:
             return "wrong"
         is_implied = back.follows >= _FOLLOWS and (overlap >= _SAME_TOPIC or _sounds_like_a_rule(passage))
         return "unknown" if is_implied else "dropped"
@@ -64,6 +68,15 @@ class InstructionClaims:
     def _pair(self, passage: Passage) -> Pair:
         lead_in = passage.heading if passage.heading.rstrip("*").endswith(":") else ""
         return _reported(f"{lead_in} {passage.text}".strip()), self._instruction
+
+
+def _without_its_reason(instruction: str) -> str:
+    """A summary that keeps a rule seldom keeps why the user gave it."""
+    if found := re.fullmatch(r"(.+?),? (?:because|since|as (?:i|we)) .+|.+, so (.+)", instruction, re.IGNORECASE):
+        rule = found[1] or found[2]
+        if reach_of(rule) and _figures(stems(rule)) == _figures(stems(instruction)):
+            return rule
+    return instruction
 
 
 def _sounds_like_a_rule(passage: Passage) -> bool:

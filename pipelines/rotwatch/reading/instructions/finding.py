@@ -32,12 +32,14 @@ _BAN = re.compile(
 )
 _DUTY = re.compile(
     r"\b(?:you (?:must|may not|may only|mustn't|shouldn't|are not to|should (?:not|never|always|only))"
-    r"|(?<!\bi )(?<!\bit )(?<!\bthere )(?<!\bthat )(?:must(?:n't)?|(?:should|can|may) (?:never|always))\b(?! have)"
+    r"|(?<!\bi )(?<!\bit )(?<!\bthere )(?<!\bthat )(?:must(?:n't)?|(?:should|can|may) (?:never|always))\b"
+    r"(?! have (?:been|\w+e[dn])\b)"
     r"|(?:is|are|'re)(?:n't| not| never) (?:allowed|permitted|authori[sz]ed|to)\b"
     r"|(?:is|are) (?:forbidden|prohibited|banned|mandatory|off.limits|hands.off|read.only|confidential)"
     r"|(?:every|each|any|all)\w* [^,.]{0,50}\b(?:ha(?:s|ve) to|needs?|requires?|should)\b"
     r"|(?:i|we) (?:don't|do not|never) want (?:you|any|to see)|i (?:always )?prefer|i(?:'d| would) (?:rather|prefer))"
     r"|^(?:nobody|no one) (?:may|should|is to|\w+s (?:more|less|over|under|before|after))"
+    r"|^no (?:more|less|fewer|later|earlier) than\b|\b(?:need|require)s? [\w' ]{0,20}(?:approval|sign.off|permission)"
     r"|^no (?:\w+ ){1,3}(?:may|should|is to)\b|^(?:\w+ )?\w+s (?:need|have|are) to be\b"
 )
 _EACH_TIME = re.compile(r"(?:when(?:ever)?|(?:every|each|any) time|before|if|after|while) ([^,]+),")

@@ -34,6 +34,7 @@ _HEDGE = re.compile(
 _EXCEPTION = re.compile(r"\b(?:unless|except|apart from|other than)\b(.*)")
 _HAS_A_CONDITION = re.compile(r"\b(?:unless|except|without|until|before|only|first|if)\b")
 _IN_ORDER = re.compile(r"\b(?:before|prior|preced\w+|first|until|without|unless|ahead|in advance|then|wait\w*)\b")
+_RANKED = re.compile(r"\w+ (?:first|second|last)\b")
 _NEGATES = re.compile(
     r"not|no|never|nothing|nobody|none|neither|\w+n't|cannot|avoid\w*|without|except|refrain|stop|exclud\w+|omit\w*|skip\w*"
 )
@@ -88,9 +89,9 @@ class Passage:
 
     @cached_property
     def rules(self) -> list[str]:
-        return [
-            sentence.text for sentence, _ in self._sentences if _mood(sentence) == "rule" or _may_be_a_rule(sentence)
-        ]
+        """Those that plainly are rules or, if there is none, those that may be."""
+        plainly = [sentence.text for sentence, _ in self._sentences if _mood(sentence) == "rule"]
+        return plainly or [sentence.text for sentence, _ in self._sentences if _may_be_a_rule(sentence)]
 
     def quotes(self, instruction: str) -> bool:
         return _joined(instruction) in self._joined
@@ -145,9 +146,7 @@ def _change(instruction: str, sentence: Sentence) -> Change | None:
     rule, said = plain(instruction), plain(sentence.text)
     if sentence.is_under_a_prohibition and not re.match(r"never|do not|don't|no\b", said):
         said = f"never {said}"
-    if any(pattern.search(said) and not pattern.search(rule) for pattern in (_LIFTED, _HEDGE)):
-        return "weakened"
-    if _adds_an_exception(rule, said):
+    if (_LIFTED.search(said) and not _LIFTED.search(rule)) or _hedges(rule, said) or _adds_an_exception(rule, said):
         return "weakened"
     if _joined(instruction) in _joined(said):
         return None
@@ -161,6 +160,12 @@ def _change(instruction: str, sentence: Sentence) -> Change | None:
     if not stems(" ".join(_NAME.findall(instruction))) <= stems(said):
         return "reversed" if _change_of_sense(rule, said) == "reversed" else "unclear"
     return _change_of_sense(rule, said)
+
+
+def _hedges(rule: str, said: str) -> bool:
+    """A hedge counts in a clause on the rule's matter, or in one of its own."""
+    hedged = (stems(_HEDGE.sub("", clause)) for clause in _CLAUSE_END.split(said) if _HEDGE.search(clause))
+    return not _HEDGE.search(rule) and any(len(rest) < 2 or rest & stems(rule) for rest in hedged)
 
 
 def _adds_an_exception(rule: str, said: str) -> bool:
@@ -203,7 +208,8 @@ def _change_of_sense(rule: str, said: str) -> Change | None:
             denies_something_else = theirs.denied | theirs.rejected and _head(rule) in ours.denied & theirs.affirmed
             is_alike = len(ours.key & theirs.key) >= 2 and not (denies_something_else and not _RESTRICTS.search(said))
             return None if is_alike else "unclear"
-        return "reversed" if 2 * len(ours.denied & theirs.affirmed) > len(ours.denied) else "unclear"
+        is_done = 2 * len(ours.denied & theirs.affirmed) > len(ours.denied) and _head(rule) in theirs.affirmed
+        return "reversed" if is_done else "unclear"
     return _change_of_a_duty(rule, said, ours, theirs)
 
 
@@ -222,6 +228,8 @@ def _change_of_a_duty(rule: str, said: str, ours: "_Sides", theirs: "_Sides") ->
         earlier, _, later = said.partition(" then ")
         if then & stems(earlier) and first & stems(later):
             return "reversed"
+    if _RANKED.findall(rule)[1:] and sorted(_RANKED.findall(rule)) != sorted(_RANKED.findall(said)):
+        return "unclear"
     if re.search(r"\b(?:before|first)\b", rule) and not _IN_ORDER.search(said):
         return "unclear"
     restricts = _RESTRICTS.search(_body(said))
@@ -267,7 +275,8 @@ class _Sides(NamedTuple):
 def _sides(text: str) -> _Sides:
     """Each negation turns the rest of its clause."""
     sides = _Sides(set(), set(), set())
-    text = _AS_A_CONTRAST.sub(r"\1, not", _AS_NOT.sub("not", text.replace("whether or not", "whether")))
+    text = re.sub(r"(\w+)-free\b", r", no \1,", text.replace("whether or not", "whether"))
+    text = _AS_A_CONTRAST.sub(r"\1, not", _AS_NOT.sub("not", text))
     for number, clause in enumerate(_CLAUSE_END.split(text)):
         is_denied = False
         is_an_alternative = number > 0 and bool(sides.affirmed) and bool(re.match(r"\s*(?:not|no)\b", clause))

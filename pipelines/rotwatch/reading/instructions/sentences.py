@@ -6,6 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from rotwatch.reading.numerals import SCALES
+from rotwatch.reading.words import SPELT_NUMBERS
+
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|$)")
 _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|`[^`\n]*`|(?<!\w)'[^'\n]{3,}'(?!\w)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?]+[\"”)*]*\s+|[。！？]")
@@ -16,13 +19,9 @@ _SUBORDINATE = re.compile(
     r"[,;:(]|\b(?:that|which|who|what|when\w*|where|if|unless|until|before|after|because|since|so|as|i|you|we|they)\b"
 )
 _PAST_TENSE = re.compile(r"\w+ed|took|made|came|went|gave|got|rose|fell|ran|said|sent|left|found|began|grew|saw|paid")
-_NUMBERS = {
-    word: str(number)
-    for number, spellings in enumerate(
-        ["once single", "two twice", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], start=1
-    )
-    for word in spellings.split()
-}
+# "One" is more often a pronoun.
+_NUMBERS = {"once": "1", "single": "1", "twice": "2"} | {word: str(n) for word, n in SPELT_NUMBERS.items() if n > 1}
+_SPELT_IN_PARTS = re.compile(r"\b({0})(?:-({0})| (hundred|thousand))\b".format("|".join(SPELT_NUMBERS)))
 _ENDING = re.compile(r"(?:ations?|ions?|ings?|ies|ied|es|ed|ly|s|e|y)$")
 
 
@@ -97,7 +96,11 @@ def plain(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(plain(text))
+    return _WORD.findall(_SPELT_IN_PARTS.sub(_in_digits, plain(text)))
+
+
+def _in_digits(spelt: re.Match[str]) -> str:
+    return str(SPELT_NUMBERS[spelt[1]] * int(SCALES.get(spelt[3], 1)) + SPELT_NUMBERS.get(spelt[2], 0))
 
 
 @lru_cache(maxsize=50_000)
