@@ -8,7 +8,10 @@ with statements as (
         trace_facts.number as true_number,
         -- The slack keeps a value that is exactly at a limit from falling on either side by chance.
         abs(trace_facts.number) * 1e-12 as slack,
-        abs(trace_facts.number) * coalesce(trace_facts.tolerance, 0.01) as allowed
+        -- One per cent of a year is twenty years.
+        trace_facts.unit is null and regexp_full_match(trace_facts.number::text, '(1[89]|20)\d\d\.0')
+        and regexp_full_match(stg_statements.stated, '(1[89]|20)\d\d') as is_a_year,
+        if(is_a_year, 0, abs(trace_facts.number) * coalesce(trace_facts.tolerance, 0.01)) as allowed
     from stg_statements
     inner join trace_facts using (run_id, fact_id)
 ),

@@ -20,11 +20,11 @@ def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
         for statement in Reader(facts).statements(summary)
     ]
     declared = [
-        (str(case), f.fact_id, f.entity, str(f.value), None if isinstance(f.value, str) else f.value, 0.01)
+        (str(case), f.fact_id, f.entity, str(f.value), None if isinstance(f.value, str) else f.value, f.unit, 0.01)
         for case, (_, facts) in enumerate(cases)
         for f in facts
     ]
-    columns = {"run_id": str, "fact_id": int, "entity": str, "value": str, "number": float, "tolerance": float}
+    columns = dict(run_id=str, fact_id=int, entity=str, value=str, number=float, unit=str, tolerance=float)
     with duckdb.connect() as db:
         db.register("stg_statements", table_of(statements, STATEMENTS))
         db.register("trace_facts", pl.DataFrame(declared, schema=columns, orient="row"))
