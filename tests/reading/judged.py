@@ -24,7 +24,15 @@ def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
         for case, (_, facts) in enumerate(cases)
         for f in facts
     ]
-    columns = dict(run_id=str, fact_id=int, entity=str, value=str, number=float, unit=str, tolerance=float)
+    columns = {
+        "run_id": str,
+        "fact_id": int,
+        "entity": str,
+        "value": str,
+        "number": float,
+        "unit": str,
+        "tolerance": float,
+    }
     with duckdb.connect() as db:
         db.register("stg_statements", table_of(statements, STATEMENTS))
         db.register("trace_facts", pl.DataFrame(declared, schema=columns, orient="row"))
