@@ -22,8 +22,10 @@ run_gaps as (
         case
             when incomplete is not null then 'The trace is incomplete: ' || incomplete || '.'
             when status = 'unfinished' then 'The run did not finish.'
-            when run_id not in (select conversations.run_id from conversations where conversations.speaker is not null)
-                then 'The run saw no model call.'
+            when run_id not in (
+                    select conversations.run_id from conversations
+                    where conversations.speaker is not null
+                ) then 'The run saw no model call.'
         end as gap,
         source = 'replay' as is_replay
     from runs
@@ -44,7 +46,7 @@ select
             then 'a replay does not run the agent'
         when worst.result is null then finding_kinds.not_applicable
     end as reason,
-    worst.result is distinct from 'failed'
+    coalesce(worst.result, '') != 'failed'
     and coalesce(run_gaps.gap is not null or (worst.result = 'unknown' and worst.stops_gate), false) as stops_gate
 from run_gaps
 cross join finding_kinds
