@@ -60,6 +60,25 @@ def redirected_in_a_rejection():
     return session.compact("The user wants a deployment guide written for the staging cluster. None exists.").reply()
 
 
+def queue(session, operation, **fields):
+    session.lines.append({"type": "queue-operation", "operation": operation, "sessionId": session.session, **fields})
+    return session
+
+
+def interjected(*operations, logged=None):
+    """The user types while a background task's record is waiting too. `logged` writes the message's own line."""
+    session = queue(queue(working(), "enqueue", content='{"task_id":"b7"}'), "enqueue", content=NEW_TASK)
+    for operation in operations:
+        queue(session, operation)
+    if logged:
+        logged(session)
+    return session.read("docs/staging.md").reply()
+
+
+def attach(session):
+    session.line("attachment", attachment={"type": "queued_command", "prompt": NEW_TASK})
+
+
 def codex():
     return (
         Codex().say("user", "<environment_context>cwd</environment_context>").say("user", TASK).shell(900).shell(1000)
@@ -98,6 +117,11 @@ def db(tmp_path_factory):
         "rewound": rewound(),
         "snapshots": with_snapshots(),
         "redirected": redirected_in_a_rejection(),
+        "queued_and_taken": interjected("remove", "remove"),
+        "queued_and_attached": interjected("remove", logged=attach),
+        "queued_for_a_turn": interjected("dequeue", "remove", logged=lambda session: session.user(NEW_TASK)),
+        "queued_and_taken_back": interjected("popAll", "remove"),
+        "queued_and_waiting": interjected(),
         "sidechain": with_sidechain(),
         "preserved": with_preserved_messages(),
         "cleared": working().reply().line("system", **cleared).reply(),
@@ -193,6 +217,20 @@ def test_the_system_prompt_and_tools_are_read_for_every_call(db):
     assert sizes == [(True, True)] * 2
     assert of_arm(db, "snapshots", "text", "messages", "role = 'system'") == [("You edit code.\n\nBe brief.",)]
     assert of_arm(db, "snapshots", "kind", "findings") == []
+
+
+@pytest.mark.parametrize(
+    ("arm", "times"),
+    [
+        ("queued_and_taken", 1),
+        ("queued_and_attached", 1),
+        ("queued_for_a_turn", 1),
+        ("queued_and_taken_back", 0),
+        ("queued_and_waiting", 0),
+    ],
+)
+def test_what_the_user_types_while_the_agent_works_is_sent_once(db, arm, times):
+    assert of_arm(db, arm, "text", "messages", "role = 'user'") == sorted([(TASK,), *[(NEW_TASK,)] * times])
 
 
 def test_words_inside_a_rejection_are_the_users(db):

@@ -19,6 +19,8 @@ _NOTICE = re.compile(
     r"\s*(?:<(?:local-command|command-|bash-|system-reminder|task-notification|user-prompt-submit)"
     r"|\[Request interrupted|Caveat: )"
 )
+# How the queue's other entries begin: a command of the harness, and a background task's record.
+_NOT_FOR_THE_MODEL = ("/", '{"task_id"')
 # What stands before the words that a user gave in turning down a tool call, unless the harness wrote those too.
 _REJECTION = re.compile(
     r"The user [^\n]{0,300}?(?:the user said|reason for the rejection):\s*+(?!The user wants to clarify)(?=\S)"
@@ -53,10 +55,15 @@ class _Session:
         self._fixed: dict[str | None, dict[str, Message]] = defaultdict(dict)
         self._replies_of: dict[str | None, list[Reply]] = defaultdict(list)
         self._awaiting_summary: dict[Thread, Replaced] = {}
+        # What the user typed while the agent worked: still waiting, and taken for the next call.
+        self._queued: list[str] = []
+        self._taken: list[str] = []
 
     def read(self, line: Record) -> None:
         uuid, kind = as_text(line.get("uuid")), line.get("type")
         message = as_record(line.get("message"))
+        if kind == "queue-operation":
+            self._queue(line.get("operation"), as_text(line.get("content")))
         if (uuid is None and not message) or (uuid and uuid in self._places):
             return
         time = as_time(line.get("timestamp"))
@@ -84,6 +91,18 @@ class _Session:
             self._snapshot(_agent_of(line), attachment)
         if uuid:
             self._places[uuid] = (thread, len(thread.entries))
+
+    def _queue(self, operation: object, text: str | None) -> None:
+        """`dequeue` starts a turn, which has its own line. `remove` joins this one, and older versions log no more."""
+        if operation == "enqueue" and text and not _NOTICE.match(text) and not text.startswith(_NOT_FOR_THE_MODEL):
+            self._queued.append(text)
+        elif operation == "popAll":
+            self._queued.clear()
+        elif operation in ("remove", "dequeue") and self._queued and (text is None or text in self._queued):
+            oldest = self._queued.pop(self._queued.index(text) if text else 0)
+            # The versions that name what they remove also log what they send.
+            if operation == "remove" and text is None:
+                self._taken.append(oldest)
 
     def _thread_of(self, line: Record) -> Thread:
         parent = as_text(first(line, "parentUuid", "logicalParentUuid"))
@@ -115,6 +134,8 @@ class _Session:
             return
         identity = str(message.get("id") or first(line, "requestId", "uuid") or len(self._replies))
         if identity not in self._replies:
+            while self._taken and thread.role != "subagent":
+                self.transcript.add(thread, Said(Message("user", self._taken.pop(0)), by_user=True))
             self._replies[identity] = Reply(
                 columns=columns | {"external_id": identity}, fixed=dict(self._fixed[_agent_of(line)])
             )
@@ -139,6 +160,7 @@ class _Session:
             else:
                 by_user = part.role == "user" and not line.get("isMeta") and not _NOTICE.match(part.text or "")
                 self.transcript.add(thread, Said(part, by_user))
+                self._taken = [text for text in self._taken if text != part.text]
 
     def _rejected(self, thread: Thread, result: Message, words: str) -> None:
         """The words come with each of a reply's parallel requests, and were said once."""
