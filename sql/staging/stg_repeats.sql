@@ -26,9 +26,57 @@ changes as (
         and (ends_with(named.ending, changed.ending) or ends_with(changed.ending, named.ending))
 ),
 
+user_turns as (
+    select
+        stg_user_wishes.*,
+        stg_presence.conversation,
+        stg_presence.first_call as call
+    from stg_user_wishes
+    inner join stg_presence using (run_id, message)
+    where stg_presence.stay = 1
+),
+
+-- A change must fit the exact text of other files, which no summary is expected to hold. So a read is excused if, with
+-- it in the prompt and before the user speaks again, the agent amends a file or writes one of the same type.
+reads_for_an_edit as (
+    select distinct
+        run_id,
+        reading.tool_run
+    from stg_like_requests as reading
+    inner join stg_tool_uses as editing using (run_id, conversation)
+    where reading.files != []
+        and editing.role = 'edits' and editing.outcome in ('done', 'empty')
+        and (
+            not list_has_all(editing.whole_files, editing.files)
+            or nullif(regexp_extract(reading.files[1], '\.\w+$'), '') = regexp_extract(editing.files[1], '\.\w+$')
+        )
+        and editing.call > reading.call
+        and (editing.call >= reading.kept_until_call) is not true
+        and not exists (
+            select 1 from user_turns
+            where user_turns.run_id = reading.run_id
+                and user_turns.conversation = reading.conversation
+                and user_turns.call between reading.call + 1 and editing.call
+        )
+),
+
+-- A skill holds for one request, so loading it for a later one is by design.
+skills_for_a_new_request as (
+    select
+        run_id,
+        reading.tool_run
+    from stg_like_requests as reading
+    inner join skill_signs on contains(reading.arguments, skill_signs.in_arguments)
+    inner join user_turns using (run_id, conversation)
+    group by run_id, reading.tool_run, reading.call
+    having max(user_turns.call) filter (where user_turns.call <= reading.call) > max(reading.source_call)
+),
+
 lookups as (
     select stg_like_requests.*
     from stg_like_requests
+    anti join reads_for_an_edit using (run_id, tool_run)
+    anti join skills_for_a_new_request using (run_id, tool_run)
     inner join stg_result_contents as later using (run_id, message)
     inner join stg_result_contents as earlier
         on stg_like_requests.run_id = earlier.run_id and stg_like_requests.source_message = earlier.message
@@ -101,16 +149,6 @@ routines as (
     from stg_like_requests
     where is_equal and left_at_call is null
     group by all
-),
-
-user_turns as (
-    select
-        stg_user_wishes.*,
-        stg_presence.conversation,
-        stg_presence.first_call as call
-    from stg_user_wishes
-    inner join stg_presence using (run_id, message)
-    where stg_presence.stay = 1
 ),
 
 asked_for as (

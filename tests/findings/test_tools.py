@@ -94,6 +94,9 @@ def splitting(cut):
 
 
 READ = step("read_file", NUMBERED, file_path="/repo/src/app.py")
+AMEND = step("edit_file", "ok", file_path="/repo/settings.toml", old_string="1", new_string="2")
+SKILL = step("read_file", CODE, file_path="/skills/charts/SKILL.md")
+SCORE = step("get_credit_score", "712", customer="Okafor")
 SEND = step("send_invoice", "Sent, as number 5512.", customer="Okafor")
 COMMIT = bash("git add -A && git commit -m wip", "[main 3f2a1c] wip")
 PATCH = "*** Begin Patch\n*** Update File: src/app.py\n@@\n-a\n+b\n*** End Patch"
@@ -114,7 +117,7 @@ STORIES = {
     ),
     "another file edited": (twice(READ, step("edit_file", "ok", file_path="/repo/lib/app.py")), REFETCH),
     "edit failed": (twice(READ, step("edit_file", "Error: no match", file_path="/repo/src/app.py")), REFETCH),
-    "edit inside a word": (twice(step("get_credit_score", "712", customer="Okafor")), REFETCH),
+    "edit inside a word": (twice(SCORE), REFETCH),
     "no role word": (twice(step("climate", TABLE, city="Lima")), REFETCH),
     "stamped data": (
         then(step("climate", f"10:00:01\n{TABLE}"), SUMMARY, step("climate", f"10:04:59\n{TABLE}")),
@@ -131,6 +134,14 @@ STORIES = {
     "edited by a redirect": (twice(READ, bash("cat > src/app.py <<'END'\nit's new\nEND")), {}),
     "edited by a script": (twice(READ, bash("python - <<END\nopen('src/app.py', 'w')\nEND")), {}),
     "read in order to edit": (then(READ, SUMMARY, READ, step("edit_file", "ok", path="src/app.py")), {}),
+    "read to amend another file": (then(READ, SUMMARY, READ, AMEND), {}),
+    "read, and amended for a later request": (then(READ, SUMMARY, READ, "Now raise the limit.", AMEND), REFETCH),
+    "read, and amended when it had left": (then(READ, SUMMARY, READ, SUMMARY, AMEND), REFETCH),
+    "read to write a file like it": (then(READ, SUMMARY, READ, step("write_file", "ok", path="b.py", content="1")), {}),
+    "read, then a report": (then(READ, SUMMARY, READ, step("write_file", "ok", path="b.md", content="1")), REFETCH),
+    "looked up, then amended": (then(SCORE, SUMMARY, SCORE, AMEND), REFETCH),
+    "skill loaded twice for one request": (twice(SKILL), REFETCH),
+    "skill loaded for a new request": (twice(SKILL, "Now chart the rainfall of Birch."), {}),
     "edited only before": (then(step("edit_file", "ok", path="src/app.py"), READ, SUMMARY, READ), REFETCH),
     "poll by name": (twice(step("get_job_status", TABLE, job="7")), {}),
     "poll by habit": (then(*[step("get_job", TABLE, job="7")] * 2, SUMMARY, step("get_job", TABLE, job="7")), {}),
