@@ -36,13 +36,28 @@ user_turns as (
     where stg_presence.stay = 1
 ),
 
+-- Each later request once, however many earlier ones it is like.
+requests as (
+    select
+        run_id,
+        conversation,
+        tool_run,
+        call,
+        arguments,
+        files,
+        kept_until_call,
+        max(source_call) as last_source_call
+    from stg_like_requests
+    group by all
+),
+
 -- A change must fit the exact text of other files, which no summary is expected to hold. So a read is excused if, with
 -- it in the prompt and before the user speaks again, the agent amends a file or writes one of the same type.
 reads_for_an_edit as (
     select distinct
         run_id,
         reading.tool_run
-    from stg_like_requests as reading
+    from requests as reading
     inner join stg_tool_uses as editing using (run_id, conversation)
     where reading.files != []
         and editing.role = 'edits' and editing.outcome in ('done', 'empty')
@@ -65,11 +80,10 @@ skills_for_a_new_request as (
     select
         run_id,
         reading.tool_run
-    from stg_like_requests as reading
+    from requests as reading
     inner join skill_signs on contains(reading.arguments, skill_signs.in_arguments)
     inner join user_turns using (run_id, conversation)
-    group by run_id, reading.tool_run, reading.call
-    having max(user_turns.call) filter (where user_turns.call <= reading.call) > max(reading.source_call)
+    where user_turns.call between reading.last_source_call + 1 and reading.call
 ),
 
 lookups as (
