@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import FinishedJob, Job, record_failure, run_job
-from rotwatch.recorder.recording import library_versions
+from rotwatch.recorder.open_run import library_versions
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.segment import read_together
 from rotwatch.trace.store import Store

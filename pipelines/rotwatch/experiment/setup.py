@@ -17,7 +17,7 @@ from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
 from rotwatch.experiment.user_code import load_factory, source_digest
 from rotwatch.models.opening import ModelSpec, server_name
-from rotwatch.recorder.recording import library_versions
+from rotwatch.recorder.open_run import library_versions
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.wording import suggestion
 

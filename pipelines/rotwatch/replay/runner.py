@@ -7,7 +7,7 @@ from typing import NamedTuple
 import duckdb
 
 from rotwatch.judge.engine import rows
-from rotwatch.recorder.recording import library_versions
+from rotwatch.recorder.open_run import library_versions
 from rotwatch.replay.original import load_original
 from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply

@@ -1,0 +1,124 @@
+"""One run, from its journal to its commit, whatever feeds it."""
+
+import logging
+import os
+import platform
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from rotwatch.errors import RotwatchError
+from rotwatch.recorder.arguments import checked_header
+from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.journal import Journal
+from rotwatch.trace.schema import Row
+from rotwatch.trace.store import Store, default_batch
+from rotwatch.wording import describe
+
+_log = logging.getLogger("rotwatch")
+_LIBRARIES = ("rotwatch", "deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
+
+
+class OpenRun:
+    """Safe across threads. Once it is open, no fault of its own reaches the caller."""
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str],
+        header: Row,
+        tokenizer: str | os.PathLike[str] | Callable[[str], int] | None = None,
+        redact: Callable[[str], str] | None = None,
+    ) -> None:
+        if redact is not None and not callable(redact):
+            raise RotwatchError("redact must be a function that takes a text and returns the text to store.")
+        header = checked_header(header)
+        count_tokens = None
+        if callable(tokenizer):
+            count_tokens, header["tokenizer"] = tokenizer, header.get("tokenizer", "built in")
+        elif tokenizer is not None:
+            count_tokens, header["tokenizer"] = token_counter(os.fspath(tokenizer)), os.fspath(tokenizer)
+        header["batch"] = header.get("batch") or default_batch()
+        # Held back until a fault in `redact` can be caught like any other.
+        self._free_text = {column: header.pop(column, None) for column in ("task", "metadata")}
+        self._store = Store(store)
+        self._run = RunBuilder(header | {"versions": library_versions()}, count_tokens=count_tokens, redact=redact)
+        self._lock = threading.RLock()
+        self._journal: Journal | None = None
+        self.has_ended = False
+        self.id = self._run.run_id
+        self.batch: str = header["batch"]
+        # Set if the finished run could not be committed.
+        self.write_error: RotwatchError | None = None
+
+    def open(self) -> Journal:
+        self.update(started_at=datetime.now(UTC))
+        self.update(**self._free_text)
+        self._journal = self._store.open_journal(self._run.header)
+        self._run.on_row = self._journal.append
+        # These may have been declared before.
+        for table in ("facts", "instructions"):
+            for row in self._run.rows[table].values():
+                self._journal.append(table, row)
+        return self._journal
+
+    def update(self, **columns: Any) -> None:
+        self._guarded(self._run.put, "runs", **columns)
+
+    def write(self, action: Callable[..., Any], /, *args: Any) -> Any:
+        """Gives the run's builder and `args` to `action`. None if that raised, or the run has ended."""
+        return self._guarded(action, self._run, *args)
+
+    def mark_incomplete(self, reason: str) -> None:
+        with self._lock:
+            if not self.has_ended and "incomplete" not in self._run.header:
+                self._run.put("runs", incomplete=reason)
+                _log.warning("rotwatch: run %s is incomplete: %s", self.id, reason)
+
+    def end(self, status: str, error: BaseException | str | None = None) -> None:
+        with self._lock:
+            self._guarded(self._note_end, status, error)
+            self.has_ended = True
+            self._commit()
+
+    def _note_end(self, status: str, error: BaseException | str | None) -> None:
+        self._run.put("runs", status=status, ended_at=datetime.now(UTC))
+        if error is not None:
+            self._run.put("runs", error=error if isinstance(error, str) else describe(error))
+
+    def _commit(self) -> None:
+        try:
+            self._store.commit(self._run.tables())
+            if self._journal:
+                self._journal.path.unlink(missing_ok=True)
+        except Exception as error:
+            self.write_error = RotwatchError(f"run {self.id} could not be saved and will show as unfinished: {error}")
+            _log.error("rotwatch: %s", self.write_error)
+        if self._journal:
+            self._journal.close()
+
+    def _guarded(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Runs one action at a time while the run is open, and turns a fault into a mark on the run."""
+        with self._lock:
+            if self.has_ended:
+                return None
+            try:
+                return action(*args, **kwargs)
+            except Exception as error:
+                # The error's own words could quote text that was to be redacted.
+                self.mark_incomplete(f"the recorder or its `redact` function raised {type(error).__name__}")
+                _log.debug("rotwatch: a fault in the recorder", exc_info=True)
+                return None
