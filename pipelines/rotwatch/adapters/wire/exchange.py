@@ -1,0 +1,188 @@
+"""Reads one HTTP exchange with a model's server as a call and its reply.
+
+Nothing is kept from the headers or the address, which may hold credentials, but the provider's name.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import time_ns
+from typing import NamedTuple, Protocol
+from urllib.parse import urlsplit
+
+from rotwatch.adapters.fields import Record, as_list, as_text, first, known
+from rotwatch.adapters.payloads import request_columns
+from rotwatch.adapters.wire import anthropic, bodies, chat_completions, ollama, responses
+from rotwatch.adapters.wire.bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.events import Call, Reply
+from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.schema import Row
+
+
+class _Api(Protocol):
+    def prompt(self, request: Record) -> list[Message]: ...
+    def reply(self, response: Record) -> Reply: ...
+    def assembled(self, events: list[Record]) -> tuple[Record, bool]: ...
+    def is_last(self, event: Record) -> bool: ...
+
+
+_APIS: dict[str, _Api] = {
+    "chat": chat_completions,
+    "responses": responses,
+    "compact": responses,
+    "anthropic": anthropic,
+    "ollama": ollama,
+}
+_PATHS = re.compile(
+    r"/(?:(?P<chat>chat/completions)|(?P<responses>responses)|(?P<compact>responses/compact)"
+    r"|(?P<anthropic>v1/messages)|(?P<ollama>api/(?:chat|generate)))/?$"
+)
+_ERROR_TYPE = re.compile(r"[A-Za-z_]{1,50}")
+_ABOUT_THE_KEY = re.compile("auth|permission|key", re.IGNORECASE)
+_ADDRESS = re.compile(r"\w{1,10}://\S+")
+_MAX_ERROR_CHARS = 2_000
+
+
+class Request(NamedTuple):
+    api: str
+    prompt: list[Message]
+    columns: Row
+
+
+def is_model_call(method: str, path: str) -> bool:
+    return method.upper() == "POST" and _api_at(path) is not None
+
+
+def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request | None:
+    """None if it asks nothing of a model. Raises ValueError if it cannot be read."""
+    started_at, api = _now(), _api_at(urlsplit(url).path)
+    if api is None:
+        return None
+    with _in_a_known_shape("request"):
+        request = bodies.json_object(bodies.decompressed(headers, body))
+        prompt, columns = _APIS[api].prompt(request), request_columns(request)
+        if api != "ollama":
+            # Ollama's other endpoints ignore `num_ctx`.
+            columns.pop("model_window", None)
+        if _is_partly_stored(api, request):
+            columns["prompt_held"] = "part"
+        if not (prompt or columns.keys() & {"previous_response_id", "prompt_held"}):
+            return None
+        if tools := as_list(first(request, "tools", "functions")):
+            schemas = [{key: value for key, value in tool.items() if key != "cache_control"} for tool in tools]
+            prompt.insert(0, Message("tools", to_json(schemas)))
+    columns |= {"model": as_text(request.get("model")), "provider": _provider(api, url), "started_at": started_at}
+    return Request(api, prompt, columns)
+
+
+def begin_call(run: RunBuilder, request: Request) -> int:
+    prompt = [run.message(message) for message in request.prompt]
+    return run.call(Call(None, prompt, request.columns, purpose="summary" if request.api == "compact" else None))
+
+
+def read_reply(request: Request, status: int, headers: Mapping[str, str], body: bytes) -> Reply:
+    """Raises ValueError if a successful response cannot be read."""
+    if not 200 <= status < 300:
+        return _refusal(status, headers, body)
+    api, body = _APIS[request.api], bodies.decompressed(headers, body)
+    with _in_a_known_shape("response"):
+        if bodies.is_event_stream(headers, body):
+            events = bodies.sent_events(body)
+        elif request.api == "ollama" and ("ndjson" in headers.get("content-type", "") or body.startswith(b"{")):
+            events = bodies.json_lines(body)
+        else:
+            events = None
+        response, is_whole = (bodies.json_object(body), True) if events is None else api.assembled(events)
+        if error := next(filter(None, map(_error_in, [*(events or ()), response])), None):
+            return _failed(_described(error))
+        message, columns = api.reply(response)
+    ending = {
+        "ended_at": _now(),
+        "status": None if is_whole else "unfinished",
+        # Azure names a deployment in the address, and the model only here.
+        "model": None if request.columns.get("model") else as_text(response.get("model")),
+    }
+    return Reply(message, {**columns, **known(ending)})
+
+
+def failed_reply(error: BaseException | str) -> Reply:
+    """For a connection that failed. An error's own words may name the address, so only its type is kept."""
+    return _failed(_ADDRESS.sub("the server", error) if isinstance(error, str) else type(error).__name__)
+
+
+def ends_stream(request: Request, received: bytes | bytearray) -> bool:
+    """Whether `received`, which is all of a stream so far, ends with the whole of its final event."""
+    tail = received[-8:]
+    closing = tail[len(tail.rstrip(b"\r\n")) :]
+    if closing.count(b"\n") < (1 if request.api == "ollama" else 2):
+        return False
+    end = len(received) - len(closing)
+    try:
+        event = bodies.json_object(received[received.rfind(b"\n", 0, end) + 1 : end].removeprefix(b"data:"))
+    except (ValueError, RecursionError):
+        return False
+    return event is bodies.DONE or _APIS[request.api].is_last(event) or bool(_error_in(event))
+
+
+def _now() -> int:
+    return time_ns() // 1000
+
+
+def _api_at(path: str) -> str | None:
+    found = _PATHS.search(path.partition("?")[0])
+    return found.lastgroup if found else None
+
+
+def _provider(api: str, url: str) -> str:
+    """As LangChain's model classes name them: mostly by the API, whichever server speaks it."""
+    address = urlsplit(url)
+    host = f".{address.hostname}"
+    if api == "ollama" or address.port == ollama.DEFAULT_PORT:
+        return "ollama"
+    if host.endswith(".openrouter.ai"):
+        return "openrouter"
+    if api == "anthropic":
+        return "anthropic"
+    return "azure" if host.endswith(".azure.com") or "/openai/deployments/" in address.path else "openai"
+
+
+def _is_partly_stored(api: str, request: Record) -> bool:
+    if api == "ollama":
+        # The earlier turns of /api/generate come as token numbers.
+        return bool(request.get("context") and request.get("prompt"))
+    return _APIS[api] is responses and (bool(request.get("prompt")) or responses.refers_to_stored_items(request))
+
+
+@contextmanager
+def _in_a_known_shape(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, RecursionError) as error:
+        raise ValueError(f"the {what} does not have the shape of its API") from error
+
+
+def _error_in(event: Record) -> object:
+    return event.get("error") or (event if event.get("type") == "error" else None)
+
+
+def _refusal(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
+    try:
+        response = bodies.json_object(bodies.decompressed(headers, body))
+    except (ValueError, RecursionError):
+        response = {}
+    return _failed(_described(_error_in(response) or response, status))
+
+
+def _described(error: object, status: int | None = None) -> str:
+    fields = error if isinstance(error, dict) else {"message": error}
+    names = [name for key in ("type", "code") if _ERROR_TYPE.fullmatch(name := str(fields.get(key) or ""))]
+    heading = " ".join([f"HTTP {status}"] * bool(status) + list(dict.fromkeys(names)))
+    # Providers quote the key that they turned down.
+    is_safe = status not in (401, 403) and not _ABOUT_THE_KEY.search(heading)
+    words = as_text(fields.get("message")) if is_safe else None
+    return ": ".join(filter(None, [heading, words]))[:_MAX_ERROR_CHARS] or "error"
+
+
+def _failed(error: str) -> Reply:
+    return Reply(None, {"status": "failed", "error": error, "ended_at": _now()})
