@@ -1,9 +1,7 @@
-"""Finds the user's own functions and tools, named as `package.module:name`."""
+"""The user's own functions and tools in an experiment."""
 
 import hashlib
 import inspect
-import pkgutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +10,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from rotwatch.errors import RotwatchError
-
-
-def load(name: str) -> Any:
-    """Imports from the current folder too, as `python -m` does."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        return pkgutil.resolve_name(name)
-    except Exception as error:
-        raise RotwatchError(
-            f"could not load {name} from {Path.cwd()}: {type(error).__name__}: {error}. "
-            "Write it as package.module:name, and run from the folder that holds the package."
-        ) from error
+from rotwatch.named_code import load
 
 
 def load_factory(name: str) -> Callable[..., Any]:

@@ -12,23 +12,19 @@ A call joins the run of one earlier call, by the first of these that holds:
 import json
 import sqlite3
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from rotwatch.adapters.fields import as_text, first
-from rotwatch.adapters.spans.duplicates import content_of, digest, letters
+from rotwatch.adapters.spans.duplicates import digest
 from rotwatch.adapters.spans.steps import Step
 from rotwatch.adapters.spans.trees import declared_in
-from rotwatch.trace.message import Message
+from rotwatch.importing.marks import marks_given, marks_held
 
 _SESSION_KEYS = ("thread_id", "session_id", "conversation_id")
 _LONGEST_WAIT_SECONDS = 1800
 # Calls that all end in a request for a tool, as in extraction, would otherwise make one run of a whole export.
 _MOST_JOINED_BY_TIME = 200
 _RECENT = 50
-_REPLIES_FOLLOWED = 3
-_LINES_FOLLOWED = 100
-_TELLING_LETTERS = 20
 
 
 class _Call(NamedTuple):
@@ -71,13 +67,11 @@ class LoneCalls:
         awaits = bool(call.reply and call.reply.tool_calls)
         tools = digest(repr(call.tools)) if call.tools or awaits else None
         session, declared = as_text(first(call.metadata, *_SESSION_KEYS)), json.dumps(declared_in(call.metadata))
-        before = call.prompt[-1] if call.prompt else None
-        carried = _carried(call.prompt)
-        holds = carried + (_quoted(call.prompt) if tools is None or not carried else [])
+        carried, quoted = marks_held(call.prompt, has_tools=tools is not None)
+        holds = carried + quoted
         row = (trace, source, start, finish, session, declared, tools, json.dumps(holds), awaits)
         self._db.execute("insert or ignore into lone values (?, ?, ?, ?, ?, ?, ?, ?, ?, null, 0)", row)
-        gives = _reply_marks(before, call.reply) if call.reply else _marks(f"after {content_of(before)}")
-        gives += _line_marks(call.reply)[:1] + (_line_marks(before)[-1:] if before and before.role == "tool" else [])
+        gives = marks_given(call.prompt, call.reply)
         self._db.executemany("insert into gives values (?, ?, ?)", [(mark, finish, trace) for mark in gives])
         # A summariser is shown replies too, but is no sign that their agent went on.
         self._db.executemany("insert into holds values (?, ?)", [(mark, start) for mark in carried if tools])
@@ -145,36 +139,3 @@ class LoneCalls:
 
     def _value(self, column: str, trace: str) -> object:
         return self._db.execute(f"select {column} from lone where trace = ?", (trace,)).fetchone()[0]
-
-
-def _marks(*texts: str) -> list[str]:
-    return [mark for text in texts if (mark := digest(text))]
-
-
-def _reply_marks(before: Message | None, reply: Message) -> list[str]:
-    """The surest first. A short reply such as "Yes" is known only by the message before it."""
-    content, ids = content_of(reply), "".join(str(request["id"]) for request in reply.requests())
-    is_telling = bool(ids) or len(content) >= _TELLING_LETTERS
-    return _marks(ids and ids + content, f"{content_of(before)} {content}", content * is_telling)
-
-
-def _carried(prompt: list[Message]) -> list[str]:
-    turns = [pair for pair in pairwise([None, *prompt]) if pair[1] and pair[1].role == "assistant"]
-    return [
-        mark
-        for before, reply in reversed(turns[-_REPLIES_FOLLOWED:])
-        if reply
-        for mark in _reply_marks(before, reply) + (_marks(f"after {content_of(before)}") if before else [])
-    ]
-
-
-def _quoted(prompt: list[Message]) -> list[str]:
-    return [mark for message in reversed(prompt) for mark in reversed(_line_marks(message))][:_LINES_FOLLOWED]
-
-
-def _line_marks(message: Message | None) -> list[str]:
-    """The end of each line, since a quotation may have a label before it."""
-    lines = (message.text or "").splitlines() if message and message.role != "system" else []
-    lines = lines[: _LINES_FOLLOWED // 2] + lines[_LINES_FOLLOWED // 2 :][-_LINES_FOLLOWED // 2 :]
-    ends = (letters(line[-200:])[-_TELLING_LETTERS:] for line in lines)
-    return _marks(*(f"line {end}" for end in ends if len(end) == _TELLING_LETTERS))
