@@ -4,7 +4,7 @@ import glob
 import logging
 import os
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import datetime
 from pathlib import Path
 
@@ -44,16 +44,16 @@ def hide_private_views(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnecti
 
 
 def open_store(
-    path: str | os.PathLike[str], batch: str | None = None, verify: bool = False
+    path: str | os.PathLike[str], batch: str | None = None, verify: bool = False, runs: Set[str] | None = None
 ) -> duckdb.DuckDBPyConnection:
-    """Like `connect`, with the private views too, and for one batch if one is named. `verify` checks every checksum."""
+    """Like `connect`, with the private views too, and for one batch or some runs. `verify` checks every checksum."""
     store = Store(path)
     store.require()
     db = new_database()
     db.execute("create schema private; use memory.private")
     # The views read the store's files on demand, so nothing may delete those while the connection lives.
     weakref.finalize(db, os.close, store.hold())
-    contents, unfinished = _snapshot(store, batch, verify)
+    contents, unfinished = _snapshot(store, batch, verify, runs)
     opinions = read_opinions(store)
     contents.problems += opinions.problems
     chunks, unsaved = _judge_committed(store, contents, opinions)
@@ -72,16 +72,21 @@ def open_store(
     return db
 
 
-def _snapshot(store: Store, batch: str | None, verify: bool) -> tuple[Contents, list[Tables]]:
+def _snapshot(store: Store, batch: str | None, verify: bool, runs: Set[str] | None) -> tuple[Contents, list[Tables]]:
     """The store's contents, and its unfinished runs."""
     # Journals are read before segments are listed, since a run's journal is deleted once it is committed.
     journals = Contents()
     replayed = {}
     for path in store.journal_files():
+        if runs is not None and path.stem not in runs:
+            continue
         with noting_problems(journals, batch, path):
             if (header := read_header(path)) and batch in (None, header["batch"]):
                 replayed[header["run_id"]] = read_journal(path)
     contents = store.contents(batch, verify=verify)
+    if runs is not None:
+        contents.segments = [segment for segment in contents.segments if not runs.isdisjoint(segment.runs)]
+        contents.superseded.update(run for segment in contents.segments for run in segment.runs if run not in runs)
     named = {problem.file for problem in contents.problems} | {str(path) for path in contents.redundant}
     contents.problems += [problem for problem in journals.problems if problem.file not in named]
     return contents, [replayed[run] for run in contents.journals if run in replayed and run not in contents.superseded]

@@ -60,6 +60,11 @@ def default_batch() -> str:
     return os.environ.get("ROTWATCH_BATCH") or _PROCESS_DATE
 
 
+def todays_batch() -> str:
+    """For a server, which outlives the date on which it began."""
+    return os.environ.get("ROTWATCH_BATCH") or datetime.now(UTC).date().isoformat()
+
+
 def folder_name(batch: str) -> str:
     """A batch's name, made safe for any file system and still distinct."""
     safe = re.sub(r"[^a-z0-9_-]", "_", batch.lower())[:80]
@@ -79,6 +84,10 @@ class Store:
         if batch is not None and batch not in self.batches():
             hint = f"The latest is '{latest}'." if (latest := self.latest_batch()) else "It holds no runs."
             raise RotwatchError(f"there is no batch '{batch}' in {self.path}. {hint}")
+
+    def require_writable(self) -> None:
+        with self.staging() as staged:
+            staged.mkdir()
 
     def hold(self) -> int:
         """Keeps every file in place until the returned descriptor is closed."""
