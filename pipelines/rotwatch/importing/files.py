@@ -16,7 +16,7 @@ from rotwatch.importing.ledger import Ledger
 from rotwatch.importing.records import SUFFIXES, RecordFile
 from rotwatch.importing.rollouts import Rollouts
 from rotwatch.importing.spool import Spool
-from rotwatch.importing.traces import TREES, import_traces
+from rotwatch.importing.traces import TREES, SpooledTraces, import_traces
 
 # In a transcript the file is the run. In the others a run is a trace, whose parts may be anywhere.
 _TRANSCRIPTS = {module.SOURCE: module for module in (codex, claude_code)}
@@ -40,7 +40,7 @@ def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
             traces = spool.traces()
             cut = _cut_traces(read, {trace for _, trace, _ in traces}, spool)
             cut.update(trace for _, trace, files in traces if damaged.intersection(files))
-            import_traces(spool, ledger, cut.__contains__)
+            import_traces(SpooledTraces(spool, cut), ledger)
     except sqlite3.OperationalError as error:
         raise RotwatchError(
             f"cannot sort the traces in a temporary file: {error}. Set TMPDIR to a folder with room."
@@ -58,7 +58,7 @@ def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[
 
 def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
     found: dict[Path, Path] = {}
-    own = [store.resolve() / name for name in ("runs", "journal", "plans", "derived", "tmp")]
+    own = [store.resolve() / name for name in ("runs", "journal", "plans", "derived", "tmp", "inbox")]
     for path in map(Path.expanduser, paths):
         files = [path]
         if path.is_dir():

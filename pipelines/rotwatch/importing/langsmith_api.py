@@ -17,7 +17,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.importing.faults import noting_faults
 from rotwatch.importing.ledger import Ledger
 from rotwatch.importing.spool import Spool
-from rotwatch.importing.traces import import_traces
+from rotwatch.importing.traces import SpooledTraces, import_traces
 from rotwatch.wording import in_brief
 
 _BRIEF = ["id", "name", "run_type", "start_time", "end_time", "trace_id"]
@@ -123,7 +123,7 @@ def _spooling(ledger: Ledger) -> Iterator[Spool]:
         try:
             yield spool
         finally:
-            import_traces(spool, ledger)
+            import_traces(SpooledTraces(spool), ledger)
 
 
 def import_project(name: str, since: datetime | None, ledger: Ledger) -> None:

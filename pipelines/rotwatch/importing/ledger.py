@@ -15,7 +15,7 @@ from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Row, Tables, concatenated
 from rotwatch.trace.segment import Segment
-from rotwatch.trace.store import Store, default_batch
+from rotwatch.trace.store import Contents, Store, default_batch
 
 # Bytes of rows that wait in memory before they are committed together.
 _SEGMENT_WEIGHT = 8_000_000
@@ -32,6 +32,8 @@ class ImportTally:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Batch -> the runs that now stand for the input, whether this import or an earlier one wrote them.
     runs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Batch -> those of them that this import wrote.
+    written: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -58,8 +60,11 @@ class _Stored:
 
 
 class Ledger:
-    def __init__(self, store: Store, supplied: Row) -> None:
-        """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none."""
+    def __init__(self, store: Store, supplied: Row, all_new: bool = False) -> None:
+        """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none.
+
+        `all_new` spares the listing of the store, for a caller who knows that it holds none of the input.
+        """
         self.tally = ImportTally()
         self._store, self._supplied = store, known(supplied)
         self._batch = self._supplied.pop("batch", None) or default_batch()
@@ -68,7 +73,7 @@ class Ledger:
         self._waiting: list[Tables] = []
         self._weight = 0
         self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
-        contents = store.contents()
+        contents = Contents() if all_new else store.contents()
         for segment in contents.segments:
             for header in segment.read("runs").to_pylist():
                 if header["source_key"] and header["run_id"] not in contents.superseded:
@@ -137,6 +142,7 @@ class Ledger:
             versions.remove(earlier)
         versions.append(_Stored(dict.fromkeys(SCHEMAS["runs"].names) | header, (calls, run.counts["messages"])))
         self._count(header, "replaced" if earlier else "new")
+        self.tally.written[self._batch].add(run_id)
 
     def flush(self) -> None:
         waiting, self._waiting, self._weight = self._waiting, [], 0
@@ -157,10 +163,10 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(store: Store, supplied: Row) -> Iterator[Ledger]:
+def open_ledger(store: Store, supplied: Row, all_new: bool = False) -> Iterator[Ledger]:
     """One import at a time, or two could each find the same run new. What was read is committed even after an error."""
     with store.writing(), one_at_a_time(store, "import"):
-        ledger = Ledger(store, supplied)
+        ledger = Ledger(store, supplied, all_new)
         try:
             yield ledger
         finally:

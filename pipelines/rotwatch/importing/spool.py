@@ -13,15 +13,17 @@ _CODEC = pa.Codec("lz4")
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, db: sqlite3.Connection | None = None) -> None:
         # With no name, SQLite keeps the database in a temporary file that no other process can open.
-        self._db = sqlite3.connect("")
+        self._db = db or sqlite3.connect("")
         self._db.executescript(
             """
-            create table parts (source text, trace text, id text, parent text, file text, is_patch int, body int);
-            create table bodies (size int, content blob);
-            create index by_trace on parts (source, trace, id, is_patch);
-            create index by_id on parts (id);
+            create table if not exists parts (
+                source text, trace text, id text, parent text, file text, is_patch int, body int
+            );
+            create table if not exists bodies (size int, content blob);
+            create index if not exists by_trace on parts (source, trace, id, is_patch);
+            create index if not exists by_id on parts (id);
             """
         )
 
@@ -35,6 +37,11 @@ class Spool:
         parent = str(record.get("parent_run_id"))
         row = (source, trace, identity, parent, file, is_patch, body.lastrowid)
         self._db.execute("insert into parts values (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def drop(self, source: str, trace: str) -> None:
+        parts = "from parts where source = ? and trace = ?"
+        self._db.execute(f"delete from bodies where rowid in (select body {parts})", (source, trace))
+        self._db.execute(f"delete {parts}", (source, trace))
 
     def traces(self) -> list[tuple[str, str, list[str]]]:
         """The source, the id and the files of each trace, the largest first, since a smaller one may only repeat it."""

@@ -1,7 +1,7 @@
 """Makes runs of spooled traces. Most are a run each, but one may repeat another, and lone calls are gathered."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Container
 from contextlib import closing
 
 from rotwatch.adapters.messages import MessagePool
@@ -20,17 +20,47 @@ from rotwatch.trace.schema import Row
 TREES = {module.SOURCE: module for module in (langsmith_runs, otel)}
 
 
-def import_traces(spool: Spool, ledger: Ledger, is_damaged: Callable[[str], bool] = lambda trace: False) -> None:
+class SpooledTraces:
+    def __init__(self, spool: Spool, damaged: Container[str | None] = ()) -> None:
+        self.spool, self._damaged = spool, damaged
+
+    def listed(self) -> list[tuple[str, str, list[str]]]:
+        return self.spool.traces()
+
+    def steps(self, source: str, trace: str, pool: MessagePool) -> tuple[list[Step], Row]:
+        steps, labels = TREES[source].read(self.spool.records(source, trace), pool)
+        return steps, labels
+
+    def run(self, source: str, key: str, traces: list[str]) -> tuple[RunBuilder, list[Step]]:
+        pool, steps, ids = MessagePool(), list[Step](), set[str]()
+        labels: Row = {JOINED_TRACES: traces} if len(traces) > 1 else {}
+        for trace in traces:
+            found, own_labels = self.steps(source, trace, pool)
+            # A span's id need only be unique in its trace.
+            if any(step.id in ids for step in found):
+                for step in found:
+                    step.id, step.parent_id = f"{trace}/{step.id}", step.parent_id and f"{trace}/{step.parent_id}"
+            ids.update(step.id for step in found)
+            steps += found
+            labels |= own_labels
+        header = {"source": source, "source_key": key, "external_id": key, "metadata": labels}
+        run = tree_to_run(steps, header, root_may_be_elsewhere=source != langsmith_runs.SOURCE)
+        if any(trace in self._damaged for trace in traces):
+            run.put("runs", incomplete=DAMAGED)
+        return run, steps
+
+
+def import_traces(spooled: SpooledTraces, ledger: Ledger) -> None:
     places: dict[str, str] = {}
     copies = 0
     with closing(sqlite3.connect("")) as db:
         twins, lone_calls = Twins(db), LoneCalls(db)
-        for source, trace, files in spool.traces():
+        for source, trace, files in spooled.listed():
             places[trace] = f"{files[0]}: trace {trace}"
             with noting_faults(ledger, places[trace]):
-                run, steps = _read(spool, source, trace, [trace], is_damaged)
+                run, steps = spooled.run(source, trace, [trace])
                 calls = [step for step in steps if step.kind == "llm"]
-                logs, is_lone = list(map(log_of, calls)), _is_lone(calls, steps) and not run.header.get("incomplete")
+                logs, is_lone = list(map(log_of, calls)), is_a_lone_call(run, steps)
                 original = None if run.header.get("incomplete") else twins.original_of(logs, is_lone=is_lone)
                 if original:
                     copies += not (is_lone and lone_calls.add_copy(source, trace, original))
@@ -39,21 +69,22 @@ def import_traces(spool: Spool, ledger: Ledger, is_damaged: Callable[[str], bool
                 if is_lone:
                     lone_calls.add(source, trace, calls[0])
                 else:
-                    ledger.add(run, spool.ids(source, trace))
+                    ledger.add(run, spooled.spool.ids(source, trace))
         for source, key, traces in lone_calls.runs(ledger.key_of):
             with noting_faults(ledger, places[traces[0]]):
-                _add_joined(spool, ledger, source, key, traces)
+                _add_joined(spooled, ledger, source, key, traces)
     if copies:
         ledger.tally.notes.append(f"{copies} trace(s) only repeat calls that another trace holds, and are left out.")
 
 
-def _is_lone(calls: list[Step], steps: list[Step]) -> bool:
+def is_a_lone_call(run: RunBuilder, steps: list[Step]) -> bool:
     """Whatever else it holds, such as a span for the HTTP request, is inside the call."""
-    is_bare = all(step.kind == "chain" or step in calls for step in steps)
-    return len(calls) == 1 and calls[0].parent is None and is_bare
+    calls = [step for step in steps if step.kind == "llm"]
+    is_bare = all(step.kind in ("chain", "llm") for step in steps)
+    return len(calls) == 1 and calls[0].parent is None and is_bare and not run.header.get("incomplete")
 
 
-def _add_joined(spool: Spool, ledger: Ledger, source: str, key: str, traces: list[str]) -> None:
+def _add_joined(spooled: SpooledTraces, ledger: Ledger, source: str, key: str, traces: list[str]) -> None:
     stored = ledger.traces_of(source, key)
     if not stored.issubset(traces):
         # The export begins later than the stored run does, so that stands, and what is new is a run of its own.
@@ -61,26 +92,5 @@ def _add_joined(spool: Spool, ledger: Ledger, source: str, key: str, traces: lis
         traces = [trace for trace in traces if trace not in stored]
         key = traces[0] if traces else key
     if traces:
-        run, steps = _read(spool, source, key, traces)
+        run, steps = spooled.run(source, key, traces)
         ledger.add(run, {step.id for step in steps})
-
-
-def _read(
-    spool: Spool, source: str, key: str, traces: list[str], is_damaged: Callable[[str], bool] = lambda trace: False
-) -> tuple[RunBuilder, list[Step]]:
-    pool, steps, ids = MessagePool(), list[Step](), set[str]()
-    labels: Row = {JOINED_TRACES: traces} if len(traces) > 1 else {}
-    for trace in traces:
-        found, own_labels = TREES[source].read(spool.records(source, trace), pool)
-        # A span's id need only be unique in its trace.
-        if any(step.id in ids for step in found):
-            for step in found:
-                step.id, step.parent_id = f"{trace}/{step.id}", step.parent_id and f"{trace}/{step.parent_id}"
-        ids.update(step.id for step in found)
-        steps += found
-        labels |= own_labels
-    header = {"source": source, "source_key": key, "external_id": key, "metadata": labels}
-    run = tree_to_run(steps, header, root_may_be_elsewhere=source == otel.SOURCE)
-    if any(map(is_damaged, traces)):
-        run.put("runs", incomplete=DAMAGED)
-    return run, steps

@@ -19,6 +19,8 @@ class Twins:
             create table marks (mark text, start real, log int);
             create table taken (log int, instrumentor text, primary key (log, instrumentor));
             create index by_mark on marks (mark, start);
+            create index marks_by_log on marks (log);
+            create index logs_by_trace on logs (trace);
             """
         )
 
@@ -26,6 +28,14 @@ class Twins:
         for log in logs:
             number = self._db.execute("insert into logs values (?, ?)", (trace, json.dumps(log))).lastrowid
             self._db.executemany("insert into marks values (?, ?, ?)", [(m, log.start, number) for m in _marks(log)])
+
+    def logs_of(self, trace: str) -> list[Log]:
+        return [Log(*json.loads(log)) for (log,) in self._db.execute("select log from logs where trace = ?", (trace,))]
+
+    def forget(self, trace: str) -> None:
+        for table in ("marks", "taken"):
+            self._db.execute(f"delete from {table} where log in (select rowid from logs where trace = ?)", (trace,))
+        self._db.execute("delete from logs where trace = ?", (trace,))
 
     def original_of(self, logs: list[Log], *, is_lone: bool) -> str | None:
         """A trace that holds the first of these calls, if each of them is held by some trace."""

@@ -42,14 +42,18 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
 
 def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
     """A trace's steps, and labels for its run."""
-    steps = [_step(span, pool) for span in spans]
+    return with_nodes([read_span(span, pool) for span in spans]), {}
+
+
+def with_nodes(steps: list[Step]) -> list[Step]:
+    """Marks the nodes of LangGraph's graphs among a trace's steps."""
     # A node's metadata is inherited by all that runs inside it, which may have the node's name.
     places = {step.id: step.metadata.get("langgraph_checkpoint_ns") for step in steps}
     for step in steps:
         is_named = step.kind != "llm" and step.name == step.metadata.get("langgraph_node")
         if is_named and places[step.id] != places.get(step.parent_id or "", ""):
             step.kind = "node"
-    return steps, {}
+    return steps
 
 
 def _ids(span: Record) -> tuple[str | None, str | None]:
@@ -98,7 +102,7 @@ def _value(value: Any) -> Any:
     return inner
 
 
-def _step(span: Record, pool: MessagePool) -> Step:
+def read_span(span: Record, pool: MessagePool) -> Step:
     attributes = _attributes(span)
     identity = str(_ids(span)[1])
     started_at = as_time(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))

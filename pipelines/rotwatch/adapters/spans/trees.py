@@ -10,7 +10,7 @@ from rotwatch.trace.events import Call, Reply, ToolRun
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
 
-_LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpoint_")
+LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpoint_")
 
 
 def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
@@ -32,7 +32,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
     error = roots[-1].error
     has_ended = all(step.ended_at for step in steps if step.parent is None or (step.kind == "llm" and not error))
     labels = next((step.metadata for step in steps if step.metadata), {})
-    own_labels = {key: value for key, value in labels.items() if not key.startswith(_LIBRARY_KEYS)}
+    own_labels = {key: value for key, value in labels.items() if not key.startswith(LIBRARY_KEYS)}
     run = RunBuilder(
         header
         | declared_in(labels)

@@ -1,0 +1,118 @@
+"""What the inbox keeps of a span: the step that it was read as, redacted. No other attribute reaches the disk."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any
+
+from rotwatch.adapters.fields import Record, as_time
+from rotwatch.adapters.messages import MessagePool
+from rotwatch.adapters.spans import otel
+from rotwatch.adapters.spans.steps import Step
+from rotwatch.adapters.spans.trees import LIBRARY_KEYS
+from rotwatch.importing.spool import Spool
+from rotwatch.importing.traces import SpooledTraces
+from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.redaction import Redactor
+from rotwatch.trace.schema import Row
+
+_MESSAGE = "\0message"
+# A redacted text carries the length of the original, by which the checks size it, until its run is written.
+_LENGTH = "\0redacted from "
+_STATE_KEYS = {"messages", "_summarization_event", "summary_message", "cutoff_index"}
+_SESSION_KEYS = {"thread_id", "session_id", "conversation_id"}
+_PLAIN_LABELS = (*LIBRARY_KEYS, "rotwatch_arm", "rotwatch_window", "rotwatch_trigger")
+_CREDENTIAL_KEY = re.compile(r"header|authorization|cookie|api.?key|password|secret|(?:^|[\W_])token$|ur[li]$", re.I)
+_CREDENTIAL_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s=?]*=[^\s'\"]*")
+UNREAD = "a span of it could not be read or redacted; the server's log has the cause"
+
+
+class StepKeeper:
+    def __init__(self, redact: Callable[[str], str] | None) -> None:
+        self._redactor = Redactor(redact) if redact else None
+
+    def record(self, step: Step) -> Record:
+        labels = {key: value for key, value in step.metadata.items() if not _CREDENTIAL_KEY.search(key)}
+        plain = {key: labels.pop(key) for key in list(labels) if key.startswith(_PLAIN_LABELS) or key == "arm"}
+        name = _CREDENTIAL_IN_ADDRESS.sub("", step.name)
+        is_node = name == plain.get("langgraph_node")
+        return {field.name: getattr(step, field.name) for field in fields(step) if field.name != "in_state"} | {
+            "name": name if is_node else self._redacted(name),
+            "error": step.error and self._redacted(_CREDENTIAL_IN_ADDRESS.sub("", step.error)),
+            "metadata": plain | self._kept(labels, _SESSION_KEYS | {"rotwatch_task"}),
+            "tools": self._redacted(step.tools),
+            **{name: self._kept(getattr(step, name), _STATE_KEYS) for name in ("inputs", "output", "prompt", "reply")},
+        }
+
+    def _redacted(self, value: Any) -> Any:
+        return self._redactor.value(value) if self._redactor else value
+
+    def _kept(self, value: Any, own_keys: set[str]) -> Any:
+        if isinstance(value, Message):
+            return {_MESSAGE: self._message(value)}
+        if isinstance(value, list):
+            return [self._kept(item, own_keys) for item in value]
+        if isinstance(value, dict):
+            return {
+                key if key in own_keys else self._redacted(key): (
+                    item if key == "cutoff_index" else self._kept(item, own_keys)
+                )
+                for key, item in value.items()
+            }
+        return self._redacted(value)
+
+    def _message(self, message: Message) -> Message:
+        if not self._redactor:
+            return message
+        requests = [request | {"args": self._redacted(request["args"])} for request in message.requests()]
+        return message._replace(
+            text=self._text(message.text),
+            server_summary=self._text(message.server_summary),
+            reasoning=self._redacted(message.reasoning),
+            tool_calls=to_json(requests) if requests else None,
+        )
+
+    def _text(self, text: str | None) -> str | None:
+        redacted = text and self._redacted(text)
+        return text if text is None or redacted == text else f"{redacted}{_LENGTH}{len(text)}"
+
+
+class KeptTraces(SpooledTraces):
+    def __init__(self, spool: Spool, traces: Iterable[str]) -> None:
+        super().__init__(spool)
+        self._traces = traces
+
+    def listed(self) -> list[tuple[str, str, list[str]]]:
+        largest_first = sorted(self._traces, key=lambda trace: (-len(self.spool.ids(otel.SOURCE, trace)), trace))
+        return [(otel.SOURCE, trace, ["OTLP"]) for trace in largest_first]
+
+    def steps(self, source: str, trace: str, pool: MessagePool) -> tuple[list[Step], Row]:
+        return otel.with_nodes([_step(record, pool) for record in self.spool.records(source, trace)]), {}
+
+    def run(self, source: str, key: str, traces: list[str]) -> tuple[RunBuilder, list[Step]]:
+        run, steps = super().run(source, key, traces)
+        for row in list(run.rows["messages"].values()):
+            text, mark, length = (row["text"] or "").rpartition(_LENGTH)
+            if mark and length.isdecimal():
+                run.put("messages", message=row["message"], text=text, chars=int(length), is_redacted=True)
+        if any(step.error == UNREAD for step in steps):
+            run.put("runs", incomplete=UNREAD)
+        return run, steps
+
+
+def _step(record: Record, pool: MessagePool) -> Step:
+    del record["extra"]
+    times = {name: as_time(record.get(name)) for name in ("started_at", "ended_at")}
+    tools = pool.shared(record.pop("tools", None))
+    return Step(**{"parent_id": None, **_restored(record, pool), **times, "tools": tools})
+
+
+def _restored(value: Any, pool: MessagePool) -> Any:
+    if isinstance(value, list):
+        return [_restored(item, pool) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _MESSAGE in value:
+        return pool.shared(Message(*value[_MESSAGE]))
+    return {key: _restored(item, pool) for key, item in value.items()}
