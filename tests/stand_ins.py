@@ -16,7 +16,7 @@ import os
 import re
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 APIS = ("chat", "responses", "anthropic", "ollama")
@@ -173,6 +173,11 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        # A client may hang up in mid-stream.
+        with suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self):
         self.server.requests.append((self.path, self.headers, b""))
         loaded = {"name": "qwen3:latest", "model": "qwen3:latest", "context_length": self.server.window}
@@ -193,6 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in [*chunks, b""]:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
             self.server.flowing.wait(30)
+        return None
 
     def _send(self, status, value):
         body = json.dumps(value).encode()
@@ -373,7 +379,10 @@ def run_agent(api, story="healthy", url=None, *, stream=False, client=None, ques
 
 async def run_agent_async(api, story="healthy", url=None, *, stream=False, client=None, question=QUESTION):
     dialect = DIALECTS[api]
-    client, loop = client or dialect.client(url, True), _loop(dialect, story, question)
+    if client is None:
+        async with dialect.client(url, True) as own:
+            return await run_agent_async(api, story, stream=stream, client=own, question=question)
+    loop = _loop(dialect, story, question)
     history, tools = next(loop)
     while tools is not None:
         reply = await dialect.send(client, history, tools, stream)

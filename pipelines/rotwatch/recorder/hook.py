@@ -1,41 +1,32 @@
-"""Has LangChain attach the handler of whichever recording a call is made for."""
+"""Has LangChain, the model clients and workers report to whichever recording they work for."""
 
 import threading
+from collections.abc import Callable
 from functools import cache
-from typing import Any, cast
-
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.tracers.context import register_configure_hook
+from importlib.util import find_spec
 
 from rotwatch.recorder import workers
+from rotwatch.recorder.clients import follow_clients
 
 _installing = threading.Lock()
 
 
-class _InAnotherProcess(BaseCallbackHandler):
-    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        if (listener := workers.current()) and listener.handler is None:
-            listener.note_unseen_call()
-
-    on_llm_start = on_chat_model_start
+@cache
+def has_langchain() -> bool:
+    return all(map(find_spec, ("langchain_core", "langsmith")))
 
 
-class _CurrentHandler:
-    """Read by LangChain as a context variable is."""
-
-    _elsewhere = _InAnotherProcess()
-
-    def get(self) -> BaseCallbackHandler | None:
-        listener = workers.current()
-        return (listener.handler or self._elsewhere) if listener else None
-
-
-def install() -> None:
+def install(*, clients: bool) -> None:
     with _installing:
-        _install_once()
+        _once(workers.follow_workers)
+        if clients:
+            _once(follow_clients)
+        if has_langchain():
+            from rotwatch.recorder.langchain_hook import follow_langchain
+
+            _once(follow_langchain)
 
 
 @cache
-def _install_once() -> None:
-    register_configure_hook(cast(Any, _CurrentHandler()), inheritable=True)
-    workers.follow_workers()
+def _once(follow: Callable[[], None]) -> None:
+    follow()

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from rotwatch.adapters.langchain.callbacks import Handler, Observer
 from rotwatch.errors import RotwatchError
 from rotwatch.recorder import hook, workers
 from rotwatch.recorder.arguments import checked_instruction, checked_score, fact_row
+from rotwatch.recorder.exchanges import Exchanges
 from rotwatch.recorder.open_run import OpenRun
 from rotwatch.trace.schema import Row
+
+if TYPE_CHECKING:
+    from rotwatch.adapters.langchain.callbacks import Handler, Observer
 
 _STILL_RUNNING = "the agent was still running when the `with` block ended; finish it inside the block"
 
@@ -26,16 +29,18 @@ def record(
     metadata: Mapping[str, Any] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     redact: Callable[[str], str] | None = None,
+    clients: bool = True,
 ) -> "Run":
-    """Traces every LangChain call made inside a `with` block as one run.
+    """Traces every model call made inside a `with` block as one run.
 
     `window` is the model's context window in tokens, and `trigger` the share of it at which you expect
     summarisation. `tokenizer` is a Hugging Face name or a tokenizer.json. `redact` is given each piece of
-    text before it reaches disk, and returns what to store.
+    text before it reaches disk, and returns what to store. With `clients=False` only LangChain is traced, and not
+    the openai, anthropic and ollama clients.
     """
     header: Row = {"arm": arm, "task": task, "batch": batch, "metadata": metadata}
     header |= {"context_window": window, "trigger": trigger}
-    return Run(Recording(store, header, tokenizer=tokenizer, redact=redact))
+    return Run(Recording(store, header, tokenizer=tokenizer, redact=redact, clients=clients))
 
 
 class Run:
@@ -44,7 +49,11 @@ class Run:
     def __init__(self, recording: "Recording") -> None:
         self._recording = recording
         self.id = recording.id
-        self.handler = recording.handler
+
+    @property
+    def handler(self) -> "Handler":
+        """The LangChain callback, for a worker that the block cannot follow."""
+        return self._recording.handler
 
     def need(
         self,
@@ -94,11 +103,28 @@ class Recording(OpenRun):
         header: Row,
         tokenizer: str | os.PathLike[str] | Callable[[str], int] | None = None,
         redact: Callable[[str], str] | None = None,
+        clients: bool = False,
     ) -> None:
         super().__init__(store, header, tokenizer, redact)
-        self._observer = Observer(self._run)
         self._process = os.getpid()
-        self.handler = Handler(self._observer, self._guarded)
+        self._observer: Observer | None = None
+        self._handler: Handler | None = None
+        if hook.has_langchain():
+            from rotwatch.adapters.langchain import callbacks
+
+            self._observer = callbacks.Observer(self._run)
+            self._handler = callbacks.Handler(self._observer, self._guarded)
+        is_reported = self._observer.is_calling if self._observer else lambda: False
+        self._exchanges = Exchanges(self, is_reported) if clients else None
+
+    @property
+    def handler(self) -> "Handler":
+        if self._handler is None:
+            raise RotwatchError(
+                "run.handler is a LangChain callback, and langchain-core or langsmith is not installed. "
+                "The openai, anthropic and ollama clients are recorded without it."
+            )
+        return self._handler
 
     def add_fact(self, fact: Row) -> None:
         self._guarded(self._add_fact, fact)
@@ -118,8 +144,10 @@ class Recording(OpenRun):
         if self._journal or self.has_ended:
             raise RotwatchError("a recording holds one run. Call rotwatch.record again for the next.")
         journal = self.open()
-        hook.install()
-        self._listener, self._outer_listener = workers.Listener(journal.path, self.handler), workers.active.get()
+        hook.install(clients=self._exchanges is not None)
+        self._listener = workers.Listener(journal.path, self._exchanges is not None, self._process)
+        self._listener.handler, self._listener.exchanges = self._handler, self._exchanges
+        self._outer_listener = workers.active.get()
         workers.open_listeners.add(self._listener)
         workers.active.set(self._listener)
         return Run(self)
@@ -133,12 +161,22 @@ class Recording(OpenRun):
         if isinstance(error, SystemExit) and not error.code:
             error = None
         with self._lock:
-            if error is None and self._observer.is_busy:
+            if error is None and self._observer and self._observer.is_busy:
                 self.mark_incomplete(_STILL_RUNNING)
             if self._journal and self._journal.was_marked():
                 self.mark_incomplete(workers.IN_ANOTHER_PROCESS)
+            if gap := self._gap_in_clients_calls():
+                self.mark_incomplete(gap)
             status = "finished" if error is None else "failed" if isinstance(error, Exception) else "unfinished"
             self.end(status, error)
+
+    def _gap_in_clients_calls(self) -> str | None:
+        """Beside LangChain's calls, a client's are side calls unless they are a loop, and the run is whole without."""
+        if self._exchanges is None:
+            return None
+        gap = workers.IN_ANOTHER_PROCESS if self._listener.take_unseen_client() else self._exchanges.gap
+        are_side_calls = self._observer and self._observer.has_seen_a_call and not self._exchanges.holds_a_loop
+        return None if are_side_calls else gap
 
     def _add_fact(self, fact: Row) -> None:
         is_secret = self._run.redacts(fact["value"])
@@ -148,6 +186,6 @@ class Recording(OpenRun):
         if self._process == os.getpid():
             return super()._guarded(action, *args, **kwargs)
         # A forked copy of the run, whose rows would never be committed.
-        if self._journal and action is Observer.on_chat_model_start:
+        if self._journal and self._observer and action is type(self._observer).on_chat_model_start:
             self._listener.note_unseen_call()
         return None

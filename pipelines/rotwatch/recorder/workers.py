@@ -15,10 +15,13 @@ from functools import wraps
 from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from rotwatch.trace.journal import mark_incomplete
+
+if TYPE_CHECKING:
+    from rotwatch.recorder.exchanges import Exchanges
 
 IN_ANOTHER_PROCESS = "a model was called in a worker process; open `rotwatch.record` inside the worker instead"
 
@@ -26,23 +29,40 @@ IN_ANOTHER_PROCESS = "a model was called in a worker process; open `rotwatch.rec
 class Listener:
     """Stands for an open recording. In any other process it can only mark that recording's journal."""
 
-    def __init__(self, journal: Path, handler: Any = None) -> None:
-        self.journal = journal
+    def __init__(self, journal: Path, sees_clients: bool, process: int | None = None) -> None:
+        self.journal, self.sees_clients, self._process = journal, sees_clients, process
         self.is_open = True
-        self._handler, self._process = handler, os.getpid()
+        self.handler: Any = None
+        self.exchanges: Exchanges | None = None
         # Address -> an item that was put on a queue inside the block, and has not been taken off.
         self.queued: dict[int, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Listener, (self.journal,)
+        return Listener, (self.journal, self.sees_clients)
 
     @property
-    def handler(self) -> Any:
-        """The recording's handler, or None in another process."""
-        return self._handler if self._process == os.getpid() else None
+    def is_here(self) -> bool:
+        return self._process == os.getpid()
 
     def note_unseen_call(self) -> None:
         mark_incomplete(self.journal, IN_ANOTHER_PROCESS)
+
+    def note_unseen_client(self) -> None:
+        """Apart from the journal's own mark, since a side call that is missing leaves the run whole."""
+        with suppress(OSError):
+            if self.journal.exists():
+                self._client_mark.touch()
+
+    def take_unseen_client(self) -> bool:
+        try:
+            self._client_mark.unlink()
+        except OSError:
+            return False
+        return True
+
+    @property
+    def _client_mark(self) -> Path:
+        return self.journal.with_suffix(".unseen")
 
 
 active: ContextVar[Listener | None] = ContextVar("rotwatch_listener", default=None)
@@ -67,11 +87,11 @@ class _Carried:
         self._work, self._listener = work, listener
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._listener and self._listener.handler is None:
+        if self._listener and not self._listener.is_here:
             # A process that was not forked has none of this yet.
             from rotwatch.recorder import hook
 
-            hook.install()
+            hook.install(clients=self._listener.sees_clients)
         thread = threading.current_thread()
         _taken.pop(thread, None)
         before, _adopted[thread] = _adopted.get(thread), self._listener

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from time import time_ns
 from typing import Any
 from uuid import UUID
@@ -22,6 +23,9 @@ from rotwatch.trace.events import Call, Reply, ToolRun
 from rotwatch.trace.message import Message, to_json
 from rotwatch.wording import describe
 
+# The model call that was last begun in this thread or task.
+_begun: ContextVar[UUID | None] = ContextVar("rotwatch_langchain_call", default=None)
+
 
 def _now() -> int:
     """Microseconds since the epoch, which cost less to journal and to store than a datetime."""
@@ -38,6 +42,9 @@ class Observer:
         self._spans: dict[UUID | None, Span] = {}
         # The row of each call and each tool run that has not ended.
         self._rows: dict[UUID, int] = {}
+        # The calls of which no part of a reply has come yet.
+        self.awaited: set[UUID] = set()
+        self.has_seen_a_call = False
         self._tool_schemas: tuple[Any, int] | None = None
         self._last_profile: tuple[Any, int | None] = (None, None)
 
@@ -45,6 +52,10 @@ class Observer:
     def is_busy(self) -> bool:
         """What is cancelled inside a run may never report its end, so only outermost runs count."""
         return any(span.parent is None for span in self._spans.values())
+
+    def is_calling(self) -> bool:
+        """Whether this code runs inside a reported call. Between a stream's chunks, it is the reader that runs."""
+        return _begun.get() in self.awaited
 
     def on_chain_start(
         self, _: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **event: Any
@@ -72,6 +83,9 @@ class Observer:
         parent_run_id: UUID | None = None,
         **event: Any,
     ) -> None:
+        _begun.set(run_id)
+        self.awaited.add(run_id)
+        self.has_seen_a_call = True
         metadata, parameters = event.get("metadata") or {}, event.get("invocation_params") or {}
         prompt = self._memo.prompt(messages[0])
         if tools := parameters.get("tools") or parameters.get("functions"):
@@ -92,12 +106,14 @@ class Observer:
         self.on_chat_model_start(serialized, [[HumanMessage(prompts[0])]], **event)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **event: Any) -> None:
+        self.awaited.discard(run_id)
         generation = response.generations[0][0]
         reply = generation.message if isinstance(generation, ChatGeneration) else AIMessage(generation.text)
         columns = reply_columns(reply, {**(response.llm_output or {}), **(generation.generation_info or {})})
         self._run.reply(self._rows.pop(run_id), Reply(self._memo.read(reply), columns | {"ended_at": _now()}))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
+        self.awaited.discard(run_id)
         so_far = event.get("response")
         if isinstance(error, GeneratorExit) and so_far and so_far.generations and so_far.generations[0]:
             self.on_llm_end(so_far, run_id=run_id)
@@ -212,6 +228,9 @@ class Handler(BaseCallbackHandler):
     on_tool_start = _forward("on_tool_start")
     on_tool_end = _forward("on_tool_end")
     on_tool_error = _forward("on_tool_error")
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **event: Any) -> None:
+        self.observer.awaited.discard(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
         """A third of all events, and one that cannot fail, so it goes without the guard."""

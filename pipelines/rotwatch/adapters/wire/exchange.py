@@ -78,7 +78,10 @@ def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request |
 
 def begin_call(run: RunBuilder, request: Request) -> int:
     prompt = [run.message(message) for message in request.prompt]
-    return run.call(Call(None, prompt, request.columns, purpose="summary" if request.api == "compact" else None))
+    # `client` says that no harness vouches for it, so that the grouper has to tell a step from a side call.
+    return run.call(
+        Call(None, prompt, {**request.columns, "purpose": "summary" if request.api == "compact" else "client"})
+    )
 
 
 def read_reply(request: Request, status: int, headers: Mapping[str, str], body: bytes) -> Reply:

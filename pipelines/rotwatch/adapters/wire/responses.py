@@ -20,8 +20,9 @@ def prompt(request: Record) -> list[Message]:
     for item in _input(request):
         parts += [_summary(item)] if item.get("type") == "compaction" else _read(item)
     messages: list[Message] = []
-    for is_reply, run in groupby(parts, lambda part: part.role == "assistant" and not part.is_summary):
-        messages += [merged(list(run))] if is_reply else run
+    for is_reply, group in groupby(parts, lambda part: part.role == "assistant" and not part.is_summary):
+        run = list(group)
+        messages += [merged(run)] if is_reply else run
     return messages
 
 
