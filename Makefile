@@ -3,8 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+UV := .tools/uv/bin/uv
 
-.PHONY: quickstart test reader lint peers constraints
+.PHONY: quickstart test reader lint lowest installs peers constraints
 
 quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
@@ -22,6 +23,18 @@ lint: $(VENV)/.develops
 	$(BIN)/mypy
 	$(BIN)/sqlfluff lint sql
 
+# Pinned with ==, since uv's own lowest-direct silently takes a later version where another package asks for one.
+lowest: $(UV)
+	$(PYTHON) -c 'import re, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+		print(*(re.sub(">=([^,]+).*", r"==\1", line) for line in project["dependencies"]), sep="\n")' > .tools/lowest.txt
+	$(UV) venv --quiet --clear --python .tools/uv/bin/python .tools/lowest
+	$(UV) pip install --quiet --python .tools/lowest --constraint .tools/lowest.txt --editable '.[dev]'
+	.tools/lowest/bin/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
+
+# Apart from `test`, since these fill new environments from the package registry.
+installs: $(VENV)/.develops $(UV)
+	$(BIN)/python -m pytest .ci/test_installs.py $(PYTEST_ARGS)
+
 # In an environment of its own, since the peers bring many packages that rotwatch does not need.
 peers:
 	$(PYTHON) -m venv .tools/peers
@@ -33,6 +46,10 @@ constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude rotwatch --exclude pip --exclude setuptools --exclude uv \
 		| sed 's/+cpu$$//' > constraints.txt.new
 	mv constraints.txt.new constraints.txt
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/python -m pip install --quiet uv==0.13.15
 
 # pip is what venv adds last, so a setup that stopped halfway is begun again.
 $(BIN)/pip:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rotwatch import distributions
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
@@ -25,4 +26,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rotwatch' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    with distributions.naming_what_to_install(f"rotwatch.{name}"):
+        return getattr(import_module(_MODULES[name]), name)
+
+
+distributions.warn_if_both_are_installed()

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import partial
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
@@ -13,6 +13,13 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from rotwatch.reading.instructions.finding import lifts, standing_instructions
+
+if TYPE_CHECKING:
+    _Request = ModelRequest[Any]
+    _Response = ModelResponse[Any]
+else:
+    # These take no type argument in LangChain 1.2.0.
+    _Request, _Response = ModelRequest, ModelResponse
 
 # In the order in which they get the budget. A user's words are marked as such, since they stand in the system prompt.
 _HEADINGS = {
@@ -43,7 +50,7 @@ class _PinState(AgentState[Any]):
     _pins_read_to: NotRequired[Annotated[str | None, PrivateStateAttr]]
 
 
-class PinInstructions(AgentMiddleware[_PinState, Any, Any]):
+class PinInstructions(AgentMiddleware[_PinState, Any]):
     """Repeats standing instructions in the system prompt, word for word, once they have left the history.
 
     They are found in the user and system messages that the agent is invoked with. `instructions` are pinned as well,
@@ -80,17 +87,15 @@ class PinInstructions(AgentMiddleware[_PinState, Any, Any]):
         """What tools and middleware added during the turn is never read, whatever role they gave it."""
         return {"_pins_read_to": state["messages"][-1].id if state["messages"] else None}
 
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> _Response:
         return handler(self._pinned(request))
 
     async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
+        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
+    ) -> _Response:
         return await handler(self._pinned(request))
 
-    def _pinned(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    def _pinned(self, request: _Request) -> _Request:
         state: Any = request.state
         pins = [*self._given, *state.get("_pins", [])]
         return _PinnedRequest.of(request, partial(self._text_for, pins)) if pins else request
@@ -122,7 +127,7 @@ class PinInstructions(AgentMiddleware[_PinState, Any, Any]):
         return self.token_counter([SystemMessage(text)])
 
 
-class _PinnedRequest(ModelRequest[Any]):
+class _PinnedRequest(_Request):
     """Pins afresh whenever later middleware changes the prompt, so the order of the list does not matter."""
 
     # None in a copy that was not made by `override`, which keeps the text that it has.
@@ -130,7 +135,7 @@ class _PinnedRequest(ModelRequest[Any]):
     _added = ""
 
     @classmethod
-    def of(cls, request: ModelRequest[Any], text_for: Callable[[Sequence[BaseMessage]], str]) -> "_PinnedRequest":
+    def of(cls, request: _Request, text_for: Callable[[Sequence[BaseMessage]], str]) -> "_PinnedRequest":
         parts = {field.name: getattr(request, field.name) for field in fields(request)}
         system = request.system_message
         added = text_for([system, *request.messages] if system else request.messages)
@@ -139,7 +144,7 @@ class _PinnedRequest(ModelRequest[Any]):
         vars(pinned).update(_text_for=text_for, _added=added)
         return pinned
 
-    def override(self, **overrides: Any) -> ModelRequest[Any]:
+    def override(self, **overrides: Any) -> _Request:
         changed = super().override(**overrides)
         if self._text_for is None:
             return changed

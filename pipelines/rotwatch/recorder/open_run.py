@@ -11,6 +11,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from rotwatch import distributions
 from rotwatch.errors import RotwatchError
 from rotwatch.recorder.arguments import checked_header
 from rotwatch.recorder.tokenizer import token_counter
@@ -21,12 +22,14 @@ from rotwatch.trace.store import Store, default_batch
 from rotwatch.wording import describe
 
 _log = logging.getLogger("rotwatch")
-_LIBRARIES = ("rotwatch", "deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")
+_LIBRARIES = ("deepagents", "langchain", "langchain-core", "langchain-ollama", "langgraph", "langsmith")
 
 
 @cache
 def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
+    if own := distributions.installed():
+        versions["rotwatch"] = next(iter(own.values()))
     for library in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
@@ -93,6 +96,18 @@ class OpenRun:
             self._guarded(self._note_end, status, error)
             self.has_ended = True
             self._commit()
+
+    def discard(self) -> None:
+        """For a run whose calls another run has taken over."""
+        self.has_ended = True
+        if self._journal:
+            with suppress(OSError):
+                self._journal.path.unlink()
+            self._journal.close()
+
+    @property
+    def incomplete(self) -> str | None:
+        return self._run.header.get("incomplete")
 
     def _note_end(self, status: str, error: BaseException | str | None) -> None:
         self._run.put("runs", status=status, ended_at=datetime.now(UTC))

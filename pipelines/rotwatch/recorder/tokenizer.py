@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from rotwatch.distributions import naming_what_to_install
 from rotwatch.errors import RotwatchError
 
 
@@ -12,8 +13,9 @@ from rotwatch.errors import RotwatchError
 def token_counter(name: str) -> Callable[[str], int]:
     """Counts with a tokenizer.json, a folder that holds one, or the one of a Hugging Face model."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    with naming_what_to_install("`tokenizer`"):
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
 
     path = Path(name).expanduser()
     try:

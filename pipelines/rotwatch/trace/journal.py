@@ -8,9 +8,8 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from rotwatch.trace import format_1
+from rotwatch.trace.message import to_json
 from rotwatch.trace.rows import RunRows, to_tables
 from rotwatch.trace.schema import FORMAT, KEYS, Row, Tables, require_known_format
 
@@ -55,14 +54,14 @@ class Journal:
             self._file.close()
 
     def _write_line(self, content: object) -> None:
-        self._bytes_written += self._file.write(to_json(content) + b"\n")
+        self._bytes_written += self._file.write(to_json(content).encode() + b"\n")
         self._file.flush()
 
 
 def mark_incomplete(path: Path, reason: str) -> None:
     """For another process than the writer. It does nothing once the run is committed."""
     with suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "ab") as file:
-        file.write(to_json([("runs", {"incomplete": reason})]) + b"\n")
+        file.write(to_json([("runs", {"incomplete": reason})]).encode() + b"\n")
 
 
 def read_header(path: Path) -> Row | None:
