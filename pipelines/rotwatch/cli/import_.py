@@ -1,4 +1,4 @@
-"""Import traces from LangSmith, OpenTelemetry, Claude Code or Codex."""
+"""Import traces from LangSmith, Langfuse, OpenTelemetry, Jaeger, ATIF, Claude Code or Codex."""
 
 import argparse
 from contextlib import suppress
@@ -27,7 +27,8 @@ _CHECKS = """
 """
 _THINNED_SPANS = """
     select count(*) from trace_calls join trace_runs using (run_id)
-    where run_id in (select unnest($runs)) and source = 'opentelemetry' and prompt_held in ('part', 'unconfirmed')
+    where run_id in (select unnest($runs))
+        and source in ('opentelemetry', 'jaeger', 'langfuse') and prompt_held in ('part', 'unconfirmed')
 """
 
 

@@ -9,23 +9,20 @@ from itertools import chain, islice
 from pathlib import Path
 
 from rotwatch.adapters.fields import Record
-from rotwatch.adapters.transcripts import claude_code, codex
 from rotwatch.errors import RotwatchError
 from rotwatch.importing.faults import DAMAGED, WRONG_SHAPE, cause_of, noting_faults
+from rotwatch.importing.formats import NAMES, RECOGNISERS, TREES, TranscriptReader, transcript_readers
 from rotwatch.importing.ledger import Ledger
 from rotwatch.importing.records import SUFFIXES, RecordFile
-from rotwatch.importing.rollouts import Rollouts
 from rotwatch.importing.spool import Spool
-from rotwatch.importing.traces import TREES, SpooledTraces, import_traces
+from rotwatch.importing.traces import SpooledTraces, import_traces
 
-# In a transcript the file is the run. In the others a run is a trace, whose parts may be anywhere.
-_TRANSCRIPTS = {module.SOURCE: module for module in (codex, claude_code)}
-_FORMATS = TREES | _TRANSCRIPTS
 _RECORDS_TO_RECOGNISE = 50
 _ID = re.compile(r"[0-9a-f-]{16,}")
 _NAMED_LIKE_A_TRACE = re.compile(r"\.(?:jsonl?|ndjson|parquet)\b|\.(?:zip|tar|tgz)(?:\.\w+)?$", re.IGNORECASE)
 _OPENS_LIKE_A_TRACE = re.compile(
-    rb'\W{0,9}[{\[].*"(?:resource_?[sS]pans|span_?[iI]d|run_type|dotted_order|session_meta|sessionId)"', re.DOTALL
+    rb'\W{0,9}[{\[].*"(?:resource_?[sS]pans|span_?[iI][dD]|observations|schema_version|run_type|dotted_order|session_meta|sessionId)"',
+    re.DOTALL,
 )
 _MOST_NAMED = 3
 
@@ -35,8 +32,8 @@ def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
         with closing(Spool()) as spool:
             found = _files(paths, store, ledger)
             read = [RecordFile(path) for path in found]
-            rollouts = Rollouts(found)
-            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger, rollouts)}
+            readers = transcript_readers(found)
+            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger, readers)}
             traces = spool.traces()
             cut = _cut_traces(read, {trace for _, trace, _ in traces}, spool)
             cut.update(trace for _, trace, files in traces if damaged.intersection(files))
@@ -93,15 +90,13 @@ def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))
 
 
-def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, rollouts: Rollouts) -> bool:
+def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, readers: dict[str, TranscriptReader]) -> bool:
     """Imports a transcript, or spools a file of runs or spans. Returns whether nothing in it was lost."""
-    path, run = file.path, None
+    path, runs = file.path, []
     try:
         source, records = _recognised(file)
-        if source == codex.SOURCE:
-            run = codex.read(records, rollouts.named)
-        elif source == claude_code.SOURCE:
-            run = claude_code.read(records)
+        if source in readers:
+            runs = list(readers[source](path, records))
         else:
             _spool(file, records, spool)
     except (*WRONG_SHAPE, OSError, EOFError, zlib.error) as error:
@@ -116,7 +111,7 @@ def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, rollouts: Rollout
         ledger.tally.problems.append(
             f"{path}: {file.unit} {line} was left out{others}: {cause}. Until it is fixed, the rest cannot pass."
         )
-    if run:
+    for run in runs:
         if file.broken:
             run.put("runs", incomplete=DAMAGED)
         with noting_faults(ledger, str(path)):
@@ -144,14 +139,13 @@ def _recognised(file: RecordFile) -> tuple[str, Iterator[Record]]:
     seen = []
     for record in islice(records, _RECORDS_TO_RECOGNISE):
         seen.append(record)
-        for source, module in _FORMATS.items():
-            if module.recognises(record):
+        for source, recognises in RECOGNISERS.items():
+            if recognises(record):
                 return source, chain(seen, records)
     if seen:
         keys = ", ".join(map(str, islice(seen[0], 6)))[:120] or "none"
         raise RotwatchError(
-            f"its format is not known (its first record's keys: {keys}). "
-            "rotwatch reads LangSmith runs, OpenTelemetry spans, Claude Code transcripts and Codex rollouts."
+            f"its format is not known (its first record's keys: {keys}). rotwatch reads the traces of {NAMES}."
         )
     if file.broken:
         line, cause = file.broken[0]

@@ -162,6 +162,8 @@ def _unwrapped(value: Any) -> Iterator[Record]:
     if isinstance(value, list):
         for item in value:
             yield from _unwrapped(item)
+    elif isinstance(value, dict) and value.keys() == {"result"} and isinstance(value["result"], dict):
+        yield from _unwrapped(value["result"])
     elif isinstance(value, dict):
         wrapped = [] if "type" in value else [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
         yield from _unwrapped(wrapped) if wrapped else [value]

@@ -5,19 +5,18 @@ from collections.abc import Container
 from contextlib import closing
 
 from rotwatch.adapters.messages import MessagePool
-from rotwatch.adapters.spans import langsmith_runs, otel
+from rotwatch.adapters.spans import langsmith_runs
 from rotwatch.adapters.spans.duplicates import log_of
 from rotwatch.adapters.spans.steps import Step
 from rotwatch.adapters.spans.trees import tree_to_run
 from rotwatch.importing.faults import DAMAGED, noting_faults
+from rotwatch.importing.formats import TREES
 from rotwatch.importing.ledger import JOINED_TRACES, Ledger
 from rotwatch.importing.lone_calls import LoneCalls
 from rotwatch.importing.spool import Spool
 from rotwatch.importing.twins import Twins
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.schema import Row
-
-TREES = {module.SOURCE: module for module in (langsmith_runs, otel)}
 
 
 class SpooledTraces:
@@ -78,9 +77,9 @@ def import_traces(spooled: SpooledTraces, ledger: Ledger) -> None:
 
 
 def is_a_lone_call(run: RunBuilder, steps: list[Step]) -> bool:
-    """Whatever else it holds, such as a span for the HTTP request, is inside the call."""
+    """Whatever else it holds is inside the call, as the span of its HTTP request is, or a tool that it asked for."""
     calls = [step for step in steps if step.kind == "llm"]
-    is_bare = all(step.kind in ("chain", "llm") for step in steps)
+    is_bare = all(step.kind in ("chain", "llm", "tool") for step in steps)
     return len(calls) == 1 and calls[0].parent is None and is_bare and not run.header.get("incomplete")
 
 

@@ -1,1 +1,1 @@
-"""Trees of runs or spans: LangSmith and OpenTelemetry."""
+"""Trees of runs or spans: LangSmith, Langfuse, Jaeger, and OpenTelemetry with its dialects."""

@@ -101,9 +101,16 @@ def merge_duplicate_calls(calls: list[Step]) -> None:
     for call in calls:
         if outer := _around(call):
             inner[outer].append(call)
-    for call in calls:
+    for call in reversed(calls):
         answered = [step for step in inner[call] if not step.error]
-        if not all(are_twins(logs[answered[0]], logs[step]) for step in answered[1:]):
+        if answered and not call.columns.keys() & {"model", "input_tokens"}:
+            # A span of the user's own that was typed as a call.
+            call.kind = "chain"
+            if outer := _around(call):
+                inner[outer] = [step for step in inner[outer] if step is not call] + inner[call]
+        elif any(step.kind == "agent" for step in answered) or not all(
+            are_twins(logs[answered[0]], logs[step]) for step in answered[1:]
+        ):
             # A span around several calls, with their usage added up.
             call.kind = "agent"
     # Each call that is still going on -> the instrumentors that have logged it.

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, decoded, first
+from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, decoded, first, known
 from rotwatch.adapters.messages import MessagePool
+from rotwatch.adapters.spans import adk, langfuse_sdk, vercel_ai
 from rotwatch.adapters.spans.otel_calls import read_call
 from rotwatch.adapters.spans.steps import Step, chain_inputs, summary_state, tool_message
 
@@ -14,9 +15,14 @@ SOURCE = "opentelemetry"
 _DEFAULT_ATTRIBUTE_LIMIT = 128
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
+_KEPT_WHOLE = ("metadata", "value", "parameters", "schema", "arguments", "llm_request", "llm_response", "_args")
+_WHOLE_FAMILIES = (langfuse_sdk.PREFIX, "ai.response.", "ai.toolCall.")
 # Where spans do not name their instrumentor, the families of their attributes tell one from another.
 _CONVENTIONS = {"gen_ai", "llm", "openinference", "traceloop", "langsmith", "langfuse", "logfire", "ai"}
+# Each gives the standard attributes that its own stand for, and None for any to be ignored. A later one outranks.
+_DIALECTS = (langfuse_sdk, vercel_ai, adk)
 _KINDS = {
+    "wrapper": "wrapper",
     **dict.fromkeys(("llm", "chat", "text_completion", "generate_content", "completion"), "llm"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
@@ -83,7 +89,8 @@ def _flattened(attributes: Record, prefix: str = "") -> Record:
         name = prefix + key
         if isinstance(value, list) and name.startswith("llm.") and all(isinstance(item, dict) for item in value):
             value = {str(index): item for index, item in enumerate(value)}
-        if isinstance(value, dict) and not name.endswith(("metadata", "value", "parameters", "schema", "arguments")):
+        is_whole = name.endswith(_KEPT_WHOLE) or name.startswith(_WHOLE_FAMILIES)
+        if isinstance(value, dict) and not is_whole:
             flat |= _flattened(value, f"{name}.")
         elif value is not None:
             flat[name] = value
@@ -103,7 +110,9 @@ def _value(value: Any) -> Any:
 
 
 def read_span(span: Record, pool: MessagePool) -> Step:
-    attributes = _attributes(span)
+    attributes = own = _attributes(span)
+    for dialect in _DIALECTS:
+        attributes = known(attributes | dialect.translate(str(span.get("name")), attributes))
     identity = str(_ids(span)[1])
     started_at = as_time(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
     if started_at is None:
@@ -121,20 +130,20 @@ def read_span(span: Record, pool: MessagePool) -> Step:
         name=str(first(attributes, "gen_ai.agent.name") or span.get("name") or ""),
         started_at=started_at,
         ended_at=as_time(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")),
-        error=_error(span),
+        error=_error(span) or as_text(attributes.get("status_message")),
         metadata=as_record(attributes.get("metadata")) | labels,
     )
     inputs, output = decoded(attributes.get("input.value")), decoded(attributes.get("output.value"))
     if step.kind == "llm":
         step.name = str(span.get("name") or "")
         scope = as_record(first(span, "scope", "instrumentation_scope", "instrumentationScope")).get("name")
-        step.instrumentor = f"{scope} {sorted({key.partition('.')[0] for key in attributes} & _CONVENTIONS)}"
+        step.instrumentor = f"{scope} {sorted({key.partition('.')[0] for key in own} & _CONVENTIONS)}"
         events = [
             (str(event.get("name")), _attributes(event)) for event in as_list(first(span, "events", "span_events"))
         ]
         dropped = as_count(first(span, "droppedAttributesCount", "dropped_attributes_count", "dropped_attributes"))
         # Not every exporter says how many attributes were dropped.
-        step.lost_attributes = bool(dropped) or len(attributes) == _DEFAULT_ATTRIBUTE_LIMIT
+        step.lost_attributes = bool(dropped) or len(own) == _DEFAULT_ATTRIBUTE_LIMIT
         read_call(step, attributes, events, pool)
     elif step.kind == "tool":
         result = tool_message(output, pool)

@@ -26,6 +26,7 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     step.prompt = read_prompt(request, pool) or _whole_prompt(attributes, events, pool)
     if not step.prompt:
         _read_indexed_prompt(step, attributes, pool)
+    step.prompt_held = attributes.get("prompt_held", step.prompt_held)
     listed = [*_indexed(attributes, "llm.tools.").values(), *_indexed(attributes, "llm.request.functions.").values()]
     tools = parameters.get("tools") or as_list(attributes.get("gen_ai.tool.definitions"))
     step.tools = pool.shared(tools or [decoded(tool.get("json_schema", tool)) for tool in listed] or None)
@@ -50,6 +51,9 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
         "finish_reason": as_text(reason or (items[0].get("finish_reason") if items else None)),
     }
     step.columns = known(described) | _usage(attributes) | columns
+    if "finish_reason" in step.columns:
+        # Vercel's SDK writes `tool-calls` and `content-filter`.
+        step.columns["finish_reason"] = step.columns["finish_reason"].replace("-", "_")
 
 
 def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list[Message]:

@@ -1,10 +1,34 @@
 """Gives back to a trace's steps what tracing left out, where the rest of the trace shows it."""
 
+from collections import Counter
+
 from rotwatch.adapters.run_tree import HOOKS_BEFORE_THE_MODEL, history_in
 from rotwatch.adapters.spans.steps import Step
 from rotwatch.trace.message import Message
 
 _OF_MODEL = ("model", "provider", "model_window")
+
+
+def free_calls(steps: list[Step]) -> None:
+    """Undoes the nesting that would hide a lone call, or make one call of several. `steps` are in order."""
+    calls = Counter(above for step in steps if step.kind == "llm" for above in step.ancestors())
+    wrappers = {step for step in steps if step.kind == "wrapper"}
+    wrappers |= {step.parent for step in wrappers if step.parent and step.parent.kind == "agent"}
+    used_tools = {step.parent for step in steps if step.kind == "tool"}
+    for step in steps:
+        while (above := step.parent) and (
+            (above in wrappers and calls[above] == 1)
+            # ADK runs the agent that a call hands over to inside that call's span.
+            or (step.kind == "agent" and above.kind == "llm" and (above in used_tools or _asks_for_tools(above)))
+        ):
+            used_tools.add(above.parent if above.kind == "llm" else None)
+            step.parent = above.parent
+        if step.kind == "wrapper" or (step in wrappers and calls[step] == 1):
+            step.kind = "chain"
+
+
+def _asks_for_tools(call: Step) -> bool:
+    return bool(call.reply and call.reply.tool_calls)
 
 
 def repair(steps: list[Step]) -> None:

@@ -15,7 +15,7 @@ from rotwatch.trace.schema import Row
 
 @dataclass(eq=False, kw_only=True)
 class Step(Span):
-    """Its `kind` may also be `llm`."""
+    """Its `kind` may also be `llm`, or `wrapper` for the span that an SDK puts around the calls of one request."""
 
     id: str
     parent_id: str | None

@@ -3,7 +3,7 @@
 from rotwatch.adapters.fields import Record, as_count, as_text, first, known
 from rotwatch.adapters.run_tree import RunTree
 from rotwatch.adapters.spans.duplicates import merge_duplicate_calls
-from rotwatch.adapters.spans.repairs import repair
+from rotwatch.adapters.spans.repairs import free_calls, repair
 from rotwatch.adapters.spans.steps import Step, in_order, link
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, ToolRun
@@ -26,6 +26,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
         ]
         link(steps)
     steps = in_order(steps)
+    free_calls(steps)
     merge_duplicate_calls([step for step in steps if step.kind == "llm"])
 
     roots = [step for step in steps if step.parent is None]
