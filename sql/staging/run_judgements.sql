@@ -1,14 +1,19 @@
 -- What each kind in findings/ says of a run: every row that failed or is unknown, and one that passed.
 -- Where a row names a `fix`, the remedies known for the call's provider and harness replace the kind's own.
+-- A side call cannot fail a run. Beside a loop it may be the agent's own after all, so a failure there is a warning.
 with stood_behind as (
-    select stg_judgements.*
+    select stg_judgements.* replace (if(stg_calls.side is null, stg_judgements.severity, 'warning') as severity)
     from stg_judgements
     inner join trace_runs using (run_id)
     inner join finding_kinds using (kind)
-    -- A replay's summariser can fail a check on calls, but one that passes says nothing of the agent.
-    where trace_runs.source is distinct from 'replay'
-        or finding_kinds.in_a_replay = 'judged'
-        or (finding_kinds.in_a_replay = 'never passed' and stg_judgements.result != 'passed')
+    left join stg_calls using (run_id, call)
+    where (stg_calls.side is null or (stg_calls.side = 'loop' and stg_judgements.result = 'failed'))
+        -- A replay's summariser can fail a check on calls, but one that passes says nothing of the agent.
+        and (
+            trace_runs.source is distinct from 'replay'
+            or finding_kinds.in_a_replay = 'judged'
+            or (finding_kinds.in_a_replay = 'never passed' and stg_judgements.result != 'passed')
+        )
 ),
 
 known_remedies as (

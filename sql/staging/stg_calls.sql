@@ -27,7 +27,7 @@ counted as (
         nullif(input_tokens + if(adds_cache, coalesce(cached_tokens, 0), 0), 0) as reported,
         coalesce(model, '') = coalesce(main_model, model, '') as is_main_model
     from placed
-    window by_model as (partition by run_id, provider, model)
+    window by_model as (partition by run_id, provider, model, side)
 ),
 
 windowed as (
@@ -36,7 +36,7 @@ windowed as (
         trace_runs.context_window as declared_window,
         coalesce(
             max(counted.reported) filter (where coalesce(counted.server_tool_uses, 0) = 0)
-                over (partition by run_id, counted.model),
+                over (partition by run_id, counted.model, counted.side),
             0
         ) as largest_count
     from counted

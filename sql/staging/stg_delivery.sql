@@ -58,7 +58,7 @@ settled as (
         if(is_settled, 'service_refuses', first_rule[1]) as overflow_rule,
         if(is_settled, 'whole', first_rule[2]) as delivery
     from ruled
-    window by_model as (partition by run_id, provider, model)
+    window by_model as (partition by run_id, provider, model, side)
 )
 
 select

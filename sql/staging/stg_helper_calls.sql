@@ -21,8 +21,8 @@ helpers as (
         stg_messages.tool_calls
     from stg_calls
     left join stg_messages on stg_calls.run_id = stg_messages.run_id and stg_calls.reply = stg_messages.message
-    where stg_calls.role in ('summarizer', 'other') or (
-            stg_messages.tool_calls is null
+    where (stg_calls.role in ('summarizer', 'other') and stg_calls.side is distinct from 'harness') or (
+            stg_messages.tool_calls is null and stg_calls.side is distinct from 'harness'
             and (stg_calls.run_id, stg_calls.call) in (select (due.run_id, due.call) from before_entrants as due)
         )
 ),

@@ -83,7 +83,7 @@ calibrated as (
         sum(added_messages) filter (where calibrates) over earlier as sampled_messages,
         sum(added_reported) filter (where calibrates) over earlier as sampled_reported,
         sum(added_reported ** 2 / added_fine) filter (where calibrates) over earlier as sampled_squares,
-        max(received) over (partition by run_id, model, context_window) as most_received,
+        max(received) over (partition by run_id, model, side, context_window) as most_received,
         max(received) over (partition by run_id, conversation, model, context_window) as most_received_here,
         last_value(
             if(received is null or may_be_cut, null, measures) ignore nulls
@@ -103,7 +103,9 @@ calibrated as (
             rows between unbounded preceding and 1 preceding
         ) as opening
     from screened
-    window earlier as (partition by run_id, model order by call rows between unbounded preceding and 1 preceding)
+    window earlier as (
+            partition by run_id, model, side order by call rows between unbounded preceding and 1 preceding
+        )
 ),
 
 anchored as (

@@ -1,13 +1,14 @@
 """Turns what each call sent into what its model was given, where a provider or a client announced a difference."""
 
+import json
 from collections import defaultdict
 from itertools import chain
 
 from rotwatch.grouping.observed import Call, Message, Run
-from rotwatch.trace.message import to_json
 
 
 def restore_prompts(run: Run) -> None:
+    _rejoin_compactions(run)
     _recognise_replies(run)
     by_response: dict[str | None, Call] = {}
     has_server_summaries = any(message.server_summary for message in run.messages.values())
@@ -42,6 +43,28 @@ def _add_stored_history(call: Call, previous: Call | None) -> None:
             call.row["prompt_held"] = previous.row["prompt_held"]
 
 
+def _rejoin_compactions(run: Run) -> None:
+    """A reply in which the provider compacted may come back as two messages: the encrypted summary, and the rest."""
+    replies: dict[Message, Message] = {}
+    known: set[Message | None] = set()
+    unsent = None
+    for call in run.calls:
+        sent = call.prompt
+        if unsent or replies:
+            prompt: list[Message] = []
+            for at, message in enumerate(call.prompt):
+                if unsent and message.is_summary and not message.text and message not in known:
+                    replies[message], unsent = unsent, None
+                whole = replies.get(call.prompt[at - 1]) if at else None
+                if not (whole and message.role == "assistant" and _gist(message)[:2] == _gist(whole)[:2]):
+                    prompt.append(replies.get(message, message))
+            call.prompt = prompt
+        known.add(call.reply)
+        if call.row["purpose"] == "client" and call.reply and call.reply.server_summary:
+            unsent = call.reply
+            known.update(sent)
+
+
 def _recognise_replies(run: Run) -> None:
     """A reply may come back without its thinking or with other ids, and is the same message."""
     sent = set(chain.from_iterable(call.prompt for call in run.calls))
@@ -66,9 +89,9 @@ def _recognise_replies(run: Run) -> None:
         handed.messages[:] = [(originals.get(message, message), source) for message, source in handed.messages]
 
 
-def _gist(reply: Message) -> object:
+def _gist(reply: Message) -> tuple[str, str, bool]:
     requests = [(request["name"], request["args"]) for request in reply.requests]
-    return reply.text.strip(), to_json(requests), reply.server_summary is None
+    return reply.text.strip(), json.dumps(requests, sort_keys=True), reply.server_summary is None
 
 
 def _ids(reply: Message) -> set[str | None]:

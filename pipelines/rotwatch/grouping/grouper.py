@@ -1,6 +1,6 @@
 """Gives each call of a run its conversation, by the first of these that holds.
 
-1. The harness marked it as a summariser's or an aside.
+1. The harness marked it as a summariser's or an aside, or it is a bare client's beside a harness (`side_calls`).
 2. It stands in a scope that keeps one history: a transcript's thread, or an agent's invocation.
 3. It is made on an agent's behalf (`asides`).
 4. It carries a conversation's last reply, or follows the replacement of its history (`continuity`).
@@ -10,7 +10,7 @@
 from collections import defaultdict
 from itertools import filterfalse
 
-from rotwatch.grouping import asides, continuity
+from rotwatch.grouping import asides, continuity, side_calls
 from rotwatch.grouping.conversation import Conversation
 from rotwatch.grouping.foresight import Foresight
 from rotwatch.grouping.given import from_the_last_server_summary, restore_prompts
@@ -25,6 +25,7 @@ _KEEPS_ONE_HISTORY = ("thread", "agent", "sequence")
 class Grouper:
     def __init__(self, run: Run) -> None:
         restore_prompts(run)
+        side_calls.set_apart(run)
         self._run, self._ahead = run, Foresight(run)
         self.conversations: list[Conversation] = []
         self.owed = Owed(run, self._ahead)
@@ -38,6 +39,7 @@ class Grouper:
             self._take_in(call.number - 1)
             self._add(self._conversation_of(call), call)
         self._take_in(len(self._run.calls))
+        side_calls.mark_beside_loops(self.conversations, self._ahead)
 
     def _take_in(self, after_call: int) -> None:
         for handed in self._run.handed.get(after_call, ()):
@@ -75,6 +77,8 @@ class Grouper:
 
     def _conversation_of(self, call: Call) -> Conversation:
         scope = call.scope
+        if call.side:
+            return self._aside(call, None)
         if call.row["purpose"] == "summary":
             return self._begin("summarizer", call.scope, self._owner(scope))
         if call.row["purpose"] == "aside" or self._is_a_tools_own(call):
@@ -106,7 +110,7 @@ class Grouper:
         carried = (
             found
             for found in self._index.carried_in(call.prompt, "other")
-            if found.last.row["node"] == call.row["node"]
+            if found.last.row["node"] == call.row["node"] and found.last.side == call.side
         )
         return next(carried, None) or self._begin("other", call.scope, owner)
 

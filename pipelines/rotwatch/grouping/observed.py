@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rotwatch.trace.schema import Row
 from rotwatch.trace.stretches import rebuilt_prompts
@@ -66,6 +66,8 @@ class Call:
     reply: Message | None
     # What it sent, where the provider put a summary in its place before it answered.
     compacted: list[Message] = field(default_factory=list)
+    # For a side call, what it stands beside. One beside a harness is left out of all reasoning about the others.
+    side: Literal["harness", "loop"] | None = None
 
     @property
     def number(self) -> int:

@@ -35,10 +35,10 @@ GROUPED = {
         | {"scope_kind": _TEXT, "speaker": _TEXT, "has_tools": _BOOL, "opens_with_history": _BOOL}
     ),
     # `root` is the outermost invocation around it, `request` the user's latest message, and `server_summary` the
-    # summary that the provider wrote during this call.
+    # summary that the provider wrote during this call. `side` is `harness` or `loop` for a side call beside one.
     "stg_call_places": pa.schema(
         {"run_id": _TEXT, "call": _INT, "conversation": _INT, "root": _INT, "request": _INT}
-        | {"prompt_held": _TEXT, "server_summary": _INT}
+        | {"prompt_held": _TEXT, "server_summary": _INT, "side": _TEXT}
     ),
     "stg_stretches": pa.schema(
         {"run_id": _TEXT} | dict.fromkeys(("conversation", "message", "position", "first_call", "last_call"), _INT)
@@ -89,7 +89,9 @@ def _group(tables: dict[str, list[Row]]) -> dict[str, list[Row]]:
     tool_runs = sorted(grouper.owed.tool_runs, key=itemgetter("after_call"))
     return {
         "conversations": [_described(conversation) for conversation in grouper.conversations],
-        "stg_call_places": [call.row | {"root": call.scope and call.scope.root.row["scope"]} for call in run.calls],
+        "stg_call_places": [
+            call.row | {"root": call.scope and call.scope.root.row["scope"], "side": call.side} for call in run.calls
+        ],
         "stg_stretches": [row for conversation in grouper.conversations for row in _stretches(conversation)],
         "stg_inputs": [row | {"input": number} for number, row in enumerate(grouper.owed.inputs, start=1)],
         "tool_runs": [row | {"tool_run": number} for number, row in enumerate(tool_runs, start=1)],

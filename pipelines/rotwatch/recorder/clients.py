@@ -23,8 +23,10 @@ def follow_clients() -> None:
         with suppress(ModuleNotFoundError):
             libraries.add(import_module(name))
     for library in libraries:
-        _follow_sync(library)
-        _follow_async(library)
+        # A release that is laid out otherwise must not stop the agent. The gate names a run with no calls.
+        with suppress(AttributeError):
+            _follow_sync(library)
+            _follow_async(library)
 
 
 class _Body:
@@ -120,7 +122,7 @@ def _follow_async(library: Any) -> None:
 
 
 def _begin(request: Any) -> Exchange | None:
-    listener = workers.current() if workers.open_listeners or workers.active.get() else None
+    listener = workers.current()
     if not (listener and listener.sees_clients and is_model_call(request.method, request.url.path)):
         return None
     # An app's own service may have a path such as /api/chat.

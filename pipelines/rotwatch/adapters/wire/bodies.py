@@ -1,6 +1,7 @@
 """Turns the bytes of a body into JSON objects: one, or the events of a stream."""
 
 import json
+import zlib
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -10,23 +11,30 @@ from rotwatch.adapters.fields import Record
 MAX_BODY_BYTES = 64_000_000
 # Stands for the `[DONE]` that closes OpenAI's streams.
 DONE: Record = {"type": "[DONE]"}
-# Arrow's gzip also reads the zlib format, which HTTP calls deflate.
-_CODECS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "gzip", "br": "brotli", "zstd": "zstd"}
+_ARROW_CODECS = {"br": "brotli", "zstd": "zstd"}
+_GZIP_OR_ZLIB_HEADER = 32 + zlib.MAX_WBITS
 
 
 def decompressed(headers: Mapping[str, str], body: bytes) -> bytes:
     for encoding in reversed(headers.get("content-encoding", "").lower().replace(",", " ").split()):
         if encoding == "identity" or len(body) > MAX_BODY_BYTES:
             continue
-        if encoding not in _CODECS:
-            raise ValueError("the body's content-encoding is none of gzip, deflate, br and zstd")
         try:
-            body = pa.input_stream(pa.py_buffer(body), compression=_CODECS[encoding]).read(MAX_BODY_BYTES + 1)
-        except OSError:
+            body = _inflated(encoding, body, MAX_BODY_BYTES + 1)
+        except (OSError, zlib.error):
             raise ValueError(f"the body is not valid {encoding}") from None
     if len(body) > MAX_BODY_BYTES:
         raise ValueError(f"the body is larger than the limit of {MAX_BODY_BYTES:,} bytes")
     return body
+
+
+def _inflated(encoding: str, body: bytes, most_bytes: int) -> bytes:
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        # Unlike Arrow, zlib reads a stream that lacks its trailer, as one does whose client left at the last event.
+        return zlib.decompressobj(_GZIP_OR_ZLIB_HEADER).decompress(body, most_bytes)
+    if encoding not in _ARROW_CODECS:
+        raise ValueError("the body's content-encoding is none of gzip, deflate, br and zstd")
+    return bytes(pa.input_stream(pa.py_buffer(body), compression=_ARROW_CODECS[encoding]).read(most_bytes))
 
 
 def json_object(text: bytes | bytearray) -> Record:

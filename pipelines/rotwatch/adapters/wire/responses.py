@@ -39,7 +39,7 @@ def reply(response: Record) -> Reply:
     columns = read_usage(as_record(response.get("usage")))
     if response.get("object") == "response.compaction":
         # Its other items are the part of the prompt that it kept.
-        return Reply(_summary([item for item in items if item["type"] == "compaction"][-1]), columns)
+        return Reply(_summary([item for item in items if item.get("type") == "compaction"][-1]), columns)
     parts = [part for item in items for part in _read(item) if part.role == "assistant"]
     described = {
         "finish_reason": finish_reason(response),
