@@ -9,7 +9,8 @@ with agent_calls as (
         stg_calls.status,
         stg_calls.error,
         md5(trace_messages.text) as request,
-        conversations.has_tools or conversations.scope_kind in ('agent', 'thread') or stg_calls.turn > 1 as is_agent,
+        conversations.has_tools or stg_calls.turn > 1
+        or coalesce(conversations.scope_kind in ('agent', 'thread'), false) as is_agent,
         bool_or(is_agent) over (partition by run_id) as run_has_an_agent
     from stg_calls
     inner join conversations using (run_id, conversation)
