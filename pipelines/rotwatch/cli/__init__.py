@@ -12,6 +12,8 @@ from rotwatch.errors import RotwatchError
 
 COMMANDS = {
     "run": "run",
+    "record": "record",
+    "serve": "serve",
     "check": "check",
     "review": "review",
     "report": "report",

@@ -1,0 +1,148 @@
+"""`rotwatch serve`: the proxy and the OTLP receiver, and the rounds that commit and judge runs as they end."""
+
+import asyncio
+import json
+import logging
+import resource
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+from yarl import URL
+
+from rotwatch.adapters.wire.bodies import MAX_BODY_BYTES, decompressed
+from rotwatch.errors import RotwatchError
+from rotwatch.importing.inbox import SpanInbox
+from rotwatch.proxy.forwarding import listening, read_up_to_the_limit
+from rotwatch.proxy.metrics import Metrics
+from rotwatch.proxy.outcomes import lines_of
+from rotwatch.proxy.sorting import MAX_OPEN_RUNS, Sorter
+from rotwatch.proxy.strands import Strand
+from rotwatch.proxy.tap import Tap
+from rotwatch.recorder.open_run import OpenRun
+from rotwatch.trace.schema import Row
+from rotwatch.trace.store import Store, todays_batch
+
+_log = logging.getLogger("rotwatch")
+_ROUND_SECONDS = 0.5
+
+
+class Service:
+    def __init__(
+        self,
+        store: Path,
+        header: Row,
+        tokenizer: str | None,
+        redact: Callable[[str], str] | None,
+        idle_seconds: float,
+        log: Callable[[str], None],
+    ) -> None:
+        def new_run(name: str | None) -> OpenRun:
+            labels = {"batch": header["batch"] or todays_batch(), "task": name or header["task"]}
+            return OpenRun(store, header | labels, tokenizer, redact)
+
+        # A bad option or store is refused now, and not at the first call.
+        new_run(None)
+        self._store, self._idle_seconds, self._log = Store(store), idle_seconds, log
+        self._store.require_writable()
+        supplied = {column: header[column] for column in ("batch", "arm", "context_window", "trigger")}
+        self._inbox = SpanInbox(self._store, supplied, redact)
+        self._inbox_thread = ThreadPoolExecutor(1, "rotwatch-inbox")
+        self._tap = Tap(Sorter(new_run))
+        self._metrics = Metrics(lambda: len(self._tap.sorter.strands))
+        self._unjudged: dict[str, list[str]] = defaultdict(list)
+
+    async def run(self, host: str, port: int, upstream: URL | None) -> None:
+        _allow_open_files()
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        routes = [web.get("/metrics", self._metrics.serve), web.post("/v1/traces", self._receive_spans)]
+        async with listening(host, port, upstream, self._tap, routes) as port:
+            own = URL.build(scheme="http", host=host, port=port)
+            if upstream and upstream.port == port and upstream.host in (host, "localhost", "127.0.0.1"):
+                raise RotwatchError("--upstream is this server's own address. Name the provider's.")
+            forwarding = f", and forwarding to {upstream.origin()}" if upstream else ""
+            self._log(f"Listening on {own}{forwarding}. Runs go to {self._store.path}.")
+            rounds = asyncio.gather(_repeat(self._commit, stop), _repeat(self._judge, stop))
+            await stop.wait()
+        await self._commit(idle_seconds=0)
+        await rounds
+        await self._judge()
+
+    async def _receive_spans(self, request: web.Request) -> web.Response:
+        body = await read_up_to_the_limit(request.content)
+        if len(body) > MAX_BODY_BYTES:
+            return web.Response(status=413, text=f"The limit is {MAX_BODY_BYTES:,} bytes. Export smaller batches.")
+
+        def receive() -> None:
+            self._inbox.receive(decompressed(request.headers, body), request.content_type)
+
+        try:
+            await asyncio.shield(asyncio.wrap_future(self._inbox_thread.submit(receive)))
+        except (ValueError, OSError) as error:
+            # An exporter tries again after a 503, and not after a 400.
+            status = 503 if isinstance(error, RotwatchError | OSError) else 400
+            _log.warning("rotwatch: spans from %s were refused: %s", request.remote, error)
+            return web.Response(status=status, text=str(error))
+        return web.Response(body=b"{}" if "json" in request.content_type else b"", content_type=request.content_type)
+
+    async def _commit(self, idle_seconds: float | None = None) -> None:
+        idle_seconds = self._idle_seconds if idle_seconds is None else idle_seconds
+        ended: list[Strand] = await asyncio.wrap_future(self._tap.submit(self._tap.sorter.take_ended, idle_seconds))
+        for strand in ended:
+            await asyncio.to_thread(strand.run.end, "finished")
+            if strand.run.write_error:
+                self._metrics.unjudged.inc()
+            else:
+                self._unjudged[strand.run.batch].append(strand.run.id)
+        try:
+            settled = await asyncio.wrap_future(self._inbox_thread.submit(self._inbox.settle, idle_seconds))
+        except (RotwatchError, OSError) as error:
+            _log.error("rotwatch: spans wait in the inbox: %s", error)
+            return
+        for batch, runs in settled.items():
+            self._unjudged[batch] += runs
+
+    async def _judge(self) -> None:
+        runs, self._unjudged = self._unjudged, defaultdict(list)
+        if not any(runs.values()):
+            return
+        # In a session of its own, so that Ctrl-C lets it finish.
+        judge = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "rotwatch.proxy.outcomes", str(self._store.path)),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        output, _ = await judge.communicate(json.dumps(runs).encode())
+        if judge.returncode:
+            self._metrics.unjudged.inc(sum(map(len, runs.values())))
+            _log.error("rotwatch: runs were saved but could not be judged. `rotwatch check` will try again.")
+            return
+        outcomes = json.loads(output)
+        for outcome in outcomes:
+            self._metrics.count(outcome)
+        await asyncio.to_thread(lambda: [self._log(line) for outcome in outcomes for line in lines_of(outcome)])
+
+
+async def _repeat(work: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
+    while not stop.is_set():
+        try:
+            await work()
+        except Exception:
+            _log.exception("rotwatch: a round of the server failed, and the next will try again")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _ROUND_SECONDS)
+
+
+def _allow_open_files() -> None:
+    """The usual limit of 1,024 would leave the open runs' journals no room for connections."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 4 * MAX_OPEN_RUNS if most == resource.RLIM_INFINITY else min(most, 4 * MAX_OPEN_RUNS)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))

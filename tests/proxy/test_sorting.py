@@ -1,0 +1,113 @@
+"""Which calls the proxy puts in one run, where no header says."""
+
+import json
+from itertools import count
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rotwatch.adapters.wire.exchange import Request, failed_reply
+from rotwatch.proxy import sorting
+from rotwatch.proxy.sorting import Sender, Sorter
+from rotwatch.recorder.open_run import OpenRun
+from rotwatch.trace.events import Reply
+from rotwatch.trace.message import Message
+
+TOOLS = Message("tools", '[{"name":"look"},{"name":"final_result"}]')
+FALLBACK = Message("user", "Summary: Error generating summary")
+ids = count()
+
+
+def sorter_in(store):
+    return Sorter(lambda name: OpenRun(store, {"task": name}))
+
+
+def call(sorter, prompt, reply, who, connection="one", **columns):
+    exchange = sorter.begin(Sender(None, False, connection, "app"), Request("chat", list(prompt), columns))
+    exchange.who = who
+    sorter.answer(exchange, reply if isinstance(reply, Reply) else Reply(reply))
+    sorter.release(exchange)
+
+
+def asks_for(tool):
+    request = {"id": f"call_{next(ids)}", "name": tool, "args": {"page": 1}}
+    return Message("assistant", "", tool_calls=json.dumps([request]))
+
+
+def agent(sorter, who, steps=3, ending=None, opening=None, **sender):
+    """Yields after each call."""
+    history = [TOOLS, opening or Message("user", f"my parcel {who} is late")]
+    for step in range(steps):
+        call(sorter, history, reply := asks_for("look"), who, **sender)
+        history += [reply, Message("tool", f"{who} {step}", tool_call_id=reply.requests()[0]["id"])]
+        yield
+    if ending:
+        call(sorter, history, ending, who, **sender)
+
+
+def runs_of(sorter):
+    ended = sorter.take_ended(0)
+    for strand in ended:
+        strand.run.discard()
+    assert not (sorter.strands or sorter._givers or sorter._named or sorter._last_calls)
+    return sorted("".join(exchange.who for exchange in strand.exchanges) for strand in ended)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.sampled_from("abcd"), max_size=30), st.sets(st.sampled_from("abcd")))
+def test_any_interleaving_comes_apart_and_nothing_is_kept_afterwards(tmp_path_factory, order, falling_back):
+    sorter = sorter_in(tmp_path_factory.mktemp("store"))
+
+    def story(who):
+        yield from agent(sorter, who, connection=who, steps=2, ending=None if who in falling_back else done)
+        if who in falling_back:
+            yield from agent(sorter, who, connection=who, steps=0, ending=done, opening=FALLBACK)
+
+    done = Message("assistant", "It is on its way to you at this very moment.")
+    stories = {who: story(who) for who in "abcd"}
+    for who in [*order, *"abcd" * 3]:
+        next(stories[who], None)
+    assert runs_of(sorter) == ["aaa", "bbb", "ccc", "ddd"]
+
+
+def test_agents_that_end_on_a_tool_of_their_own_stay_apart(tmp_path):
+    sorter = sorter_in(tmp_path)
+    for who in "abc":
+        list(agent(sorter, who, ending=asks_for("final_result")))
+    assert runs_of(sorter) == ["aaaa", "bbbb", "cccc"]
+
+
+def test_an_abandoned_conversation_takes_over_no_stranger(tmp_path):
+    sorter = sorter_in(tmp_path)
+    list(agent(sorter, "a"))
+    call(sorter, [Message("user", "Say hello")], Message("assistant", "Hello"), "x", connection="two")
+    list(agent(sorter, "b", opening=Message("user", "refund please"), connection="three"))
+    assert runs_of(sorter) == ["aaa", "bbb", "x"]
+
+
+def test_a_summariser_that_failed_stays_with_its_agent(tmp_path):
+    sorter = sorter_in(tmp_path)
+    list(agent(sorter, "a"))
+    call(sorter, [Message("user", "Summarise: a 0, a 1")], failed_reply("timed out"), "s")
+    call(sorter, [TOOLS, FALLBACK], Message("assistant", "What was it?"), "a")
+    [strand] = sorter.take_ended(0)
+    assert [exchange.who for exchange in strand.exchanges] == list("aaasa")
+    assert [journal.stem for journal in tmp_path.glob("journal/*")] == [strand.run.id]
+
+
+def test_a_retry_and_a_stored_history_join_their_first_call(tmp_path):
+    sorter, question = sorter_in(tmp_path), [Message("user", "Where is it?")]
+    call(sorter, question, failed_reply("HTTP 429"), "a")
+    call(sorter, [Message("user", "And mine?")], Reply(Message("assistant", "Here."), {"response_id": "r2"}), "b")
+    call(sorter, question, Reply(Message("assistant", "Here."), {"response_id": "r1"}), "a")
+    call(sorter, [Message("user", "Thanks")], Message("assistant", "Bye."), "b", previous_response_id="r2")
+    call(sorter, question, Message("assistant", "There."), "c")
+    assert runs_of(sorter) == ["aa", "bb", "c"]
+
+
+def test_past_the_limit_the_longest_idle_runs_end_early(tmp_path, monkeypatch):
+    monkeypatch.setattr(sorting, "MAX_OPEN_RUNS", 2)
+    sorter = sorter_in(tmp_path)
+    for who in "abc":
+        call(sorter, [Message("user", f"Is {who} a letter?")], Message("assistant", "Yes."), who)
+    assert [strand.exchanges[0].who for strand in sorter.take_ended(600)] == ["a"]
