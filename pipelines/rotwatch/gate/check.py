@@ -30,8 +30,7 @@ def check_batch(
     baseline: str | None = None,
 ) -> Verdict:
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
-    # A file that can't be read may belong to a later batch than the one that seems to be the last.
-    unplaced = Store(store).contents(check_files=False).problems if batch is None else []
+    unplaced = Store(store).unplaced_problems() if batch is None else []
     if unplaced and Store(store).latest_batch() is None:
         raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
     batch = chosen_batch(store, batch)

@@ -167,6 +167,17 @@ class Store:
         written_at = self.batches()
         return max(written_at, key=written_at.__getitem__, default=None)
 
+    def batch_of(self, run_id: str) -> str | None:
+        with self.held():
+            contents = self.contents(check_files=False)
+            header = read_header(contents.journals[run_id]) if run_id in contents.journals else None
+        holders = (segment.batch for segment in contents.segments if run_id in segment.runs)
+        return str(header["batch"]) if header else next(holders, None)
+
+    def unplaced_problems(self) -> list[Problem]:
+        """Files that can't be read, and so may belong to a later batch than the one that seems to be the last."""
+        return self.contents(check_files=False).problems
+
     def contents(self, batch: str | None = None, *, verify: bool = False, check_files: bool = True) -> Contents:
         """Lists one batch or all. Hold the store for as long as the result is in use."""
         contents = Contents()
