@@ -107,7 +107,7 @@ def test_a_stream_ends_at_its_last_byte_and_gives_the_whole_reply(api, newline, 
     monkeypatch.setattr("uuid.uuid4", lambda: type("Fixed", (), {"hex": "0" * 32}))
     read, (headers, chunks) = request(api), response_to(api, stream=True)
     body = b"".join(chunks).replace(b"\n", newline)
-    assert [size for size in range(len(body) + 1) if ends_stream(read, bytearray(body[:size]))] == [len(body)]
+    assert [size for size in range(len(body) + 1) if ends_stream(read.api, bytearray(body[:size]))] == [len(body)]
     streamed = read_reply(read, 200, headers, body)
     whole = read_reply(read, 200, {}, response_to(api, stream=False)[1][0])
     assert streamed.message == whole.message
@@ -138,7 +138,7 @@ def test_an_error_in_a_stream_fails_the_call(api, event):
     headers, chunks = response_to(api, stream=True)
     columns = read_reply(request(api), 200, headers, chunks[0] + event).columns
     assert (columns["status"], "Overloaded" in columns["error"]) == ("failed", True)
-    assert ends_stream(request(api), chunks[0] + event)
+    assert ends_stream(request(api).api, chunks[0] + event)
 
 
 def test_errors_keep_their_words_but_no_key_or_address():

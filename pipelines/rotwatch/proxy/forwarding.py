@@ -23,6 +23,8 @@ _HEADER_LIMITS: dict[str, Any] = {"max_line_size": 131_072, "max_field_size": 13
 # Many servers close a connection after five idle seconds, which would fail a request that was just being sent on it.
 _KEEP_ALIVE_SECONDS = 4
 _SECONDS_TO_FINISH = 20
+# Without these, no client can take an answer for whole. They wait for the journal.
+_BYTES_HELD_BACK = 8
 
 
 class _Relayed(web.StreamResponse):
@@ -97,8 +99,10 @@ async def _relay(request: web.Request, answer: aiohttp.ClientResponse, call: Tap
     try:
         await response.prepare(request)
         async for chunk in answer.content.iter_any():
-            if call:
-                await call.received(chunk)
+            if call and call.ends_with(chunk):
+                await response.write(chunk[:-_BYTES_HELD_BACK])
+                await call.finish()
+                chunk = chunk[-_BYTES_HELD_BACK:]
             await response.write(chunk)
         if call:
             await call.finish()

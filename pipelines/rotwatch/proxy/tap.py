@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -14,8 +15,7 @@ from yarl import URL
 from rotwatch.adapters.wire import ollama
 from rotwatch.adapters.wire.exchange import (
     MAX_BODY_BYTES,
-    Request,
-    _api_at,
+    api_at,
     ends_stream,
     failed_reply,
     read_reply,
@@ -28,12 +28,15 @@ from rotwatch.trace.events import Reply
 _log = logging.getLogger("rotwatch")
 # The end of an answer waits this long for the journal, and no longer: a stalled disk must not stall the agent.
 _PATIENCE_SECONDS = 2
+# By default, every stream would wait 5 ms for the interpreter each time that the tap's thread has it.
+_THREAD_TURN_SECONDS = 0.0002
 
 
 class Tap:
     def __init__(self, sorter: Sorter) -> None:
         self.sorter = sorter
         self._thread = ThreadPoolExecutor(1, "rotwatch-tap")
+        sys.setswitchinterval(_THREAD_TURN_SECONDS)
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         """The sorter and its runs may be used only through this."""
@@ -76,18 +79,18 @@ class TappedCall:
         self._headers: Mapping[str, str] = {}
         self._body = bytearray()
         self._is_recorded = False
-        self._api = Request(_api_at(URL(url).path) or "", [], {})
+        self._api = api_at(URL(url).path) or ""
         tap.submit(self._read_request, sender, headers, body)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> None:
         self._status, self._headers = status, headers
 
-    async def received(self, chunk: bytes) -> None:
+    def ends_with(self, chunk: bytes) -> bool:
+        """Takes the next part of the answer, and says whether that was its last."""
         if self._is_recorded or len(self._body) > MAX_BODY_BYTES:
-            return
+            return False
         self._body += chunk
-        if str(len(self._body)) == self._headers.get("Content-Length") or ends_stream(self._api, self._body):
-            await self.finish()
+        return str(len(self._body)) == self._headers.get("Content-Length") or ends_stream(self._api, self._body)
 
     async def finish(self) -> None:
         if self._is_recorded:

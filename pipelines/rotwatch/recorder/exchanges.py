@@ -57,7 +57,7 @@ class Exchange:
             return
         self._received += chunk
         # A client may stop reading at the last event, and close the response much later.
-        if len(self._received) > exchange.MAX_BODY_BYTES or exchange.ends_stream(self._request, self._received):
+        if len(self._received) > exchange.MAX_BODY_BYTES or exchange.ends_stream(self._request.api, self._received):
             self.finish()
 
     def finish(self, error: BaseException | None = None, *, is_whole: bool = True) -> None:

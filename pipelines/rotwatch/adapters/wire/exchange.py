@@ -51,12 +51,12 @@ class Request(NamedTuple):
 
 
 def is_model_call(method: str, path: str) -> bool:
-    return method.upper() == "POST" and _api_at(path) is not None
+    return method.upper() == "POST" and api_at(path) is not None
 
 
 def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request | None:
     """None if it asks nothing of a model. Raises ValueError if it cannot be read."""
-    started_at, api = _now(), _api_at(urlsplit(url).path)
+    started_at, api = _now(), api_at(urlsplit(url).path)
     if api is None:
         return None
     with _in_a_known_shape("request"):
@@ -114,25 +114,25 @@ def failed_reply(error: BaseException | str) -> Reply:
     return _failed(_ADDRESS.sub("the server", error) if isinstance(error, str) else type(error).__name__)
 
 
-def ends_stream(request: Request, received: bytes | bytearray) -> bool:
+def ends_stream(api: str, received: bytes | bytearray) -> bool:
     """Whether `received`, which is all of a stream so far, ends with the whole of its final event."""
     tail = received[-8:]
     closing = tail[len(tail.rstrip(b"\r\n")) :]
-    if closing.count(b"\n") < (1 if request.api == "ollama" else 2):
+    if closing.count(b"\n") < (1 if api == "ollama" else 2):
         return False
     end = len(received) - len(closing)
     try:
         event = bodies.json_object(received[received.rfind(b"\n", 0, end) + 1 : end].removeprefix(b"data:"))
     except (ValueError, RecursionError):
         return False
-    return event is bodies.DONE or _APIS[request.api].is_last(event) or bool(_error_in(event))
+    return event is bodies.DONE or _APIS[api].is_last(event) or bool(_error_in(event))
 
 
 def _now() -> int:
     return time_ns() // 1000
 
 
-def _api_at(path: str) -> str | None:
+def api_at(path: str) -> str | None:
     found = _PATHS.search(path.partition("?")[0])
     return found.lastgroup if found else None
 

@@ -1,6 +1,6 @@
 """What `rotwatch serve` adds to a call, and whether many streams at once come out whole, apart and in steady memory.
 
-python benchmarks/proxy.py [MINUTES]
+python benchmarks/serve.py [MINUTES]
 """
 
 import asyncio
