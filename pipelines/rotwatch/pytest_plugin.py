@@ -1,0 +1,1 @@
+"""The `rotwatch_run` fixture."""
