@@ -147,11 +147,12 @@ def test_nothing_unredacted_and_no_credential_is_written(store, monkeypatch, red
     written, add = [], Spool.add
     monkeypatch.setattr(Spool, "add", lambda *values: (written.append(repr(values[1:])), add(*values)))
     address = f"https://me:{SECRET}@example.test/v1?key={SECRET}"
+    remote_tool = {"type": "mcp", "server_url": address, "headers": {"Authorization": SECRET}}
     attributes = {
         "url.full": address,
         "http.request.header.authorization": [f"Bearer {SECRET}"],
-        "llm.invocation_parameters": json.dumps({"extra_headers": {"x-api-key": SECRET}}),
-        "metadata": json.dumps({"api_key": SECRET, "team": "billing"}),
+        "llm.invocation_parameters": json.dumps({"extra_headers": {"x-api-key": SECRET}, "tools": [remote_tool]}),
+        "metadata": json.dumps({"api_key": SECRET, "team": "billing", "client": {"password": SECRET}}),
     }
     failed = TracerProvider(shutdown_on_exit=False).get_tracer("http").start_span(f"POST {address}")
     failed.set_status(Status(StatusCode.ERROR, f"401 for {address}"))

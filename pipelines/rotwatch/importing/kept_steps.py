@@ -33,7 +33,7 @@ class StepKeeper:
         self._redactor = Redactor(redact) if redact else None
 
     def record(self, step: Step) -> Record:
-        labels = {key: value for key, value in step.metadata.items() if not _CREDENTIAL_KEY.search(key)}
+        labels = _without_credentials(step.metadata)
         plain = {key: labels.pop(key) for key in list(labels) if key.startswith(_PLAIN_LABELS) or key == "arm"}
         name = _CREDENTIAL_IN_ADDRESS.sub("", step.name)
         is_node = name == plain.get("langgraph_node")
@@ -41,7 +41,7 @@ class StepKeeper:
             "name": name if is_node else self._redacted(name),
             "error": step.error and self._redacted(_CREDENTIAL_IN_ADDRESS.sub("", step.error)),
             "metadata": plain | self._kept(labels, _SESSION_KEYS | {"rotwatch_task"}),
-            "tools": self._redacted(step.tools),
+            "tools": self._redacted(_without_credentials(step.tools)),
             **{name: self._kept(getattr(step, name), _STATE_KEYS) for name in ("inputs", "output", "prompt", "reply")},
         }
 
@@ -99,6 +99,16 @@ class KeptTraces(SpooledTraces):
         if any(step.error == UNREAD for step in steps):
             run.put("runs", incomplete=UNREAD)
         return run, steps
+
+
+def _without_credentials(value: Any) -> Any:
+    """For labels, and for tools, of which a remote one has its address and headers. A tool's schema has none."""
+    if isinstance(value, list):
+        return list(map(_without_credentials, value))
+    if not isinstance(value, dict):
+        return value
+    kept = {key: item for key, item in value.items() if not _CREDENTIAL_KEY.search(key)}
+    return {key: item if key == "properties" else _without_credentials(item) for key, item in kept.items()}
 
 
 def _step(record: Record, pool: MessagePool) -> Step:

@@ -19,7 +19,6 @@ class Trajectories:
 
     def runs(self, path: Path, records: Iterable[Record]) -> Iterator[RunBuilder]:
         path = path.resolve()
-        # Files that name each other in a circle are each read.
         if path not in self._reached:
             for trajectory in records:
                 yield atif.read(trajectory, partial(self._named, path))
@@ -35,7 +34,7 @@ class Trajectories:
 
     @cached_property
     def _reached(self) -> set[Path]:
-        """The files that are read as part of another."""
+        """The files that are read as part of another. Those that name each other in a circle are not."""
         names: dict[Path, list[str]] = {}
         for file in self._files:
             with suppress(*WRONG_SHAPE):

@@ -57,8 +57,8 @@ def _linked(turns: list[Record]) -> list[Record]:
                 part["function_call"] = request | {"id": f"{zlib.crc32(content.encode(errors='replace')):x}"}
                 waiting.append(part["function_call"])
             elif result := _without_id(part.get("function_response")):
-                asked = [each for each in waiting if each.get("name") == result.get("name")][:1]
-                part["function_response"] = result | {"id": waiting.pop(waiting.index(*asked))["id"] if asked else None}
+                asked = next((at for at, each in enumerate(waiting) if each.get("name") == result.get("name")), None)
+                part["function_response"] = result | {"id": None if asked is None else waiting.pop(asked)["id"]}
         linked.append({"role": "user", **turn, "parts": parts})
     return linked
 

@@ -23,15 +23,16 @@ def translate(name: str, attributes: Record) -> Record:
         "metadata": as_record(attributes.get("metadata")) | _labels(attributes),
         "input.value": inputs,
         "output.value": output,
-        "status_message": (own.get("status_message") or "error") if own.get("level") == "ERROR" else None,
+        "dialect.error": (own.get("status_message") or "error") if own.get("level") == "ERROR" else None,
     }
     if kind == "llm":
-        translated |= {"output.value": _response(output), "input.value": None} | _request(inputs, output)
-        translated |= _usage(as_record(own.get("usage_details")))
-        translated |= {
+        call = {
+            "output.value": _response(output),
             "llm.model_name": first(own, "model.name", "model"),
             "llm.invocation_parameters": own.get("model.parameters"),
+            **_usage(as_record(own.get("usage_details"))),
         }
+        return known(translated | call) | {"input.value": None} | _request(inputs, output)
     return known(translated)
 
 
@@ -58,19 +59,16 @@ def _request(inputs: Any, output: Any) -> Record:
     request = inputs if isinstance(inputs, dict) else {"messages": inputs}
     if "contents" in request:
         return adk.gemini_call(request, as_record(output))
-    history = first(request, "messages", "input", "prompt") or ([request] if "role" in request else None)
-    if not isinstance(history, list):
-        # Such a text may be the prompt, a part of it, what a mask put in its place, or JSON that was cut short.
-        return {"input.value": request if isinstance(history, str) else None, "prompt_held": "part"}
+    history = first(request, "messages", "input", "prompt") or (request if "role" in request else None)
+    if isinstance(history, str | dict):
+        # This may be the prompt, its last message, what a mask put in its place, or JSON that was cut short.
+        return {"input.value": request | {"messages": history}, "dialect.prompt_held": "part"}
+    if not any(isinstance(item, dict) for item in as_list(history)):
+        return {}
     # The handler for LangChain lists the tools after the messages.
-    tools = [item["content"] for item in history if _is_tool_schema(item)]
-    history = vercel_ai.messages([item for item in history if not _is_tool_schema(item)])
-    # The integration for OpenAI does not log `previous_response_id`.
-    kinds = {first(as_record(item), "role", "type") for item in history} - {"system", "developer"}
-    return {
-        "input.value": request | {"messages": history, "tools": request.get("tools") or tools},
-        "prompt_held": "part" if kinds <= {"function_call_output", None} else None,
-    }
+    tools = [item["content"] for item in as_list(history) if _is_tool_schema(item)]
+    sent = vercel_ai.messages([item for item in as_list(history) if not _is_tool_schema(item)])
+    return {"input.value": request | {"messages": sent, "tools": request.get("tools") or tools}}
 
 
 def _is_tool_schema(item: Any) -> bool:

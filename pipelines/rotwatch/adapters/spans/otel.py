@@ -20,6 +20,7 @@ _WHOLE_FAMILIES = (langfuse_sdk.PREFIX, "ai.response.", "ai.toolCall.")
 # Where spans do not name their instrumentor, the families of their attributes tell one from another.
 _CONVENTIONS = {"gen_ai", "llm", "openinference", "traceloop", "langsmith", "langfuse", "logfire", "ai"}
 # Each gives the standard attributes that its own stand for, and None for any to be ignored. A later one outranks.
+# No standard has `dialect.error` or `dialect.prompt_held`.
 _DIALECTS = (langfuse_sdk, vercel_ai, adk)
 _KINDS = {
     "wrapper": "wrapper",
@@ -130,7 +131,7 @@ def read_span(span: Record, pool: MessagePool) -> Step:
         name=str(first(attributes, "gen_ai.agent.name") or span.get("name") or ""),
         started_at=started_at,
         ended_at=as_time(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")),
-        error=_error(span) or as_text(attributes.get("status_message")),
+        error=_error(span) or as_text(attributes.get("dialect.error")),
         metadata=as_record(attributes.get("metadata")) | labels,
     )
     inputs, output = decoded(attributes.get("input.value")), decoded(attributes.get("output.value"))

@@ -26,7 +26,7 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     step.prompt = read_prompt(request, pool) or _whole_prompt(attributes, events, pool)
     if not step.prompt:
         _read_indexed_prompt(step, attributes, pool)
-    step.prompt_held = attributes.get("prompt_held", step.prompt_held)
+    step.prompt_held = attributes.get("dialect.prompt_held") or _doubt(step.prompt, parameters) or step.prompt_held
     listed = [*_indexed(attributes, "llm.tools.").values(), *_indexed(attributes, "llm.request.functions.").values()]
     tools = parameters.get("tools") or as_list(attributes.get("gen_ai.tool.definitions"))
     step.tools = pool.shared(tools or [decoded(tool.get("json_schema", tool)) for tool in listed] or None)
@@ -54,6 +54,16 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
     if "finish_reason" in step.columns:
         # Vercel's SDK writes `tool-calls` and `content-filter`.
         step.columns["finish_reason"] = step.columns["finish_reason"].replace("-", "_")
+
+
+def _doubt(prompt: list[Message], parameters: Record) -> str | None:
+    roles = {message.role for message in prompt} - {"system"}
+    if roles == {"tool"} and not parameters.get("previous_response_id"):
+        # Results alone are sent to a provider that holds the history, which most spans do not say.
+        return "part"
+    is_unlinked = any(message.role == "tool" and not message.tool_call_id for message in prompt)
+    # Its maker logged only each message's role and text.
+    return "part" if is_unlinked and not any(message.tool_calls for message in prompt) else None
 
 
 def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list[Message]:

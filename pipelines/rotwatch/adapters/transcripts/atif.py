@@ -75,7 +75,8 @@ class _Reader:
                 histories[lane] = _History(self.transcript, trajectory, main.thread)
             self.transcript.tick(as_time(step.get("timestamp")))
             histories[lane].take(step)
-            for reference in _references(step):
+            # Terminus's summarisers are logged with only some of the history that they were sent.
+            for reference in [] if main.is_terminus and step.get("source") == "system" else _references(step):
                 identity = reference.get("trajectory_id")
                 place = next((at for at, each in embedded.items() if each.get("trajectory_id") == identity), None)
                 if subagent := self._file(reference.get("trajectory_path")) if place is None else embedded.pop(place):
@@ -109,6 +110,7 @@ class _History:
         self._transcript, self._agent = transcript, as_record(trajectory.get("agent"))
         columns = {"agent": as_text(self._agent.get("name")) if parent else None, "start_missing": False}
         self.thread = Thread("subagent" if parent else "main", parent, columns)
+        self.is_terminus = str(self._agent.get("name")).startswith("terminus")
         tools = self._agent.get("tool_definitions")
         self._fixed = {"tools": Message("tools", to_json(tools))} if tools else {}
         self._is_counted = any(_prompt_tokens(step) for step in as_list(trajectory.get("steps")))
@@ -229,8 +231,7 @@ class _History:
             self._replace([*kept, self._summary(Message("user", "\n".join(each.text or "" for each in contents)))])
         else:
             # Terminus keeps its first message, which holds the task.
-            is_terminus = str(self._agent.get("name")).startswith("terminus")
-            self._replace(self.thread.history()[:1] if is_terminus else kept)
+            self._replace(self.thread.history()[:1] if self.is_terminus else kept)
             self._handed_over = []
 
     def _end_handover(self) -> None:
