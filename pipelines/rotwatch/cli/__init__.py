@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
-from pathlib import Path
 
 from rotwatch.cli.output import say
 from rotwatch.errors import RotwatchError
@@ -41,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument(
-            "--store", type=Path, default=Path("traces"), metavar="DIR", help="the folder of traces (default: traces)"
+            "--store", default="traces", metavar="DIR", help="a folder, or s3://bucket/prefix (default: traces)"
         )
         command.set_defaults(handler=module.run)
     return parser

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, print_table
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _originals(store: Path, batch: str) -> dict[str, "Arm"]:
+def _originals(store: str, batch: str) -> dict[str, "Arm"]:
     """The arms of the batches that this one's replays were made from."""
     from rotwatch.judge.connection import open_store
     from rotwatch.stats.arms import load_arms

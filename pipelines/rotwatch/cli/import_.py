@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     with open_ledger(store, checked_header(supplied)) as ledger:
         tally = ledger.tally
         # Judging a segment at a time takes far less memory than judging the batch at the end.
-        ledger.on_segment = lambda batch: open_store(store.path, batch).close()
+        ledger.on_segment = lambda batch: open_store(store.location, batch).close()
         try:
             import_paths(args.paths, ledger, store.path)
             if args.langsmith:
@@ -72,8 +72,9 @@ def run(args: argparse.Namespace) -> int:
             for message in tally.notes + tally.problems:
                 say(f"rotwatch: {message}")
     _print_counts(tally)
+    _print_other_batches(tally, args.batch)
     for batch, runs in sorted(tally.runs.items()):
-        _print_checks(store.path, batch, sorted(runs))
+        _print_checks(store.location, batch, sorted(runs))
     if args.paths and not tally.runs and not tally.problems:
         raise RotwatchError(
             "no trace holds a model call. Export whole traces, child runs included, from an instrumented model."
@@ -101,7 +102,18 @@ def _print_counts(tally: "ImportTally") -> None:
     print_table(["runs from", *map(_FATES.get, fates, fates)], rows)
 
 
-def _print_checks(store: Path, batch: str, runs: list[str]) -> None:
+def _print_other_batches(tally: "ImportTally", named: str | None) -> None:
+    for batch, count in sorted(tally.replaced_in.items()):
+        print(
+            f"{count} run(s) replace those in batch {one_line(batch)}. That batch keeps its own, and its verdict; "
+            "queries over the whole store show only the new ones."
+        )
+    for batch, runs in sorted(tally.runs.items()):
+        if named is not None and batch != named:
+            print(f"{len(runs)} run(s) stay in batch {one_line(batch)}, and were not added to {one_line(named)}.")
+
+
+def _print_checks(store: str, batch: str, runs: list[str]) -> None:
     from rotwatch.judge.connection import open_store
 
     with open_store(store, batch) as db:

@@ -11,16 +11,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rotwatch.judge.derived import tidy
-    from rotwatch.trace.pack import pack
+    from rotwatch.trace.pack import pack, scattered_batches
     from rotwatch.trace.store import Store
 
     store = Store(args.store)
     store.require(args.batch)
     print(f"Merged {pack(store, args.batch)} segments.")
-    if not tidy(store, args.batch):
-        print("Another process has the store open, so the old files stay until the next pack.")
+    is_tidy = tidy(store, args.batch)
     with store.held():
-        problems = store.contents(args.batch, verify=True).problems
+        # To verify all of a bucket would be to download it. A damaged segment is one that stayed unmerged.
+        batches = scattered_batches(store) if store.is_remote and args.batch is None else [args.batch]
+        problems = [problem for batch in batches for problem in store.contents(batch, verify=True).problems]
+        if store.is_remote and store.contents(args.batch, check_files=False).redundant:
+            print("What was merged stays for its readers, until a pack that comes an hour or more after the merge.")
+        elif not (store.is_remote or is_tidy):
+            print("Another process has the store open, so the old files stay until the next pack.")
     for problem in problems:
         print(f"Left as it is: {one_line(problem.file)} {one_line(problem.problem)}.")
     return 2 if problems else 0

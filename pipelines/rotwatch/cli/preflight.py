@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
         outcome = examine(load_factory(args.factory), args.window, args.model, args.trigger, args.tokenizer, keep_in)
     print(printable(as_text(outcome)))
     if args.keep and any(trial.run_id for trial in outcome.trials):
-        print(f"The runs are in {printable(str(args.store))} as batch {batch}.", file=sys.stderr)
+        print(f"The runs are in {printable(args.store)} as batch {batch}.", file=sys.stderr)
     return _EXIT_CODES[outcome.result]

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     # Nothing that goes wrong from here on may hide how the program ended.
     with suppress(KeyboardInterrupt, OSError):
         try:
-            _say_what_was_found(str(args.store), recorded.batch, recorded.id)
+            _say_what_was_found(args.store, recorded.batch, recorded.id)
         except Exception as error:
             say(f"rotwatch: run {recorded.id} could not be judged: {one_line(error)}")
     return code if code >= 0 else _BY_A_SIGNAL - code

@@ -15,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.trace.remove import remove_batches
     from rotwatch.trace.store import Store
 
     store = Store(args.store)
@@ -25,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         cutoff = time.time() - parse_duration("--older-than", args.older_than).total_seconds()
         batches = sorted(batch for batch, written_at in store.batches().items() if written_at < cutoff)
     if args.yes and batches:
-        remove_batches(store, batches)
+        store.remove_batches(batches)
     for batch in batches:
         print(f"{'Removed' if args.yes else 'Would remove'} batch {one_line(batch)}")
     if not batches:

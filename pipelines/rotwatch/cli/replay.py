@@ -3,7 +3,6 @@
 import argparse
 import shlex
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import one_line, print_table, say
@@ -78,11 +77,11 @@ def _latest_recorded(store: "Store") -> str:
     from rotwatch.judge.connection import open_store
 
     for batch, _ in sorted(store.batches().items(), key=lambda written: -written[1]):
-        with open_store(store.path, batch=batch) as db:
+        with open_store(store.location, batch=batch) as db:
             if db.sql("select 1 from runs where source is distinct from 'replay' limit 1").fetchall():
                 return batch
     warn_of_damage([problem.file for problem in store.contents().problems])
-    raise RotwatchError(f"{store.path} holds no runs. Record some with rotwatch.record, or name another --store.")
+    raise RotwatchError(f"{store.location} holds no runs. Record some with rotwatch.record, or name another --store.")
 
 
 def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
@@ -93,7 +92,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
 
     misses: Counter[str] = Counter()
     stopped, written_at = 0, store.batches().get(into)
-    with open_store(store.path, batch=batch) as source, open_store(store.path, batch=into) as target:
+    with open_store(store.location, batch=batch) as source, open_store(store.location, batch=into) as target:
         for db in (source, target):
             if problems := db.sql("select file, problem from store_problems").fetchall():
                 raise RotwatchError(f"{' '.join(problems[0])}. Restore it from a copy, or move it out of the store.")
@@ -115,7 +114,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
     return plan, misses, stopped
 
 
-def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
+def _print_scores(store: str, batch: str, into: str, plan: "Plan") -> bool:
     """Returns whether any run was replayed to its end."""
     from rotwatch.judge.connection import open_store
     from rotwatch.judge.engine import rows
@@ -137,7 +136,7 @@ def _print_scores(store: Path, batch: str, into: str, plan: "Plan") -> bool:
     if any(row["reference_model"] for row in scores):
         print("The reference model ignores the prompt, so it scores all prompts alike. Name a real one with --model.")
     last = scores[-1]
-    command = ["rotwatch", "compare", last["original_arm"], last["arm"], "--batch", into, "--store", str(store)]
+    command = ["rotwatch", "compare", last["original_arm"], last["arm"], "--batch", into, "--store", store]
     print(f"To test a difference: {one_line(shlex.join(command))}")
     return True
 

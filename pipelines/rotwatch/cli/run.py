@@ -75,12 +75,12 @@ def run(args: argparse.Namespace) -> int:
             review(store, reader, batch.name)
         # The quickstart is a first look, and the study's tables would bury its one result.
         if args.experiment != "quickstart":
-            print_details(store.path, batch.name)
-        verdict = check_batch(store.path, batch.name)
+            print_details(store.location, batch.name)
+        verdict = check_batch(store.location, batch.name)
         print(as_text(verdict))
-        print_arms(store.path, batch.name)
+        print_arms(store.location, batch.name)
         dashboard = store.path / "reports" / f"{folder_name(batch.name)}.html"
-        write_report(store.path, dashboard, batch.name, verdict)
+        write_report(store.location, dashboard, batch.name, verdict)
         print(f"Dashboard: {printable(str(dashboard))}")
     return verdict.exit_code
 

@@ -1,5 +1,6 @@
 """Starts a batch or resumes one, and works out which of its runs are still to do."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,12 +29,11 @@ class Batch:
 def open_batch(setup: Setup, store: Store, name: str | None = None) -> Iterator[Batch]:
     """The batch stays open to resumption until the block ends, so gate it inside the block."""
     # Two processes would both resume one batch and double its runs.
-    refusal = f"{setup.name} is already running in {store.path}. Wait for it, or name another --store."
+    refusal = f"{setup.name} is already running in {store.location}. Wait for it, or name another --store."
     with one_at_a_time(store, f"{setup.name} {setup.model.name}", refusal):
-        plans = store.plans()
-        existing = name or _left_open(setup, plans)
-        name = existing or _new_name(setup, plans)
-        earlier = plans.get(name, {})
+        existing = name or _left_open(setup, store.resumable_plans())
+        name = existing or _new_name(setup, store)
+        earlier = store.plans(name).get(name, {})
         if earlier:
             _require_same_experiment(setup, name, earlier)
         jobs = setup.jobs(name, setup.slots | _slots(earlier))
@@ -62,10 +62,12 @@ def _left_open(setup: Setup, plans: dict[str, _Plan]) -> str | None:
     return max(names, key=lambda name: plans[name]["created_at"], default=None)
 
 
-def _new_name(setup: Setup, plans: dict[str, _Plan]) -> str:
+def _new_name(setup: Setup, store: Store) -> str:
     stem = f"{setup.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    # Another machine may start in the same second.
+    stem += f"-{secrets.token_hex(3)}" if store.is_remote else ""
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if name not in plans)
+    return next(name for name in names if not store.plans(name))
 
 
 def _require_same_experiment(setup: Setup, name: str, plan: _Plan) -> None:
@@ -81,7 +83,7 @@ def _require_same_experiment(setup: Setup, name: str, plan: _Plan) -> None:
 
 def _still_to_do(jobs: list[Job], store: Store, batch: str) -> list[Job]:
     """A slot's run stands if it finished under today's settings. Any other is superseded by a new one."""
-    with open_store(store.path, batch=batch) as db:
+    with open_store(store.location, batch=batch) as db:
         rows = db.sql("select arm, task, repeat, run_id, status, config_hash from runs").fetchall()
     held = {Slot(*row[:3]): row[3:] for row in rows}
     to_do = []

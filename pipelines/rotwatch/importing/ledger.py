@@ -5,17 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 
 import pyarrow.parquet as pq
 
 from rotwatch.adapters.fields import as_record, known
 from rotwatch.adapters.spans.trees import declared_in
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.contents import Contents
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Row, Tables, concatenated
 from rotwatch.trace.segment import Segment
-from rotwatch.trace.store import Contents, Store, default_batch
+from rotwatch.trace.store import Store, default_batch
 
 # Bytes of rows that wait in memory before they are committed together.
 _SEGMENT_WEIGHT = 8_000_000
@@ -34,6 +36,8 @@ class ImportTally:
     runs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Batch -> those of them that this import wrote.
     written: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Another batch than this import's -> how many of its runs were imported anew.
+    replaced_in: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -43,7 +47,7 @@ class _Stored:
     header: Row
     # None until it is needed, for a run that an earlier import wrote.
     extent: tuple[set[str], int] | None
-    segment: Segment | None = None
+    segments_of: Callable[[str], dict[str, Segment]] | None = None
 
     def calls_and_messages(self) -> tuple[set[str], int]:
         if self.extent is None:
@@ -51,11 +55,10 @@ class _Stored:
         return self.extent
 
     def _column(self, table: str, column: str) -> list[str]:
-        if self.segment is None or table not in self.segment.files:
+        segment = self.segments_of(self.header["batch"]).get(self.header["run_id"]) if self.segments_of else None
+        if segment is None or table not in segment.files:
             return []
-        rows = pq.read_table(
-            self.segment.file(table), columns=[column], filters=[("run_id", "=", self.header["run_id"])]
-        )
+        rows = pq.read_table(segment.file(table), columns=[column], filters=[("run_id", "=", self.header["run_id"])])
         return list(rows[column].to_pylist())
 
 
@@ -73,11 +76,22 @@ class Ledger:
         self._waiting: list[Tables] = []
         self._weight = 0
         self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
-        contents = Contents() if all_new else store.contents()
+        # Run id -> its batch, and the run that it superseded.
+        self._lineage: dict[str, tuple[str, str | None]] = {}
+        self._to_hide: list[str] = []
+
+        @cache
+        def segments_of(batch: str) -> dict[str, Segment]:
+            segments = store.contents(batch, tables=("calls", "messages")).segments
+            return {run: segment for segment in segments for run in segment.runs}
+
+        contents = Contents() if all_new else store.contents(tables=("runs",))
         for segment in contents.segments:
             for header in segment.read("runs").to_pylist():
+                if header["source_key"]:
+                    self._lineage[header["run_id"]] = (header["batch"], header["supersedes"])
                 if header["source_key"] and header["run_id"] not in contents.superseded:
-                    self._stored[header["source"], header["source_key"]].append(_Stored(header, None, segment))
+                    self._stored[header["source"], header["source_key"]].append(_Stored(header, None, segments_of))
         self._keys = {(source, trace): key for source, key in self._stored for trace in self.traces_of(source, key)}
 
     def key_of(self, source: str, trace: str) -> str | None:
@@ -137,6 +151,10 @@ class Ledger:
         for rows in run.rows.values():
             for row in rows.values():
                 row["run_id"] = run_id
+        self._lineage[run_id] = (self._batch, header["supersedes"])
+        if earlier and before["batch"] != self._batch:
+            self.tally.replaced_in[before["batch"]] += 1
+            self._to_hide += self._versions_in_this_batch(before["run_id"])
         self._queue(run.tables())
         if earlier:
             versions.remove(earlier)
@@ -146,8 +164,17 @@ class Ledger:
 
     def flush(self) -> None:
         waiting, self._waiting, self._weight = self._waiting, [], 0
+        hidden, self._to_hide = self._to_hide, []
         if waiting:
-            self._store.commit(concatenated(waiting))
+            self._store.commit(concatenated(waiting), hides=hidden)
+
+    def _versions_in_this_batch(self, run_id: str | None) -> Iterator[str]:
+        """A batch that is opened alone does not see the run of another batch that superseded these."""
+        while run_id is not None and run_id in self._lineage:
+            batch, superseded = self._lineage[run_id]
+            if batch == self._batch:
+                yield run_id
+            run_id = superseded
 
     def _queue(self, tables: Tables) -> None:
         self._waiting.append(tables)

@@ -17,11 +17,12 @@ from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
 from rotwatch.judge.engine import create_live_views, judge, load, new_database
 from rotwatch.judge.opinions import Opinions, read_opinions
 from rotwatch.judge.views import kept_names, public_names
+from rotwatch.trace.contents import Contents, noting_problems
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables, concatenated
 from rotwatch.trace.segment import Segment, in_groups, read_together
-from rotwatch.trace.store import Contents, Store, noting_problems
+from rotwatch.trace.store import Store
 from rotwatch.wording import counted
 
 _log = logging.getLogger("rotwatch")
@@ -54,7 +55,7 @@ def open_store(
     # The views read the store's files on demand, so nothing may delete those while the connection lives.
     weakref.finalize(db, os.close, store.hold())
     contents, unfinished = _snapshot(store, batch, verify, runs)
-    opinions = read_opinions(store)
+    opinions = read_opinions(store, batch)
     contents.problems += opinions.problems
     chunks, unsaved = _judge_committed(store, contents, opinions)
     if unfinished or not (chunks or unsaved):
@@ -62,8 +63,9 @@ def open_store(
 
     load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
     for table in _TABLES_READ_DIRECTLY:
-        files = [segment.file(table) for segment in contents.segments if table in segment.files]
-        in_memory = [SCHEMAS[table].empty_table(), *(run[table] for run in unfinished)]
+        files = [segment.file(table) for segment in contents.segments if table in segment.files and not segment.ceded]
+        in_part = [segment.read(table).select(SCHEMAS[table].names) for segment in contents.segments if segment.ceded]
+        in_memory = [SCHEMAS[table].empty_table(), *in_part, *(run[table] for run in unfinished)]
         _create_view(db, f"trace_{table}", files, in_memory, contents)
     for name in kept_names():
         _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
@@ -83,12 +85,12 @@ def _snapshot(store: Store, batch: str | None, verify: bool, runs: Set[str] | No
         with noting_problems(journals, batch, path):
             if (header := read_header(path)) and batch in (None, header["batch"]):
                 replayed[header["run_id"]] = read_journal(path)
-    contents = store.contents(batch, verify=verify)
+    contents = store.contents(batch, verify=verify, runs=runs)
     if runs is not None:
-        contents.segments = [segment for segment in contents.segments if not runs.isdisjoint(segment.runs)]
         contents.superseded.update(run for segment in contents.segments for run in segment.runs if run not in runs)
-    named = {problem.file for problem in contents.problems} | {str(path) for path in contents.redundant}
-    contents.problems += [problem for problem in journals.problems if problem.file not in named]
+    named = {problem.file for problem in contents.problems} | set(map(store.name_of, contents.redundant))
+    unreadable = [problem._replace(file=store.name_of(problem.file)) for problem in journals.problems]
+    contents.problems += [problem for problem in unreadable if problem.file not in named]
     return contents, [replayed[run] for run in contents.journals if run in replayed and run not in contents.superseded]
 
 

@@ -15,10 +15,8 @@ import pyarrow.parquet as pq
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.opinions import Opinion, Opinions, read_opinions
 from rotwatch.judge.views import kept_names, logic_digest
-from rotwatch.trace.locks import alone
-from rotwatch.trace.remove import delete
-from rotwatch.trace.schema import Tables
-from rotwatch.trace.store import UNREADABLE, Store, folder_name
+from rotwatch.trace.schema import UNREADABLE, Tables
+from rotwatch.trace.store import Store, folder_name
 
 _INDEX = "index.json"
 _SMALL_CHUNK_RUNS = 50
@@ -111,10 +109,12 @@ def save_chunk(store: Store, batch: str, judged: Tables) -> Chunk:
 
 def tidy(store: Store, batch: str | None = None) -> bool:
     """Merges small chunks and deletes those out of use. Returns False if others have the store open."""
-    opinions = read_opinions(store)
     unused = [folder for folder in store.path.glob("derived/*") if folder.name != logic_digest()]
     with store.held():
-        for name, runs in store.contents(batch).runs_by_batch().items():
+        for name, runs in store.contents(batch, check_files=False).runs_by_batch().items():
+            if not _folder(store, name).is_dir():
+                continue
+            opinions = read_opinions(store, name)
             chunks = stored_chunks(store, name, runs, opinions)
             small = [chunk for chunk in chunks if len(chunk.runs) < _SMALL_CHUNK_RUNS]
             for start in range(0, len(small) - 1, _MERGED_AT_ONCE):
@@ -122,9 +122,9 @@ def tidy(store: Store, batch: str | None = None) -> bool:
             # Chosen now, since choosing may write, which the lock below would keep waiting.
             in_use = {chunk.path for chunk in stored_chunks(store, name, runs, opinions)}
             unused += [path for path in _folder(store, name).glob("*") if path not in in_use]
-    with alone(store) as is_alone:
+    with store.alone() as is_alone:
         if is_alone:
-            delete(store, unused)
+            store.delete(unused)
         return is_alone
 
 

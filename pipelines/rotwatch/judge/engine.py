@@ -1,5 +1,9 @@
 """Judges a set of runs: trace tables in, kept views out."""
 
+import shutil
+import tempfile
+import weakref
+
 import duckdb
 import pyarrow as pa
 
@@ -13,7 +17,13 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known
 
 
 def new_database() -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config=_SETTINGS)
+    # By default DuckDB spills what does not fit in memory, trace text included, into the working folder.
+    try:
+        spills = tempfile.mkdtemp(prefix="rotwatch-")
+    except OSError:
+        spills = ""
+    db = duckdb.connect(config=_SETTINGS | {"temp_directory": spills})
+    weakref.finalize(db, shutil.rmtree, spills, ignore_errors=True)
     db.execute("set enable_progress_bar = false; set timezone = 'UTC'")
     return db
 

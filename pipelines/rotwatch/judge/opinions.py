@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from rotwatch.trace.store import UNREADABLE, Problem, Store
+from rotwatch.trace.contents import Problem
+from rotwatch.trace.schema import UNREADABLE
+from rotwatch.trace.store import Store
 
 VERDICTS = ("kept", "wrong", "dropped", "unknown")
 
@@ -36,14 +38,15 @@ class Opinions:
         return pa.Table.from_pylist([opinion._asdict() for opinion in self.deciding.values()], schema)
 
 
-def read_opinions(store: Store) -> Opinions:
+def read_opinions(store: Store, batch: str | None = None) -> Opinions:
     opinions = Opinions()
-    for file in sorted(store.path.glob("opinions/*.jsonl")):
+    for file in sorted(store.opinion_files(batch), key=lambda file: file.name):
         try:
             held = _read(file)
         except (*UNREADABLE, RecursionError) as error:
             cause = f"cannot be read ({type(error).__name__}), so its opinions are left out"
-            opinions.problems.append(Problem(None, str(file), f"{cause}: delete it, and run `rotwatch review` again"))
+            remedy = "delete it, and run `rotwatch review` again"
+            opinions.problems.append(Problem(None, store.name_of(file), f"{cause}: {remedy}"))
             continue
         opinions.asked.update((opinion.question, opinion.reader) for opinion in held)
         opinions.deciding.update({opinion.question: opinion for opinion in held if opinion.verdict != "unknown"})
@@ -64,14 +67,14 @@ def _read(file: Path) -> list[Opinion]:
     return opinions
 
 
-def opinion_writer(store: Store) -> Callable[[Opinion], None]:
+def opinion_writer(store: Store, batch: str | None = None) -> Callable[[Opinion], None]:
     """A function that appends an opinion to a new file. Files sort by age."""
-    file = store.path / "opinions" / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.jsonl"
+    file = store.opinion_folder(batch) / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.jsonl"
 
     def save(opinion: Opinion) -> None:
         with store.writing(), file.open("a", encoding="ascii") as lines:
             lines.write(json.dumps(opinion._asdict()) + "\n")
 
     with store.writing():
-        file.parent.mkdir(exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
     return save

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from aiohttp import web
 from yarl import URL
@@ -25,17 +24,19 @@ from rotwatch.proxy.sorting import MAX_OPEN_RUNS, Sorter
 from rotwatch.proxy.strands import Strand
 from rotwatch.proxy.tap import Tap
 from rotwatch.recorder.open_run import OpenRun
+from rotwatch.trace.location import Location
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, todays_batch
 
 _log = logging.getLogger("rotwatch")
 _ROUND_SECONDS = 0.5
+_RESEND_SECONDS = 60
 
 
 class Service:
     def __init__(
         self,
-        store: Path,
+        store: Location,
         header: Row,
         tokenizer: str | None,
         redact: Callable[[str], str] | None,
@@ -68,8 +69,10 @@ class Service:
             if upstream and upstream.port == port and upstream.host in (host, "localhost", "127.0.0.1"):
                 raise RotwatchError("--upstream is this server's own address. Name the provider's.")
             forwarding = f", and forwarding to {upstream.origin()}" if upstream else ""
-            self._log(f"Listening on {own}{forwarding}. Runs go to {self._store.path}.")
-            rounds = asyncio.gather(_repeat(self._commit, stop), _repeat(self._judge, stop))
+            self._log(f"Listening on {own}{forwarding}. Runs go to {self._store.location}.")
+            rounds = asyncio.gather(
+                _repeat(self._commit, stop), _repeat(self._judge, stop), _repeat(self._send, stop, _RESEND_SECONDS)
+            )
             await stop.wait()
         await self._commit(idle_seconds=0)
         await rounds
@@ -109,13 +112,17 @@ class Service:
         for batch, runs in settled.items():
             self._unjudged[batch] += runs
 
+    async def _send(self) -> None:
+        """What a bucket did not take, which would otherwise wait for the next run to end."""
+        self._store.send(wait=False)
+
     async def _judge(self) -> None:
         runs, self._unjudged = self._unjudged, defaultdict(list)
         if not any(runs.values()):
             return
         # In a session of its own, so that Ctrl-C lets it finish.
         judge = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "rotwatch.proxy.outcomes", str(self._store.path)),
+            *(sys.executable, "-P", "-m", "rotwatch.proxy.outcomes", self._store.location),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             start_new_session=True,
@@ -131,14 +138,14 @@ class Service:
         await asyncio.to_thread(lambda: [self._log(line) for outcome in outcomes for line in lines_of(outcome)])
 
 
-async def _repeat(work: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
+async def _repeat(work: Callable[[], Awaitable[None]], stop: asyncio.Event, seconds: float = _ROUND_SECONDS) -> None:
     while not stop.is_set():
         try:
             await work()
         except Exception:
             _log.exception("rotwatch: a round of the server failed, and the next will try again")
         with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), _ROUND_SECONDS)
+            await asyncio.wait_for(stop.wait(), seconds)
 
 
 def _allow_open_files() -> None:

@@ -5,10 +5,11 @@ from pathlib import Path
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report.content import gather
 from rotwatch.report.page import render
+from rotwatch.trace.location import Location
 from rotwatch.trace.store import Store
 
 
-def write_report(store: Path, out: Path, batch: str | None = None, verdict: Verdict | None = None) -> None:
+def write_report(store: Location, out: Path, batch: str | None = None, verdict: Verdict | None = None) -> None:
     """Writes the page for `batch`, by default the one written to last. With no `verdict`, it gates the batch itself."""
     Store(store).require()
     batch = Store(store).latest_batch() if batch is None else batch

@@ -1,6 +1,6 @@
 """Scores over a bounded number of batches, so that a report costs the same however old the store is."""
 
-from pathlib import Path
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,23 +9,20 @@ import pyarrow.parquet as pq
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.derived import stored_chunks
 from rotwatch.judge.engine import create_live_views, load, new_database
-from rotwatch.judge.opinions import Opinions, read_opinions
+from rotwatch.judge.opinions import read_opinions
 from rotwatch.report.queries import rows
-from rotwatch.trace.journal import read_header
+from rotwatch.trace.location import Location
 from rotwatch.trace.schema import Row, Tables
-from rotwatch.trace.store import Contents, Store, noting_problems
+from rotwatch.trace.store import Store
 
 MAX_BATCHES = 30
 _SOURCES = ("runs", "run_metrics", "instruction_counts", "run_judgements", "thread_starts")
 
 
-def trend(path: Path, batch: str) -> dict[str, list[Row]]:
-    store = Store(path)
+def trend(location: Location, batch: str) -> dict[str, list[Row]]:
+    store = Store(location)
     with store.held():
-        contents = store.contents(check_files=False)
-        still_open = _with_unfinished_runs(contents)
-        opinions, names = read_opinions(store), _leading_up_to(batch, contents)
-        nights = [_judgements(store, contents, opinions, name, name in still_open) for name in names]
+        nights = [_judgements(store, name) for name in _leading_up_to(batch, store)]
     with new_database() as db:
         for name in _SOURCES:
             load(db, name, pa.concat_tables([night[name] for night in nights], promote_options="permissive"))
@@ -33,33 +30,28 @@ def trend(path: Path, batch: str) -> dict[str, list[Row]]:
         return {name: rows(db, name) for name in ("trend", "changes")}
 
 
-def _leading_up_to(batch: str, contents: Contents) -> list[str]:
+def _leading_up_to(batch: str, store: Store) -> list[str]:
     """The batch and those before it. Another experiment's are left out, as its arms may have the same names."""
-    experiments = {name: plan.get("experiment") for name, plan in contents.plans.items()}
-    earlier = [
+
+    def experiment_of(name: str) -> object:
+        return store.plans(name).get(name, {}).get("experiment")
+
+    written_at, experiment = store.batches(), experiment_of(batch)
+    earlier = (
         name
-        for name in sorted(contents.written_at, key=contents.written_at.__getitem__)
-        if contents.written_at[name] < contents.written_at.get(batch, 0)
-        and experiments.get(name) == experiments.get(batch)
-    ]
-    return [*earlier, batch][-MAX_BATCHES:]
+        for name in sorted(written_at, key=written_at.__getitem__, reverse=True)
+        if written_at[name] < written_at.get(batch, 0) and experiment_of(name) == experiment
+    )
+    return [batch, *islice(earlier, MAX_BATCHES - 1)][::-1]
 
 
-def _with_unfinished_runs(contents: Contents) -> set[str]:
-    batches = set()
-    for path in contents.journals.values():
-        with noting_problems(contents, None, path):
-            if header := read_header(path):
-                batches.add(header["batch"])
-    return batches
-
-
-def _judgements(store: Store, contents: Contents, opinions: Opinions, batch: str, is_open: bool) -> Tables:
-    """Read straight from the stored judgements where those are whole, as opening a batch lists the whole store."""
-    runs = {run for segment in contents.segments if segment.batch == batch for run in segment.runs}
-    chunks = stored_chunks(store, batch, runs, opinions)
-    if not runs or is_open or runs.difference(*(chunk.runs for chunk in chunks)):
-        with open_store(store.path, batch=batch) as db:
+def _judgements(store: Store, batch: str) -> Tables:
+    """Read straight from the stored judgements where those are whole, which is quicker than opening every view."""
+    contents = store.contents(batch, check_files=False)
+    runs = contents.runs_by_batch().get(batch, set())
+    chunks = stored_chunks(store, batch, runs, read_opinions(store, batch))
+    if not runs or contents.journals or runs.difference(*(chunk.runs for chunk in chunks)):
+        with open_store(store.location, batch=batch) as db:
             return {name: db.table(name).to_arrow_table() for name in _SOURCES}
     current = pc.field("run_id").isin(pa.array(sorted(runs - contents.superseded), pa.string()))
     return {

@@ -1,14 +1,13 @@
 """Finds a batch in a store, and reads its arms."""
 
-from pathlib import Path
-
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.connection import open_store
 from rotwatch.stats.arms import Arm, load_arms
+from rotwatch.trace.location import Location
 from rotwatch.trace.store import Store
 
 
-def chosen_batch(store: Path, batch: str | None) -> str:
+def chosen_batch(store: Location, batch: str | None) -> str:
     Store(store).require()
     batch = Store(store).latest_batch() if batch is None else batch
     if batch is None:
@@ -16,7 +15,7 @@ def chosen_batch(store: Path, batch: str | None) -> str:
     return batch
 
 
-def arms_of_batch(store: Path, batch: str) -> dict[str, Arm]:
+def arms_of_batch(store: Location, batch: str) -> dict[str, Arm]:
     """Refuses a batch with a damaged file, since the runs that are left may not be typical."""
     Store(store).require(batch)
     with open_store(store, batch=batch, verify=True) as db:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
@@ -12,6 +13,10 @@ from rotwatch.trace import format_1
 from rotwatch.trace.message import to_json
 from rotwatch.trace.rows import RunRows, to_tables
 from rotwatch.trace.schema import FORMAT, KEYS, Row, Tables, require_known_format
+
+# In a text of the trace the quotes would be escaped, so this finds only the journal's own columns.
+_TIME = re.compile(rb'"(?:started|ended)_at":(\d+|"[^"]+")')
+_TAIL_BYTES = 65_536
 
 
 class Journal:
@@ -75,6 +80,17 @@ def read_header(path: Path) -> Row | None:
     return dict(first["run"])
 
 
+def last_written(path: Path, header: Row) -> float:
+    """By what the journal says, since copying a file renews its time."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        file.seek(max(status.st_size - _TAIL_BYTES, 0))
+        whole_lines = file.read().rpartition(b"\n")[0]
+    times = [time for time in (header.get("started_at"), *map(json.loads, _TIME.findall(whole_lines))) if time]
+    seconds = (datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time / 1e6 for time in times)
+    return min(max(seconds, default=status.st_mtime), status.st_mtime)
+
+
 def read_journal(path: Path) -> Tables:
     """Replays a journal as an unfinished run. A last line that was cut short is left out."""
     first, *lines = map(json.loads, path.read_bytes().split(b"\n")[:-1])
@@ -90,7 +106,8 @@ def read_journal(path: Path) -> Tables:
 def is_abandoned(path: Path) -> bool:
     with path.open("rb") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Shared, since NFS gives an exclusive lock only on a file that is open for writing.
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
     return True

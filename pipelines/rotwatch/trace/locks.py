@@ -1,7 +1,5 @@
 """Keeps processes that share a store out of each other's way. Every lock dies with its process."""
 
-import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,18 +19,3 @@ def one_at_a_time(store: Store, work: str, refusal: str | None = None) -> Iterat
         raise RotwatchError(refusal) from None
     with held:
         yield
-
-
-@contextmanager
-def alone(store: Store) -> Iterator[bool]:
-    """Keeps readers and writers waiting, if there are none now."""
-    descriptor = os.open(store.path, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_alone = True
-        except BlockingIOError:
-            is_alone = False
-        yield is_alone
-    finally:
-        os.close(descriptor)

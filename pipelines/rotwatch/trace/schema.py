@@ -11,6 +11,8 @@ from rotwatch.resources import resource
 
 Row = dict[str, Any]
 Tables = dict[str, pa.Table]
+# What reading a missing or damaged file of a store can raise.
+UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 _TYPES = {
     "string": pa.string(),

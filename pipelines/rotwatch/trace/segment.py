@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from rotwatch.trace import format_1
 from rotwatch.trace.schema import FORMAT, SCHEMAS, Tables, concatenated, require_known_format, to_table
 
 MANIFEST = "manifest.json"
+# Ends the name of a segment that a pack made, and whose runs so stood in others before.
+PACKED = "-packed"
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,15 @@ class Segment:
     weight: int
     # Table name -> file size and SHA-256. An empty table has no file.
     files: dict[str, tuple[int, str]]
+    # How many more runs the files hold, which are read from another segment.
+    ceded: int = 0
 
     @classmethod
     def open(cls, path: Path) -> "Segment":
         manifest = json.loads((path / MANIFEST).read_bytes())
         require_known_format(manifest["format"], path / MANIFEST)
+        if not all(re.fullmatch("[a-z_]+", table) for table in manifest["files"]):
+            raise ValueError("it names a file that is no table")
         return cls(path, **manifest)
 
     def file(self, table: str) -> Path:
@@ -42,7 +50,7 @@ class Segment:
         parts = [SCHEMAS[table].empty_table()]
         if table in self.files:
             parts.append(pq.ParquetFile(self.file(table)).read())
-        return pa.concat_tables(parts, promote_options="default")
+        return self._own_rows(pa.concat_tables(parts, promote_options="default"))
 
     def tables(self) -> Tables:
         """All of it, in the current format."""
@@ -50,13 +58,26 @@ class Segment:
         if self.format == 1:
             stored = (name for name in format_1.CHANGED_OR_CONSULTED if name in self.files)
             upgraded = format_1.upgraded({name: pq.ParquetFile(self.file(name)).read().to_pylist() for name in stored})
-        return {name: to_table(name, upgraded[name]) if name in upgraded else self.read(name) for name in SCHEMAS}
+        return {
+            name: self._own_rows(to_table(name, upgraded[name])) if name in upgraded else self.read(name)
+            for name in SCHEMAS
+        }
 
-    def damaged_files(self, verify: bool) -> list[Path]:
+    def _own_rows(self, table: pa.Table) -> pa.Table:
+        if not self.ceded:
+            return table
+        # Imported here, which spares a recorder its time.
+        import pyarrow.compute as pc
+
+        return table.filter(pc.field("run_id").isin(self.runs))
+
+    def damaged_files(self, verify: bool, tables: Collection[str] | None = None) -> list[Path]:
         """Files that differ from the manifest. Without `verify`, only those touched after it are read in full."""
         sealed_at = (self.path / MANIFEST).stat().st_mtime_ns
         damaged = []
         for table, (size, digest) in self.files.items():
+            if tables is not None and table not in tables:
+                continue
             file = self.file(table)
             try:
                 status = file.stat()
@@ -72,7 +93,7 @@ def read_together(segments: list[Segment]) -> Tables:
     return concatenated([segment.tables() for segment in segments])
 
 
-def write_segment(path: Path, tables: Tables, written_at: float) -> None:
+def write_segment(path: Path, tables: Tables, written_at: float, hides: Iterable[str] = ()) -> None:
     """Fills a new folder. The caller makes it visible by renaming it."""
     path.mkdir()
     files = {}
@@ -86,7 +107,7 @@ def write_segment(path: Path, tables: Tables, written_at: float) -> None:
         "format": FORMAT,
         "batch": runs["batch"][0].as_py(),
         "runs": runs["run_id"].to_pylist(),
-        "supersedes": runs["supersedes"].drop_null().to_pylist(),
+        "supersedes": list(dict.fromkeys([*runs["supersedes"].drop_null().to_pylist(), *hides])),
         "written_at": written_at,
         "weight": sum(table.nbytes for table in tables.values()),
         "files": files,

@@ -1,59 +1,30 @@
 """The folder of traces. docs/store.md gives its layout and the rules that let processes share it."""
 
 import fcntl
-import hashlib
 import json
 import os
-import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Set
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from rotwatch.errors import RotwatchError
-from rotwatch.trace.journal import Journal, read_header
+from rotwatch.trace.contents import Contents, Problem
+from rotwatch.trace.journal import Journal, is_abandoned, read_header
+from rotwatch.trace.listing import Listing, list_folder, plan_files
+from rotwatch.trace.location import Location, bucket_address
 from rotwatch.trace.message import to_json
-from rotwatch.trace.schema import FORMAT, NewerFormatError, Row, Tables, require_known_format
-from rotwatch.trace.segment import MANIFEST, Segment, sync_folder, write_durably, write_segment
+from rotwatch.trace.names import folder_name as folder_name
+from rotwatch.trace.names import outdated_stamps, stamp_name
+from rotwatch.trace.plans import Plan, created_at
+from rotwatch.trace.schema import FORMAT, Row, Tables
+from rotwatch.trace.segment import PACKED, sync_folder, write_durably, write_segment
 
-UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 _PROCESS_DATE = datetime.now(UTC).date().isoformat()
-
-
-class Problem(NamedTuple):
-    batch: str | None
-    file: str
-    problem: str
-
-
-@dataclass
-class Contents:
-    """What a store held at one moment."""
-
-    segments: list[Segment] = field(default_factory=list)
-    # Run id -> journal, for runs that were never committed.
-    journals: dict[str, Path] = field(default_factory=dict)
-    plans: dict[str, dict[str, Any]] = field(default_factory=dict)
-    superseded: set[str] = field(default_factory=set)
-    problems: list[Problem] = field(default_factory=list)
-    # Batch -> when it was last written to. A replay into an old batch does not count, or the gate would turn to it.
-    written_at: dict[str, float] = field(default_factory=dict)
-    # Segments and journals whose runs all stand in another segment.
-    redundant: list[Path] = field(default_factory=list)
-
-    def runs_by_batch(self) -> dict[str, set[str]]:
-        runs: dict[str, set[str]] = {}
-        for segment in self.segments:
-            runs.setdefault(segment.batch, set()).update(segment.runs)
-        return runs
-
-    def touch(self, batch: str, when: float) -> None:
-        self.written_at[batch] = max(when, self.written_at.get(batch, 0))
+_OF_A_BATCH = ("derived/*/{}", "opinions/{}", "receipts/{}", "plans/{}", "plans/{}.json", "batches/{}.*")
 
 
 def default_batch() -> str:
@@ -65,33 +36,48 @@ def todays_batch() -> str:
     return os.environ.get("ROTWATCH_BATCH") or datetime.now(UTC).date().isoformat()
 
 
-def folder_name(batch: str) -> str:
-    """A batch's name, made safe for any file system and still distinct."""
-    safe = re.sub(r"[^a-z0-9_-]", "_", batch.lower())[:80]
-    return batch if safe == batch else f"{safe}-{hashlib.sha256(batch.encode()).hexdigest()[:8]}"
-
-
 class Store:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+    """A folder or, given an s3:// address, a `BucketStore`."""
+
+    is_remote = False
+
+    def __new__(cls, location: Location) -> "Store":
+        if bucket_address(location) is None:
+            return super().__new__(cls)
+        from rotwatch.trace.bucket.store import BucketStore
+
+        return super().__new__(BucketStore)
+
+    def __init__(self, location: Location) -> None:
+        # Always on this machine. `location` is what to call the store, and either opens it again.
+        self.path = Path(location).expanduser().absolute()
+        self.location = str(self.path)
+
+    def __getnewargs__(self) -> tuple[str]:
+        return (self.location,)
 
     def require(self, batch: str | None = None) -> None:
-        if not self.path.is_dir():
+        if not self._exists():
             raise RotwatchError(
-                f"there is no store at {self.path}. "
+                f"there is no store at {self.location}. "
                 "Name yours with --store, or make one with `rotwatch run quickstart`."
             )
-        if batch is not None and batch not in self.batches():
+        if batch is not None and batch not in self._outline(batch).written_at:
             hint = f"The latest is '{latest}'." if (latest := self.latest_batch()) else "It holds no runs."
-            raise RotwatchError(f"there is no batch '{batch}' in {self.path}. {hint}")
+            hint += "".join(f" {problem.file} {problem.problem}." for problem in self.unplaced_problems()[:1])
+            raise RotwatchError(f"there is no batch '{batch}' in {self.location}. {hint}")
 
     def require_writable(self) -> None:
         with self.staging() as staged:
             staged.mkdir()
 
     def hold(self) -> int:
-        """Keeps every file in place until the returned descriptor is closed."""
-        descriptor = os.open(self.path, os.O_RDONLY)
+        """Keeps every file on this machine in place until the returned descriptor is closed."""
+        try:
+            descriptor = self._open_lock(os.O_RDONLY)
+        except OSError:
+            # A read-only store, from which nothing is deleted.
+            return os.open(self.path, os.O_RDONLY)
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         return descriptor
 
@@ -100,6 +86,21 @@ class Store:
         descriptor = self.hold()
         try:
             yield
+        finally:
+            os.close(descriptor)
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Keeps readers and writers waiting, if there are none now."""
+        # NFS gives an exclusive lock only on a file that is open for writing.
+        descriptor = self._open_lock(os.O_RDWR)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_alone = True
+            except BlockingIOError:
+                is_alone = False
+            yield is_alone
         finally:
             os.close(descriptor)
 
@@ -132,125 +133,193 @@ class Store:
             (self.path / "journal").mkdir(exist_ok=True)
             return Journal(self.path / "journal" / f"{header['run_id']}.jsonl", header)
 
-    def commit(self, tables: Tables, written_at: float | None = None) -> None:
-        """Adds whole runs of one batch by one rename. A run that the store already holds is never shown twice."""
-        runs = tables["runs"]
-        folder = self.path / "runs" / folder_name(runs["batch"][0].as_py())
-        with self.staging() as staged:
-            write_segment(staged, tables, written_at or time.time())
-            folder.mkdir(parents=True, exist_ok=True)
-            staged.rename(folder / staged.name[:16])
-            sync_folder(folder)
+    def commit(
+        self, tables: Tables, written_at: float | None = None, hides: Iterable[str] = (), is_packed: bool = False
+    ) -> None:
+        """Adds whole runs of one batch in one step. A run that the store already holds is never shown twice.
 
-    def write_plan(self, batch: str, plan: dict[str, Any]) -> None:
-        """Records the runs that a batch must hold, with its `experiment`, `settings` and `policy`."""
-        content = {"created_at": datetime.now(UTC).isoformat(), **plan, "format": FORMAT, "batch": batch}
-        with self.staging() as staged:
+        It `hides` some runs besides those that its own supersede.
+        """
+        batch, written_at = tables["runs"]["batch"][0].as_py(), written_at or time.time()
+        receipt = {"batch": batch, "written_at": written_at, "runs": tables["runs"]["run_id"].to_pylist()}
+        name = uuid.uuid4().hex[:16] + (PACKED if is_packed else "")
+        with self._adding(batch, written_at) as root, self.staging() as staged:
+            write_segment(staged, tables, written_at, hides)
+            _move(staged, root / "runs" / folder_name(batch) / name)
+            # The runs are committed, whether or not the disk has room for this.
+            with suppress(OSError):
+                receipts = root / "receipts" / folder_name(batch)
+                receipts.mkdir(parents=True, exist_ok=True)
+                (receipts / f"{name}.json").write_text(json.dumps(receipt))
+
+    def write_plan(self, batch: str, plan: Plan) -> None:
+        """Records runs that a batch must hold, with its `experiment`, `settings` and `policy`."""
+        content = {"created_at": datetime.now(UTC).isoformat(), **plan}
+        content |= {"format": FORMAT, "batch": batch, "written_at": time.time()}
+        with self._adding(batch, created_at(content)) as root, self.staging() as staged:
             write_durably(staged, to_json(content).encode())
-            (self.path / "plans").mkdir(exist_ok=True)
-            staged.rename(self.path / "plans" / f"{folder_name(batch)}.json")
+            _move(staged, root / "plans" / folder_name(batch) / f"{staged.name[:16]}.json")
 
-    def plans(self) -> dict[str, dict[str, Any]]:
-        """Batch -> plan."""
+    def plans(self, batch: str | None = None) -> dict[str, Plan]:
+        """Batch -> the plans of its shards, as one."""
         contents = Contents()
-        self._list_plans(contents, None)
+        contents.add_plans(self._plan_files(batch), batch)
         return contents.plans
+
+    def resumable_plans(self) -> dict[str, Plan]:
+        """Those of the batches for which a lock can tell whether they are still running."""
+        return self.plans()
 
     def batches(self) -> dict[str, float]:
         """Batch -> when it was last written to."""
-        if not self.path.is_dir():
-            return {}
-        with self.held():
-            return self.contents(check_files=False).written_at
+        return self._overview().written_at
 
     def latest_batch(self) -> str | None:
         written_at = self.batches()
         return max(written_at, key=written_at.__getitem__, default=None)
 
     def batch_of(self, run_id: str) -> str | None:
-        with self.held():
-            contents = self.contents(check_files=False)
-            header = read_header(contents.journals[run_id]) if run_id in contents.journals else None
-        holders = (segment.batch for segment in contents.segments if run_id in segment.runs)
-        return str(header["batch"]) if header else next(holders, None)
+        return self._batch_holding(run_id, None)
 
     def unplaced_problems(self) -> list[Problem]:
         """Files that can't be read, and so may belong to a later batch than the one that seems to be the last."""
-        return self.contents(check_files=False).problems
+        return self._overview().problems
 
-    def contents(self, batch: str | None = None, *, verify: bool = False, check_files: bool = True) -> Contents:
-        """Lists one batch or all. Hold the store for as long as the result is in use."""
+    def contents(
+        self,
+        batch: str | None = None,
+        *,
+        verify: bool = False,
+        check_files: bool = True,
+        runs: Set[str] | None = None,
+        tables: Collection[str] | None = None,
+    ) -> Contents:
+        """Lists one batch or all, or the segments with these `runs`. Hold the store while the result is in use.
+
+        The segments can be read only with `check_files`, and then only their `tables`, if any are named.
+        """
         contents = Contents()
         # Journals first: a run that is committed meanwhile then shows up in one list or in both, never in neither.
-        headers = self._journal_headers(contents)
-        committed: set[str] = set()
-        for segment in sorted(self._segments(contents, batch), key=lambda segment: (-len(segment.runs), segment.path)):
-            contents.superseded.update(segment.supersedes)
-            contents.touch(segment.batch, segment.written_at)
-            if batch not in (None, segment.batch):
-                continue
-            if committed.issuperset(segment.runs):
-                contents.redundant.append(segment.path)
-            elif check_files and (damaged := segment.damaged_files(verify)):
-                problem = "is missing or differs from what was written"
-                contents.problems += [Problem(segment.batch, str(file), problem) for file in damaged]
-            else:
-                contents.segments.append(segment)
-                committed.update(segment.runs)
-        for path, (header, written_at) in headers.items():
-            if header["run_id"] in committed:
-                contents.redundant.append(path)
-                continue
-            if header.get("source") != "replay" or header["batch"] not in contents.written_at:
-                contents.touch(header["batch"], written_at)
-            if header.get("supersedes"):
-                contents.superseded.add(header["supersedes"])
-            if batch in (None, header["batch"]):
-                contents.journals[header["run_id"]] = path
-        self._list_plans(contents, batch)
+        journals = contents.read_journal_starts(self.journal_files())
+        listing = self._listing(batch)
+        contents.problems += [Problem(batch, file, fault) for file, fault in listing.faults.items()]
+        listed = contents.read_manifests(listing.segments, batch)
+        wanted = [segment for segment in listed if runs is None or not runs.isdisjoint(segment.runs)]
+        if check_files:
+            if_intact = Contents()
+            if_intact.add_segments(wanted, lambda _: [])
+            listing.fetch(if_intact.segments, tables)
+        contents.add_segments(wanted, lambda each: listing.damaged_files(each, verify, tables) if check_files else [])
+        present = {path.name for path in listing.segments}
+        receipts = [receipt for receipt in listing.receipts if receipt.stem not in present]
+        contents.note_missing_runs(receipts, listed, batch, runs, complain=check_files)
+        contents.add_journals([each for each in journals if runs is None or each.header["run_id"] in runs], batch)
+        contents.add_plans(listing.plans, batch)
+        contents.problems = [problem._replace(file=self.name_of(problem.file)) for problem in contents.problems]
         return contents
 
     def journal_files(self) -> list[Path]:
         return sorted(self.path.glob("journal/*.jsonl"))
 
-    def _journal_headers(self, contents: Contents) -> dict[Path, tuple[Row, float]]:
-        headers = {}
-        for path in self.journal_files():
-            with noting_problems(contents, None, path):
-                if header := read_header(path):
-                    headers[path] = (header, path.stat().st_mtime)
-        return headers
+    def opinion_files(self, batch: str | None) -> list[Path]:
+        """Those for all batches, and those that a bucket kept for one."""
+        name = "*" if batch is None else folder_name(batch)
+        return [*self.path.glob("opinions/*.jsonl"), *self.path.glob(f"opinions/{name}/*.jsonl")]
 
-    def _segments(self, contents: Contents, batch: str | None) -> list[Segment]:
-        segments = []
-        for folder in _folders(self.path / "runs"):
-            # Damage in another batch is not this batch's problem.
-            noted_in = contents if batch is None or folder.name == folder_name(batch) else Contents()
-            for path in _folders(folder):
-                with noting_problems(noted_in, batch, path / MANIFEST, must_exist=True):
-                    segments.append(Segment.open(path))
-        return segments
+    def opinion_folder(self, batch: str | None) -> Path:
+        """Where to write opinions on this batch, before calling `share_opinions`."""
+        return self.path / "opinions"
 
-    def _list_plans(self, contents: Contents, batch: str | None) -> None:
-        for path in sorted(self.path.glob(f"plans/{'*' if batch is None else folder_name(batch)}.json")):
-            with noting_problems(contents, batch, path):
-                plan = json.loads(path.read_bytes())
-                require_known_format(plan["format"], path)
-                contents.touch(plan["batch"], datetime.fromisoformat(plan["created_at"]).timestamp())
-                contents.plans[plan["batch"]] = plan
+    def share_opinions(self) -> None:
+        """In a folder they are shared as they are written."""
+
+    def send(self, wait: bool = True) -> None:
+        """Sends what waits on this machine, which in a folder is nothing. With `wait`, raises if that fails."""
+
+    def name_of(self, file: str | Path) -> str:
+        """What the user knows this file as."""
+        return str(file)
+
+    def delete_redundant(self, batch: str | None) -> None:
+        """While anyone else has the store open, the files stay for the next call."""
+        with self.alone() as is_alone:
+            if is_alone:
+                redundant = self.contents(batch, verify=True).redundant
+                receipts = [self.path / "receipts" / path.parent.name / f"{path.name}.json" for path in redundant]
+                self.delete([*receipts, *redundant])
+
+    def remove_batches(self, batches: list[str]) -> None:
+        with self.alone() as is_alone:
+            if not is_alone:
+                raise RotwatchError(f"another process has the store {self.location} open. Close it and try again.")
+            for batch in batches:
+                name, holders = folder_name(batch), self._holders_of_runs(batch)
+                # Receipts and plans go after the runs, so that the gate misses those of a half-removed batch.
+                rest = [path for pattern in _OF_A_BATCH for path in self.path.glob(pattern.format(name))]
+                self.delete([self.path / "runs" / name, *holders, *rest])
+
+    def delete(self, paths: Iterable[Path]) -> None:
+        """Each path vanishes whole from this machine, by a rename. Only for a caller that is `alone`."""
+        trash = self.path / "tmp"
+        trash.mkdir(exist_ok=True)
+        for path in paths:
+            if path.exists():
+                path.rename(trash / uuid.uuid4().hex)
+        shutil.rmtree(trash)
+
+    def _holders_of_runs(self, batch: str) -> list[Path]:
+        """The journals and segments of a batch that is to be removed."""
+        contents = self.contents(batch, check_files=False)
+        if running := [run for run, journal in contents.journals.items() if not is_abandoned(journal)]:
+            raise RotwatchError(f"run {running[0]} of batch '{batch}' is still being recorded. Wait for it.")
+        return [*contents.journals.values(), *contents.redundant, *(segment.path for segment in contents.segments)]
+
+    def _exists(self) -> bool:
+        return self.path.is_dir()
+
+    def _open_lock(self, mode: int) -> int:
+        (self.path / "locks").mkdir(exist_ok=True)
+        return os.open(self.path / "locks" / "store.lock", mode | os.O_CREAT, 0o666)
+
+    def _listing(self, batch: str | None) -> Listing:
+        return list_folder(self.path, batch)
+
+    def _plan_files(self, batch: str | None) -> list[Path]:
+        return plan_files(self.path, batch)
+
+    def _outline(self, batch: str | None) -> Contents:
+        with self.held():
+            return self.contents(batch, check_files=False)
+
+    def _overview(self) -> Contents:
+        """With at least `written_at` and `problems`."""
+        return self._outline(None) if self.path.is_dir() else Contents()
+
+    def _batch_holding(self, run_id: str, batch: str | None) -> str | None:
+        with self.held():
+            contents = self.contents(batch, check_files=False, runs={run_id})
+            if contents.segments:
+                return contents.segments[0].batch
+            with suppress(KeyError, FileNotFoundError):
+                return str((read_header(contents.journals[run_id]) or {})["batch"])
+        # Its journal is gone, so it was committed just now.
+        return self._batch_holding(run_id, batch) if contents.journals else None
+
+    @contextmanager
+    def _adding(self, batch: str, written_at: float) -> Iterator[Path]:
+        """The folder in which to add to a batch. Its stamp serves a copy of this store in a bucket."""
+        with self.writing():
+            stamps = self.path / "batches"
+            stamps.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                (stamps / stamp_name(batch, written_at)).touch(exist_ok=False)
+            yield self.path
+            with suppress(OSError):
+                for name in outdated_stamps(stamp.name for stamp in stamps.glob(f"{folder_name(batch)}.*")):
+                    (stamps / name).unlink(missing_ok=True)
 
 
-def _folders(parent: Path) -> list[Path]:
-    return [Path(entry.path) for entry in os.scandir(parent) if entry.is_dir()] if parent.is_dir() else []
-
-
-@contextmanager
-def noting_problems(contents: Contents, batch: str | None, file: Path, must_exist: bool = False) -> Iterator[None]:
-    """Lists an unreadable file as a problem, so that the rest of the store can still be read."""
-    try:
-        yield
-    except NewerFormatError:
-        raise
-    except UNREADABLE as error:
-        if must_exist or not isinstance(error, FileNotFoundError):
-            contents.problems.append(Problem(batch, str(file), f"cannot be read ({type(error).__name__}: {error})"))
+def _move(staged: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged.rename(target)
+    sync_folder(target.parent)

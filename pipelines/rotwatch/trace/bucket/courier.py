@@ -1,0 +1,69 @@
+"""Sends in the background, so that a slow or absent bucket holds up no agent."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+
+from rotwatch.errors import RotwatchError
+
+PATIENCE_SECONDS = 5.0
+# While the bucket is failing. Enough to see that it is back.
+_SHORT_PATIENCE_SECONDS = 0.5
+_log = logging.getLogger("rotwatch")
+
+
+class Courier:
+    def __init__(self, outbox: str) -> None:
+        self._outbox = outbox
+        self._is_failing = False
+        self._latest: threading.Thread | None = None
+        self.has_looked_for_killed_runs = False
+
+    def carry(self, send: Callable[[], None], wait: bool = True) -> None:
+        """Waits a little, and in an event loop not at all. The process ends only once the sending has."""
+        if self._is_failing and self._latest and self._latest.is_alive():
+            return
+        self._latest = thread = threading.Thread(target=self._attempt, args=[send], name="rotwatch-send", daemon=False)
+        try:
+            thread.start()
+        except RuntimeError:
+            # Python is shutting down.
+            self._attempt(send)
+            return
+        if wait and not _in_an_event_loop():
+            thread.join(_SHORT_PATIENCE_SECONDS if self._is_failing else PATIENCE_SECONDS)
+            self._is_failing |= thread.is_alive()
+
+    def _attempt(self, send: Callable[[], None]) -> None:
+        try:
+            send()
+            self._is_failing = False
+        except (RotwatchError, OSError) as error:
+            self._is_failing = True
+            _log.warning("rotwatch: %s %s", error, kept_in(self._outbox))
+
+
+def kept_in(outbox: object) -> str:
+    return (
+        f"What was not sent is kept in {outbox}. The next recording or command with this store on this machine "
+        "sends it, as `rotwatch pack` does."
+    )
+
+
+@cache
+def courier_of(outbox: str) -> Courier:
+    return Courier(outbox)
+
+
+os.register_at_fork(after_in_child=courier_of.cache_clear)
+
+
+def _in_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,74 @@
+"""Makes one plan of those that a batch's shards and resumptions wrote."""
+
+import json
+from datetime import datetime
+from pathlib import Path, PurePath
+from typing import Any
+
+from rotwatch.trace.schema import require_known_format
+
+Plan = dict[str, Any]
+
+
+def read_plan(path: Path) -> Plan:
+    """Raises for one that could not be merged, too."""
+    plan: Plan = json.loads(path.read_bytes())
+    require_known_format(plan["format"], path)
+    plan.setdefault("written_at", created_at(plan))
+    str.encode(plan["batch"])
+    merged([plan, plan])
+    return plan | {"written_at": float(plan["written_at"])}
+
+
+def created_at(plan: Plan) -> float:
+    return datetime.fromisoformat(plan["created_at"]).timestamp()
+
+
+def standing(plans: list[Plan]) -> list[Plan]:
+    """Oldest first. A plan is replaced by a later one that has all its runs, as that of a resumed batch does."""
+    kept: list[Plan] = []
+    for plan in sorted(plans, key=lambda plan: plan["written_at"]):
+        slots = _by_slot(plan).keys()
+        kept = [*(earlier for earlier in kept if not _by_slot(earlier).keys() <= slots), plan]
+    return kept
+
+
+def merged(shards: list[Plan]) -> Plan:
+    """Every run that any shard planned, and every arm's rules and settings."""
+    if len(shards) == 1:
+        return shards[0]
+    plan = {key: value for shard in shards for key, value in shard.items()}
+    plan["created_at"] = min(shards, key=created_at)["created_at"]
+    plan["runs"] = list({slot: run for shard in shards for slot, run in _by_slot(shard).items()}.values())
+    for key in ("settings", "policy"):
+        if parts := [shard[key] for shard in shards if shard.get(key) is not None]:
+            arms = {arm: value for part in parts for arm, value in part.get("arms", {}).items()}
+            plan[key] = parts[-1] | {"arms": arms}
+    return plan
+
+
+def disagreement(shards: list[Plan]) -> str | None:
+    """A rule that the shards' policies give differently, so that the merged one would excuse some of their runs."""
+    rules: dict[str, object] = {}
+    for shard in shards:
+        general = dict(shard.get("policy") or {})
+        of_arms = general.pop("arms", {})
+        arms = {arm for arm, _, _ in _by_slot(shard)}
+        stated = {"all arms": general} | {f"arm '{arm}'": of_arms.get(arm, {}) for arm in arms}
+        for scope, given in stated.items():
+            if rules.setdefault(scope, _portable(given)) != _portable(given):
+                return scope
+    return None
+
+
+def _by_slot(plan: Plan) -> dict[tuple[str, str, int], Plan]:
+    return {(run.get("arm"), run.get("task"), run.get("repeat")): run for run in plan.get("runs", ())}
+
+
+def _portable(value: object) -> object:
+    """Each machine has its checkout elsewhere, so a policy's files are compared by name."""
+    if isinstance(value, dict):
+        return {key: _portable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_portable(item) for item in value]
+    return PurePath(value).name if isinstance(value, str) and value.startswith("/") else value
