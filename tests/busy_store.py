@@ -2,18 +2,23 @@
 
 import json
 import multiprocessing
+import os
 import random
 import time
 import uuid
 from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
 from langchain_core.language_models import FakeListChatModel
 
 import rotwatch
 from rotwatch.importing.files import import_paths
 from rotwatch.importing.ledger import open_ledger
+from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
@@ -23,33 +28,65 @@ from rotwatch.trace.store import Store
 CALLS = 3
 # Children are forked from a server that has these loaded, so each starts in milliseconds.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pandas", "rotwatch.recorder.recording", "rotwatch.importing.files"])
+processes.set_forkserver_preload(
+    [
+        *("pandas", "pyarrow.dataset", "langchain_core.language_models.fake_chat_models"),
+        *("rotwatch.recorder.recording", "rotwatch.adapters.langchain.callbacks", "rotwatch.importing.files"),
+        "rotwatch.trace.bucket.store",
+    ]
+)
 
 
-def _note_done(folder, name):
-    with (folder / "done").open("a") as log:
+@dataclass(frozen=True)
+class Site:
+    """A store, as one machine reaches it, and a folder for the log of what was finished."""
+
+    folder: Path
+    store: str
+    environment: dict = field(default_factory=dict)
+    machine: str = "first"
+
+    @classmethod
+    def at(cls, folder, server=None):
+        if server is None:
+            return cls(folder, str(folder / "store"))
+        return cls(folder, server.new_address(), server.environment)
+
+    def on(self, machine):
+        return replace(self, machine=machine)
+
+    @contextmanager
+    def entered(self):
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        own = {"XDG_CACHE_HOME": str(self.folder / self.machine)}
+        with mock.patch.dict(os.environ, kept | self.environment | own, clear=True):
+            yield
+
+
+def _note_done(site, name):
+    with (site.folder / "done").open("a") as log:
         log.write(f"{name}\n")
 
 
-def recording(folder):
+def recording(site):
     name, model = uuid.uuid4().hex, FakeListChatModel(responses=["Yes."])
-    with rotwatch.record(folder / "store", arm=name, batch="night"):
+    with rotwatch.record(site.store, arm=name, batch="night"):
         for number in range(CALLS):
             model.invoke(f"Question {number}")
-    _note_done(folder, name)
+    _note_done(site, name)
 
 
-def committing(folder):
+def committing(site):
     name = uuid.uuid4().hex
     run = RunBuilder({"arm": name, "batch": "night", "status": "finished"})
     conversation = run.scope(Scope("thread"))
     for _ in range(CALLS):
         run.call(Call(conversation, []), Reply(None))
-    Store(folder / "store").commit(run.tables())
-    _note_done(folder, name)
+    Store(site.store).commit(run.tables())
+    _note_done(site, name)
 
 
-def importing(folder):
+def importing(site):
     """Imports a transcript as it grows, so that each import supersedes the one before."""
     name, lines, parent = uuid.uuid4().hex, [], None
     for number in range(CALLS):
@@ -64,27 +101,32 @@ def importing(folder):
             }
             lines.append(json.dumps(line) + "\n")
             parent = line["uuid"]
-        (folder / f"{name}.jsonl").write_text("".join(lines))
-        with open_ledger(Store(folder / "store"), {"arm": name, "batch": "night"}) as ledger:
-            import_paths([folder / f"{name}.jsonl"], ledger, folder / "store")
-    _note_done(folder, name)
+        (site.folder / f"{name}.jsonl").write_text("".join(lines))
+        with open_ledger(Store(site.store), {"arm": name, "batch": "night"}) as ledger:
+            import_paths([site.folder / f"{name}.jsonl"], ledger, Store(site.store).path)
+    _note_done(site, name)
 
 
-def packing(folder):
-    committing(folder)
-    pack(Store(folder / "store"))
+def packing(site):
+    committing(site)
+    pack(Store(site.store))
 
 
-def repeat(work, folder, times=None, started=None):
-    for turn in count() if times is None else range(times):
-        work(folder)
-        if started and turn == 0:
-            started.set()
+def repeat(work, site, times=None, turn_took=None, grace=mirror.GRACE_SECONDS):
+    """In a process of its own. A run that is noted as done has reached the bucket, however busy the machine is."""
+    courier.PATIENCE_SECONDS, mirror.GRACE_SECONDS = 600, grace
+    with site.entered():
+        for turn in count() if times is None else range(times):
+            began = time.monotonic()
+            work(site)
+            # The first turn is slowed by imports.
+            if turn_took and turn == 1:
+                turn_took.send(time.monotonic() - began)
 
 
-def finished_runs(folder):
+def finished_runs(site):
     """The names of the runs that a process had finished before this moment."""
-    log = folder / "done"
+    log = site.folder / "done"
     return log.read_text().split("\n")[:-1] if log.exists() else []
 
 
@@ -94,10 +136,10 @@ def assert_nothing_lost_or_doubled(done, held):
     assert {(name, "finished", CALLS) for name in done} <= set(held)
 
 
-def held_on_disk(folder):
+def held_in_files(site):
     """What the store holds, without the time that judging takes."""
-    store = Store(folder / "store")
-    contents = store.contents(verify=True)
+    with site.entered():
+        contents = Store(site.store).contents(verify=True)
     assert contents.problems == []
     traces = [{table: segment.read(table) for table in ("runs", "calls")} for segment in contents.segments]
     traces += [read_journal(journal) for journal in contents.journals.values()]
@@ -106,8 +148,9 @@ def held_on_disk(folder):
     return [(run["arm"], run["status"], answered[run["run_id"]]) for run in runs]
 
 
-def held_in_views(folder):
-    db = rotwatch.connect(folder / "store")
+def held_in_views(site):
+    with site.entered():
+        db = rotwatch.connect(site.store)
     assert db.sql("from store_problems").fetchall() == []
     # The trace's own files are read too, since packing must not take those from a reader.
     query = """select arm, run_metrics.status, model_calls from run_metrics
@@ -115,18 +158,23 @@ def held_in_views(folder):
     return db.sql(query).fetchall()
 
 
-def kill_repeatedly(folder, kills, seed=0):
-    """Kills a process at a random point of each kind of work in turn. Returns how many runs were finished."""
-    delays, kinds = random.Random(seed), [recording, committing, importing, packing]
+def kill_repeatedly(site, kills, seed=0):
+    """Kills a process at a random point of each kind of work in turn, and looks at the store from another machine."""
+    shares, kinds = random.Random(seed), [recording, committing, importing, packing]
     for kill in range(kills):
-        started = processes.Event()
-        victim = processes.Process(target=repeat, args=(kinds[kill % len(kinds)], Path(folder), None, started))
+        turn_took, reporting = processes.Pipe(duplex=False)
+        # With no grace period, a kill also falls among a pack's deletions.
+        victim = processes.Process(target=repeat, args=(kinds[kill % len(kinds)], site, None, reporting, 0))
         victim.start()
-        assert started.wait(120)
-        time.sleep(delays.uniform(0, 0.1))
-        assert victim.is_alive()
-        victim.kill()
-        victim.join()
-        assert_nothing_lost_or_doubled(finished_runs(folder), held_on_disk(folder))
-    assert_nothing_lost_or_doubled(finished_runs(folder), held_in_views(folder))
-    return len(finished_runs(folder))
+        try:
+            assert turn_took.poll(120)
+            time.sleep(shares.random() * turn_took.recv())
+            assert victim.is_alive()
+        finally:
+            victim.kill()
+            victim.join()
+        assert_nothing_lost_or_doubled(finished_runs(site), held_in_files(site.on("second")))
+    # What the killed processes left on their machine must reach the others too.
+    assert sorted(held_in_files(site)) == sorted(held_in_files(site.on("second")))
+    assert_nothing_lost_or_doubled(finished_runs(site), held := held_in_views(site.on("second")))
+    return held

@@ -1,6 +1,5 @@
-import os
-
 from busy_store import (
+    Site,
     assert_nothing_lost_or_doubled,
     finished_runs,
     held_in_views,
@@ -11,22 +10,25 @@ from busy_store import (
     repeat,
 )
 
-KILLS = int(os.environ.get("ROTWATCH_KILLS", "12"))
+
+def test_kills_lose_no_committed_run_and_double_none(tmp_path, server_or_none):
+    kills = 4 if server_or_none else 12
+    assert len(kill_repeatedly(Site.at(tmp_path, server_or_none), kills)) >= 2 * kills
 
 
-def test_kills_lose_no_committed_run_and_double_none(tmp_path):
-    assert kill_repeatedly(tmp_path, KILLS) >= KILLS
-
-
-def test_eight_writers_a_reader_and_a_packer_share_a_store(tmp_path):
-    recording(tmp_path)
-    jobs = [(recording, tmp_path, 12)] * 8 + [(packing, tmp_path, 12)]
-    workers = [processes.Process(target=repeat, args=job) for job in jobs]
+def test_eight_writers_a_reader_and_a_packer_share_a_store(tmp_path, server_or_none):
+    """With a bucket, each is on a machine of its own, and a second packer races the first."""
+    site = Site.at(tmp_path, server_or_none)
+    turns, packers = (3, 2) if server_or_none else (12, 1)
+    with site.entered():
+        recording(site)
+    kinds = [recording] * 8 + [packing] * packers
+    workers = [processes.Process(target=repeat, args=(work, site.on(str(n)), turns)) for n, work in enumerate(kinds)]
     for worker in workers:
         worker.start()
     while any(worker.is_alive() for worker in workers):
-        assert_nothing_lost_or_doubled(finished_runs(tmp_path), held_in_views(tmp_path))
-    assert [worker.exitcode for worker in workers] == [0] * 9
-    held = held_in_views(tmp_path)
-    assert_nothing_lost_or_doubled(finished_runs(tmp_path), held)
-    assert len(held) == 1 + 9 * 12
+        assert_nothing_lost_or_doubled(finished_runs(site), held_in_views(site))
+    assert [worker.exitcode for worker in workers] == [0] * len(workers)
+    held = held_in_views(site)
+    assert_nothing_lost_or_doubled(finished_runs(site), held)
+    assert len(held) == 1 + len(workers) * turns

@@ -1,0 +1,40 @@
+"""Sends SIGKILL at seeded moments of recording, committing, importing and packing, and checks the store after each.
+
+    python benchmarks/kills.py folder
+    python benchmarks/kills.py bucket     # SeaweedFS on loopback, as in the tests
+
+It stops with an AssertionError at the first run that is lost or doubled, or the first file that can't be read.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+# Each check reads the whole store, so a new one is begun now and then.
+KILLS_A_STORE = 20
+
+
+def main() -> None:
+    from busy_store import Site, kill_repeatedly
+    from s3_server import s3_server
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["folder", "bucket"])
+    parser.add_argument("--kills", type=int, default=1000)
+    args = parser.parse_args()
+    runs: Counter[str] = Counter()
+    with s3_server() if args.kind == "bucket" else nullcontext() as server:
+        for done in range(0, args.kills, KILLS_A_STORE):
+            kills = min(KILLS_A_STORE, args.kills - done)
+            with tempfile.TemporaryDirectory() as folder:
+                runs.update(status for _, status, _ in kill_repeatedly(Site.at(Path(folder), server), kills, seed=done))
+            print(f"{done + kills} kills: none lost or doubled. Runs: {dict(runs)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
