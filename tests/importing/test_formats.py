@@ -277,6 +277,8 @@ def test_langfuse_s_bulk_export_is_read_from_parquet(tmp_path):
     ("record", "words"),
     [
         ({"schema_version": "ATIF-v2.0", "record_type": "meta"}, "reads ATIF 1"),
+        ({"traceID": "t", "spanID": "a", "startTime": "n/a"}, "span a has 'n/a' for a time"),
+        (one_trace([span("a", None, 0, 1, {}, start_time=float("nan"))])[0], "'nan' is not a time"),
         (trajectory({"step_id": 5, "source": "robot"}), "step 5 has the source 'robot'"),
         ({"data": [{"id": "t", "observations": ["a", "b"]}]}, "only the ids of its observations"),
     ],

@@ -60,7 +60,7 @@ def as_time(value: Any) -> datetime | None:
         value = int(value[0]) * 10**9 + int(value[1])
     if isinstance(value, str) and value.replace(".", "", 1).isdecimal():
         value = float(value) if "." in value else int(value)
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and abs(value) < float("inf"):
         per_second = next((unit for unit in (1, 10**3, 10**6) if value < 10**11 * unit), 10**9)
         return _EPOCH + timedelta(microseconds=value * 10**6 // per_second)
     try:

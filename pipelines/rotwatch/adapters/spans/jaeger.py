@@ -1,6 +1,7 @@
 """Jaeger's JSON, as its query API and its page give it. The spans are OpenTelemetry's in another dress."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rotwatch.adapters.fields import Record, as_list, first
 from rotwatch.adapters.spans import otel
@@ -17,7 +18,7 @@ def recognises(record: Record) -> bool:
 
 
 def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
-    tags, start = _pairs(record.get("tags")), int(record["startTime"])
+    tags, start = _pairs(record.get("tags")), _microseconds(record, record.get("startTime"))
     parents = [link for link in as_list(record.get("references")) if link.get("traceID") == record["traceID"]]
     parents.sort(key=lambda link: link.get("refType") != "CHILD_OF")
     has_failed = str(tags.pop("error", None)).lower() == "true"
@@ -29,7 +30,7 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
             "parent_span_id": parents[0]["spanID"] if parents else record.get("parentSpanID"),
             "name": record.get("operationName"),
             "start_time": start * 1000,
-            "end_time": (start + int(record.get("duration") or 0)) * 1000,
+            "end_time": (start + _microseconds(record, record.get("duration") or 0)) * 1000,
             "attributes": {key: value for key, value in tags.items() if not key.startswith(_OWN_FIELDS)},
             "dropped_attributes": tags.get("otel.dropped_attributes_count"),
             "scope": {"name": first(tags, "otel.scope.name", "otel.library.name")},
@@ -40,6 +41,13 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
             "events": [{"name": fields.get("event"), "attributes": fields} for fields in logs],
         }
     )
+
+
+def _microseconds(record: Record, value: Any) -> int:
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"span {record['spanID']} has {value!r:.40} for a time in microseconds") from None
 
 
 def _pairs(tags: object) -> Record:
