@@ -26,10 +26,13 @@ def _time(text):
 
 
 class StandIn:
-    """With `new_api` it has only /api/v2/runs/query. `refuse` queries get a 429, and `moved_to` redirects them."""
+    """With `new_api` it has only /api/v2/runs/query, and without it is a server from before that route.
+
+    `refuse` queries get a 429, and `moved_to` redirects them.
+    """
 
     def __init__(self, page_size=50):
-        self.page_size, self.new_api, self.refuse = page_size, False, 0
+        self.page_size, self.new_api, self.refuse = page_size, True, 0
         self.moved_to = None
         self.runs, self.feedback, self.requests = {}, {}, []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -56,10 +59,12 @@ class StandIn:
     def answer(self, method, path, query, body):
         self.requests.append((method, path, body if path.endswith("query") else None))
         if path == "/info":
-            flags = {"ch_query_enabled": not self.new_api, "sdb_query_enabled": self.new_api}
+            # The newer route does not depend on the newer database.
+            flags = {"ch_query_enabled": True, "sdb_query_enabled": False}
+            version = "0.16.0" if self.new_api else "0.15.3"
             batching = {"use_multipart_endpoint": True, "size_limit": 100, "size_limit_bytes": 20_000_000}
             batching |= {"scale_up_qsize_trigger": 10**6, "scale_up_nthreads_limit": 1, "scale_down_nempty_trigger": 4}
-            return 200, {"version": "0.16.0", "instance_flags": flags, "batch_ingest_config": batching}
+            return 200, {"version": version, "instance_flags": flags, "batch_ingest_config": batching}
         if path == "/runs/multipart":
             return self._ingest(body)
         if path == "/sessions":

@@ -128,8 +128,9 @@ def test_only_what_is_new_is_fetched_from_the_named_endpoint(db, folder, server,
     assert {f"http://{host}:{port}" for host, port in addresses} == {server.url}
 
 
-def test_the_newer_api_gives_the_same_runs(db, folder, server, monkeypatch, capsys):
-    monkeypatch.setattr(server, "new_api", True)
+def test_an_older_server_gives_the_same_runs_without_the_sdk_s_list_runs(db, folder, server, monkeypatch, capsys):
+    monkeypatch.setattr(server, "new_api", False)
+    monkeypatch.delattr("langsmith.Client.list_runs", raising=False)
     monkeypatch.setattr("rotwatch.importing.ledger.Ledger.skip_if_final", lambda *_: False)
     assert imported(folder / "store", "--langsmith", "nightly") == 0
     assert capsys.readouterr().out.split()[:4] == ["runs", "from", "new", "unchanged"]
@@ -150,7 +151,7 @@ def test_feedback_is_sent_once_and_corrected(db, folder, server, monkeypatch, ca
     ]
 
     sent["rotwatch_errors"]["score"] = 0
-    monkeypatch.setattr(server, "new_api", True)
+    monkeypatch.setattr(server, "new_api", False)
     monkeypatch.setattr(server, "requests", [])
     assert main(export) == 0
     assert [method for method, path, _ in server.requests if "feedback" in path and method != "GET"] == ["PATCH"]

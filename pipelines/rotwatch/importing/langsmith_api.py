@@ -1,6 +1,7 @@
 """Reads runs from a LangSmith server through its SDK, which takes the endpoint and the key from the environment."""
 
 import asyncio
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +12,7 @@ import langsmith
 from langsmith.utils import LangSmithError, LangSmithNotFoundError
 from urllib3.util import Retry
 
-from rotwatch.adapters.fields import Record, as_time
+from rotwatch.adapters.fields import Record, as_time, known
 from rotwatch.adapters.spans import langsmith_runs
 from rotwatch.errors import RotwatchError
 from rotwatch.importing.faults import noting_faults
@@ -49,7 +50,10 @@ class Server:
 
     @property
     def has_new_api(self) -> bool:
-        return bool((self.client.info.instance_flags or {}).get("sdb_query_enabled"))
+        """The hosted service has it in every region, and one's own server from version 0.16."""
+        info = self.client.info
+        version = re.match(r"v?0\.(\d+)\.", info.version or "")
+        return bool((info.instance_flags or {}).get("sdb_query_enabled")) or not version or int(version[1]) >= 16
 
     def project_id(self, name: str) -> str:
         try:
@@ -69,11 +73,15 @@ class Server:
         return self._list(project, [*fields, "parent_run_id", "session_id", *["serialized"] * whole], since, where)
 
     def _list(self, project: str | None, fields: list[str], since: datetime | None, where: Record) -> Iterator[Record]:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            ids = where.pop("ids", None)
-            runs = self.client.list_runs(project_id=project, select=fields, start_time=since, run_ids=ids, **where)
-        for run in runs:
-            yield {field: getattr(run, field) for field in fields} | {"id": str(run.id)}
+        """By its route, since the SDK's method for it is removed after 15 February 2027."""
+        query = {"session": project and [project], "select": fields, "start_time": since and since.isoformat()}
+        query |= {"is_root": where.get("is_root"), "trace": where.get("trace_id"), "id": where.get("ids")}
+        while True:
+            page = self.client.request_with_retries("POST", "/runs/query", json=known(query)).json()
+            yield from page["runs"]
+            query["cursor"] = (page.get("cursors") or {}).get("next")
+            if not page["runs"] or not query["cursor"]:
+                return
 
     def _query(self, project: str | None, fields: list[str], since: datetime | None, where: Record) -> Iterator[Record]:
         earliest = datetime.now(UTC) - _LONGEST_QUERY
