@@ -1,7 +1,21 @@
 -- One row per wrong answer. Where its facts met several fates, a loss by the harness comes before the model's own.
 -- A lost instruction comes before any fact if it was declared, and else before the model's own errors.
+-- An experiment's scorer does not say why it fails a run. Facts are then blamed only if they were missing from the
+-- prompt, and the answer is not known to be right.
 -- Public.
-with by_fate as (
+with failed_by_scorer as (
+    select
+        run_id,
+        coalesce(metadata ->> '$.answer_matched', '') = 'true' as answer_matched,
+        format(
+            '{} scorer {} returned False. ', if(answer_matched, 'The answer matched, but the', 'The'),
+            metadata ->> '$.scorer'
+        ) as evidence
+    from runs
+    where (metadata ->> '$.scorer_passed') = 'false' and coalesce(metadata ->> '$.answer_matched', '') != 'false'
+),
+
+by_fate as (
     select
         run_id,
         fate as cause,
@@ -40,6 +54,9 @@ chief as (
         if(ranked.cause = 'never_looked_up', cut_endings.call, null) as cut_call
     from ranked
     left join cut_endings using (run_id)
+    left join failed_by_scorer using (run_id)
+    where failed_by_scorer.evidence is null
+        or (not failed_by_scorer.answer_matched and ranked.cause != 'in_plain_sight')
 ),
 
 -- The losses since the last time that the instruction was kept, said again or lifted.
@@ -92,7 +109,7 @@ select
     coalesce(lost_instructions.call, chief.cut_call, chief.call) as call,
     chief.facts,
     chief.facts_needed,
-    coalesce(
+    coalesce(failed_by_scorer.evidence, '') || coalesce(
         lost_instructions.evidence,
         format('{} of {} needed facts, such as {}, ', chief.facts, chief.facts_needed, chief.example)
         || case chief.cause
@@ -110,9 +127,14 @@ select
             when 'in_plain_sight' then 'were in the final prompt, so the error is the model''s own.'
             else 'cannot be followed in this trace.'
         end,
-        'No fact was declared with run.need, or no call was answered.'
+        if(
+            failed_by_scorer.evidence is null,
+            'No fact was declared with run.need, or no call was answered.',
+            'The trace does not show why.'
+        )
     ) as evidence
 from runs
 left join chief using (run_id)
 left join lost_instructions using (run_id)
+left join failed_by_scorer using (run_id)
 where not runs.correct and runs.status = 'finished'

@@ -15,6 +15,7 @@ from experiment.support import OWN, SMALL
 from rotwatch.cli import main
 
 EXPERIMENT = f"""repeats = 2
+scorer = "experiment.own_scorers:passes_the_first_task"
 {SMALL}
 [arms.own]
 agent = "{OWN}:kills_one_worker"
@@ -65,7 +66,7 @@ def test_a_batch_that_loses_a_worker_equals_a_local_one(cluster, tmp_path):
     assert main([*command, str(tmp_path / "remote"), "--scheduler", address]) == 0
     assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
     assert main([*command, str(tmp_path / "local")]) == 0
-    assert len(results(tmp_path / "local")) == 8
+    assert [row[4] for row in results(tmp_path / "local")] == [True, True, False, False] * 2
     assert results(tmp_path / "remote") == results(tmp_path / "local")
 
 

@@ -23,6 +23,19 @@ def test_the_bundled_summary_prompts_differ():
     assert len({prompt.format(messages="") for prompt in SUMMARY_PROMPTS.values()}) == 3
 
 
+def test_a_summary_prompt_is_read_from_beside_the_file_and_its_text_is_hashed(tmp_path):
+    def job(prompt):
+        (tmp_path / "brief.txt").write_text(prompt)
+        setup = written(tmp_path, SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = 'brief.txt'")
+        return setup.jobs("b", setup.slots)[0]
+
+    first, second = job("Be brief.\n{messages}\n"), job("Be exact.\n{messages}\n")
+    assert first.arm.summary_prompt == "Be brief.\n{messages}"
+    assert first.config_hash != second.config_hash
+    with pytest.raises(RotwatchError, match=r"arms.a.summary_prompt: .*brief.txt: the prompt has no \{messages\}"):
+        job("Be brief.")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -32,6 +45,7 @@ def test_the_bundled_summary_prompts_differ():
         (SMALL + "[arms.a]\nagent = 'plane'", "Did you mean 'plain'"),
         (SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = 'keep_number'", "Did you mean 'keep-numbers'"),
         (SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = '{messages} {x}'", "only slot"),
+        (SMALL + f"[arms.a]\ntrigger = 0.5\nsummary_prompt = '{'Sum up. ' * 99}'", "must hold {messages}"),
         (SMALL + "[arms.a]\ntrim_tokens = 9", "'trim_tokens' does nothing without summaries"),
         (SMALL + "[arms.a]\nagent = 'plain'\ntrigger = 0.5", "'trigger' does nothing for the agent 'plain'"),
         (SMALL + "[arms.plain]\n[policy.arms.plian]", "no such arm. Did you mean 'plain'"),

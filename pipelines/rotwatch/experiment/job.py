@@ -17,7 +17,9 @@ from langgraph.pregel import Pregel
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.arms import Parts, build_agent
 from rotwatch.experiment.limits import Watchdog
+from rotwatch.experiment.scorer import Scorer, ScorerError
 from rotwatch.experiment.spec import Arm, Limits
+from rotwatch.experiment.tool_calls import tool_calls
 from rotwatch.models.opening import ModelSpec, is_passing, server_name
 from rotwatch.models.reference.model import ReferenceModel
 from rotwatch.models.tokens import PromptCounter, count_pieces
@@ -53,6 +55,7 @@ class Job:
     limits: Limits
     seed: int
     config_hash: str
+    scorer: Scorer | None = None
     # The run that now fills the slot, and that this one replaces.
     supersedes: str | None = None
 
@@ -69,11 +72,13 @@ class FinishedJob(NamedTuple):
 def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -> FinishedJob:
     """Records the run. An attempt that meets a passing error is superseded by the next."""
     interrupted = interrupted or threading.Event()
+    if job.scorer:
+        job.scorer.require_same_code()
     started, supersedes, attempts = time.monotonic(), job.supersedes, 0
     while True:
         attempts += 1
         recording = _recording(job, store, supersedes, attempts)
-        correct, error = _attempt(job, recording, interrupted)
+        correct, error = _attempt(job, recording, attempts, interrupted)
         if recording.write_error:
             raise recording.write_error
         if error is None or not is_passing(error) or attempts > job.limits.retries:
@@ -108,14 +113,25 @@ def _recording(job: Job, store: Path, supersedes: str | None, attempt: int) -> R
         "difficulty": job.task.difficulty,
         "config_hash": job.config_hash,
         "supersedes": supersedes,
-        "metadata": {"attempt": attempt, "expected": job.task.answer.model_dump(exclude_defaults=True)}
-        | ({"ollama_host": server_name(job.model.host)} if job.model.host else {}),
+        "metadata": _metadata(job, attempt),
     }
     # The built-in count is exact only for the reference model, so no other trace passes it off as a tokenizer's.
     return Recording(store, header, tokenizer=count_pieces if job.model.is_reference else job.tokenizer)
 
 
-def _attempt(job: Job, recording: Recording, interrupted: threading.Event) -> tuple[bool | None, Exception | None]:
+def _metadata(job: Job, attempt: int) -> dict[str, Any]:
+    metadata = {
+        "attempt": attempt,
+        "expected": job.task.answer and job.task.answer.model_dump(exclude_defaults=True),
+        "ollama_host": job.model.host and server_name(job.model.host),
+        "scorer": job.scorer and job.scorer.name,
+    }
+    return {key: value for key, value in metadata.items() if value}
+
+
+def _attempt(
+    job: Job, recording: Recording, attempt: int, interrupted: threading.Event
+) -> tuple[bool | None, Exception | None]:
     """The score, or what the agent raised. A store that can't be written is not the run's failure, and is raised."""
     watchdog = Watchdog(job.limits, interrupted)
     recording_began = False
@@ -127,18 +143,36 @@ def _attempt(job: Job, recording: Recording, interrupted: threading.Event) -> tu
             for instruction in job.task.instructions:
                 run.instruction(instruction)
             try:
-                result = score(watchdog.watch(lambda: _converse(job, watchdog)), job.task)
+                reply = watchdog.watch(lambda: _converse(job, watchdog))
             finally:
                 # A factory may bring its own model, when none is named.
                 if job.arm.is_own and job.model.is_reference:
                     recording.disown_model(job.model.name)
-            run.score(correct=result.correct, answer=result.last_line)
-            recording.update(strict_correct=result.strict_correct)
+            correct = _score(job, reply, recording, attempt, interrupted)
     except Exception as error:
         if not recording_began:
             raise
         return None, error
-    return result.correct, None
+    return correct, None
+
+
+def _score(job: Job, reply: str, recording: Recording, attempt: int, interrupted: threading.Event) -> bool:
+    """A run is right if it meets all that it is held to: the task's answer, the scorer, or both."""
+    matched = score(reply, job.task) if job.task.answer else None
+    recording.update(answer=matched.last_line if matched else reply)
+    passed = True
+    if job.scorer:
+        try:
+            passed = job.scorer.passes(job.task, reply, recording.write(tool_calls), Watchdog(job.limits, interrupted))
+        except ScorerError:
+            # A policy may allow some failed runs, and this one must not pass as one of them.
+            recording.mark_incomplete("its scorer gave no verdict")
+            raise
+        verdicts = {"scorer_passed": passed, "answer_matched": matched and matched.correct}
+        recording.update(metadata=_metadata(job, attempt) | verdicts)
+    correct = passed and (matched is None or matched.correct)
+    recording.update(correct=correct, strict_correct=matched and passed and matched.strict_correct)
+    return correct
 
 
 def _converse(job: Job, watchdog: Watchdog) -> str:

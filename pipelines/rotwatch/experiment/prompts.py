@@ -1,8 +1,14 @@
-"""The prompts that arms share, and the bundled summary prompts by name."""
+"""The prompts that arms share, and summary prompts: the bundled ones by name, and the user's from a file."""
 
+import os
+from pathlib import Path
 from string import Formatter
 
 from deepagents.middleware.summarization import DEEPAGENTS_DEFAULT_SUMMARY_PROMPT
+
+from rotwatch import toml_files
+from rotwatch.errors import RotwatchError
+from rotwatch.wording import suggestion
 
 SYSTEM_PROMPT = (
     "Answer the user's questions. Look values up with your tools and never guess one. "
@@ -23,6 +29,22 @@ def require_history_slot(prompt: str) -> None:
     for _, slot, spec, conversion in fields:
         if slot != "messages" or spec or conversion:
             raise ValueError(f"the braces around {str(slot)[:40]!r} can't be filled. {braces}")
+
+
+def read_prompt(given: str, folder: Path) -> str:
+    # Path's own methods raise where `given` is prose, and no possible name.
+    path = folder / os.path.expanduser(given)  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
+        raise RotwatchError(
+            f"{given[:80]!r} is neither a file in {folder.resolve()} nor a bundled prompt. "
+            f"{suggestion(given, SUMMARY_PROMPTS)} Your own must hold {{messages}}."
+        )
+    text = toml_files.read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip()
+    try:
+        require_history_slot(text)
+    except ValueError as error:
+        raise RotwatchError(f"{path}: {error}") from None
+    return text
 
 
 def _default_with(instruction: str) -> str:

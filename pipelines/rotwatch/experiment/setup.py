@@ -13,6 +13,7 @@ from typing import Any
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import Job, Slot
 from rotwatch.experiment.prompts import SUMMARY_PROMPTS, SYSTEM_PROMPT
+from rotwatch.experiment.scorer import Scorer
 from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
 from rotwatch.experiment.user_code import load_factory, source_digest
@@ -48,6 +49,7 @@ class Setup:
             self._settings_of(arm)
         if self.tokenizer:
             token_counter(self.tokenizer)
+        self.scorer = Scorer.checked(experiment.scorer) if experiment.scorer else None
         self.data = load_data(experiment, data)
         self.tasks = {task.id: task for task in build_tasks(experiment, self.data)}
         self.chosen_tasks = list(self.tasks)[:limit]
@@ -142,6 +144,8 @@ class Setup:
             [self.model.name, self._model_digests[self.model.name], self.model.options, self.model.window],
             [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task), *task.instructions],
         ]
+        if self.scorer:
+            shaped_by.append([self.scorer.name, self.scorer.digest, task.as_written])
         summarizer = self._summarizer(arm)
         return Job(
             batch=batch,
@@ -154,4 +158,5 @@ class Setup:
             limits=experiment.limits,
             seed=experiment.seed,
             config_hash=hashlib.sha256(json.dumps(shaped_by, sort_keys=True, default=str).encode()).hexdigest()[:16],
+            scorer=self.scorer,
         )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS, require_history_slot
+from rotwatch.experiment.prompts import SUMMARY_PROMPTS, read_prompt, require_history_slot
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
 from rotwatch.tasks.task import Instruction
@@ -28,6 +28,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.+%-]*$", max_length=80)]
+Importable = Annotated[str, Field(pattern=f"^{_IMPORTABLE.pattern}$")]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
@@ -46,7 +47,7 @@ class TaskGroup(_Section):
     """Questions at each level."""
     path: LocalPath | None = None
     """For "file": a JSON Lines file, from the folder of the experiment file."""
-    tools: Annotated[str, Field(pattern=f"^{_IMPORTABLE.pattern}$")] | None = None
+    tools: Importable | None = None
     """For "file": `module:name` of a list of tools, or of a function that returns one."""
     instructions: list[Instruction] = []
     """Standing instructions for each of these tasks. The user says them first, and they are declared."""
@@ -103,7 +104,7 @@ class Arm(_Section):
     keep_messages: Count = 4
     """Recent messages that a summary leaves in place."""
     summary_prompt: str = "default"
-    """One of "default", "keep-numbers", "intent-and-next-steps", or a prompt of your own that holds {messages}."""
+    """One of "default", "keep-numbers", "intent-and-next-steps", or your own text or file that holds {messages}."""
     summarizer: str | None = None
     """A separate model that writes the summaries. Under the reference model it is another reference model."""
     pin: bool = False
@@ -134,12 +135,12 @@ class Arm(_Section):
 
     @field_validator("summary_prompt")
     @classmethod
-    def _usable_prompt(cls, prompt: str) -> str:
+    def _usable_prompt(cls, prompt: str, info: ValidationInfo) -> str:
+        """A file is replaced by its text, which is then what is hashed, recorded and sent to workers."""
         if "{" in prompt:
             require_history_slot(prompt)
         elif prompt not in SUMMARY_PROMPTS:
-            hint = suggestion(prompt, SUMMARY_PROMPTS)
-            raise ValueError(f"{prompt[:40]!r} is not a bundled prompt. {hint} Your own must hold {{messages}}.")
+            return read_prompt(prompt, info.context["folder"] if info.context else Path())
         return prompt
 
     @model_validator(mode="after")
@@ -187,6 +188,8 @@ class Experiment(_Section):
     """Seeds the invented data, the questions, the order of runs and injected faults."""
     repeats: Annotated[Count, Field(le=1000)] = 1
     """How often each arm answers each task."""
+    scorer: Importable | None = None
+    """`module:function` of your `function(task, answer, tool_calls)`, which returns whether a run was right."""
     limits: Limits = Limits()
     tasks: Annotated[list[TaskGroup], Field(min_length=1)]
     arms: Annotated[dict[Name, Arm], Field(min_length=1)]

@@ -31,7 +31,8 @@ def build_tasks(experiment: Experiment, data: Dataset | None) -> list[Task]:
     for group in experiment.tasks:
         if group.path is not None:
             own_tools = (OwnTools.checked(group.tools),) if group.tools else ()
-            levels.append([_instructed(task, group) for task in jsonl.read(group.path, own_tools)])
+            written = jsonl.read(group.path, own_tools, has_scorer=experiment.scorer is not None)
+            levels.append([_instructed(task, group) for task in written])
         elif data is not None:
             for size in sorted(group.levels, reverse=True) or [0]:
                 numbers = range(1, group.questions + 1)

@@ -13,13 +13,18 @@ from rotwatch.errors import RotwatchError
 from rotwatch.named_code import load
 
 
-def load_factory(name: str) -> Callable[..., Any]:
-    factory: Callable[..., Any] = load(name)
+def load_function(name: str, *parameters: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = load(name)
     try:
-        inspect.signature(factory).bind("model", "tools")
+        inspect.signature(function).bind(*parameters)
     except (TypeError, ValueError) as error:
-        raise RotwatchError(f"{name} can't be called as function(model, tools): {error}. Name one that can.") from None
-    return factory
+        usage = f"function({', '.join(parameters)})"
+        raise RotwatchError(f"{name} can't be called as {usage}: {error}. Name one that can.") from None
+    return function
+
+
+def load_factory(name: str) -> Callable[..., Any]:
+    return load_function(name, "model", "tools")
 
 
 def source_digest(name: str) -> str | None:

@@ -1,5 +1,6 @@
 """The user's own tasks: one JSON object a line."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ class _Line(BaseModel):
 
     id: str | None = Field(default=None, min_length=1)
     question: str = Field(min_length=1)
-    answer: Answer
+    answer: Answer | None = None
     facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
     instructions: tuple[Instruction, ...] = ()
@@ -43,22 +44,39 @@ class _Line(BaseModel):
 
     @field_validator("answer")
     @classmethod
-    def _can_be_wrong(cls, answer: Answer) -> Answer:
-        if answer.entity is None and answer.value is None:
+    def _can_be_wrong(cls, answer: Answer | None) -> Answer | None:
+        if answer and answer.entity is None and answer.value is None:
             raise ValueError("any reply would be right. Give 'entity', 'value' or both.")
         return answer
 
 
-def read(path: Path, toolkits: tuple[Toolkit, ...] = ()) -> list[Task]:
+def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = False) -> list[Task]:
     tasks: list[Task] = []
     for number, content in _objects(path):
-        line = toml_files.validate(content, _Line, Path(f"{path}, line {number}"))
+        place = f"{path}, line {number}"
+        known = _without_own_keys(content, place)
+        if known.get("answer") is None and not has_scorer:
+            raise RotwatchError(
+                f"{place}: nothing says what is right. Add 'answer', or give the experiment a 'scorer'."
+            )
+        line = toml_files.validate(known if has_scorer else content, _Line, Path(place))
         task_id = line.id or f"{path.stem}-{len(tasks) + 1}"
         task = Task(task_id, line.question, line.answer, line.facts, line.difficulty)
-        tasks.append(replace(task, toolkits=toolkits, instructions=line.instructions))
+        tasks.append(replace(task, toolkits=toolkits, instructions=line.instructions, as_written=content))
     if not tasks:
         raise RotwatchError(f'{path}: holds no task. Write one a line, as {{"question": "...", "answer": "..."}}.')
     return tasks
+
+
+def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
+    """A misspelt key must not pass for one of the user's, since its check would be skipped in silence."""
+    absent = _Line.model_fields.keys() - content.keys() - {"id"}
+    for key in content:
+        if near := difflib.get_close_matches(key[:100].strip().lower(), absent, n=1, cutoff=0.8):
+            raise RotwatchError(
+                f"{place}: unknown key '{key}'. Did you mean '{near[0]}'? If it is your own, rename it."
+            )
+    return {key: value for key, value in content.items() if key in _Line.model_fields}
 
 
 def _objects(path: Path) -> Iterator[tuple[int, Any]]:

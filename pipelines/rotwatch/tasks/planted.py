@@ -31,7 +31,7 @@ def planted_rule(task_id: str, data: Dataset, size: int, seed: int) -> Task:
     """The user sets two rules and `size` lookups. Breaking either rule makes the answer wrong."""
     work = lookup_question(task_id, Lookups("get_series", data), size, seed, bars_leader=True)
     factor = random.Random(f"{seed} {task_id} factor").choice([10, 100, 1000])
-    assert work.answer.value is not None
+    assert work.answer and work.answer.value is not None
     return replace(
         work,
         answer=work.answer.model_copy(update={"value": round(work.answer.value * factor, DECIMALS)}),

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from rotwatch.tasks.task import Task
+from rotwatch.tasks.task import Answer, Task
 
 _NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+))"
@@ -23,9 +23,11 @@ class Score(NamedTuple):
 
 def score(reply: str, task: Task) -> Score:
     """Correct: the last line has the right name and number. Strict: that line also begins with `ANSWER:`."""
+    if task.answer is None:
+        raise ValueError(f"the task {task.id} has no answer to compare with")
     last_line = next((line.strip() for line in reversed(reply.splitlines()) if any(map(str.isalnum, line))), "")
     line = _folded(last_line)
-    correct = _names_entity(line, task) and _states_value(line, task)
+    correct = _names_entity(line, task.answer, task) and _states_value(line, task.answer, task)
     return Score(correct, correct and bool(_ANSWER_LINE.match(line)), last_line)
 
 
@@ -38,10 +40,10 @@ def _whole(name: str) -> str:
     return rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d|\+\+|#)"
 
 
-def _names_entity(line: str, task: Task) -> bool:
-    if task.answer.entity is None:
+def _names_entity(line: str, answer: Answer, task: Task) -> bool:
+    if answer.entity is None:
         return True
-    names = [_folded(name) for name in (task.answer.entity, *task.answer.aliases)]
+    names = [_folded(name) for name in (answer.entity, *answer.aliases)]
     # "South Sudan" does not name Sudan.
     for rival in {_folded(fact.entity) for fact in task.facts} - set(names):
         if any(name in rival for name in names):
@@ -49,17 +51,17 @@ def _names_entity(line: str, task: Task) -> bool:
     return any(re.search(_whole(name), line) for name in names)
 
 
-def _states_value(line: str, task: Task) -> bool:
-    right = task.answer.value
+def _states_value(line: str, answer: Answer, task: Task) -> bool:
+    right = answer.value
     if right is None:
         return True
     # A year that the reply repeats is within 1% of any amount near 2,000, but is not that amount.
-    years = _YEAR.findall(f"{task.question} {task.answer.entity}")
+    years = _YEAR.findall(f"{task.question} {answer.entity}")
     for match in _NUMBER.finditer(line):
         number = float(match["digits"].replace(",", ""))
         if match[0] in years and number != right:
             continue
         readings = (number, number * _SCALES.get(match["scale"], 1))
-        if any(round(abs(reading - right) - task.answer.tolerance * abs(right), 9) <= 0 for reading in readings):
+        if any(round(abs(reading - right) - answer.tolerance * abs(right), 9) <= 0 for reading in readings):
             return True
     return False

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
@@ -49,7 +49,8 @@ class Toolkit(Protocol):
 class Task:
     id: str
     question: str
-    answer: Answer
+    # None where the experiment's scorer decides alone.
+    answer: Answer | None
     facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
     # User messages that are sent, and replied to, before the question.
@@ -59,3 +60,5 @@ class Task:
     toolkits: tuple[Toolkit, ...] = ()
     # Said as each conversation opens, and declared. Not in the repr, which the hashes of stored runs were made from.
     instructions: tuple[str, ...] = field(default=(), repr=False)
+    # The line of the user's file, with their own keys, for their scorer.
+    as_written: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
