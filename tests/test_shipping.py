@@ -108,8 +108,8 @@ def test_just_the_imported_libraries_are_declared():
         for module in modules
         if (top := module.partition(".")[0]) not in {"rotwatch", *sys.stdlib_module_names}
     }
-    # LangChain imports it for us, by its name.
-    assert imported | {"langchain-ollama"} == declared
+    # LangChain imports the one for us, by its name. Only pytest loads the module that imports the other.
+    assert (imported | {"langchain-ollama"}) - {"pytest"} == declared
     assert [line for line in project["dependencies"] if ">=" not in line] == []
 
 

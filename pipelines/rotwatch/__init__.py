@@ -7,16 +7,18 @@ from rotwatch import distributions
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
+    from rotwatch.gate.api import check
     from rotwatch.judge.connection import connect
     from rotwatch.pinning import PinInstructions
     from rotwatch.probe.api import preflight
     from rotwatch.recorder.recording import record
 
-__all__ = ["PinInstructions", "RotwatchError", "connect", "preflight", "record"]
+__all__ = ["PinInstructions", "RotwatchError", "check", "connect", "preflight", "record"]
 
 # Loaded on first use, so that the command line starts without DuckDB or LangChain.
 _MODULES = {
     "PinInstructions": "rotwatch.pinning",
+    "check": "rotwatch.gate.api",
     "connect": "rotwatch.judge.connection",
     "preflight": "rotwatch.probe.api",
     "record": "rotwatch.recorder.recording",

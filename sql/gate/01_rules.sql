@@ -7,7 +7,9 @@ with rules as (
                 getvariable('gate') -> 'rules',
                 '[{"arm": "varchar", "own_keys": "varchar[]", "control": "varchar[]", "allow_unknown": "varchar[]",
                 "needs_summaries": "boolean", "severity": "map(varchar, varchar)",
-                "max_dropped_rate": "double", "max_wrong_rate": "double", "max_failed_rate": "double"}]'
+                "max_dropped_rate": "double", "max_wrong_rate": "double", "max_failed_rate": "double",
+                "max_unfinished_rate": "double", "min_correct_rate": "double",
+                "max_finding_rate": "map(varchar, double)"}]'
             ),
             recursive := true
         )
@@ -20,6 +22,9 @@ select
     severity,
     max_dropped_rate,
     max_wrong_rate,
+    min_correct_rate,
+    max_finding_rate,
+    coalesce(max_unfinished_rate, 0) as max_unfinished_rate,
     coalesce(max_failed_rate, 0) as max_failed_rate,
     coalesce(control, []) as control,
     coalesce(allow_unknown, []) as allow_unknown

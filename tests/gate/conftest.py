@@ -70,6 +70,25 @@ def overflowing_then_crashing(run):
     ask(agents.plain_agent(ScriptedModel(script=script, report=agents.cutting_at(WINDOW))))
 
 
+def cancelled(run):
+    crashing(run, KeyboardInterrupt())
+
+
+def scored(correct):
+    def play(run):
+        healthy(run)
+        run.score(correct)
+
+    return play
+
+
+def forgetful(run):
+    for station, value in first_readings(2).items():
+        run.need(station, value, qualifiers=["2019"])
+    ask(agents.summarising_agent(ScriptedModel(script=lookups(16), summary=agents.GOOD_SUMMARY)))
+    run.score(False)
+
+
 def faulty_redaction(text):
     if "Rainfall at" in text:
         raise ValueError
@@ -88,7 +107,11 @@ BATCHES = {
     "one-crash": [("a", healthy), ("a", crashing)],
     "all-crash": [("a", crashing)],
     "control-crash": [("plain", overflowing_then_crashing)],
-    "interrupted": [("a", lambda run: crashing(run, KeyboardInterrupt()))],
+    "interrupted": [("a", cancelled)],
+    "cancelled-and-crashed": [("a", cancelled), ("a", crashing)],
+    "traffic": [("a", cancelled), ("a", trimmed), ("a", healthy), ("a", healthy)],
+    "one-uncounted": [("a", uncounted), ("a", overflowing), ("a", healthy), ("a", healthy)],
+    "scored": [("a", scored(True)), ("a", scored(False)), ("a", healthy), ("bad", forgetful), ("unscored", healthy)],
     "no-call": [("a", lambda run: None)],
     "incomplete": [("a", healthy)],
 }

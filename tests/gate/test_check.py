@@ -117,7 +117,7 @@ def test_a_limit_that_measured_nothing_is_no_pass(check):
         ("one-crash", "max_failed_rate = 0.49", ("failed runs", None, "a"), "RuntimeError"),
         ("all-crash", "max_failed_rate = 1", ("failed runs", None, "a"), "must finish"),
         ("interrupted", None, ("unfinished runs", None, "a"), "killed"),
-        ("no-call", None, ("model calls", None, "a"), "run.handler"),
+        ("no-call", None, ("model calls", None, "a"), "rotwatch record -- COMMAND"),
         ("incomplete", None, ("incomplete runs", None, "a"), "redact"),
     ],
 )
@@ -162,7 +162,7 @@ def test_a_batch_is_as_old_as_its_last_run(check, tmp_path, monkeypatch):
         def now(cls, tz=None):
             return datetime.now(UTC) - timedelta(hours=27)
 
-    monkeypatch.setattr("rotwatch.recorder.recording.datetime", Yesterday)
+    monkeypatch.setattr("rotwatch.recorder.open_run.datetime", Yesterday)
     one_run(tmp_path / "traces")
     stale = check(None, None, "--max-age", "26h", at=tmp_path / "traces")
     assert (stale.code, stale.unjudged) == (2, {("max age", None, None)})

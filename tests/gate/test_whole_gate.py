@@ -60,7 +60,7 @@ def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(su
 
 def test_the_same_agent_passes_untrimmed(check, summarised):
     result = check(None, "needs_summaries = true", at=summarised)
-    assert (result.code, result.warning) == (0, set())
+    assert (result.code, result.warning) == (0, {("other batches", None, None)})
 
 
 def test_an_older_batch_does_not_pass_for_a_later_one_that_cannot_be_read(check, summarised, tmp_path):

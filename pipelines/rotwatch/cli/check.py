@@ -13,7 +13,9 @@ _BAD_INPUT = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--batch", help="the batch to gate (default: the one written to last)")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--batch", help="the batch to gate (default: the one written to last)")
+    which.add_argument("--since", metavar="AGE", help="gate every batch written to in this time, such as 24h")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="a TOML policy (default: the batch's own)")
     parser.add_argument("--max-age", metavar="AGE", help="refuse a batch whose last run is older, such as 26h or 2d")
     parser.add_argument("--baseline", metavar="BATCH", help="fail on a significant drop against this batch")
@@ -23,29 +25,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.gate.policy import load_policy
-
+    # Or, if this process died, CI would go on showing the files of the last night that passed.
+    _write_files(_refusal(args, "The gate did not come to an end."), args, only_over_old_ones=True)
     try:
-        max_age = None if args.max_age is None else parse_duration("--max-age", args.max_age)
-        policy = load_policy(args.policy) if args.policy else None
-        from rotwatch.gate.check import check_batch
-
-        verdict = check_batch(args.store, args.batch, policy, max_age, args.baseline)
+        verdict = _decide(args)
     except (RotwatchError, OSError) as error:
-        # Or CI would go on showing the files of the last night that passed.
-        refusal = Result("input", "unjudged", "The gate could not start.", cases=(Case(str(error)),))
-        _write_files(Verdict(args.batch, (refusal,)), args)
+        _write_files(_refusal(args, "The gate could not start.", Case(str(error))), args)
         raise
     written = _write_files(verdict, args)
     print(as_text(verdict), end="")
     return verdict.exit_code or (0 if written else _BAD_INPUT)
 
 
-def _write_files(verdict: Verdict, args: argparse.Namespace) -> bool:
+def _decide(args: argparse.Namespace) -> Verdict:
+    from rotwatch.gate.policy import load_policy
+
+    max_age = None if args.max_age is None else parse_duration("--max-age", args.max_age)
+    since = None if args.since is None else parse_duration("--since", args.since)
+    policy = load_policy(args.policy) if args.policy else None
+    from rotwatch.gate.check import check_batch
+    from rotwatch.gate.recent import check_recent
+
+    if since:
+        return check_recent(args.store, since, policy, max_age, args.baseline)
+    return check_batch(args.store, args.batch, policy, max_age, args.baseline)
+
+
+def _refusal(args: argparse.Namespace, cause: str, *cases: Case) -> Verdict:
+    return Verdict(args.batch, (Result("input", "unjudged", cause, cases=cases),))
+
+
+def _write_files(verdict: Verdict, args: argparse.Namespace, only_over_old_ones: bool = False) -> bool:
     """Says whether all were written. One that can't be must hide neither the others nor the verdict."""
     written = True
     for path, render in [(args.junit, as_junit), (args.json, as_json), (args.markdown, as_markdown)]:
-        if not path:
+        if not path or (only_over_old_ones and not path.is_file()):
             continue
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rotwatch.cli.output import one_line, print_table
+from rotwatch.cli.output import one_line, print_table, say
 from rotwatch.cli.stores import connect_and_warn
 from rotwatch.errors import RotwatchError
 
@@ -37,11 +37,13 @@ _COMPACTIONS = """
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's id, or its first characters")
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="for your own kinds (default: the batch's policy)")
 
 
 def run(args: argparse.Namespace) -> int:
     db = connect_and_warn(args.store, _batch_of(args.store, args.run))
     run_id = _find(db, args.run)
+    _add_own_kinds(db, run_id, args.policy)
 
     def rows(query: str) -> list[Row]:
         return list(db.sql(query, params={"run": run_id}).to_arrow_table().to_pylist())
@@ -56,6 +58,16 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
     _print_facts(rows("from fact_fates where run_id = $run order by fate = 'in_plain_sight', fact_id"))
     return 0
+
+
+def _add_own_kinds(db: "DuckDBPyConnection", run_id: str, policy_file: Path | None) -> None:
+    from rotwatch.gate.own_kinds import add_own_kinds
+    from rotwatch.gate.policy import load_policy, planned_policy
+
+    db.execute("delete from batches where batch not in (select batch from runs where run_id = ?)", [run_id])
+    policy = load_policy(policy_file) if policy_file else planned_policy(db)
+    for kind, error in add_own_kinds(db, policy.kinds):
+        say(f"rotwatch: the kind {kind} is left out. {error}")
 
 
 def _batch_of(store: Path, prefix: str) -> str | None:
@@ -158,10 +170,10 @@ def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
     for kind, found in by_kind.items():
         print(f"\n{found[0]['severity']}: {kind}")
         for finding in found[:_SHOWN_PER_KIND]:
-            print(f"  call {finding['call']}: {one_line(finding['evidence'])}")
+            print(f"  {_at_call(finding)}{one_line(finding['evidence'])}")
         if len(found) > _SHOWN_PER_KIND:
             print(f"  and {len(found) - _SHOWN_PER_KIND} more")
-        for remedy in dict.fromkeys(finding["remedy"] for finding in found):
+        for remedy in dict.fromkeys(finding["remedy"] for finding in found if finding["remedy"]):
             print(f"  Remedy: {one_line(remedy)}")
     if not findings:
         print("\nNo findings.")
@@ -170,6 +182,10 @@ def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
         by_reason[check["reason"]].append(check["kind"])
     for reason, kinds in by_reason.items():
         print(f"\nunknown: {', '.join(kinds)}\n  {one_line(reason)}")
+
+
+def _at_call(finding: Row) -> str:
+    return "" if finding["call"] is None else f"call {finding['call']}: "
 
 
 def _print_facts(facts: list[Row]) -> None:

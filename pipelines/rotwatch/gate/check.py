@@ -1,71 +1,133 @@
 """Holds one batch to the bundled suites and to its policy."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
-from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.gate.policy import Policy
+from rotwatch.gate.own_kinds import add_own_kinds
+from rotwatch.gate.policy import Policy, planned_policy
 from rotwatch.gate.suite_files import Check, load_suite
 from rotwatch.gate.validation import Validator
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.judge.connection import open_store
+from rotwatch.judge.engine import load
 from rotwatch.resources import resource, sql_files
 from rotwatch.stats.arms import load_arms
 from rotwatch.stats.baseline import changes
 from rotwatch.stats.loading import arms_of_batch, chosen_batch
 from rotwatch.stats.paired import ALPHA
 from rotwatch.trace.store import Store
+from rotwatch.wording import in_brief
+
+Location = str | os.PathLike[str]
+_RECENT = timedelta(days=1)
+_BATCHES_NAMED = 10
 
 
 def check_batch(
-    store: Path,
+    store: Location,
     batch: str | None = None,
     policy: Policy | None = None,
     max_age: timedelta | None = None,
     baseline: str | None = None,
+    *,
+    is_latest: bool = False,
 ) -> Verdict:
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
-    unplaced = Store(store).unplaced_problems() if batch is None else []
+    unplaced = Store(store).unplaced_problems() if batch is None or is_latest else []
     if unplaced and Store(store).latest_batch() is None:
         raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
-    batch = chosen_batch(store, batch)
-    with open_store(store, batch=batch, verify=True) as db:
+    name = chosen_batch(store, batch)
+    results = _left_out(store, name, max_age) if batch is None else []
+    with _explaining_faults(name), open_store(store, batch=name, verify=True) as db:
         for problem in unplaced:
             db.execute(
                 "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
                 problem,
             )
-        policy = policy or _planned_policy(db, store)
-        arms = [
-            arm for (arm,) in db.sql("select arm from runs union select arm from planned_runs order by 1").fetchall()
-        ]
-        trials = _trials(db, policy)
-        arms = [arm for arm in arms if arm not in trials]
-        results, moved = [_not_gated(trials)] if trials else [], []
+        policy = policy or planned_policy(db)
+        settings: dict[str, object] = {"max_age_seconds": None if max_age is None else max_age.total_seconds()}
         try:
-            moved = [] if baseline is None else _changes(db, store, batch, baseline, policy)
+            if baseline is not None:
+                settings |= {"changes": _changes(db, store, name, baseline, policy), "baseline": baseline}
         except RotwatchError as error:
             results.append(_not_run("baseline", "The baseline can't be used.", error))
-            baseline = None
-        settings = {
-            "rules": _rules(policy, arms),
-            "max_age_seconds": None if max_age is None else max_age.total_seconds(),
-            "baseline": baseline,
-            "changes": moved,
-            "alpha": ALPHA,
-        }
-        db.execute("set variable gate = ?::json", [json.dumps(settings)])
-        for statement in sql_files("gate").values():
-            db.execute(statement)
-        validator = Validator(db)
-        results += _bundled_results(validator) + _own_results(validator, policy, arms)
-        [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
-    return Verdict(batch, tuple(results), runs, tuple(arms), reference_model)
+        return _verdict(db, name, policy, settings, results)
+
+
+def check_run(store: Location, run_id: str, batch: str | None = None, policy: Policy | None = None) -> Verdict:
+    """Judges one run as if it were all of its arm. What its batch lacks besides is not held against it."""
+    Store(store).require(batch)
+    if (batch := batch or Store(store).batch_of(run_id)) is None:
+        raise RotwatchError(f"there is no run '{run_id:.80}' in {store}. Pass run.id, after its `with` block.")
+    with _explaining_faults(batch), open_store(store, batch=batch, verify=True, runs={run_id}) as db:
+        arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
+        if not (arms or db.sql("from store_problems").fetchall()):
+            raise RotwatchError(f"batch '{batch}' in {store} has no run '{run_id:.80}', or a later run replaced it.")
+        if db.sql("from thread_starts").fetchall():
+            # A request is judged against the earlier ones of its thread, which are other runs.
+            with open_store(store, batch=batch) as whole:
+                across = whole.sql("from judgements_across_runs where run_id = ?", params=[run_id]).to_arrow_table()
+            db.execute("drop view judgements_across_runs")
+            load(db, "judgements_across_runs", across)
+        db.execute("delete from planned_runs")
+        policy = policy or planned_policy(db)
+        own_rules = {arm: rules for arm, rules in policy.arms.items() if arm in arms}
+        return _verdict(db, batch, policy.model_copy(update={"arms": own_rules}), {}, [])
+
+
+def _verdict(
+    db: duckdb.DuckDBPyConnection, batch: str, policy: Policy, settings: dict[str, object], results: list[Result]
+) -> Verdict:
+    trials = _trials(db, policy)
+    named = db.sql("select arm from runs union select arm from planned_runs order by 1").fetchall()
+    arms = [arm for (arm,) in named if arm not in trials]
+    results = [*results, *([_not_gated(trials)] if trials else [])]
+    for kind, error in add_own_kinds(db, policy.kinds):
+        results.append(_not_run(f"kind {kind}", "This kind of your own could not be run.", error))
+    settings = {"rules": _rules(policy, arms), "alpha": ALPHA, "changes": []} | settings
+    db.execute("set variable gate = ?::json", [json.dumps(settings)])
+    for statement in sql_files("gate").values():
+        db.execute(statement)
+    validator = Validator(db)
+    results += _bundled_results(validator) + _own_results(validator, policy, arms)
+    [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
+    return Verdict(batch, tuple(results), runs, tuple(arms), reference_model, kinds=tuple(policy.kinds))
+
+
+@contextmanager
+def _explaining_faults(batch: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, MemoryError) as error:
+        raise RotwatchError(
+            f"batch '{batch}' could not be judged: {type(error).__name__}: {in_brief(error, 400)} "
+            "Free some memory or disk if that is the cause, or else delete the store's derived/ folder, and try again."
+        ) from error
+
+
+def _left_out(store: Location, latest: str, max_age: timedelta | None) -> list[Result]:
+    """Or one healthy run in a later batch would hide a night that failed."""
+    written_at = Store(store).batches()
+    start = written_at[latest] - max(_RECENT, max_age or _RECENT).total_seconds()
+    others = sorted((name for name in written_at if written_at[name] >= start), key=lambda name: -written_at[name])
+    others.remove(latest)
+    if not others:
+        return []
+    more = f" and {len(others) - _BATCHES_NAMED:,} more" if len(others) > _BATCHES_NAMED else ""
+    cause = (
+        f"Only the batch written to last was gated. Left out, and recent: {', '.join(others[:_BATCHES_NAMED])}{more}."
+    )
+    remedy = "Gate all recent batches with --since 24h, or name one with --batch."
+    return [Result("other batches", "warning", cause, cases=(Case("", remedy),))]
 
 
 def _trials(db: duckdb.DuckDBPyConnection, policy: Policy) -> list[str]:
@@ -116,11 +178,6 @@ def _worth_saying(check: Check, result: Result) -> bool:
     return result.outcome != "passed" or check.outcome in ("failed", "unjudged")
 
 
-def _planned_policy(db: duckdb.DuckDBPyConnection, store: Path) -> Policy:
-    planned = db.sql("select policy from batches where policy is not null").fetchall()
-    return toml_files.validate(json.loads(planned[0][0]) or {}, Policy, store) if planned else Policy()
-
-
 def _rules(policy: Policy, arms: list[str]) -> list[dict[str, object]]:
     own_keys = {arm: list(rules.model_dump(exclude_none=True)) for arm, rules in policy.arms.items()}
     return [
@@ -130,7 +187,7 @@ def _rules(policy: Policy, arms: list[str]) -> list[dict[str, object]]:
 
 
 def _changes(
-    db: duckdb.DuckDBPyConnection, store: Path, batch: str, baseline: str, policy: Policy
+    db: duckdb.DuckDBPyConnection, store: Location, batch: str, baseline: str, policy: Policy
 ) -> list[dict[str, object]]:
     if baseline == batch:
         raise RotwatchError(f"batch '{batch}' can't be its own baseline. Name a later one with --batch.")

@@ -54,6 +54,8 @@ class Result:
     arm: str | None = None
     cases: tuple[Case, ...] = ()
     kind: str | None = None
+    # Set in a verdict on several batches.
+    batch: str | None = None
 
     @property
     def name(self) -> str:
@@ -66,7 +68,8 @@ class Result:
     @property
     def title(self) -> str:
         arm = "" if self.arm is None else f" in arm {self.arm}"
-        return f"{self.name}{arm}" + (f" ({counted(self.runs, 'run')})" if self.runs else "")
+        batch = "" if self.batch is None else f" of batch {self.batch}"
+        return f"{self.name}{arm}{batch}" + (f" ({counted(self.runs, 'run')})" if self.runs else "")
 
     def details(self, limit: int) -> tuple[list[str], list[str]]:
         """Lines for at most `limit` cases, from as many different runs as there are, and the remedies for those."""
@@ -85,6 +88,10 @@ class Verdict:
     runs: int = 0
     arms: tuple[str, ...] = ()
     reference_model: bool = False
+    # Set, in place of `batch`, in a verdict on several.
+    batches: tuple[str, ...] = ()
+    # The files of the policy's own kinds.
+    kinds: tuple[str, ...] = ()
 
     def having(self, *outcomes: Outcome) -> list[Result]:
         return [result for outcome in outcomes for result in self.results if result.outcome == outcome]
@@ -103,5 +110,6 @@ class Verdict:
     def headline(self) -> str:
         tallies = [f"{len(self.having(outcome))} {words}" for outcome, words in _TALLIES if self.having(outcome)]
         scope = f"batch {self.batch}, " if self.batch is not None else ""
+        scope += f"batches {', '.join(self.batches)}, " if self.batches else ""
         size = f"{counted(self.runs, 'run')} in {counted(len(self.arms), 'arm')}"
         return f"{LABELS[self.status]}: {scope}{size}. Rules: {', '.join(tallies)}."

@@ -14,6 +14,7 @@ _CASES_SHOWN = {"failed": 3, "unjudged": 3, "warning": 1}
 _CASES_IN_JUNIT = 50
 _LINE_WIDTH = 600
 _MARKDOWN_CHARACTERS = 200_000
+_JSON_KEYS = ("status", "exit_code", "batch", "runs", "arms", "reference_model")
 _JUNIT_ELEMENTS = {"failed": "failure", "unjudged": "error", "not_applicable": "skipped"}
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
@@ -22,13 +23,18 @@ def as_text(verdict: Verdict) -> str:
     """The headline opens and closes it, since a log is read from its top and a terminal from its bottom."""
     headline = _line(verdict.headline)
     asides = [_heading(result) for result in verdict.having("not_applicable", "note")]
-    faults = [
-        [_heading(result), *(f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome]))]
-        for result in verdict.having("warning", "unjudged", "failed")
-    ]
+    faults = [_block(result) for result in verdict.having("warning", "unjudged", "failed")]
     closing = [REFERENCE_NOTE, headline] if verdict.reference_model else [headline]
     blocks = [[headline] if faults else [], asides, *faults, closing]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def faults_as_text(verdict: Verdict) -> str:
+    return "\n\n".join("\n".join(_block(result)) for result in verdict.having("failed", "unjudged", "warning"))
+
+
+def _block(result: Result) -> list[str]:
+    return [_heading(result), *(f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome]))]
 
 
 def _heading(result: Result) -> str:
@@ -37,15 +43,18 @@ def _heading(result: Result) -> str:
 
 def as_json(verdict: Verdict) -> str:
     """Everything, with no case left out."""
-    results = [asdict(result) for result in verdict.having(*OUTCOMES)]
-    content = {"status": verdict.status, "exit_code": verdict.exit_code} | asdict(verdict) | {"results": results}
+    content = {key: getattr(verdict, key) for key in _JSON_KEYS}
+    content["batches"] = verdict.batches or [verdict.batch] * (verdict.batch is not None)
+    content["results"] = [
+        asdict(result) | {"batch": result.batch or verdict.batch} for result in verdict.having(*OUTCOMES)
+    ]
     return json.dumps(content, indent=1, default=str) + "\n"
 
 
 def as_junit(verdict: Verdict) -> str:
     suite = ElementTree.Element(
         "testsuite",
-        name=_line(f"rotwatch {verdict.batch or ''}"),
+        name=_line(f"rotwatch {verdict.batch or ', '.join(verdict.batches)}"),
         tests=str(len(verdict.results)),
         failures=str(len(verdict.having("failed"))),
         errors=str(len(verdict.having("unjudged"))),
@@ -53,7 +62,7 @@ def as_junit(verdict: Verdict) -> str:
     )
     seen: Counter[tuple[str, str]] = Counter()
     for result in verdict.having(*OUTCOMES):
-        owner, name = _line("rotwatch" if result.arm is None else f"rotwatch.{result.arm}"), _line(result.name)
+        owner, name = _line(".".join(filter(None, ["rotwatch", result.batch, result.arm]))), _line(result.name)
         # A reader that keeps one case for each name would let a pass hide a failure.
         seen[owner, name] += 1
         number = f" ({seen[owner, name]})" if seen[owner, name] > 1 else ""

@@ -2,11 +2,12 @@
 
 import re
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from rotwatch.resources import sql_files
 
-_DECLARATION = re.compile(r"^-- (severity|meaning|not applicable|in a replay): (.+)$", re.MULTILINE)
+_DECLARATION = re.compile(r"(?im)^ *-- *(severity|meaning|not applicable|in a replay) *: *(.*\S)")
 
 
 class Kind(NamedTuple):
@@ -20,7 +21,12 @@ class Kind(NamedTuple):
 
 @cache
 def kinds() -> dict[str, Kind]:
-    return {
-        name: Kind(**{key.replace(" ", "_"): value for key, value in _DECLARATION.findall(sql)})
-        for name, sql in sql_files("findings").items()
-    }
+    return {name: Kind(**declarations(sql)) for name, sql in sql_files("findings").items()}
+
+
+def kind_name(file: str | Path) -> str:
+    return Path(file).stem
+
+
+def declarations(sql: str) -> dict[str, str]:
+    return {key.lower().replace(" ", "_"): value for key, value in _DECLARATION.findall(sql)}

@@ -9,6 +9,7 @@ import duckdb
 
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.check import check_batch
+from rotwatch.gate.own_kinds import add_own_kinds
 from rotwatch.gate.verdict import OUTCOMES, Result, Verdict
 from rotwatch.judge.connection import open_store
 from rotwatch.report.details import run_details
@@ -33,6 +34,7 @@ def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
             )
         db.execute("set variable batch = ?", [batch])
         verdict = verdict or check_batch(store, batch)
+        add_own_kinds(db, verdict.kinds)
         overview = {name: rows(db, name) for name in _OVERVIEW}
         arms = _in_planned_order(db, [row["arm"] for row in overview["arms"]])
         runs = rows(db, "runs")

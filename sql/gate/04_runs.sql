@@ -19,14 +19,20 @@ select
     runs.run_id,
     runs.status,
     runs.error,
-    runs.incomplete,
     coalesce(answered.answered_calls, 0) as answered_calls,
     runs.status = 'failed' and controlled.run_id is null as counts_as_failed,
-    avg(counts_as_failed::int) over (partition by runs.arm) as failed_rate,
-    counts_as_failed and (failed_rate > gate_rules.max_failed_rate or failed_rate = 1) as too_many_failed,
-    runs.status = 'failed' and not too_many_failed as failure_allowed
+    runs.status = 'unfinished' as is_unfinished,
+    avg(counts_as_failed::int) over of_arm as failed_rate,
+    avg(is_unfinished::int) over of_arm as unfinished_rate,
+    bool_and(counts_as_failed or is_unfinished) over of_arm as none_finished,
+    counts_as_failed and (failed_rate > gate_rules.max_failed_rate or none_finished) as too_many_failed,
+    is_unfinished and (unfinished_rate > gate_rules.max_unfinished_rate or none_finished) as too_many_unfinished,
+    runs.status = 'failed' and not too_many_failed as failure_allowed,
+    is_unfinished and not too_many_unfinished as unfinished_allowed,
+    if(unfinished_allowed, null, runs.incomplete) as incomplete
 from runs
 inner join gate_rules on runs.arm = gate_rules.arm
 left join answered on runs.run_id = answered.run_id
 left join controlled on runs.run_id = controlled.run_id
+window of_arm as (partition by runs.arm)
 order by runs.arm, runs.started_at, runs.run_id;

@@ -10,12 +10,14 @@ select
     case
         when list_contains(gate_rules.allow_unknown, finding_kinds.kind) then 'waived'
         when gate_rules.severity[finding_kinds.kind] = 'allow' then 'waived'
+        when rates.covers_unknown then 'wanted'
         when coalesce(checks.stops_gate, true) then 'required'
         else 'wanted'
     end as answer
 from gate_runs
 cross join finding_kinds
 inner join gate_rules on gate_runs.arm = gate_rules.arm
+left join gate_finding_rates as rates on gate_runs.arm = rates.arm and finding_kinds.kind = rates.kind
 left join checks on gate_runs.run_id = checks.run_id and finding_kinds.kind = checks.kind
 where gate_runs.answered_calls > 0 and gate_runs.status != 'unfinished' and gate_runs.incomplete is null
 order by gate_runs.arm, finding_kinds.kind, gate_runs.run_id;
