@@ -106,7 +106,7 @@ def test_a_bad_suite_is_refused_by_name(results, text, message):
 
 def test_the_documented_suite_and_policy_work_together(check, tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "gate.md").read_text()
-    [documented], [policy] = (re.findall(f"```{language}\n(.*?)```", page, re.DOTALL) for language in ("json", "toml"))
+    [documented], [policy, *_] = (re.findall(f"```{language}\n(.*?)```", page, re.DOTALL) for language in ("json", "toml"))
     (tmp_path / "cost.json").write_text(documented.replace('"max_value": 40', '"max_value": 4'))
     (tmp_path / "typo.json").write_text(suite("rns", SCORED))
     result = check("broken", f'suites = ["typo.json"]\n{policy}suites = ["cost.json"]')
