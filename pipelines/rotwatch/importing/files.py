@@ -25,6 +25,7 @@ _OPENS_LIKE_A_TRACE = re.compile(
     re.DOTALL,
 )
 _MOST_NAMED = 3
+_STORE_FOLDERS = ("runs", "receipts", "journal", "plans", "batches", "opinions", "derived", "tmp", "inbox")
 
 
 def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
@@ -55,7 +56,7 @@ def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[
 
 def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
     found: dict[Path, Path] = {}
-    own = [store.resolve() / name for name in ("runs", "journal", "plans", "derived", "tmp", "inbox")]
+    own = [store.resolve() / name for name in _STORE_FOLDERS]
     for path in map(Path.expanduser, paths):
         files = [path]
         if path.is_dir():
