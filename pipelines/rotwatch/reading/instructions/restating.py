@@ -109,11 +109,18 @@ class Passage:
                 _change(instruction, sentence),
             )
             for sentence, own in self._sentences
-            if (shared := wanted & own)
+            if (shared := wanted & own) and not _only_names_the_matter(wanted, sentence, own)
         ]
         if self.quotes(instruction) and not any(restatement.is_verbatim for restatement in found):
             return [Restatement(instruction, True, 1, len(wanted), "rule", None)]
         return found
+
+
+def _only_names_the_matter(wanted: set[str], sentence: Sentence, own: set[str]) -> bool:
+    """A limit is its figure, so one of its words, in a sentence that restricts nothing, is no trace of it."""
+    figures = {word for word in wanted if word[0].isdigit()}
+    is_unbounded = _mood(sentence) != "rule" and not _sides(plain(sentence.text)).denied
+    return bool(figures) and len(wanted & own) == 1 and figures.isdisjoint(own) and is_unbounded
 
 
 def _joined(text: str) -> str:
