@@ -2,14 +2,13 @@
 
 import json
 import multiprocessing
-import os
 import random
 import time
 import uuid
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, cycle, islice
 from pathlib import Path
 from unittest import mock
 
@@ -24,6 +23,7 @@ from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
 from rotwatch.trace.pack import pack
 from rotwatch.trace.store import Store
+from s3_server import cloud_settings
 
 CALLS = 3
 # Children are forked from a server that has these loaded, so each starts in milliseconds.
@@ -57,9 +57,9 @@ class Site:
 
     @contextmanager
     def entered(self):
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        own = {"XDG_CACHE_HOME": str(self.folder / self.machine)}
-        with mock.patch.dict(os.environ, kept | self.environment | own, clear=True):
+        """A run that is noted as done has reached the bucket, however busy the machine is."""
+        settings = self.environment | {"XDG_CACHE_HOME": str(self.folder / self.machine)}
+        with cloud_settings(settings), mock.patch.object(courier, "PATIENCE_SECONDS", 600):
             yield
 
 
@@ -112,16 +112,16 @@ def packing(site):
     pack(Store(site.store))
 
 
-def repeat(work, site, times=None, turn_took=None, grace=mirror.GRACE_SECONDS):
-    """In a process of its own. A run that is noted as done has reached the bucket, however busy the machine is."""
-    courier.PATIENCE_SECONDS, mirror.GRACE_SECONDS = 600, grace
+def repeat(work, site, times=None, turns=None, grace=mirror.GRACE_SECONDS):
+    """In a process of its own."""
+    mirror.GRACE_SECONDS = grace
     with site.entered():
-        for turn in count() if times is None else range(times):
-            began = time.monotonic()
+        # Makes the client, which takes longer than a turn.
+        Store(site.store).journal_files()
+        for _ in count() if times is None else range(times):
+            if turns:
+                turns.send(time.monotonic())
             work(site)
-            # The first turn is slowed by imports.
-            if turn_took and turn == 1:
-                turn_took.send(time.monotonic() - began)
 
 
 def finished_runs(site):
@@ -160,15 +160,20 @@ def held_in_views(site):
 
 def kill_repeatedly(site, kills, seed=0):
     """Kills a process at a random point of each kind of work in turn, and looks at the store from another machine."""
-    shares, kinds = random.Random(seed), [recording, committing, importing, packing]
-    for kill in range(kills):
-        turn_took, reporting = processes.Pipe(duplex=False)
+    shares, kinds, seconds_a_turn = random.Random(seed), [recording, committing, importing, packing], {}
+    with site.entered():
+        committing(site)
+    for work in islice(cycle(kinds), kills):
+        turns, reporting = processes.Pipe(duplex=False)
         # With no grace period, a kill also falls among a pack's deletions.
-        victim = processes.Process(target=repeat, args=(kinds[kill % len(kinds)], site, None, reporting, 0))
+        victim = processes.Process(target=repeat, args=(work, site, None, reporting, 0))
         victim.start()
+        reporting.close()
         try:
-            assert turn_took.poll(120)
-            time.sleep(shares.random() * turn_took.recv())
+            began = turns.recv()
+            if work not in seconds_a_turn:
+                seconds_a_turn[work] = turns.recv() - began
+            time.sleep(shares.uniform(0, 1.5) * seconds_a_turn[work])
             assert victim.is_alive()
         finally:
             victim.kill()

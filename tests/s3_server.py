@@ -14,6 +14,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,23 @@ _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") f
 
 def credentials(key):
     return {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": key}
+
+
+def until_sent():
+    for thread in threading.enumerate():
+        if thread.name == "rotwatch-send":
+            thread.join()
+
+
+@contextmanager
+def cloud_settings(environment):
+    """In place of the inherited AWS variables, and until nothing is being sent any more."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    with mock.patch.dict(os.environ, kept | environment, clear=True):
+        try:
+            yield
+        finally:
+            until_sent()
 
 
 class S3Server:
@@ -62,9 +80,7 @@ class S3Server:
             self.client = boto3.Session().client("s3", config=config)
 
     def as_the_only_cloud(self):
-        """Replaces the inherited AWS variables for as long as it is entered."""
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        return mock.patch.dict(os.environ, kept | self.environment, clear=True)
+        return cloud_settings(self.environment)
 
     def start(self):
         options = self._ports | {
@@ -72,7 +88,7 @@ class S3Server:
             **{"s3": "true", "s3.config": self._folder / "s3.json", "s3.port.iceberg": 0, "s3.iam": "false"},
             **{f"{part}.localSocket": self._folder / f"{part}.sock" for part in ("filer", "s3")},
             **{"master.peers": "none", "master.volumeSizeLimitMB": 1000, "volume.max": 100},
-            "volume.minFreeSpace": "100MiB",
+            **{"volume.minFreeSpace": "100MiB", "master.electionTimeout": "1s"},
         }
         command = [self._program, "server", *(f"-{name}={value}" for name, value in options.items())]
         with (self._folder / "log").open("wb") as log:

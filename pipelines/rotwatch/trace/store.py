@@ -141,16 +141,8 @@ class Store:
         It `hides` some runs besides those that its own supersede.
         """
         batch, written_at = tables["runs"]["batch"][0].as_py(), written_at or time.time()
-        receipt = {"batch": batch, "written_at": written_at, "runs": tables["runs"]["run_id"].to_pylist()}
-        name = uuid.uuid4().hex[:16] + (PACKED if is_packed else "")
-        with self._adding(batch, written_at) as root, self.staging() as staged:
-            write_segment(staged, tables, written_at, hides)
-            _move(staged, root / "runs" / folder_name(batch) / name)
-            # The runs are committed, whether or not the disk has room for this.
-            with suppress(OSError):
-                receipts = root / "receipts" / folder_name(batch)
-                receipts.mkdir(parents=True, exist_ok=True)
-                (receipts / f"{name}.json").write_text(json.dumps(receipt))
+        with self._adding(batch, written_at) as root:
+            self._write_runs(root, tables, written_at, hides, is_packed)
 
     def write_plan(self, batch: str, plan: Plan) -> None:
         """Records runs that a batch must hold, with its `experiment`, `settings` and `policy`."""
@@ -304,6 +296,20 @@ class Store:
                 return str((read_header(contents.journals[run_id]) or {})["batch"])
         # Its journal is gone, so it was committed just now.
         return self._batch_holding(run_id, batch) if contents.journals else None
+
+    def _write_runs(
+        self, root: Path, tables: Tables, written_at: float, hides: Iterable[str] = (), is_packed: bool = False
+    ) -> None:
+        batch, name = tables["runs"]["batch"][0].as_py(), uuid.uuid4().hex[:16] + (PACKED if is_packed else "")
+        with self.staging() as staged:
+            write_segment(staged, tables, written_at, hides)
+            _move(staged, root / "runs" / folder_name(batch) / name)
+        receipt = {"batch": batch, "written_at": written_at, "runs": tables["runs"]["run_id"].to_pylist()}
+        # The runs are committed, whether or not the disk has room for this.
+        with suppress(OSError):
+            receipts = root / "receipts" / folder_name(batch)
+            receipts.mkdir(parents=True, exist_ok=True)
+            (receipts / f"{name}.json").write_text(json.dumps(receipt))
 
     @contextmanager
     def _adding(self, batch: str, written_at: float) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ except ImportError as error:
 
 AT_ONCE = 16
 CONNECT_SECONDS, READ_SECONDS = 5, 10
+_RECONNECT_SECONDS = 60
 
 
 class BucketError(RotwatchError):
@@ -50,6 +52,7 @@ class Found:
 class Bucket:
     def __init__(self, address: Address) -> None:
         self.address = address
+        self._connection: _Connection | None = None
 
     def list(self, prefix: str, *, deep: bool = True, first_page: bool = False) -> Found:
         found, start = Found(), len(self.address.prefix)
@@ -89,22 +92,47 @@ class Bucket:
             with self._asking("delete from") as client:
                 client.delete_object(Bucket=self.address.bucket, Key=self.address.prefix + key)
 
+    def connect(self) -> "_Connection":
+        """Takes the AWS settings as they are now, and keeps to them until it is called again."""
+        settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        with self._explaining("reach"):
+            self._connection = _connect(os.getpid(), settings)
+        return self._connection
+
     @contextmanager
     def _asking(self, verb: str) -> Iterator[Any]:
+        connection = self._connection
+        if connection is None or connection.process != os.getpid():
+            connection = self.connect()
         try:
-            yield _client(os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+            with self._explaining(verb):
+                yield connection.client
+        except BucketError:
+            # A client keeps the credentials that it first found, or the lack of them. Looking again can take seconds.
+            if time.monotonic() > connection.made_at + _RECONNECT_SECONDS:
+                _connect.cache_clear()
+            raise
+
+    @contextmanager
+    def _explaining(self, verb: str) -> Iterator[None]:
+        try:
+            yield
         except (BotoCoreError, ClientError, ValueError) as error:
-            # A client keeps the credentials that it first found, or the lack of them.
-            _client.cache_clear()
             raise BucketError(
                 f"cannot {verb} {self.address}: {str(error).rstrip('.')}. "
                 "Check the bucket's name, the AWS credentials and region, and AWS_ENDPOINT_URL."
             ) from error
 
 
+class _Connection(NamedTuple):
+    client: Any
+    process: int
+    made_at: float
+
+
 @lru_cache(maxsize=4)
-def _client(process: int, settings: frozenset[tuple[str, str]]) -> Any:
-    """One for each process, as a fork must not share connections, and for each set of AWS variables."""
+def _connect(process: int, settings: frozenset[tuple[str, str]]) -> _Connection:
+    """One for each process, as a fork must not share sockets, and for each set of AWS variables."""
     config = Config(
         connect_timeout=CONNECT_SECONDS,
         read_timeout=READ_SECONDS,
@@ -114,4 +142,4 @@ def _client(process: int, settings: frozenset[tuple[str, str]]) -> Any:
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
-    return boto3.Session().client("s3", config=config)
+    return _Connection(boto3.Session().client("s3", config=config), process, time.monotonic())

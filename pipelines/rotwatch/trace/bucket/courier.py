@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 
 from rotwatch.errors import RotwatchError
+from rotwatch.trace.bucket.client import Bucket
 
 PATIENCE_SECONDS = 5.0
 # While the bucket is failing. Enough to see that it is back.
@@ -22,9 +23,15 @@ class Courier:
         self._latest: threading.Thread | None = None
         self.has_looked_for_killed_runs = False
 
-    def carry(self, send: Callable[[], None], wait: bool = True) -> None:
+    def carry(self, bucket: Bucket, send: Callable[[], None], wait: bool = True) -> None:
         """Waits a little, and in an event loop not at all. The process ends only once the sending has."""
         if self._is_failing and self._latest and self._latest.is_alive():
+            return
+        try:
+            # Now, since the caller may have changed the AWS settings by the time that the thread runs.
+            bucket.connect()
+        except RotwatchError as error:
+            self._note_failure(error)
             return
         self._latest = thread = threading.Thread(target=self._attempt, args=[send], name="rotwatch-send", daemon=False)
         try:
@@ -42,8 +49,11 @@ class Courier:
             send()
             self._is_failing = False
         except (RotwatchError, OSError) as error:
-            self._is_failing = True
-            _log.warning("rotwatch: %s %s", error, kept_in(self._outbox))
+            self._note_failure(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        self._is_failing = True
+        _log.warning("rotwatch: %s %s", error, kept_in(self._outbox))
 
 
 def kept_in(outbox: object) -> str:

@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import shutil
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,15 +23,17 @@ class Outbox:
     def __init__(self, bucket: Bucket, store_folder: Path) -> None:
         self._bucket, self._store_folder, self.folder = bucket, store_folder, store_folder / "outbox"
 
-    def add(self, staged: Path) -> Path:
+    def add(self, staged: Path) -> None:
         (staged / _LOCK).touch()
         self.folder.mkdir(exist_ok=True)
-        parcel = staged.rename(self.folder / f"{time.time_ns():020}-{staged.name[:8]}")
+        staged.rename(self.place_of(staged))
         sync_folder(self.folder)
-        return parcel
+
+    def place_of(self, staged: Path) -> Path:
+        return self.folder / staged.name
 
     def parcels(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*"))
+        return sorted(self.folder.glob("[0-9a-f]*"))
 
     def runs(self) -> set[str]:
         return {run for parcel in self.parcels() for run in _runs_in(parcel)}

@@ -57,7 +57,8 @@ class BucketStore(Store):
 
     def journal_files(self) -> list[Path]:
         """With those that came into the bucket in a copy of a folder."""
-        copied = self._mirror.fetch(self._bucket.list("journal/").objects, rf"journal/{NAME}\.jsonl")
+        with self._saying_what_waits():
+            copied = self._mirror.fetch(self._bucket.list("journal/").objects, rf"journal/{NAME}\.jsonl")
         return [*copied, *super().journal_files()]
 
     def opinion_files(self, batch: str | None) -> list[Path]:
@@ -84,7 +85,7 @@ class BucketStore(Store):
     def send(self, wait: bool = True) -> None:
         if not wait:
             if self._outbox.parcels():
-                self._courier.carry(self._send_in_passing, wait=False)
+                self._courier.carry(self._bucket, self._send_in_passing, wait=False)
             return
         with self.held(), self._saying_what_waits():
             self._commit_killed_runs()
@@ -203,12 +204,17 @@ class BucketStore(Store):
 
     @contextmanager
     def _adding(self, batch: str, written_at: float) -> Iterator[Path]:
+        with self._parcelling(batch, written_at) as staged:
+            yield staged
+        self._courier.carry(self._bucket, lambda: self._send_in_passing(self._outbox.place_of(staged)))
+
+    @contextmanager
+    def _parcelling(self, batch: str, written_at: float) -> Iterator[Path]:
         with self.staging() as staged:
             (staged / "batches").mkdir(parents=True)
             (staged / "batches" / stamp_name(batch, written_at)).touch()
             yield staged
-            parcel = self._outbox.add(staged)
-        self._courier.carry(lambda: self._send_in_passing(parcel))
+            self._outbox.add(staged)
 
     def _send_in_passing(self, own: Path | None = None) -> None:
         with self.held():
@@ -229,7 +235,8 @@ class BucketStore(Store):
                 if header.get("source") != "replay" and is_abandoned(path) and path.stem not in self._outbox.runs():
                     tables = read_journal(path)
             if tables:
-                self.commit(tables, written_at)
+                with self._parcelling(header["batch"], written_at) as staged:
+                    self._write_runs(staged, tables, written_at)
 
     def _make_local_folder(self) -> None:
         try:

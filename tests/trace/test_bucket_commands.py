@@ -1,0 +1,84 @@
+"""Each command on a bucket, and each on a machine that has never seen it."""
+
+import json
+from itertools import count
+
+import pytest
+
+from experiment.support import SMALL
+from importing.support import Claude
+from replay.support import record_chain
+from review.test_review import PROSE
+from review.test_review import record as record_with_open_questions
+from rotwatch.cli import main
+from rotwatch.review.questions import Answer
+from rotwatch.review.runner import open_review
+from rotwatch.trace.bucket import courier
+from rotwatch.trace.store import Store
+from stores import held
+
+
+@pytest.fixture
+def store(server, monkeypatch, tmp_path):
+    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 600)
+    monkeypatch.chdir(tmp_path)
+    return server.new_address()
+
+
+@pytest.fixture
+def rotwatch(store, machine, capsys):
+    runners = count()
+
+    def command(name, *arguments):
+        machine(f"runner-{next(runners)}")
+        status = main([name, "--store", store, *arguments])
+        out, err = capsys.readouterr()
+        assert status == 0, out + err
+        return out + err
+
+    return command
+
+
+def test_an_experiment_is_run_in_shards_and_looked_at(rotwatch, store, tmp_path):
+    (tmp_path / "mine.toml").write_text(SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\n")
+    rotwatch("run", "mine.toml", "--batch", "night", "--arms", "a")
+    assert "2 runs to do, 2 already done" in rotwatch("run", "mine.toml", "--batch", "night")
+    [run, *others] = held(store)
+    assert len(others) == 3
+    assert run in rotwatch("show", run[:8])
+    rotwatch("compare", "a", "b")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["machines", "mine.toml"]
+
+
+def test_a_trace_is_imported_once_and_then_replaced(rotwatch, store, tmp_path):
+    session = Claude()
+    for grows, fate in [(True, "new"), (False, "unchanged"), (True, "replaced")]:
+        lines = session.user().reply().lines if grows else session.lines
+        (tmp_path / "session.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        assert rotwatch("import", "session.jsonl").splitlines()[0].split()[-1] == fate
+    assert rotwatch("sql", "select model_calls from run_metrics", "--format", "csv").split() == ["model_calls", "2"]
+
+
+def test_a_replay_is_done_once(rotwatch, store):
+    record_chain(store)
+    assert f"--store {store}" in rotwatch("replay", "--model", "reference")
+    assert "0 replays to do, 1 already done" in rotwatch("replay", "--model", "reference")
+
+
+def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store, machine):
+    class Reader:
+        name = "trusting"
+
+        def read(self, questions):
+            return (Answer("kept", question.text) for question in questions)
+
+    def asked(batch):
+        with open_review(Store(store), Reader(), batch) as review:
+            return len(list(review.answers))
+
+    for batch in ("monday", "tuesday"):
+        record_with_open_questions(store, batch, "prose", PROSE)
+    assert asked(None) == 2
+    machine("second")
+    assert [asked("monday"), asked("tuesday")] == [0, 0]
+    assert rotwatch("sql", "select distinct reader from fact_verdicts", "--format", "csv").split()[1:] == ["trusting"]
