@@ -1,7 +1,7 @@
 -- One row per compaction that is not a fallback: is its summary empty, cut short or not a summary?
 -- severity: error
 -- meaning: A summary is empty, cut short or not a summary.
--- not applicable: no summary was written
+-- not applicable: there was no summary, or only a fallback
 -- in a replay: judged
 select
     run_id,

@@ -41,9 +41,11 @@ failures as (
     select
         run_id,
         status,
-        coalesce(error, 'A model call never came back.') as error,
+        coalesce(error, 'A model call was cancelled, or never came back.') as error,
         call,
         request,
+        -- When a user stops a reply and the chat goes on, nothing is left undone.
+        if(status = 'unfinished', conversation, null) as stopped_in,
         false as is_settled_by_any
     from agent_calls
     anti join raised using (run_id, root)
@@ -69,6 +71,7 @@ anti join successes
         and (
             failures.is_settled_by_any
             or failures.request = successes.request
+            or failures.stopped_in = successes.conversation
             or (failures.request is null and (successes.is_agent or not successes.run_has_an_agent))
         )
 group by failures.run_id

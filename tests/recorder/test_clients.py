@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -151,6 +151,16 @@ def chained():
         sent, previous = DIALECTS["responses"].read(reply)[2], {"previous_response_id": reply.id}
 
 
+def stopped_chat(stopped_turn):
+    history = []
+    for turn, question in enumerate([QUESTION, "And the year after?", "Thanks. Which is the busiest now?"]):
+        history.append({"role": "user", "content": question})
+        with openai.OpenAI().chat.completions.create(model="gpt-5", messages=history, stream=True) as stream:
+            chunks = islice(stream, 3 if turn == stopped_turn else None)
+            said = "".join(chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices)
+        history.append({"role": "assistant", "content": said})
+
+
 def from_a_mock(request):
     kind, chunks = answer(request.url.path, json.loads(request.content))
     return httpx2.Response(200, headers={"content-type": kind}, content=b"".join(chunks))
@@ -212,6 +222,8 @@ def store(server, tmp_path_factory):
         "pydantic responses": lambda: pydantic_agent("openai-responses:gpt-5", stream=False),
         "pydantic anthropic": lambda: pydantic_agent(f"anthropic:{MODELS['anthropic']}", stream=True),
         "pool": in_a_pool,
+        "stopped midway": partial(stopped_chat, 1),
+        "stopped at the end": partial(stopped_chat, 2),
         "wrong key": lambda: refused(server, [None, 401]),
         "unreadable": lambda: grader("unreadable", server),
         "process": lambda: [run_agent("chat"), grader("process", server)],
@@ -312,6 +324,10 @@ def test_threads_are_followed_and_missing_calls_leave_the_run_incomplete(runs):
     assert outcome(runs["pool"]) == (2 * CALLS, "finished", [], [])
     assert "worker process" in runs["process"]["incomplete"]
     assert "could not be read" in runs["unreadable"]["incomplete"]
+
+
+def test_a_reply_that_was_stopped_leaves_a_run_unfinished_unless_the_chat_went_on(runs):
+    assert (runs["stopped midway"]["status"], runs["stopped at the end"]["status"]) == ("finished", "unfinished")
 
 
 def test_a_refused_key_fails_the_run_and_is_not_stored(runs, store):
