@@ -88,14 +88,14 @@ class S3Server:
             **{"s3": "true", "s3.config": self._folder / "s3.json", "s3.port.iceberg": 0, "s3.iam": "false"},
             **{f"{part}.localSocket": self._folder / f"{part}.sock" for part in ("filer", "s3")},
             **{"master.peers": "none", "master.volumeSizeLimitMB": 1000, "volume.max": 100},
-            **{"volume.minFreeSpace": "100MiB", "master.electionTimeout": "1s"},
+            "volume.minFreeSpace": "100MiB",
         }
         command = [self._program, "server", *(f"-{name}={value}" for name, value in options.items())]
         with (self._folder / "log").open("wb") as log:
-            environment = {"HOME": str(self._folder), "TMPDIR": str(self._folder)}
+            environment = {"HOME": str(self._folder)}
             self._process = subprocess.Popen(command, env=environment, cwd=self._folder, stdout=log, stderr=log)
         deadline = time.monotonic() + START_SECONDS
-        while not self._takes_a_file():
+        while not self._takes_files():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise _unavailable(f"the server did not start: {(self._folder / 'log').read_bytes()[-300:]!r}")
             time.sleep(0.1)
@@ -137,11 +137,13 @@ class S3Server:
                 pool.map(lambda file: self.put(address, file.relative_to(folder).as_posix(), file.read_bytes()), files)
             )
 
-    def _takes_a_file(self):
+    def _takes_files(self):
         with suppress(BotoCoreError, ClientError):
             if BUCKET not in [bucket["Name"] for bucket in self.client.list_buckets().get("Buckets", ())]:
                 self.client.create_bucket(Bucket=BUCKET)
-            self.client.put_object(Bucket=BUCKET, Key="ready", Body=bytes(4096))
+            # A new server takes one file, and then stalls for some seconds while it makes its volumes.
+            for _ in range(5):
+                self.client.put_object(Bucket=BUCKET, Key="ready", Body=bytes(4096))
             return True
         return False
 
