@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from playwright.sync_api import sync_playwright
 
-from rotwatch.judge.derived import save_chunk
+from rotwatch.judge.derived import Chunk
 from rotwatch.judge.engine import judge
+from rotwatch.judge.opinions import Opinions
 from rotwatch.report import write_report
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.store import Store
@@ -51,7 +52,8 @@ def large_batch(store: Path) -> None:
     runs = night_of_runs(0, tasks=1)
     trace = {name: pa.concat_tables([run[name] for run in runs]) for name in runs[0]}
     commit(store, [copied(trace)])
-    save_chunk(Store(store), trace["runs"]["batch"][0].as_py(), copied(judge(trace)))
+    judged = copied(judge(trace))
+    Chunk(Store(store), trace["runs"]["batch"][0].as_py(), judged["runs"]["run_id"].to_pylist(), Opinions()).add(judged)
     out = store / "report.html"
     timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
     print(f"Size: {out.stat().st_size / 1e6:.1f} MB")

@@ -80,9 +80,9 @@ def test_show_judges_one_batch_and_a_long_wait_is_announced(tmp_path, capsys, ca
     for number, batch in enumerate(["monday", "tuesday", "friday"], start=1):
         rotwatch(capsys, store, "import", written(tmp_path / "run.jsonl", langsmith_trace(number)), "--batch", batch)
     shutil.rmtree(store / "derived", ignore_errors=True)
-    monkeypatch.setattr("rotwatch.judge.connection._RUNS_WORTH_A_NOTICE", 2)
+    monkeypatch.setattr("rotwatch.judge.jobs._RUNS_WORTH_A_NOTICE", 2)
     [run_id] = Store(store).contents().runs_by_batch()["monday"]
     assert rotwatch(capsys, store, "show", run_id[:8])[0] == 0
     assert ([folder.name for folder in store.glob("derived/*/*")], caplog.text) == (["monday"], "")
-    rotwatch(capsys, store, "sql", "select 1")
+    rotwatch(capsys, store, "sql", "from runs")
     assert "judging 2 runs" in caplog.text

@@ -10,7 +10,7 @@ import rotwatch
 from agents import ScriptedModel, ask, asking, plain_agent, request
 from review.stand_in import honest, said
 from rotwatch.cli import main
-from rotwatch.judge import connection
+from rotwatch.judge import jobs
 from rotwatch.judge.opinions import Opinion, opinion_writer, read_opinions
 from rotwatch.trace.store import Store
 
@@ -73,12 +73,8 @@ def reviewed(task):
 
 
 def test_opinions_are_asked_for_once_and_outlive_the_judgements(store, server, monkeypatch, capsys):
-    judged, judge = [], connection.judge
-    monkeypatch.setattr(
-        connection,
-        "judge",
-        lambda trace, *rest: judged.extend(trace["runs"]["task"].to_pylist()) or judge(trace, *rest),
-    )
+    judged, judge = [], jobs.judge
+    monkeypatch.setattr(jobs, "judge", lambda *inputs: judged.extend(inputs[2]) or judge(*inputs))
     assert review(store) == 0
     out, err = capsys.readouterr()
     assert "2 questions to ask" in err and "[2/2]" in err and "1 kept, 1 wrong" in out
@@ -91,7 +87,7 @@ def test_opinions_are_asked_for_once_and_outlive_the_judgements(store, server, m
     assert summary[start:end] == LOAD
     assert main(["pack", "--store", str(store)]) == 0
     assert len(verdicts(store)) == 6
-    assert sorted(judged) == ["prose", "same prose"]
+    assert (judged.count("fact_verdicts"), judged.count("calls")) == (1, 0)
 
     server.requests.clear()
     shutil.rmtree(store / "derived")

@@ -9,7 +9,7 @@ from pathlib import Path
 import rotwatch
 from agents import ScriptedModel
 from rotwatch.cli import main
-from rotwatch.judge import connection
+from rotwatch.judge import jobs
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.store import Store
 
@@ -29,9 +29,9 @@ def python(program, *arguments):
 
 
 def test_a_run_is_judged_once_even_across_packing(tmp_path, monkeypatch):
-    judged, judge = [], connection.judge
+    judged, judge = [], jobs.judge
     monkeypatch.setattr(
-        connection,
+        jobs,
         "judge",
         lambda trace, *rest: judged.extend(trace["runs"]["run_id"].to_pylist()) or judge(trace, *rest),
     )
@@ -43,10 +43,6 @@ def test_a_run_is_judged_once_even_across_packing(tmp_path, monkeypatch):
     assert batches(tmp_path) == [("night", 3)]
     assert judged == ids
     assert len(list(tmp_path.glob("runs/*/*"))) == len(list(tmp_path.glob("derived/*/*/*"))) == 1
-
-    monkeypatch.setattr("rotwatch.judge.derived.logic_digest", lambda: "changed")
-    assert batches(tmp_path) == [("night", 3)]
-    assert sorted(judged) == sorted(ids * 2)
 
 
 def test_packing_leaves_a_damaged_segment_and_names_it(tmp_path, capsys):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import FinishedJob, Job, record_failure, run_job
+from rotwatch.judge.connection import judge_on
+from rotwatch.judge.jobs import Workers
 from rotwatch.recorder.open_run import library_versions
 from rotwatch.trace.schema import Tables
 from rotwatch.trace.segment import read_together
@@ -38,6 +40,7 @@ class Cluster:
         except RotwatchError:
             self.close()
             raise
+        self._checked_at = self._staffed_at = time.monotonic()
 
     def close(self) -> None:
         self._client.close()
@@ -58,21 +61,27 @@ class Cluster:
                 raise RotwatchError(f"the worker {worker} has other versions. Install {' '.join(differing)} there.")
         return sum(self._client.nthreads().values())
 
+    def _require_a_worker(self) -> None:
+        if (now := time.monotonic()) > self._checked_at + 1:
+            self._checked_at = now
+            self._staffed_at = now if self._client.nthreads() else self._staffed_at
+        if self._checked_at > self._staffed_at + WORKERLESS_SECONDS:
+            raise ConnectionError(f"no worker is left at {self._address}")
+
+    def judge(self, store: Store, batches: list[str]) -> None:
+        """Traces go out and judgements come back, so the workers need no access to the store."""
+        judge_on(Workers(self._client.get_executor(pure=False), self.threads, self._require_a_worker), store, batches)
+
     def carry(self, job: Job, store: Path, interrupted: threading.Event) -> FinishedJob:
         """If a worker dies, Dask runs the job again elsewhere. Only the one result comes back, so no run is doubled."""
         from distributed import KilledWorker
 
         future = self._client.submit(_run_away_from_the_store, job, pure=False)
         try:
-            checked = staffed = time.monotonic()
             while not future.done():
                 if interrupted.wait(_POLL_SECONDS):
                     raise KeyboardInterrupt
-                if time.monotonic() > checked + 1:
-                    checked = time.monotonic()
-                    staffed = checked if self._client.nthreads() else staffed
-                if checked > staffed + WORKERLESS_SECONDS:
-                    raise ConnectionError("no worker is left")
+                self._require_a_worker()
             outcome, tables = future.result()
         except KilledWorker:
             return record_failure(job, store, RuntimeError("every worker that tried this run died"))

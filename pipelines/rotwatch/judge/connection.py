@@ -1,53 +1,55 @@
 """`rotwatch.connect`: a DuckDB connection with every view of a store."""
 
 import glob
-import logging
 import os
 import weakref
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Sequence, Set
+from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.derived import Chunk, save_chunk, stored_chunks
 from rotwatch.judge.engine import create_live_views, judge, load, new_database
+from rotwatch.judge.jobs import Judgements, Workers
+from rotwatch.judge.logic import logic
 from rotwatch.judge.opinions import Opinions, read_opinions
-from rotwatch.judge.views import kept_names, public_names
+from rotwatch.judge.views import public_names
 from rotwatch.trace.contents import Contents, noting_problems
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
 from rotwatch.trace.schema import SCHEMAS, Tables, concatenated
-from rotwatch.trace.segment import Segment, in_groups, read_together
 from rotwatch.trace.store import Store
-from rotwatch.wording import counted
 
-_log = logging.getLogger("rotwatch")
-_MAX_WEIGHT_AT_ONCE = 64_000_000
-_RUNS_WORTH_A_NOTICE = 1000
 # Every format has these, but for columns that read as null. The others are read only while runs are judged.
 _TABLES_READ_DIRECTLY = ("runs", "calls", "messages", "facts", "instructions")
 
 
 def connect(store: str | os.PathLike[str]) -> duckdb.DuckDBPyConnection:
-    """Opens a store as it is now, with every view. Runs that were never judged are judged first."""
-    return hide_private_views(open_store(store))
+    """Opens a store as it is now, with every view. A query first judges what it reads, if that was never done."""
+    return hide_private_views(open_store(store, needs=()))
 
 
 def hide_private_views(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     for name in [*public_names(), "batches", "store_problems"]:
-        db.execute(f"create view main.{name} with (defer_binding) as from private.{name}")
+        db.execute(f"create view main.{name} with (defer_binding) as from query_table(rotwatch_judged('{name}'))")
     db.execute("use memory.main")
     return db
 
 
 def open_store(
-    path: str | os.PathLike[str], batch: str | None = None, verify: bool = False, runs: Set[str] | None = None
+    path: str | os.PathLike[str],
+    batch: str | None = None,
+    verify: bool = False,
+    runs: Set[str] | None = None,
+    needs: Collection[str] | None = None,
 ) -> duckdb.DuckDBPyConnection:
-    """Like `connect`, with the private views too, and for one batch or some runs. `verify` checks every checksum."""
+    """Like `connect`, with the private views too, and for one batch or some runs. `verify` checks every checksum.
+
+    It judges every view now or, given `needs`, those views now and the others when a query reads them.
+    """
     store = Store(path)
     store.require()
     db = new_database()
@@ -57,21 +59,82 @@ def open_store(
     contents, unfinished = _snapshot(store, batch, verify, runs)
     opinions = read_opinions(store, batch)
     contents.problems += opinions.problems
-    chunks, unsaved = _judge_committed(store, contents, opinions)
-    if unfinished or not (chunks or unsaved):
-        unsaved.append(judge(concatenated(unfinished), opinions))
+    judgements = Judgements(store, contents, opinions)
+    # A query that is being planned can be given only files, so what can't be saved has to be judged first.
+    may_wait = needs is not None and _is_writable(store)
+    if may_wait:
+        judgements.complete(logic().stored_views_behind(needs or ()))
+    if not may_wait or any(map(judgements.unsaved, logic().stored)):
+        judgements.complete(logic().stored)
+    still_open = judge(concatenated(unfinished), opinions) if unfinished or not contents.segments else {}
 
+    _judge_while_planning(db, judgements)
     load(db, "superseded_runs", pa.table({"run_id": pa.array(sorted(contents.superseded), pa.string())}))
     for table in _TABLES_READ_DIRECTLY:
         files = [segment.file(table) for segment in contents.segments if table in segment.files and not segment.ceded]
         in_part = [segment.read(table).select(SCHEMAS[table].names) for segment in contents.segments if segment.ceded]
         in_memory = [SCHEMAS[table].empty_table(), *in_part, *(run[table] for run in unfinished)]
-        _create_view(db, f"trace_{table}", files, in_memory, contents)
-    for name in kept_names():
-        _create_view(db, name, [chunk.file(name) for chunk in chunks], [judged[name] for judged in unsaved], contents)
+        listed = ", ".join("'" + glob.escape(str(file)).replace("'", "''") + "'" for file in files)
+        _create_view(db, f"trace_{table}", listed and f"[{listed}]", in_memory, contents)
+    for name in logic().stored:
+        unsaved = judgements.unsaved(name)
+        has_files = judgements.files(name) or (contents.segments and not unsaved)
+        in_memory = unsaved + ([still_open[name]] if still_open else [])
+        _create_view(db, name, f"rotwatch_files('{name}')" if has_files else "", in_memory, contents)
     _load_listings(db, contents)
     create_live_views(db)
     return db
+
+
+def stored_views_of(store: Store, batches: Sequence[str], views: Collection[str]) -> Tables:
+    """The rows of some batches, with no connection opened for each. Hold the store meanwhile."""
+    together, opinions, unfinished = _several(store, batches)
+    judgements = Judgements(store, together, opinions)
+    judgements.complete(views)
+    rest = [judge(concatenated(unfinished), opinions, views)] if unfinished or not together.segments else []
+    is_current = ~pc.field("run_id").isin(pa.array(sorted(together.superseded), pa.string()))
+    parts = {view: [*judgements.tables(view), *(judged[view] for judged in rest)] for view in views}
+    return {view: pa.concat_tables(parts[view], promote_options="permissive").filter(is_current) for view in views}
+
+
+def judge_on(workers: Workers, store: Store, batches: Sequence[str]) -> None:
+    with store.held():
+        together, opinions, _ = _several(store, batches)
+        Judgements(store, together, opinions, workers).complete(logic().stored, must_save=True)
+
+
+def _several(store: Store, batches: Sequence[str]) -> tuple[Contents, Opinions, list[Tables]]:
+    together, opinions, unfinished = Contents(), Opinions(), []
+    for batch in batches:
+        contents, still_open = _snapshot(store, batch, False, None)
+        together.segments += contents.segments
+        together.superseded |= contents.superseded
+        opinions.deciding |= read_opinions(store, batch).deciding
+        unfinished += still_open
+    return together, opinions, unfinished
+
+
+def _is_writable(store: Store) -> bool:
+    with suppress(RotwatchError), store.staging() as staged:
+        staged.mkdir()
+        (staged / "room").write_bytes(bytes(100_000))
+        return True
+    return False
+
+
+def _judge_while_planning(db: duckdb.DuckDBPyConnection, judgements: Judgements) -> None:
+    """DuckDB works out a table function's arguments when it plans a query, and only for the views that this reads."""
+
+    def files(view: str) -> list[str]:
+        judgements.on_demand([view])
+        return [glob.escape(file) for file in judgements.files(view)]
+
+    def judged(view: str) -> str:
+        judgements.on_demand(logic().stored_views_behind([view]))
+        return f"private.{view}"
+
+    db.create_function("rotwatch_files", files, [duckdb.sqltypes.VARCHAR], duckdb.list_type(duckdb.sqltypes.VARCHAR))
+    db.create_function("rotwatch_judged", judged, [duckdb.sqltypes.VARCHAR], duckdb.sqltypes.VARCHAR)
 
 
 def _snapshot(store: Store, batch: str | None, verify: bool, runs: Set[str] | None) -> tuple[Contents, list[Tables]]:
@@ -94,43 +157,11 @@ def _snapshot(store: Store, batch: str | None, verify: bool, runs: Set[str] | No
     return contents, [replayed[run] for run in contents.journals if run in replayed and run not in contents.superseded]
 
 
-def _judge_committed(store: Store, contents: Contents, opinions: Opinions) -> tuple[list[Chunk], list[Tables]]:
-    """The judgements that are on disk, and those that a read-only or full disk did not take."""
-    chunks: list[Chunk] = []
-    unsaved: list[Tables] = []
-    pending: dict[str, set[str]] = {}
-    for batch, runs in sorted(contents.runs_by_batch().items()):
-        stored = stored_chunks(store, batch, runs, opinions)
-        chunks += stored
-        pending[batch] = runs.difference(*(chunk.runs for chunk in stored))
-    if (count := sum(map(len, pending.values()))) >= _RUNS_WORTH_A_NOTICE:
-        _log.warning("rotwatch: judging %s, which is done once and may take minutes.", counted(count, "run"))
-    for batch, runs in pending.items():
-        for trace in _traces_of(runs, contents.segments):
-            judged = judge(trace, opinions)
-            try:
-                chunks.append(save_chunk(store, batch, judged))
-            except RotwatchError:
-                unsaved.append(judged)
-    return chunks, unsaved
-
-
-def _traces_of(runs: set[str], segments: list[Segment]) -> Iterator[Tables]:
-    """These runs' tables, as much at a time as fits in memory."""
-    holders = [segment for segment in segments if not runs.isdisjoint(segment.runs)] if runs else []
-    wanted = pa.array(sorted(runs), pa.string())
-    for group in in_groups(holders, _MAX_WEIGHT_AT_ONCE):
-        trace = read_together(group)
-        yield {name: table.filter(pc.is_in(table["run_id"], wanted)) for name, table in trace.items()}
-
-
 def _create_view(
-    db: duckdb.DuckDBPyConnection, name: str, files: Sequence[Path], tables: Sequence[pa.Table], contents: Contents
+    db: duckdb.DuckDBPyConnection, name: str, files: str, tables: Sequence[pa.Table], contents: Contents
 ) -> None:
-    sources = []
-    if files:
-        paths = ", ".join("'" + glob.escape(str(file)).replace("'", "''") + "'" for file in files)
-        sources.append(f"from read_parquet([{paths}], hive_partitioning = false, union_by_name = true)")
+    """`files` is SQL for a list of paths."""
+    sources = [f"from read_parquet({files}, hive_partitioning = false, union_by_name = true)"] if files else []
     if tables:
         db.execute("create schema if not exists unsaved")
         load(db, f"unsaved.{name}", pa.concat_tables(tables))
@@ -141,7 +172,7 @@ def _create_view(
         query = f"select {', '.join(tables[0].column_names)} from ({query})"
     if contents.superseded:
         query = f"from ({query}) anti join superseded_runs using (run_id)"
-    db.execute(f"create view {name} as {query}")
+    db.execute(f"create view {name} with (defer_binding) as {query}")
 
 
 def _load_listings(db: duckdb.DuckDBPyConnection, contents: Contents) -> None:

@@ -3,13 +3,15 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Collection
 
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.dependencies import in_order, tables_read
+from rotwatch.judge.dependencies import in_order
+from rotwatch.judge.logic import logic
 from rotwatch.judge.opinions import Opinions
-from rotwatch.judge.views import kept_names, knowledge, views
+from rotwatch.judge.views import knowledge, views
 from rotwatch.trace.schema import Row, Tables
 
 # DuckDB would otherwise download an extension when a query names one of its functions.
@@ -47,26 +49,33 @@ def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list
     return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
 
 
-def compute(db: duckdb.DuckDBPyConnection, trace: Tables, wanted: list[str], opinions: Opinions | None = None) -> None:
-    """Fills `db` with the trace, the wanted views and all that they read."""
+def compute(
+    db: duckdb.DuckDBPyConnection,
+    trace: Tables,
+    wanted: Collection[str],
+    opinions: Opinions | None = None,
+    given: Tables | None = None,
+) -> None:
+    """Fills `db` with the trace, the wanted views and all that they read. `given` are views that were judged before."""
     # Imported here, since a store that is already judged needs no reader.
     from rotwatch.grouping.tables import grouped
     from rotwatch.judge.readings import READINGS
 
-    for name, table in {**{f"trace_{name}": table for name, table in trace.items()}, **grouped(trace)}.items():
-        load(db, name, table)
-    load(db, "opinions", (opinions or Opinions()).table())
-    for name, table_rows in knowledge().items():
-        load(db, name, pa.Table.from_struct_array(pa.array(table_rows)))
-    reads = {name: tables_read(view.sql) for name, view in views().items()}
-    for name in in_order({**reads, **{name: step.reads for name, step in READINGS.items()}}, wanted):
+    ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | grouped(trace)
+    ready |= {name: pa.Table.from_struct_array(pa.array(table_rows)) for name, table_rows in knowledge().items()}
+    for name, table in (ready | {"opinions": (opinions or Opinions()).table()}).items():
+        load(db, name, table.combine_chunks())
+    for name in in_order(logic().reads, wanted, ready):
         if name in READINGS:
             load(db, name, READINGS[name].compute(db))
-        else:
+        elif name not in ready:
             db.execute(f"create table {name} as {views()[name].sql}")
 
 
-def judge(trace: Tables, opinions: Opinions | None = None) -> Tables:
+def judge(
+    trace: Tables, opinions: Opinions | None = None, wanted: Collection[str] = (), given: Tables | None = None
+) -> Tables:
+    """The wanted views, by default all that are stored."""
     with new_database() as db:
-        compute(db, trace, kept_names(), opinions)
-        return {name: db.table(name).to_arrow_table() for name in kept_names()}
+        compute(db, trace, wanted or logic().stored, opinions, given)
+        return {name: db.table(name).to_arrow_table() for name in wanted or logic().stored}

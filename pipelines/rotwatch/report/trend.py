@@ -2,30 +2,26 @@
 
 from itertools import islice
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
-from rotwatch.judge.connection import open_store
-from rotwatch.judge.derived import stored_chunks
+from rotwatch.judge.connection import stored_views_of
 from rotwatch.judge.engine import create_live_views, load, new_database
-from rotwatch.judge.opinions import read_opinions
+from rotwatch.judge.logic import logic
 from rotwatch.report.queries import rows
 from rotwatch.trace.location import Location
-from rotwatch.trace.schema import Row, Tables
+from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store
 
 MAX_BATCHES = 30
-_SOURCES = ("runs", "run_metrics", "instruction_counts", "run_judgements", "thread_starts")
+# The views that its queries read.
+_READ = ("arm_scores", "findings", "runs")
 
 
 def trend(location: Location, batch: str) -> dict[str, list[Row]]:
     store = Store(location)
     with store.held():
-        nights = [_judgements(store, name) for name in _leading_up_to(batch, store)]
+        judged = stored_views_of(store, _leading_up_to(batch, store), logic().stored_views_behind(_READ))
     with new_database() as db:
-        for name in _SOURCES:
-            load(db, name, pa.concat_tables([night[name] for night in nights], promote_options="permissive"))
+        for name, table in judged.items():
+            load(db, name, table)
         create_live_views(db)
         return {name: rows(db, name) for name in ("trend", "changes")}
 
@@ -43,18 +39,3 @@ def _leading_up_to(batch: str, store: Store) -> list[str]:
         if written_at[name] < written_at.get(batch, 0) and experiment_of(name) == experiment
     )
     return [batch, *islice(earlier, MAX_BATCHES - 1)][::-1]
-
-
-def _judgements(store: Store, batch: str) -> Tables:
-    """Read straight from the stored judgements where those are whole, which is quicker than opening every view."""
-    contents = store.contents(batch, check_files=False)
-    runs = contents.runs_by_batch().get(batch, set())
-    chunks = stored_chunks(store, batch, runs, read_opinions(store, batch))
-    if not runs or contents.journals or runs.difference(*(chunk.runs for chunk in chunks)):
-        with open_store(store.location, batch=batch) as db:
-            return {name: db.table(name).to_arrow_table() for name in _SOURCES}
-    current = pc.field("run_id").isin(pa.array(sorted(runs - contents.superseded), pa.string()))
-    return {
-        name: pa.concat_tables([pq.ParquetFile(chunk.file(name)).read() for chunk in chunks]).filter(current)
-        for name in _SOURCES
-    }

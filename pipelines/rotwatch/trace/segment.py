@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +18,7 @@ from rotwatch.trace.schema import FORMAT, SCHEMAS, Tables, concatenated, require
 MANIFEST = "manifest.json"
 # Ends the name of a segment that a pack made, and whose runs so stood in others before.
 PACKED = "-packed"
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Segment:
     files: dict[str, tuple[int, str]]
     # How many more runs the files hold, which are read from another segment.
     ceded: int = 0
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @classmethod
     def open(cls, path: Path) -> "Segment":
@@ -153,14 +158,14 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def in_groups(segments: list[Segment], max_weight: int) -> list[list[Segment]]:
-    """Splits segments, in order, into groups that fit in memory together."""
-    groups: list[list[Segment]] = []
-    weight = 0
-    for segment in segments:
-        if not groups or weight + segment.weight > max_weight:
+def in_groups(weights: Mapping[_Item, float], max_weight: float) -> list[list[_Item]]:
+    """Splits items, in order, into groups that fit in memory together."""
+    groups: list[list[_Item]] = []
+    total = 0.0
+    for item, weight in weights.items():
+        if not groups or total + weight > max_weight:
             groups.append([])
-            weight = 0
-        groups[-1].append(segment)
-        weight += segment.weight
+            total = 0
+        groups[-1].append(item)
+        total += weight
     return groups
