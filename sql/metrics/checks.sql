@@ -14,21 +14,6 @@ with worst as (
             partition by run_id, kind
             order by list_position(['failed', 'unknown', 'passed'], result), stops_gate is not true, call, evidence
         ) = 1
-),
-
-run_gaps as (
-    select
-        run_id,
-        case
-            when incomplete is not null then 'The trace is incomplete: ' || incomplete || '.'
-            when status = 'unfinished' then 'The run did not finish.'
-            when run_id not in (
-                    select conversations.run_id from conversations
-                    where conversations.speaker is not null
-                ) then 'The run saw no model call.'
-        end as gap,
-        source = 'replay' as is_replay
-    from runs
 )
 
 select

@@ -37,12 +37,20 @@ fidelity as (
     group by run_id
 ),
 
+-- What `checks` says of overflow. Reading it there would have every other kind judged too.
 overflow_checks as (
     select
         run_id,
-        case result when 'failed' then true when 'passed' then false end as overflowed
-    from checks
-    where kind = 'overflow'
+        case
+            when bool_or(overflow.result = 'failed') then true
+            when bool_and(overflow.result = 'passed' and run_gaps.gap is null and run_gaps.is_replay is not true)
+                then false
+        end as overflowed
+    from overflow
+    inner join run_gaps using (run_id)
+    inner join stg_calls using (run_id, call)
+    where stg_calls.side is null or (stg_calls.side = 'loop' and overflow.result = 'failed')
+    group by run_id
 )
 
 select

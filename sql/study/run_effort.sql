@@ -15,7 +15,8 @@ raised as (
         run_id,
         count(*) filter (where kind = 'refetch') as refetches,
         bool_or(kind = 'goal_drift') as drifted
-    from findings
+    from run_judgements
+    where result = 'failed'
     group by run_id
 ),
 
