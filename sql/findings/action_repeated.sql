@@ -2,6 +2,8 @@
 -- severity: warning
 -- meaning: An action with an effect was done again after its record left the prompt.
 -- not applicable: no tool ran
+-- remedy list_the_actions: Keep a list of the actions already taken in the prompt, and make the tool refuse a
+--     duplicate.
 select
     run_id,
     call,
@@ -11,7 +13,7 @@ select
         name, left(arguments, 120), source_call, left_at_call,
         if(is_certain, '', ' The user spoke in between, and may have asked for it.')
     ) as evidence,
-    'Keep a list of the actions already taken in the prompt, and make the tool refuse a duplicate.' as remedy,
+    'list_the_actions' as remedy,
     case fate when 'summarised' then 'keep_actions_in_summary' when 'cleared' then 'clear_fewer_results' end as fix
 from stg_repeats
 where is_action

@@ -3,6 +3,8 @@
 -- severity: warning
 -- meaning: A tool's arguments were cut in the history.
 -- not applicable: no tool request was sent
+-- remedy leave_arguments_whole: Leave the arguments of old tool requests whole, or raise the length at which they are
+--     cut.
 with requests as (
     select
         run_id,
@@ -72,7 +74,7 @@ select
         'The arguments of ', name, ' were cut in the history',
         format(', from {:,} characters to {:,}', chars, length(arguments)), '.'
     ) as evidence,
-    'Leave the arguments of old tool requests whole, or raise the length at which they are cut.' as remedy,
+    'leave_arguments_whole' as remedy,
     'keep_arguments' as fix
 from clipped
 union all

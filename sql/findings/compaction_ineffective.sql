@@ -2,6 +2,8 @@
 -- severity: warning
 -- meaning: Compaction left the context large, piled up summaries, or ran at every step.
 -- not applicable: nothing was compacted
+-- remedy fold_summaries: Fold the earlier summary into the next one, and take it out of the prompt.
+-- remedy keep_less: Keep fewer messages beside the summary, or offload big results.
 with piles as (
     select
         run_id,
@@ -59,8 +61,8 @@ select
     end as evidence,
     case
         when result != 'failed' then null
-        when summaries is not null then 'Fold the earlier summary into the next one, and take it out of the prompt.'
-        else 'Keep fewer messages beside the summary, or offload big results.'
+        when summaries is not null then 'fold_summaries'
+        else 'keep_less'
     end as remedy,
     if(result = 'failed' and summaries is null and is_marked, 'keep_less', null) as fix
 from measured

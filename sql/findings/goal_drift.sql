@@ -2,6 +2,7 @@
 -- severity: warning
 -- meaning: Right after a compaction the agent gave up or asked what to do.
 -- not applicable: nothing was compacted
+-- remedy state_next_steps: Have the summary state the user's intent and the next steps.
 with never_seen as (
     select
         run_id,
@@ -56,7 +57,7 @@ select
         when result = 'unknown'
             then 'The reply after a compaction is redacted, or is a question that is not in English.'
     end as evidence,
-    if(result = 'failed', 'Have the summary state the user''s intent and the next steps.', null) as remedy,
+    if(result = 'failed', 'state_next_steps', null) as remedy,
     if(result = 'failed' and next_replies.is_marked, 'state_next_steps', null) as fix
 from next_replies
 left join never_seen using (run_id)

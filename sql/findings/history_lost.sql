@@ -2,6 +2,8 @@
 -- severity: error
 -- meaning: Messages are gone, with no summary or file in their place.
 -- not applicable: no agent ran
+-- remedy summarise_or_offload: Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost
+--     in the policy.
 with gone as (
     select
         departures.*,
@@ -81,11 +83,7 @@ select
             then format('The provider says that it cleared {} more tool result(s).', cleared_by_provider.results)
         when result = 'unknown' then coalesce(undecided.doubt, 'The trace lacks part of the prompt.')
     end as evidence,
-    if(
-        result = 'failed',
-        'Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost in the policy.',
-        null
-    ) as remedy,
+    if(result = 'failed', 'summarise_or_offload', null) as remedy,
     if(
         lost.cleared = 0 and run_id in (
             select marked.run_id from stg_compactions as marked

@@ -4,6 +4,9 @@
 -- meaning: A standing instruction is gone from the prompt, or stands there changed.
 -- not applicable: no instruction was declared or seen to leave
 -- in a replay: judged
+-- remedy pin_instructions: Put it in the system prompt, or send it again word for word after each summary or trim.
+-- remedy declare_as_given: Declare it in the words that the agent is given.
+-- remedy review: Have a model read it: rotwatch review --reader local.
 with verdicts as (
     select * from instruction_verdicts
     where declared or verdict != 'unknown'
@@ -34,10 +37,9 @@ select
         when verdict = 'unknown' then format('The rules cannot tell whether "{}" still stands.', left(instruction, 200))
     end as evidence,
     case
-        when result = 'failed'
-            then 'Put it in the system prompt, or send it again word for word after each summary or trim.'
-        when message is null then 'Declare it in the words that the agent is given.'
-        when result = 'unknown' then 'Have a model read it: rotwatch review --reader local.'
+        when result = 'failed' then 'pin_instructions'
+        when message is null then 'declare_as_given'
+        when result = 'unknown' then 'review'
     end as remedy,
     if(result = 'failed', 'pin_instructions', null) as fix
 from worst

@@ -2,6 +2,14 @@
 -- severity: error
 -- meaning: An offloaded result cannot be read back.
 -- not applicable: nothing was offloaded
+-- remedy summarise_earlier: Summarise earlier, so that overflow recovery never runs on a result that is already
+--     offloaded.
+-- remedy use_distinct_ids: Have the model or its server give every tool call an id of its own.
+-- remedy offer_a_file_reader: Give the agent a tool that reads files.
+-- remedy name_the_file_reader: Give the agent a tool whose name says that it reads files.
+-- remedy share_offload_storage: Save offloaded results where the agent's tools read, and keep them for the whole
+--     conversation.
+-- remedy deny_writes: Deny the agent writes to the folder of offloaded results.
 with stubs as (
     select
         run_id,
@@ -144,19 +152,16 @@ inner join (
     ('readable', 'passed', null, null, null),
     (
         'holds a stub', 'failed', '{path} was overwritten by its own stub, so the result is gone.',
-        'Summarise earlier, so that overflow recovery never runs on a result that is already offloaded.', null
+        'summarise_earlier', null
     ),
-    (
-        'saved twice', 'failed', 'Two different results were saved to {path}.',
-        'Have the model or its server give every tool call an id of its own.', null
-    ),
+    ('saved twice', 'failed', 'Two different results were saved to {path}.', 'use_distinct_ids', null),
     (
         'no reader', 'failed', 'A result was moved to {path}, and the agent has no tool to read it.',
-        'Give the agent a tool that reads files.', 'offer_a_file_reader'
+        'offer_a_file_reader', 'offer_a_file_reader'
     ),
     (
         'no known reader', 'unknown', 'A result was moved to {path}, and no tool is known to read files.',
-        'Give the agent a tool whose name says that it reads files.', 'offer_a_file_reader'
+        'name_the_file_reader', 'offer_a_file_reader'
     )
 ) as states (state, result, evidence, remedy, fix) using (state)
 union all
@@ -165,7 +170,7 @@ select
     file_uses.call,
     'failed' as result,
     format('Reading {} gave "{}".', path, coalesce(file_uses.error, left(stg_messages.text, 200))) as evidence,
-    'Save offloaded results where the agent''s tools read, and keep them for the whole conversation.' as remedy,
+    'share_offload_storage' as remedy,
     'share_offload_storage' as fix
 from file_uses
 inner join saved_files using (run_id, path)
@@ -179,7 +184,7 @@ select
     file_uses.call,
     'failed' as result,
     'The agent wrote over ' || path || ', so the result is gone.' as evidence,
-    'Deny the agent writes to the folder of offloaded results.' as remedy,
+    'deny_writes' as remedy,
     null as fix
 from file_uses
 inner join stubs using (run_id, path)

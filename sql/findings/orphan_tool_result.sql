@@ -2,6 +2,7 @@
 -- severity: warning
 -- meaning: A tool result was sent without its request.
 -- not applicable: no tool result was sent
+-- remedy cut_between_steps: Cut the history only between a tool's results and the next reply.
 with results as (
     select
         stg_presence.*,
@@ -68,7 +69,7 @@ select
             then 'The result of tool call ' || left(judged.tool_call_id, 80) || ' was sent without its request.'
         when 'unknown' then 'The trace lacks part of the history.'
     end as evidence,
-    if(result = 'failed', 'Cut the history only between a tool''s results and the next reply.', null) as remedy
+    if(result = 'failed', 'cut_between_steps', null) as remedy
 from judged
 inner join stg_steps using (run_id, conversation, step)
 inner join conversations using (run_id, conversation)

@@ -3,6 +3,19 @@
 -- meaning: More was sent than the model received.
 -- not applicable: no call was answered
 -- in a replay: never passed
+-- remedy leave_room_for_the_reply: Use a larger window, or leave room in it for the reply.
+-- remedy stop_truncating: Leave out truncation="auto", and summarise before the window is full.
+-- remedy mind_the_real_window: The server's real window is smaller than the declared one: raise it, or keep the prompt
+--     inside it.
+-- remedy fit_the_summariser: Summarise sooner, or give the summariser a larger window.
+-- remedy fit_the_prompt: Use a larger window, or summarise and offload before the prompt fills it.
+-- remedy declare_the_real_window: Declare the window that the server really has.
+-- remedy trace_every_message: Trace every message of each prompt.
+-- remedy declare_a_window: Declare the window: window= in rotwatch.record, or --window on import.
+-- remedy declare_room_for_the_reply: Leave room for the reply, or declare a window that has it.
+-- remedy trace_whole_prompts: Trace whole prompts, and have the model report its usage.
+-- remedy report_usage: Have the model report its usage, or record the agent with tokenizer=.
+-- remedy use_a_tokenizer: Only a tokenizer can tell, and an import has none: record with tokenizer=.
 with problems as (
     select
         *,
@@ -56,20 +69,16 @@ select
     end as evidence,
     case
         when delivery = 'whole' then null
-        when fix = 'leave_room_for_the_reply' then 'Use a larger window, or leave room in it for the reply.'
-        when fix = 'stop_truncating' then 'Leave out truncation="auto", and summarise before the window is full.'
-        when fix in ('stay_in_the_real_window', 'give_the_server_the_window')
-            then 'The server''s real window is smaller than the declared one: raise it, or keep the prompt inside it.'
-        when fix = 'fit_the_summariser' then 'Summarise sooner, or give the summariser a larger window.'
-        when fix = 'fit_the_prompt' then 'Use a larger window, or summarise and offload before the prompt fills it.'
-        when overflow_rule = 'count_above_window' then 'Declare the window that the server really has.'
-        when prompt_is_unseen then 'Trace every message of each prompt.'
-        when given_window is null then 'Declare the window: window= in rotwatch.record, or --window on import.'
-        when overflow_rule = 'reply_may_have_shifted' then 'Leave room for the reply, or declare a window that has it.'
-        when most_sent is null then 'Trace whole prompts, and have the model report its usage.'
-        when received is null then 'Have the model report its usage, or record the agent with tokenizer=.'
-        when tokens is not null then 'Declare the window that the server really has.'
-        else 'Only a tokenizer can tell, and an import has none: record with tokenizer=.'
+        when fix in ('stay_in_the_real_window', 'give_the_server_the_window') then 'mind_the_real_window'
+        when fix is not null then fix
+        when overflow_rule = 'count_above_window' then 'declare_the_real_window'
+        when prompt_is_unseen then 'trace_every_message'
+        when given_window is null then 'declare_a_window'
+        when overflow_rule = 'reply_may_have_shifted' then 'declare_room_for_the_reply'
+        when most_sent is null then 'trace_whole_prompts'
+        when received is null then 'report_usage'
+        when tokens is not null then 'declare_the_real_window'
+        else 'use_a_tokenizer'
     end as remedy,
     fix,
     case fix

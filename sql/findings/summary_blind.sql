@@ -3,6 +3,7 @@
 -- meaning: The summariser saw only part of what it replaced.
 -- not applicable: no summary was written
 -- in a replay: judged
+-- remedy show_everything: Show the summariser all that it replaces, and compact before that outgrows it.
 with given as (
     select
         run_id,
@@ -67,8 +68,7 @@ select
                 )
         when 'unknown' then 'The trace does not show what the summariser was given.'
     end as evidence,
-    if(result = 'failed', 'Show the summariser all that it replaces, and compact before that outgrows it.', null)
-        as remedy,
+    if(result = 'failed', 'show_everything', null) as remedy,
     if(result = 'failed' and stg_compactions.is_marked, 'show_summarizer_everything', null) as fix
 from stg_compactions
 left join chosen using (run_id, compaction)

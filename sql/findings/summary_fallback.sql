@@ -3,6 +3,9 @@
 -- meaning: A placeholder or an error text stands in for a summary.
 -- not applicable: no call was made
 -- in a replay: judged
+-- remedy trace_the_summary: Supply a trace that holds it, or allow this unknown in the policy.
+-- remedy fix_the_summariser: Fix the summariser, and have it raise when it fails rather than return a notice.
+-- remedy trace_whole_prompts: Trace whole prompts, or allow this unknown in the policy.
 select
     run_id,
     call,
@@ -22,8 +25,8 @@ select
         when 'unknown' then 'The trace does not hold this summary''s text, or what it replaced.'
     end as evidence,
     case result
-        when 'unknown' then 'Supply a trace that holds it, or allow this unknown in the policy.'
-        when 'failed' then 'Fix the summariser, and have it raise when it fails rather than return a notice.'
+        when 'unknown' then 'trace_the_summary'
+        when 'failed' then 'fix_the_summariser'
     end as remedy,
     if(result = 'failed', (
         select min(known_fallbacks.fix) from known_fallbacks
@@ -37,7 +40,7 @@ select
     min(call) filter (where prompt_held = 'part') as call,
     if(bool_or(prompt_held = 'part'), 'unknown', 'passed') as result,
     if(result = 'unknown', 'The trace lacks part of the prompt, where a summary may stand.', null) as evidence,
-    if(result = 'unknown', 'Trace whole prompts, or allow this unknown in the policy.', null) as remedy,
+    if(result = 'unknown', 'trace_whole_prompts', null) as remedy,
     null as fix,
     true as stops_gate
 from stg_calls

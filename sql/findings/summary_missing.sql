@@ -3,6 +3,11 @@
 -- severity: error
 -- meaning: The history passed the trigger and was not summarised.
 -- not applicable: no trigger was declared
+-- remedy declare_a_window: Declare the window: window= in rotwatch.record, or --window on import.
+-- remedy trace_whole_prompts: Trace whole prompts with their summaries and usage, or record with tokenizer=.
+-- remedy summarise_more: Have the summary replace tool results too, or ask for fewer of them at once.
+-- remedy fix_the_summary: Fix the summary first: see this run's other findings.
+-- remedy set_a_summary_trigger: Have the agent summarise at {amount} tokens, counted as the model counts them.
 with thresholds as (
     -- A harness counts in its own way, so a history may pass the trigger by this much.
     select 1.1 as trigger_slack
@@ -73,11 +78,11 @@ select
     end as evidence,
     case
         when result = 'passed' then null
-        when context_window is null then 'Declare the window: window= in rotwatch.record, or --window on import.'
-        when result = 'unknown' then 'Trace whole prompts with their summaries and usage, or record with tokenizer=.'
-        when outcome = 'written' then 'Have the summary replace tool results too, or ask for fewer of them at once.'
-        when outcome is not null then 'Fix the summary first: see this run''s other findings.'
-        else 'Have the agent summarise at {amount} tokens, counted as the model counts them.'
+        when context_window is null then 'declare_a_window'
+        when result = 'unknown' then 'trace_whole_prompts'
+        when outcome = 'written' then 'summarise_more'
+        when outcome is not null then 'fix_the_summary'
+        else 'set_a_summary_trigger'
     end as remedy,
     case
         when result = 'failed' and outcome = 'written' then 'summarise_more'

@@ -3,6 +3,11 @@
 -- meaning: A summary is empty, cut short or not a summary.
 -- not applicable: there was no summary, or only a fallback
 -- in a replay: judged
+-- remedy read_the_summary: Read the summary, and if it is sound, allow this unknown in the policy.
+-- remedy raise_output_limit: Raise the summariser's output limit, such as max_tokens.
+-- remedy pass_on_the_whole_reply: Pass on the summariser's whole reply, and ask it for a shorter one.
+-- remedy turn_reasoning_off: Turn the summariser's reasoning off or raise its output limit, and bind no tools to it.
+-- remedy improve_summarizer: Have a more capable model summarise, or reword its instructions.
 select
     run_id,
     call,
@@ -21,12 +26,11 @@ select
     end as evidence,
     case
         when outcome = 'written' or is_hidden then null
-        when outcome = 'unknown' then 'Read the summary, and if it is sound, allow this unknown in the policy.'
-        when rule = 'cut short' then 'Raise the summariser''s output limit, such as max_tokens.'
-        when rule = 'cut by the harness' then 'Pass on the summariser''s whole reply, and ask it for a shorter one.'
-        when rule in ('empty', 'only reasoning or tool markup')
-            then 'Turn the summariser''s reasoning off or raise its output limit, and bind no tools to it.'
-        else 'Have a more capable model summarise, or reword its instructions.'
+        when outcome = 'unknown' then 'read_the_summary'
+        when rule = 'cut short' then 'raise_output_limit'
+        when rule = 'cut by the harness' then 'pass_on_the_whole_reply'
+        when rule in ('empty', 'only reasoning or tool markup') then 'turn_reasoning_off'
+        else 'improve_summarizer'
     end as remedy,
     case
         when outcome != 'unusable' or rule in ('empty', 'only reasoning or tool markup', 'cut by the harness') then null

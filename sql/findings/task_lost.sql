@@ -4,6 +4,7 @@
 -- meaning: Neither the prompt nor the summary still states the task.
 -- not applicable: no task was given
 -- in a replay: judged
+-- remedy restate_the_task: Have the summary restate the user's request, or put the task in the system prompt.
 with judged as (
     select
         run_id,
@@ -33,8 +34,7 @@ select
         if(bool_or(judged.is_revived), 'The summary brings back a request that the user had replaced. ', ''),
         'Nothing in the prompt still states the task: "', left(stg_messages.text, 160), '".'
     )) as evidence,
-    if(result = 'failed', 'Have the summary restate the user''s request, or put the task in the system prompt.', null)
-        as remedy,
+    if(result = 'failed', 'restate_the_task', null) as remedy,
     if(result = 'failed' and bool_or(judged.is_marked), 'restate_the_task', null) as fix
 from judged
 inner join stg_messages on judged.run_id = stg_messages.run_id and judged.task = stg_messages.message

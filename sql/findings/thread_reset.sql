@@ -3,6 +3,8 @@
 -- severity: warning
 -- meaning: A later request of a thread came with none of its history.
 -- not applicable: no thread was named
+-- remedy keep_the_history: Keep the thread's history in a store or checkpointer that outlives the request, and that all
+--     workers share. Give unrelated requests thread ids of their own.
 -- Computed on each query.
 with starts as (
     select
@@ -36,10 +38,5 @@ select
                     left(thread_id, 80), earlier.call, earlier.run_id, coalesce(request_opening, '')
                 )
     end as evidence,
-    case
-        when result = 'failed'
-            then
-                'Keep the thread''s history in a store or checkpointer that outlives the request, and that all workers '
-                || 'share. Give unrelated requests thread ids of their own.'
-    end as remedy
+    if(result = 'failed', 'keep_the_history', null) as remedy
 from starts

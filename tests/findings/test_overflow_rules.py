@@ -192,7 +192,7 @@ NOT_PASSED = {
 @pytest.fixture(scope="module")
 def db():
     runs = {rule: made for rule, (made, _) in RULES.items()} | HEALTHY | CUT | NOT_PASSED
-    with judged(runs, "calls", "run_judgements") as database:
+    with judged(runs, "calls", "findings", "checks", "run_metrics") as database:
         yield database
 
 
@@ -242,10 +242,19 @@ def test_a_doubtful_last_call_does_not_pass(db, name):
     ],
 )
 def test_the_remedy_suits_the_provider(db, name, says, never):
-    query = "select remedy from run_judgements where run_id = ? and kind = 'overflow' and result = 'failed'"
+    query = "select remedy from findings where run_id = ? and kind = 'overflow'"
     remedy = db.execute(query + " order by call desc", [name]).fetchone()[0]
     assert says in remedy
     assert never not in remedy
+
+
+def test_a_runs_metrics_agree_with_its_check(db):
+    query = "select distinct result, overflowed from checks join run_metrics using (run_id) where kind = 'overflow'"
+    assert set(db.sql(query).fetchall()) - {("not_applicable", None)} == {
+        ("failed", True),
+        ("passed", False),
+        ("unknown", None),
+    }
 
 
 NAMES = ["llama3.2", "gpt-3.5-turbo", "claude-sonnet-4-6", "models/gemini-2.5-pro"]

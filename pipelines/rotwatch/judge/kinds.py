@@ -8,6 +8,8 @@ from typing import NamedTuple
 from rotwatch.resources import sql_files
 
 _DECLARATION = re.compile(r"(?im)^ *-- *(severity|meaning|not applicable|in a replay) *: *(.*\S)")
+# Its text goes on in the lines after it that are indented.
+_REMEDY = re.compile(r"(?m)^-- remedy (\w+):(.*(?:\n--  .*)*)")
 
 
 class Kind(NamedTuple):
@@ -22,6 +24,11 @@ class Kind(NamedTuple):
 @cache
 def kinds() -> dict[str, Kind]:
     return {name: Kind(**declarations(sql)) for name, sql in sql_files("findings").items()}
+
+
+def remedies(sql: str) -> dict[str, str]:
+    """Key -> text. A kind selects only the key, so no stored judgement depends on the words."""
+    return {key: " ".join(text.replace("\n--", " ").split()) for key, text in _REMEDY.findall(sql)}
 
 
 def kind_name(file: str | Path) -> str:

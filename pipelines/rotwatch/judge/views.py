@@ -2,12 +2,13 @@
 
 import hashlib
 import tomllib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rotwatch.judge.kinds import Kind, kinds
+from rotwatch.judge.kinds import Kind, kinds, remedies
 from rotwatch.resources import resource, sql_files
 
 _LIVE_MARK = "-- Computed on each query.\n"
@@ -20,7 +21,7 @@ _JUDGING_FOLDERS = ("judge", "grouping", "reading")
 # What a kind's file may select, so that it can leave out the columns that it has no use for.
 _NO_JUDGEMENT = """select null::text as kind, null::text as run_id, null::bigint as call, null::text as result,
     null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate,
-    null::text as severity     where false"""
+    null::text as severity, null::text as in_a_replay where false"""
 
 
 @dataclass(frozen=True)
@@ -54,23 +55,29 @@ def views() -> dict[str, View]:
     folders = sorted({file.parent.name for file in resource("sql").glob("*/*.sql")} - _NOT_VIEWS)
     texts = {name: sql for folder in folders for name, sql in sql_files(folder).items()}
     across_runs = [name for name in kinds() if _LIVE_MARK in texts[name]]
+    listed = [(name, *kind) for name, kind in kinds().items()]
+    own = [(name, *remedy) for name in kinds() for remedy in remedies(texts[name]).items()]
+    known = [(row["fix"], row["applies_to"], row["text"]) for row in knowledge()["remedies"]]
     texts |= {
-        "finding_kinds": _LIVE_MARK + _PUBLIC_MARK + _listing_of_kinds(),
+        "finding_kinds": _LIVE_MARK + _PUBLIC_MARK + _listing(("kind", *Kind._fields), listed),
+        "kind_remedies": _LIVE_MARK + _listing(("kind", "remedy", "text"), own),
+        "known_remedies": _LIVE_MARK + _listing(("fix", "applies_to", "text"), known),
         "stg_judgements": _union([name for name in kinds() if name not in across_runs]),
         "judgements_across_runs": _LIVE_MARK + _union(across_runs),
     }
     return {name: View(name, sql) for name, sql in texts.items()}
 
 
-def _listing_of_kinds() -> str:
-    rows = [
-        ", ".join("'" + value.replace("'", "''") + "'" for value in (name, *kind)) for name, kind in kinds().items()
-    ]
-    return f"from (values ({'), ('.join(rows)})) as kinds (kind, {', '.join(Kind._fields)})"
+def _listing(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    values = (", ".join("'" + value.replace("'", "''") + "'" for value in row) for row in rows)
+    return f"from (values ({'), ('.join(values)})) as listed ({', '.join(columns)})"
 
 
 def _union(names: list[str]) -> str:
-    return " union all by name ".join([_NO_JUDGEMENT, *(f"select '{name}' as kind, * from {name}" for name in names)])
+    selects = (
+        f"select '{name}' as kind, '{kinds()[name].in_a_replay}' as in_a_replay, * from {name}" for name in names
+    )
+    return " union all by name ".join([_NO_JUDGEMENT, *selects])
 
 
 def kept_names() -> list[str]:
