@@ -10,7 +10,10 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from itertools import accumulate
+from multiprocessing import get_context
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -26,14 +29,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["folder", "bucket"])
     parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--jobs", type=int, default=1, help="stores at a time")
     args = parser.parse_args()
     runs: Counter[str] = Counter()
-    with s3_server() if args.kind == "bucket" else nullcontext() as server:
-        for done in range(0, args.kills, KILLS_A_STORE):
-            kills = min(KILLS_A_STORE, args.kills - done)
-            with tempfile.TemporaryDirectory() as folder:
-                runs.update(status for _, status, _ in kill_repeatedly(Site.at(Path(folder), server), kills, seed=done))
-            print(f"{done + kills} kills: none lost or doubled. Runs: {dict(runs)}", flush=True)
+    with ExitStack() as stack:
+        server = stack.enter_context(s3_server()) if args.kind == "bucket" else None
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        pool = stack.enter_context(ProcessPoolExecutor(args.jobs, get_context("spawn")))
+        stack.callback(pool.shutdown, cancel_futures=True)
+        seeds = range(0, args.kills, KILLS_A_STORE)
+        kills = [min(KILLS_A_STORE, args.kills - seed) for seed in seeds]
+        sites = [Site.at(Path(tempfile.mkdtemp(dir=folder)), server) for _ in seeds]
+        for done, held in zip(accumulate(kills), pool.map(kill_repeatedly, sites, kills, seeds), strict=True):
+            runs.update(status for _, status, _ in held)
+            print(f"{done} kills: none lost or doubled. Runs: {dict(runs)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from rotwatch.judge.opinions import Opinion, opinion_writer, read_opinions
 from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.bucket.client import Bucket
 from rotwatch.trace.bucket.outbox import Outbox
+from rotwatch.trace.bucket.store import BucketStore
 from rotwatch.trace.pack import pack
 from rotwatch.trace.store import Store
 from s3_server import credentials, until_sent
@@ -214,6 +215,19 @@ def test_a_server_that_hangs_holds_up_no_agent(server, store, machine, monkeypat
         assert [thread.name for thread in threading.enumerate()].count("rotwatch-send") == 2
     finally:
         server.send_signal(signal.SIGCONT)
+    until_sent()
+    machine("second")
+    assert held(store) == sorted(ids)
+
+
+def test_a_run_that_ends_while_a_slow_send_is_finishing_is_sent_too(store, machine, monkeypatch):
+    sent, go_on, send = threading.Event(), threading.Event(), BucketStore._send_in_passing
+    monkeypatch.setattr(BucketStore, "_send_in_passing", lambda *given: (send(*given), sent.set(), go_on.wait()))
+    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0)
+    ids = [commit(store)]
+    sent.wait()
+    ids.append(commit(store))
+    go_on.set()
     until_sent()
     machine("second")
     assert held(store) == sorted(ids)

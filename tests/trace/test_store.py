@@ -139,5 +139,6 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 
 def test_an_empty_store_has_every_view_and_a_missing_one_is_named(tmp_path):
     assert rotwatch.connect(tmp_path).sql("from arm_scores").fetchall() == []
+    assert list(tmp_path.iterdir()) == []
     with pytest.raises(rotwatch.RotwatchError, match="no store at"):
         rotwatch.connect(tmp_path / "typo")

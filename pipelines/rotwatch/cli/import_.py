@@ -71,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
         finally:
             for message in tally.notes + tally.problems:
                 say(f"rotwatch: {message}")
+    store.send()
     _print_counts(tally)
     _print_other_batches(tally, args.batch)
     for batch, runs in sorted(tally.runs.items()):

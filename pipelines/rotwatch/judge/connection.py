@@ -108,7 +108,8 @@ def _several(store: Store, batches: Sequence[str]) -> tuple[Contents, Opinions, 
     for batch in batches:
         contents, still_open = _snapshot(store, batch, False, None)
         together.segments += contents.segments
-        together.superseded |= contents.superseded
+        # A run that another batch replaced still counts in its own.
+        together.superseded |= contents.superseded & contents.runs_by_batch().get(batch, set())
         opinions.deciding |= read_opinions(store, batch).deciding
         unfinished += still_open
     return together, opinions, unfinished

@@ -76,7 +76,7 @@ class Store:
         try:
             descriptor = self._open_lock(os.O_RDONLY)
         except OSError:
-            # A read-only store, from which nothing is deleted.
+            # A store that is read-only, or a folder that holds no runs: nothing is deleted from either.
             return os.open(self.path, os.O_RDONLY)
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         return descriptor
@@ -120,6 +120,7 @@ class Store:
         """Makes the folder, holds it, and explains a failure to write."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / "locks").mkdir(exist_ok=True)
             with self.held():
                 yield
         except OSError as error:
@@ -270,7 +271,9 @@ class Store:
         return self.path.is_dir()
 
     def _open_lock(self, mode: int) -> int:
-        (self.path / "locks").mkdir(exist_ok=True)
+        # Looking at a mistaken folder leaves nothing in it.
+        if mode != os.O_RDONLY or any((self.path / name).is_dir() for name in ("runs", "journal")):
+            (self.path / "locks").mkdir(exist_ok=True)
         return os.open(self.path / "locks" / "store.lock", mode | os.O_CREAT, 0o666)
 
     def _listing(self, batch: str | None) -> Listing:

@@ -20,20 +20,26 @@ class Courier:
     def __init__(self, outbox: str) -> None:
         self._outbox = outbox
         self._is_failing = False
-        self._latest: threading.Thread | None = None
+        self._lock = threading.Lock()
+        self._senders = 0
+        # Whether something was left for a sender that is already at work.
+        self._has_more = False
         self.has_looked_for_killed_runs = False
 
     def carry(self, bucket: Bucket, send: Callable[[], None], wait: bool = True) -> None:
         """Waits a little, and in an event loop not at all. The process ends only once the sending has."""
-        if self._is_failing and self._latest and self._latest.is_alive():
-            return
         try:
             # Now, since the caller may have changed the AWS settings by the time that the thread runs.
             bucket.connect()
         except RotwatchError as error:
             self._note_failure(error)
             return
-        self._latest = thread = threading.Thread(target=self._attempt, args=[send], name="rotwatch-send", daemon=False)
+        with self._lock:
+            if self._is_failing and self._senders:
+                self._has_more = True
+                return
+            self._senders += 1
+        thread = threading.Thread(target=self._attempt, args=[send], name="rotwatch-send", daemon=False)
         try:
             thread.start()
         except RuntimeError:
@@ -46,9 +52,15 @@ class Courier:
 
     def _attempt(self, send: Callable[[], None]) -> None:
         try:
-            send()
-            self._is_failing = False
-        except (RotwatchError, OSError) as error:
+            has_more = True
+            while has_more:
+                send()
+                with self._lock:
+                    has_more, self._has_more, self._is_failing = self._has_more, False, False
+                    self._senders -= not has_more
+        except Exception as error:
+            with self._lock:
+                self._senders -= 1
             self._note_failure(error)
 
     def _note_failure(self, error: Exception) -> None:

@@ -241,6 +241,7 @@ class BucketStore(Store):
     def _make_local_folder(self) -> None:
         try:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
+            (self.path / "locks").mkdir(exist_ok=True)
             staged = self.path / f"{ADDRESS_FILE}.{uuid.uuid4().hex}"
             write_durably(staged, os.fsencode(self.location))
             staged.replace(self.path / ADDRESS_FILE)
