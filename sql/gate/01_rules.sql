@@ -1,5 +1,5 @@
 -- One row per arm that is in the batch or named by the policy, with the rules that hold for it.
-create temporary view gate_rules as
+create temporary table gate_rules as
 with rules as (
     select
         unnest(

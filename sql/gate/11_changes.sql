@@ -1,5 +1,5 @@
 -- One row per arm and measure of the baseline batch, with the test of whether it got worse.
-create temporary view gate_changes as
+create temporary table gate_changes as
 with changes as (
     select
         unnest(

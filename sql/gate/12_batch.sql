@@ -1,5 +1,5 @@
 -- One row, for the batch. Its age is the time since its last run.
-create temporary view gate_batch as
+create temporary table gate_batch as
 select
     count(*) as runs,
     coalesce(bool_and(source is not distinct from 'replay'), false) as only_replays,

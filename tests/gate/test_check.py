@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 import rotwatch
 from agents import WINDOW, ScriptedModel, ask, plain_agent
-from rotwatch.gate import check as gate
+from rotwatch.gate import suites
 from rotwatch.judge.connection import open_store
 from rotwatch.recorder.recording import Recording
 from rotwatch.resources import resource
@@ -46,7 +46,7 @@ def test_the_json_suites_are_what_decides(check, tmp_path, monkeypatch):
     shutil.copytree(resource("schemas"), tmp_path / "schemas")
     suite = tmp_path / "schemas" / "suites" / "findings.json"
     suite.write_text(suite.read_text().replace('"error"', '"nothing"'))
-    monkeypatch.setattr(gate, "resource", lambda name: tmp_path / name if name == "schemas" else resource(name))
+    monkeypatch.setattr(suites, "resource", lambda name: tmp_path / name if name == "schemas" else resource(name))
     assert check("broken").code == 0
 
 

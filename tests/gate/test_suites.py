@@ -106,7 +106,9 @@ def test_a_bad_suite_is_refused_by_name(results, text, message):
 
 def test_the_documented_suite_and_policy_work_together(check, tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "gate.md").read_text()
-    [documented], [policy, *_] = (re.findall(f"```{language}\n(.*?)```", page, re.DOTALL) for language in ("json", "toml"))
+    [documented], [policy, *_] = (
+        re.findall(f"```{language}\n(.*?)```", page, re.DOTALL) for language in ("json", "toml")
+    )
     (tmp_path / "cost.json").write_text(documented.replace('"max_value": 40', '"max_value": 4'))
     (tmp_path / "typo.json").write_text(suite("rns", SCORED))
     result = check("broken", f'suites = ["typo.json"]\n{policy}suites = ["cost.json"]')
@@ -119,3 +121,10 @@ def test_a_misspelt_key_in_meta_is_refused_and_a_note_is_not(results):
     with pytest.raises(RotwatchError, match="Did you mean 'when_empty'"):
         results(suite("findings", NO_REFETCH | {"meta": {"when_emty": "unjudged"}}))
     assert results(suite("findings", NO_REFETCH | {"meta": {"owner": "evals"}}))[0].outcome == "passed"
+
+
+def test_values_that_met_an_expectation_do_not_speak_for_others(validator, tmp_path):
+    (tmp_path / "suite.json").write_text(suite("run_metrics", between("model_calls", max_value=3)))
+    [check] = load_suite(tmp_path / "suite.json")
+    outcomes = [validator.results(check, arm)[0].outcome for arm in ("short", "untrimmed") * 2]
+    assert outcomes == ["passed", "failed"] * 2

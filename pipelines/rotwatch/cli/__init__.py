@@ -1,6 +1,8 @@
 """The `rotwatch` command. Each subcommand is a module that imports its libraries only when it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from importlib import import_module, metadata
 
 from rotwatch.cli.output import say
 from rotwatch.errors import RotwatchError
+from rotwatch.gate.quick_import import assume_no_other_user
 
 COMMANDS = {
     "run": "run",
@@ -26,6 +29,7 @@ COMMANDS = {
     "pack": "pack",
     "remove": "remove",
 }
+_RUN_NO_USERS_CODE = ("check", "report")
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -42,12 +46,16 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--store", default="traces", metavar="DIR", help="a folder, or s3://bucket/prefix (default: traces)"
         )
-        command.set_defaults(handler=module.run)
+        command.set_defaults(subcommand=name, handler=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if argv is None and args.subcommand in _RUN_NO_USERS_CODE:
+        assume_no_other_user()
+        # Spares the search for garbage at exit, among all that the libraries made.
+        atexit.register(gc.freeze)
     try:
         status: int = args.handler(args)
         sys.stdout.flush()

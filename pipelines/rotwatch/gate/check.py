@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -14,12 +13,11 @@ import pyarrow as pa
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.own_kinds import add_own_kinds
 from rotwatch.gate.policy import Policy, planned_policy
-from rotwatch.gate.suite_files import Check, load_suite
-from rotwatch.gate.validation import Validator
-from rotwatch.gate.verdict import Case, Result, Verdict
+from rotwatch.gate.quick_import import import_great_expectations, importing_meanwhile
+from rotwatch.gate.verdict import Case, Result, Verdict, not_run
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.engine import load
-from rotwatch.resources import resource, sql_files
+from rotwatch.resources import sql_files
 from rotwatch.stats.arms import load_arms
 from rotwatch.stats.baseline import changes
 from rotwatch.stats.loading import arms_of_batch, chosen_batch
@@ -47,7 +45,7 @@ def check_batch(
         raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
-    with _explaining_faults(name), open_store(store, batch=name, verify=True) as db:
+    with importing_meanwhile(), _explaining_faults(name), open_store(store, batch=name, verify=True) as db:
         for problem in unplaced:
             db.execute(
                 "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
@@ -59,7 +57,7 @@ def check_batch(
             if baseline is not None:
                 settings |= {"changes": _changes(db, store, name, baseline, policy), "baseline": baseline}
         except RotwatchError as error:
-            results.append(_not_run("baseline", "The baseline can't be used.", error))
+            results.append(not_run("baseline", "The baseline can't be used.", error))
         return _verdict(db, name, policy, settings, results)
 
 
@@ -68,7 +66,11 @@ def check_run(store: Location, run_id: str, batch: str | None = None, policy: Po
     Store(store).require(batch)
     if (batch := batch or Store(store).batch_of(run_id)) is None:
         raise RotwatchError(f"there is no run '{run_id:.80}' in {store}. Pass run.id, after its `with` block.")
-    with _explaining_faults(batch), open_store(store, batch=batch, verify=True, runs={run_id}) as db:
+    with (
+        importing_meanwhile(),
+        _explaining_faults(batch),
+        open_store(store, batch=batch, verify=True, runs={run_id}) as db,
+    ):
         arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
         if not (arms or db.sql("from store_problems").fetchall()):
             raise RotwatchError(f"batch '{batch}' in {store} has no run '{run_id:.80}', or a later run replaced it.")
@@ -92,13 +94,15 @@ def _verdict(
     arms = [arm for (arm,) in named if arm not in trials]
     results = [*results, *([_not_gated(trials)] if trials else [])]
     for kind, error in add_own_kinds(db, policy.kinds):
-        results.append(_not_run(f"kind {kind}", "This kind of your own could not be run.", error))
+        results.append(not_run(f"kind {kind}", "This kind of your own could not be run.", error))
     settings = {"rules": _rules(policy, arms), "alpha": ALPHA, "changes": []} | settings
     db.execute("set variable gate = ?::json", [json.dumps(settings)])
     for statement in sql_files("gate").values():
         db.execute(statement)
-    validator = Validator(db)
-    results += _bundled_results(validator) + _own_results(validator, policy, arms)
+    import_great_expectations()
+    from rotwatch.gate.suites import run_suites
+
+    results += run_suites(db, policy, arms)
     [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
     return Verdict(batch, tuple(results), runs, tuple(arms), reference_model, kinds=tuple(policy.kinds))
 
@@ -142,40 +146,6 @@ def _trials(db: duckdb.DuckDBPyConnection, policy: Policy) -> list[str]:
 def _not_gated(trials: list[str]) -> Result:
     cause = f"Replayed arms are gated only if the policy names them. Left out: {', '.join(trials)}."
     return Result("replays", "note", cause)
-
-
-def _bundled_results(validator: Validator) -> list[Result]:
-    checks = [check for path in sorted((resource("schemas") / "suites").glob("*.json")) for check in load_suite(path)]
-    return [result for check in checks for result in _results(validator, check) if _worth_saying(check, result)]
-
-
-def _own_results(validator: Validator, policy: Policy, arms: list[str]) -> list[Result]:
-    suites: list[tuple[str | None, str]] = [(None, suite) for suite in policy.suites]
-    suites += [(arm, suite) for arm in arms if arm in policy.arms for suite in policy.arms[arm].suites]
-    results = []
-    for arm, suite in suites:
-        try:
-            results += [result for check in load_suite(Path(suite)) for result in _results(validator, check, arm)]
-        except RotwatchError as error:
-            results.append(_not_run(Path(suite).stem, "The suite can't be read.", error, arm))
-    return results
-
-
-def _not_run(rule: str, cause: str, error: RotwatchError, arm: str | None = None) -> Result:
-    """A rule that can't be run must not hide what the others found, so it is a result and not an error."""
-    return Result(rule, "unjudged", cause, arm, (Case(str(error)),))
-
-
-def _results(validator: Validator, check: Check, arm: str | None = None) -> list[Result]:
-    try:
-        return validator.results(check, arm)
-    except RotwatchError as error:
-        return [_not_run(check.meta.rule, "An expectation could not be run.", error, arm)]
-
-
-def _worth_saying(check: Check, result: Result) -> bool:
-    """Some bundled expectations only bring up warnings and notes; that they found none is not a rule passed."""
-    return result.outcome != "passed" or check.outcome in ("failed", "unjudged")
 
 
 def _rules(policy: Policy, arms: list[str]) -> list[dict[str, object]]:

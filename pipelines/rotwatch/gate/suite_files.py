@@ -1,8 +1,9 @@
 """Reads a Great Expectations suite from JSON."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
+from rotwatch.gate.quick_import import register_expectation
 from rotwatch.gate.verdict import Outcome
 from rotwatch.wording import in_brief, suggestion
 
@@ -49,15 +51,21 @@ class Check:
     expectation: Expectation
     meta: Meta
     place: str
+    # Digests of the values that met it. The bundled checks last as long as the process, and see the same ones often.
+    met_by: set[bytes] = field(default_factory=set, compare=False)
 
     @property
     def outcome(self) -> Outcome:
         """What it means for the batch when the expectation is not met."""
         return self.meta.outcome or _OUTCOME_OF_SEVERITY[self.expectation.severity.value]
 
+    @cached_property
+    def configuration(self) -> ExpectationConfiguration:
+        return self.expectation.configuration
+
     @property
     def description(self) -> str:
-        configuration = self.expectation.configuration
+        configuration = self.configuration
         arguments = ", ".join(f"{name}={value}" for name, value in configuration.kwargs.items())
         return self.expectation.description or f"{configuration.type}({arguments})"
 
@@ -86,6 +94,7 @@ def load_suite(path: Path) -> list[Check]:
 
 def _build(entry: dict[str, Any], place: str) -> Expectation:
     try:
+        register_expectation(str(entry.get("type")))
         return ExpectationConfiguration(**entry).to_domain_obj()
     except ExpectationNotFoundError:
         nearest = suggestion(entry["type"], list_registered_expectation_implementations())

@@ -1,19 +1,16 @@
 """Runs expectations over views with Great Expectations, and closes the ways in which it passes on nothing."""
 
+import pickle
 from collections import defaultdict
+from copy import deepcopy
+from hashlib import sha256
 from string import Template
 from typing import Any
 
 import duckdb
-import great_expectations as gx
 import pandas as pd
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
-from great_expectations.expectations.core.expect_column_values_to_not_be_null import ExpectColumnValuesToNotBeNull
-from great_expectations.expectations.expectation import Expectation
+from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
+from great_expectations.validator.validator import Validator as GraphValidator
 
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.suite_files import Check
@@ -29,16 +26,19 @@ _ABOUT_NULLS = {
 }
 
 
+class _QuietValidator(GraphValidator):
+    """Works with no data context, since opening one would replace that of a user in the same process."""
+
+    def _determine_progress_bars(self) -> bool:
+        return False
+
+
 class Validator:
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
-        config = DataContextConfig(
-            store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-            progress_bars=ProgressBarsConfig(globally=False),
-            analytics_enabled=False,
-        )
-        source = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("rotwatch")
-        self._definition = source.add_dataframe_asset("view").add_batch_definition_whole_dataframe("rows")
+        self._engine = PandasExecutionEngine(caching=False)
+        self._validator = _QuietValidator(self._engine)
         self._db = db
+        self._views = [name for (name,) in db.sql("show tables").fetchall()]
         self._frames: dict[str, pd.DataFrame] = {}
         runs = db.sql("select run_id, arm, task from runs").fetchall()
         self._runs = {run_id: {"arm": arm, "task": task} for run_id, arm, task in runs}
@@ -48,25 +48,29 @@ class Validator:
         frame = self._frame(check, arm)
         columns = _columns(check, frame)
         results: list[Result] = []
+        digest = None
         if columns:
-            scope: dict[str, Any] = {
-                name: getattr(check.expectation, name, None) for name in ("row_condition", "condition_parser")
-            }
-            surveys = [self._run(check, ExpectColumnValuesToNotBeNull(column=name, **scope), frame) for name in columns]
-            in_scope = surveys[0].result["element_count"]
+            in_scope = self._rows_in_scope(check, frame)
             # Where no rows is a real answer, the expectation has its say: it may be that it asks for a finding.
-            if not in_scope and (check.meta.when_empty or check.meta.view not in _EMPTY_WHEN_HEALTHY):
+            if in_scope.empty and (check.meta.when_empty or check.meta.view not in _EMPTY_WHEN_HEALTHY):
                 return _nothing_to_check(check, arm)
-            nulls = sorted({index for survey in surveys for index in survey.result["unexpected_index_list"]})
+            nulls = sorted({index for name in columns for index in in_scope.index[in_scope[name].isna()]})
             if nulls and check.expectation.expectation_type not in _ABOUT_NULLS:
                 if not check.meta.allow_null:
                     results += self._results_for_rows(_about_unknowns(check, columns), frame.loc[nulls], arm)
-                if len(nulls) == in_scope:
+                if len(nulls) == len(in_scope):
                     return results or _nothing_to_check(check, arm)
                 frame = frame.drop(index=nulls)
-        validation = self._run(check, check.expectation, frame)
+            digest = sha256(
+                pickle.dumps([(in_scope[name].dtype, in_scope[name].tolist()) for name in columns])
+            ).digest()
+        passed = results or [Result(check.meta.rule, "passed", check.description, arm)]
+        if digest in check.met_by:
+            return passed
+        validation = self._run(check, frame)
         if validation.success:
-            return results or [Result(check.meta.rule, "passed", check.description, arm)]
+            check.met_by.update([digest] if digest else [])
+            return passed
         if broken := validation.result.get("unexpected_index_list"):
             return results + self._results_for_rows(check, frame.loc[broken], arm)
         case = Case(f"observed {validation.result.get('observed_value')}", check.meta.remedy)
@@ -75,9 +79,8 @@ class Validator:
     def _frame(self, check: Check, arm: str | None) -> pd.DataFrame:
         view = check.meta.view
         if view not in self._frames:
-            views = [name for (name,) in self._db.sql("show tables").fetchall()]
-            if view not in views:
-                raise RotwatchError(f"{check.place}: there is no view '{view}'. {suggestion(view, views)}")
+            if view not in self._views:
+                raise RotwatchError(f"{check.place}: there is no view '{view}'. {suggestion(view, self._views)}")
             self._frames[view] = self._db.table(view).df()
         frame = self._frames[view]
         if arm is None:
@@ -88,11 +91,19 @@ class Validator:
             return frame[frame["run_id"].isin([run_id for run_id, run in self._runs.items() if run["arm"] == arm])]
         raise RotwatchError(f"{check.place}: '{view}' has no rows by arm. Name this suite at the top of the policy.")
 
-    def _run(self, check: Check, expectation: Expectation, frame: pd.DataFrame) -> Any:
+    def _rows_in_scope(self, check: Check, frame: pd.DataFrame) -> pd.DataFrame:
+        scope = {name: check.configuration.kwargs.get(name) for name in ("row_condition", "condition_parser")}
         try:
-            validation = self._definition.get_batch({"dataframe": frame}).validate(
-                expectation, result_format="COMPLETE"
-            )
+            self._engine.load_batch_data("view", frame)
+            return self._engine.get_domain_records(scope)
+        except Exception as error:  # As below.
+            raise _could_not_run(check, str(error)) from None
+
+    def _run(self, check: Check, frame: pd.DataFrame) -> Any:
+        try:
+            self._engine.load_batch_data("view", frame)
+            configurations = self._validator.process_expectations_for_validation([deepcopy(check.configuration)])
+            [validation] = self._validator.graph_validate(configurations, {"result_format": "COMPLETE"})
         except Exception as error:  # A user's arguments can raise anything from pandas or Great Expectations.
             raise _could_not_run(check, str(error)) from None
         # An exception is reported either at the top or under the metric that raised it.
@@ -122,7 +133,7 @@ class Validator:
 
 
 def _columns(check: Check, frame: pd.DataFrame) -> list[str]:
-    arguments = check.expectation.configuration.kwargs
+    arguments = check.configuration.kwargs
     columns = [arguments[name] for name in ("column", "column_A", "column_B") if name in arguments]
     if "column_list" in check.expectation.domain_keys:
         columns += arguments["column_list"]

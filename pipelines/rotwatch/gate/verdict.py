@@ -81,6 +81,11 @@ class Result:
         return lines, list(dict.fromkeys(case.remedy for case in shown if case.remedy))
 
 
+def not_run(rule: str, cause: str, error: Exception, arm: str | None = None) -> Result:
+    """A rule that can't be run must not hide what the others found, so it is a result and not an error."""
+    return Result(rule, "unjudged", cause, arm, (Case(str(error)),))
+
+
 @dataclass(frozen=True)
 class Verdict:
     batch: str | None

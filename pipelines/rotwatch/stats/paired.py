@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+
+# scipy loads its `stats` on first use, which takes a second.
+import scipy
 
 ALPHA = 0.05
 POWER = 0.8
@@ -41,14 +43,16 @@ def paired_difference(differences: Sequence[float]) -> Difference:
     size = len(values) + 1
     centre = float(values.sum()) / size
     spread = math.sqrt((float(values @ values) + largest**2 - size * centre**2) / (size - 1))
-    margin = float(stats.t.ppf(1 - ALPHA / 2, len(values) - 1)) * spread / math.sqrt(size) if size > 2 else math.inf
+    margin = (
+        float(scipy.stats.t.ppf(1 - ALPHA / 2, len(values) - 1)) * spread / math.sqrt(size) if size > 2 else math.inf
+    )
     low = max(-1.0, min(mean, centre - margin))
     high = min(1.0, max(mean, centre + margin))
     p_value = sign_flip_p_value(differences)
     if p_value < ALPHA and (low > 0 or high < 0):
         return Difference(mean, low, high, p_value, True, None, None)
     planned_for = abs(mean) if abs(mean) > _TIE else min(DEFAULT_DIFFERENCE, high)
-    deviations = stats.norm.ppf(1 - ALPHA / 2) + stats.norm.ppf(POWER)
+    deviations = scipy.stats.norm.ppf(1 - ALPHA / 2) + scipy.stats.norm.ppf(POWER)
     needed = max(math.ceil((deviations * spread / planned_for) ** 2), size, FEWEST_QUESTIONS)
     return Difference(mean, low, high, p_value, False, needed, planned_for)
 
@@ -61,8 +65,8 @@ def sign_flip_p_value(differences: Sequence[float], alternative: Literal["two-si
         return 1.0
     if np.ptp(np.abs(values)) < _TIE:
         # Differences of one size leave only their signs to count: McNemar's exact test.
-        return float(stats.binomtest(int((values > 0).sum()), len(values), alternative=alternative).pvalue)
-    test = stats.permutation_test(
+        return float(scipy.stats.binomtest(int((values > 0).sum()), len(values), alternative=alternative).pvalue)
+    test = scipy.stats.permutation_test(
         (values,),
         np.mean,
         permutation_type="samples",
