@@ -3,14 +3,17 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from rotwatch.judge import instruction_steps, loss_steps, summary_steps, tool_steps
-from rotwatch.judge.tables import Row, by_run, table_of
+from rotwatch.judge.tables import Row, by_run, once_each, table_of
 from rotwatch.reading.found.following import Text, follow
+from rotwatch.reading.found.mention_search import numbers_in
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.files import file_name_of, parts
 from rotwatch.reading.values.sightings import Sighter
@@ -30,43 +33,48 @@ _FOUND = pa.schema(
     | {"fetched_in": _INT, "used_in": _INT}
 )
 
+# Runs with the same facts, such as an experiment's arms, are read in turn, since they often have the same texts.
+_FACT_SETS = "(select run_id, sum(hash(entity, value)) as fact_set from trace_facts group by run_id) as fact_sets"
+
 
 class Reading(NamedTuple):
     reads: set[str]
     compute: Callable[[duckdb.DuckDBPyConnection], pa.Table]
 
 
-def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, list[Fact]]:
+def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, tuple[Fact, ...]]:
     query = "select run_id, fact_id, entity, value, number, qualifiers, aliases, unit from trace_facts order by 1, 2"
     return {
-        run_id: [
+        run_id: tuple(
             Fact(fact_id, entity, text if number is None else number, tuple(narrowed or ()), tuple(aliases or ()), unit)
             for fact_id, entity, text, number, narrowed, aliases, unit in rows
             if entity is not None and text is not None
-        ]
+        )
         for run_id, rows in by_run(db, query)
     }
 
 
 def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
-    query = """select run_id, compaction, summary from stg_compactions semi join trace_facts using (run_id)
-        where summary is not null order by 1, 2"""
+    query = f"""select run_id, compaction, summary from stg_compactions inner join {_FACT_SETS} using (run_id)
+        where summary is not null order by fact_set, 1, 2"""
+    reader_of = lru_cache(maxsize=1)(lambda wanted: once_each(Reader(wanted).statements))
     for run_id, summaries in by_run(db, query):
-        reader = Reader(facts[run_id])
-        rows += [(run_id, number, *stated) for number, summary in summaries for stated in reader.statements(summary)]
+        statements = reader_of(facts[run_id])
+        rows += [(run_id, number, *stated) for number, summary in summaries for stated in statements(summary)]
     return table_of(rows, STATEMENTS)
 
 
 def _sightings(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
-    query = """select run_id, message, text, arguments, tool_call_id from stg_agent_texts
-        semi join trace_facts using (run_id) order by 1, 2"""
+    query = f"""select run_id, message, text, arguments, tool_call_id from stg_agent_texts
+        inner join {_FACT_SETS} using (run_id) order by fact_set, 1, 2"""
+    sighter_of = lru_cache(maxsize=1)(lambda wanted: once_each(Sighter(wanted).held))
     for run_id, messages in by_run(db, query):
-        sighter = Sighter(facts[run_id])
+        held_in = sighter_of(facts[run_id])
         requests = {file_name_of(call_id): arguments for _, _, arguments, call_id in messages if call_id}
         for message, text, arguments, _ in messages:
-            held = {fact_id for part in parts(text, arguments, requests) for fact_id in sighter.held(*part)}
+            held = {fact_id for part in parts(text, arguments, requests) for fact_id in held_in(*part)}
             rows += [(run_id, fact_id, message) for fact_id in held]
     return table_of(rows, _SIGHTINGS)
 
@@ -82,12 +90,17 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     rows: list[Row] = []
     for run_id, messages in by_run(db, query):
         calls, texts = [row[0] for row in messages], [Text(*row[1:]) for row in messages]
+        places: dict[int, list[int]] = defaultdict(list)
+        for place, text in enumerate(texts):
+            places[text.message].append(place)
+        numbers = cache(numbers_in)
         for compaction, call, summary in summaries[run_id]:
             gone, until = replaced[run_id, compaction], bisect_right(calls, call)
-            sources = [text for text in texts[:until] if text.message in gone]
-            earlier = [text for text in texts[:until] if text.message not in gone and text.text != summary]
+            sources = [texts[at] for at in sorted(at for message in gone for at in places[message]) if at < until]
+            earlier = (text for text in islice(texts, until) if text.message not in gone and text.text != summary)
             if sources:  # otherwise the trace does not show what the summary stands for
-                rows += [(run_id, compaction, *found) for found in follow(summary, sources, earlier, texts[until:])]
+                followed = follow(summary, sources, earlier, texts[until:], numbers)
+                rows += [(run_id, compaction, *found) for found in followed]
     return table_of(rows, _FOUND)
 
 

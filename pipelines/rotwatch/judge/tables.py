@@ -1,14 +1,19 @@
 """Moves rows between DuckDB and the steps of judging that run in Python."""
 
-from collections.abc import Iterable, Iterator
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import blake2b
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
 import duckdb
 import pyarrow as pa
 
 Row = tuple[Any, ...]
+_Given = TypeVarTuple("_Given")
+_Read = TypeVar("_Read")
+_MOST_REMEMBERED = 10_000
 
 
 def table_of(rows: Iterable[Row], schema: pa.Schema) -> pa.Table:
@@ -24,3 +29,18 @@ def by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, lis
     rows = (row for batch in iter(lambda: result.fetchmany(1000), []) for row in batch)
     for run_id, found in groupby(rows, key=itemgetter(0)):
         yield run_id, [row[1:] for row in found]
+
+
+def once_each(read: Callable[[*_Given], _Read]) -> Callable[[*_Given], _Read]:
+    """`read`, remembering its answers. Unlike `lru_cache`, it keeps only a digest of the texts, which may be large."""
+    known: dict[bytes, _Read] = {}
+
+    def recalled(*given: *_Given) -> _Read:
+        digest = blake2b(pickle.dumps(given), digest_size=16).digest()
+        if digest not in known:
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            known[digest] = read(*given)
+        return known[digest]
+
+    return recalled

@@ -5,13 +5,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.tables import table_of
+from rotwatch.judge.tables import Row, once_each, table_of
 from rotwatch.reading.tools.requests import read_request, reads_files
 from rotwatch.reading.tools.results import content_of, outcome_of
 from rotwatch.reading.tools.roles import Vocabulary
@@ -53,18 +54,23 @@ def vocabulary_in(db: duckdb.DuckDBPyConnection) -> Vocabulary:
 
 def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """One row per tool run. `outcome` is null if the trace holds no result."""
-    vocabulary, rows = vocabulary_in(db), []
+    read, rows = once_each(partial(_request, vocabulary_in(db))), []
     query = """select run_id, tool_run, coalesce(name, ''), coalesce(arguments, '{}'), error is not null or is_error,
             coalesce(error, if(length(text) > 600, left(text, 400) || right(text, 200), text))
         from tool_runs left join stg_messages using (run_id, message)"""
     for run_id, tool_run, name, arguments, is_error, text in _rows(db, query):
-        role, identity, files, subjects, *rest = read_request(name, json.loads(arguments), vocabulary)
+        role, *described, stems = read(name, arguments)
         is_action = role in ("applies", "acts")
         outcome = None if text is None else outcome_of(text, marked_as_error=is_error, is_action=is_action)
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        stems = stems_of(" ".join([name, *subjects, *(PurePosixPath(file).name for file in files)]))
-        rows.append((run_id, tool_run, role, digest, files, subjects, *rest, outcome, stems))
+        rows.append((run_id, tool_run, role, *described, outcome, stems))
     return table_of(rows, _ROLES)
+
+
+def _request(vocabulary: Vocabulary, name: str, arguments: str) -> Row:
+    role, identity, files, subjects, *rest = read_request(name, json.loads(arguments), vocabulary)
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    stems = stems_of(" ".join([name, *subjects, *(PurePosixPath(file).name for file in files)]))
+    return role, digest, files, subjects, *rest, stems
 
 
 def result_contents(db: duckdb.DuckDBPyConnection) -> pa.Table:

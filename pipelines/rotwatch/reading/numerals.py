@@ -93,12 +93,15 @@ _SURE_POINT = re.compile(r"\d\.\d{1,2}(?!\d)")
 
 def plain_digits(text: str) -> str:
     """The text with the digits and separators of other scripts as ASCII ones, and of the same length."""
+    if text.isascii():
+        return text
     return re.sub(r"[^\D0-9]|[٫٬]", lambda found: {"٫": ".", "٬": ","}.get(found[0]) or str(int(found[0])), text)
 
 
 def uses_decimal_commas(text: str) -> bool:
     """Whether "1,234" in this text is a little over one, going by the numerals that leave no doubt."""
-    return len(_SURE_COMMA.findall(text)) > len(_SURE_POINT.findall(text))
+    commas = len(_SURE_COMMA.findall(text)) if "," in text else 0
+    return commas > 0 and commas > len(_SURE_POINT.findall(text))
 
 
 def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:

@@ -7,11 +7,11 @@ states, or the agent goes on to use, is followed besides.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from rotwatch.reading.found.mention_search import MentionSearch, Place, same_file
+from rotwatch.reading.found.mention_search import MentionSearch, NumbersIn, Place, numbers_in, same_file
 from rotwatch.reading.found.mentions import KINDS, NUMBER, PATH, Mention, mentions
 
 SAMPLED_PER_KIND = 40  # of what one compaction replaced
@@ -41,10 +41,20 @@ class Found(NamedTuple):
     used_in: int | None
 
 
-def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], later: Iterable[Text]) -> Iterator[Found]:
-    """`earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after."""
-    sources, written = _haystack(replaced), MentionSearch([(0, summary)])
-    results, replies = _later(later)
+def follow(
+    summary: str,
+    replaced: Sequence[Text],
+    earlier: Iterable[Text],
+    later: Iterable[Text],
+    numbers_in: NumbersIn = numbers_in,
+) -> Iterator[Found]:
+    """`earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after.
+
+    A run's compactions share their later messages, so they may also share a `numbers_in` that remembers.
+    """
+    sources, written = _haystack(replaced), MentionSearch([(0, summary)], numbers_in)
+    others = cache(lambda: _haystack(earlier))
+    results, replies = _later(later, numbers_in)
     seen: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def is_new(mention: Mention, value: str) -> bool:
@@ -55,7 +65,7 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
         return not known
 
     def found(mention: Mention, source: Place | None, stated: Place | None, is_elsewhere: bool = False) -> Found:
-        fetched, used = (texts.find(mention, digits=4) for texts in (results, replies))
+        fetched, used = results.find(mention, digits=4), replies.find(mention, digits=4)
         return Found(
             mention.kind,
             mention.label or None,
@@ -69,7 +79,6 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
             used.message if used else None,
         )
 
-    others: MentionSearch | None = None
     for mention in _distinct(summary, STATED_PER_KIND):
         stated = Place(0, mention.start, mention.value)
         if source := sources.find(mention, rounded=True):
@@ -77,9 +86,8 @@ def follow(summary: str, replaced: Sequence[Text], earlier: Sequence[Text], late
             if is_new(mention, original.value):
                 yield found(original, source, stated)
         elif not mention.computed and is_new(mention, mention.value):
-            others = others or _haystack(earlier)
-            elsewhere = any(texts.find(mention, rounded=True, digits=0) for texts in (sources, others))
-            yield found(mention, None, stated, elsewhere)
+            elsewhere = sources.find(mention, rounded=True, digits=0) or others().find(mention, rounded=True, digits=0)
+            yield found(mention, None, stated, elsewhere is not None)
     for mention, source in _sample(replaced):
         if is_new(mention, mention.value):
             yield found(mention, source, written.find(mention))
@@ -94,22 +102,26 @@ def _haystack(texts: Iterable[Text]) -> MentionSearch:
     return MentionSearch((text.message, text.text) for text in texts)
 
 
-def _later(texts: Iterable[Text]) -> tuple[MentionSearch, MentionSearch]:
-    kept: dict[str, list[Text]] = {"tool": [], "assistant": []}
+def _later(texts: Iterable[Text], numbers_in: NumbersIn) -> tuple[MentionSearch, MentionSearch]:
+    kept: dict[str, list[tuple[int, str]]] = {"tool": [], "assistant": []}
     room = dict.fromkeys(kept, LATER_CHARS)
-    for text in texts:
-        if room.get(text.role, 0) > 0:
-            kept[text.role].append(text._replace(text=text.text[: room[text.role]]))
-            room[text.role] -= len(text.text)
-    return _haystack(kept["tool"]), _haystack(kept["assistant"])
+    for message, role, text, _ in texts:
+        if role in room:
+            kept[role].append((message, text[: room[role]]))
+            room[role] -= len(text)
+            if room[role] <= 0:
+                del room[role]
+        elif not room:
+            break
+    return MentionSearch(kept["tool"], numbers_in), MentionSearch(kept["assistant"], numbers_in)
 
 
 def _as_in(source: Place, mention: Mention) -> Mention:
     """The mention as its source writes it, unrounded or with its whole path."""
     if mention.kind != NUMBER:
-        return replace(mention, value=max(source.text, mention.value, key=len))
+        return mention._replace(value=max(source.text, mention.value, key=len))
     exact = next(mentions(f"n: {source.text} x", NUMBER), mention)
-    return replace(mention, value="-" * mention.value.startswith("-") + exact.value.lstrip("-"), amount=exact.amount)
+    return mention._replace(value="-" * mention.value.startswith("-") + exact.value.lstrip("-"), amount=exact.amount)
 
 
 def _unique(found: Iterable[Mention]) -> Iterator[Mention]:
@@ -142,7 +154,7 @@ def _sample(replaced: Sequence[Text]) -> Iterator[tuple[Mention, Place]]:
                 values.add(mention.value)
                 if kind == NUMBER and not re.search(r"[A-Za-z]", mention.label):
                     asked = re.findall(r':\s?"([^"]{1,40})"', text.arguments)[:2]
-                    mention = replace(mention, label=" ".join([*asked, mention.label]).strip())
+                    mention = mention._replace(label=" ".join([*asked, mention.label]).strip())
                 yield mention, Place(text.message, mention.start, mention.value)
 
 

@@ -2,18 +2,26 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 from rotwatch.reading.found.mentions import PATH, Mention
 from rotwatch.reading.numerals import Amount, parse_numeral
+from rotwatch.reading.searching import occurrences
 
 MAX_TRIES = 200  # places at which one spelling is examined
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?")
 _FOLDER_END = re.compile(r"\w\w/")
 _ESCAPED = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})$")
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+_NOT_IN_PATHS = re.compile(r"[^\w./~@+-]")
+_RELATIVE = re.compile(r"^(?:[.~]*/|[ab]/)+")
 _LABEL_REACH = 40
+_LONGEST_EXACT = 1e15  # the digits of a larger number may be those of a list, which has no one reading
+
+NumbersIn = Callable[[str], frozenset[float]]
 
 
 class Place(NamedTuple):
@@ -22,29 +30,42 @@ class Place(NamedTuple):
     text: str
 
 
+def numbers_in(text: str) -> frozenset[float]:
+    return frozenset(map(float, " ".join(_NUMERAL.findall(text)).replace(",", "").split()))
+
+
 class MentionSearch:
-    def __init__(self, messages: Iterable[tuple[int, str]]) -> None:
+    """Given `numbers_in`, it lists the messages' numbers, which pays where many are looked for and few are there."""
+
+    def __init__(self, messages: Iterable[tuple[int, str]], numbers_in: NumbersIn | None = None) -> None:
         listed = list(messages)
         self._messages = [message for message, _ in listed]
-        self._starts = [0, *accumulate(len(text) + 1 for _, text in listed)]
-        self.text = "\n".join(text for _, text in listed)
+        self._texts = [text for _, text in listed]
+        self._numbers_in = numbers_in
+        self.text = "\n".join(self._texts)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(text) + 1 for text in self._texts)]
+
+    @cached_property
+    def _listed(self) -> set[float] | None:
+        return set[float]().union(*map(self._numbers_in, self._texts)) if self._numbers_in else None
 
     def find(self, mention: Mention, rounded: bool = False, digits: int = 3) -> Place | None:
         """The first place that has it. `rounded` also accepts a number of which the mention is a rounding.
 
         A number with fewer than `digits` digits turns up by chance, so it counts only near a word of its label.
         """
-        spans = self._numbers(mention, mention.amount, rounded, digits) if mention.amount else self._names(mention)
+        amount = mention.amount
+        is_exact = amount and not rounded and amount.number < _LONGEST_EXACT
+        if not self.text or (amount and is_exact and self._listed is not None and amount.number not in self._listed):
+            return None
+        spans = self._numbers(mention, amount, rounded, digits) if amount else self._names(mention)
         for start, end in spans:
             index = bisect_right(self._starts, start) - 1
             return Place(self._messages[index], start - self._starts[index], self.text[start:end])
         return None
-
-    def _occurrences(self, needle: str) -> Iterator[int]:
-        position = self.text.find(needle)
-        while position >= 0:
-            yield position
-            position = self.text.find(needle, position + 1)
 
     def _names(self, mention: Mention) -> Iterator[tuple[int, int]]:
         name, folder = mention.value, ""
@@ -52,12 +73,14 @@ class MentionSearch:
             name = name.rpartition("/")[2] if "." in name.rpartition("/")[2] else "/".join(name.split("/")[-2:])
             folder = mention.value.removesuffix(name)[-3:]
             folder = folder if _FOLDER_END.match(folder) else ""
-        elif re.fullmatch(r"[0-9a-f]{8,40}", name):
+        elif _COMMIT.fullmatch(name):
             name = name[:7]  # a commit goes by its first digits
-        for start in islice(self._occurrences(name), MAX_TRIES):
+        for start in islice(occurrences(self.text, name), MAX_TRIES):
             end = start + len(name)
             before, after = self.text[max(start - 1, 0) : start], self.text[end : end + 1]
-            is_cut = _is_word(after) and mention.value.endswith(name) and not re.fullmatch(r"[0-9a-f]{7}", name)
+            is_cut = (
+                _is_word(after) and mention.value.endswith(name) and not (len(name) == 7 and _COMMIT.fullmatch(name))
+            )
             if is_cut or (_is_word(before) and not _ESCAPED.search(self.text, max(start - 6, 0), start)):
                 continue
             if mention.kind == PATH:
@@ -68,7 +91,7 @@ class MentionSearch:
                     and not self.text.endswith(folder, 0, start)
                 ):
                     continue
-                written = re.split(r"[^\w./~@+-]", self.text[max(start - 200, 0) : start])[-1] + name
+                written = _NOT_IN_PATHS.split(self.text[max(start - 200, 0) : start])[-1] + name
                 if not same_file(written, mention.value):
                     continue
                 start = end - len(written)
@@ -78,17 +101,18 @@ class MentionSearch:
         decimals = len(mention.value.partition(".")[2])
         sizes = [amount.number, max(amount.number - amount.step, 0)] if rounded else [amount.number]
         is_short = len(re.sub(r"\D", "", mention.value).lstrip("0")) < digits
+        cues = mention.label.lower().split()[-2:]
         for size in sizes:
             whole, point, fraction = f"{size:.{decimals}f}".partition(".")
             needle = (whole[-3:] + point + fraction.rstrip("0")).removesuffix(".")
-            for position in islice(self._occurrences(needle), MAX_TRIES):
+            for position in islice(occurrences(self.text, needle), MAX_TRIES):
+                around = self.text[max(position - _LABEL_REACH, 0) : position + _LABEL_REACH]
+                if is_short and not any(map(around.lower().__contains__, cues)):
+                    continue
                 numerals = _NUMERAL.finditer(self.text, max(position - 24, 0), position + 48)
                 found = next((numeral for numeral in numerals if numeral.start() <= position < numeral.end()), None)
                 other = parse_numeral(found[0]) if found else None
-                if not (found and other) or abs(other.number - amount.number) > rounded * amount.step * 0.500001:
-                    continue
-                around = self.text[max(position - _LABEL_REACH, 0) : position + _LABEL_REACH].lower()
-                if not is_short or any(word in around for word in mention.label.lower().split()[-2:]):
+                if found and other and abs(other.number - amount.number) <= rounded * amount.step * 0.500001:
                     yield found.span()
 
 
@@ -102,4 +126,4 @@ def same_file(one: str, other: str) -> bool:
 
 
 def _ends_with(path: str, tail: str) -> bool:
-    return f"/{path}".endswith("/" + re.sub(r"^(?:[.~]*/|[ab]/)+", "", tail))
+    return f"/{path}".endswith("/" + _RELATIVE.sub("", tail))

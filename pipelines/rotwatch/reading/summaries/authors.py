@@ -35,8 +35,12 @@ class Call:
         return bare(without_label(self.said))
 
     @cached_property
+    def _messages(self) -> list[bytes]:
+        return [bare(text) for text in self.prompt]
+
+    @cached_property
     def sent(self) -> bytes:
-        return b" ".join(map(bare, self.prompt))
+        return b" ".join(self._messages)
 
     @property
     def is_aside(self) -> bool:
@@ -60,7 +64,7 @@ class Call:
         """Whether the reply gives back the whole prompt, or words at its start or end that are not the history's."""
         if len(self.key) < _SHORTEST_REPLY:
             return False
-        messages = [bare(text) for text in self.prompt]
+        messages = self._messages
         edges = [edge for edge in [self.key[:_EDGE_OF_A_PROMPT]] if any(text.startswith(edge) for text in messages)]
         edges += [self.key] * any(text.endswith(self.key) for text in messages)
         whole = b"".join(messages)

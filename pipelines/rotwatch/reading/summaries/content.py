@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
+from rotwatch.reading.searching import occurrences
 from rotwatch.reading.summaries.shown import bare
 from rotwatch.reading.summaries.terms import is_unspaced, language_of, stem, stems, tokens, words
 from rotwatch.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress, speaks_of_success
@@ -17,6 +18,8 @@ from rotwatch.reading.words import COMMON
 
 Carried = Literal["work", "the task", "a quote of the task", "progress", "a detail", "a word", "nothing"]
 _CLAUSE_END = re.compile(r"[.?!:;,](?:\s|$)|[\n。？！：，]")
+_STARTS = re.compile(r"(?<![A-Za-z\d])(?<!\d\.)")
+_ENDS = re.compile(r"(?![A-Za-z\d]|\.\d)")
 _MOST_TERMS = 400
 _SHORTEST_QUOTE = 12
 # A name, identifier or decimal weighs 2, a word, phrase or whole number 1, and two unspaced characters a half.
@@ -125,7 +128,4 @@ def _leads_in(clause: str) -> bool:
 
 def _stands_in(term: str, text: str) -> bool:
     """As a whole word or number."""
-    escaped = re.escape(term)
-    return term in text and bool(
-        re.search(rf"{escaped}(?<![A-Za-z\d]{escaped})(?<!\d\.{escaped})(?![A-Za-z\d]|\.\d)", text)
-    )
+    return any(_STARTS.match(text, at) and _ENDS.match(text, at + len(term)) for at in occurrences(text, term))

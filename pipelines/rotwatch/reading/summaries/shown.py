@@ -5,7 +5,7 @@ import string
 from bisect import bisect_left
 from collections.abc import Iterable
 
-_CODE_POINTS = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+|\\+x[0-9a-f]{2}")
+_CODE_POINTS = re.compile(r"\\\\*(?:u[0-9a-fA-F]{4}(?:\\+u[0-9a-fA-F]{4})*|x[0-9a-f]{2})")
 _ENTITY = re.compile(rb"&(?:amp;)*(?:amp|lt|gt|quot|apos|nbsp|#\w+);")
 _ESCAPE = re.compile(rb"\\\\*[nrt]?")
 _PUNCTUATION = (string.punctuation + string.whitespace).encode() + bytes(range(32))
@@ -15,7 +15,7 @@ _SHORTEST_PIECE = 16
 
 def bare(text: str) -> bytes:
     """A text without ASCII punctuation and spacing, so that it is recognised after XML or JSON escaping."""
-    if "\\u" in text or "\\x" in text:
+    if "\\" in text:
         text = _CODE_POINTS.sub(_characters, text)
     return _ESCAPE.sub(b"", _ENTITY.sub(b"", text.encode(errors="ignore"))).translate(None, _PUNCTUATION)
 

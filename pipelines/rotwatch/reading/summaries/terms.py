@@ -30,7 +30,7 @@ def is_unspaced(word: str) -> bool:
 
 def _split(pattern: re.Pattern[str], text: str) -> list[str]:
     found: list[str] = pattern.findall(text)
-    if not _IS_UNSPACED.search(text):
+    if text.isascii() or not _IS_UNSPACED.search(text):
         return found
     return [part for word in found for part in (_pairs(word) if is_unspaced(word) else [word])]
 

@@ -44,13 +44,18 @@ class Content(NamedTuple):
 def outcome_of(text: str, *, marked_as_error: bool, is_action: bool) -> str:
     """`done`, `empty`, or a failure: `missing` for a file, `misused` if the request was at fault, else `failed`."""
     opening = text[:_OPENING]
-    if marked_as_error or _OPENS_WITH_AN_ERROR.match(opening) or _EXIT_CODE.search(f"{opening[:150]}\n{text[-80:]}"):
+    if marked_as_error or _reports_an_error(opening, f"{opening[:150]}\n{text[-80:]}"):
         if _MISSING.search(opening):
             return "missing"
         return "misused" if _BLAMES_THE_REQUEST.search(opening) else "failed"
     if is_action and _REPORTS_NO_EFFECT.search(_DENIES_FAILURE.sub("", opening)):
         return "failed"
     return "empty" if _EMPTY.match(text) else "done"
+
+
+def _reports_an_error(opening: str, edges: str) -> bool:
+    may_give_a_code = not edges.isascii() or "exit" in edges.lower() or "returncode" in edges.lower()
+    return bool(_OPENS_WITH_AN_ERROR.match(opening) or (may_give_a_code and _EXIT_CODE.search(edges)))
 
 
 def content_of(text: str, wrappers: re.Pattern[str]) -> Content:

@@ -20,13 +20,13 @@ def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list
     while index < len(tokens):
         token = tokens[index]
         index += 1
-        if token.kind is Kind.WORD and token.key in words.SPELT_NUMBERS:
+        if token.kind == Kind.WORD and token.key in words.SPELT_NUMBERS:
             index = _spell_out(tokens, index - 1, units)
-        elif token.kind is Kind.NUMERAL:
+        elif token.kind == Kind.NUMERAL:
             token.kind = Kind.WORD if _is_not_a_quantity(tokens, index - 1, units) else Kind.VALUE
         elif token.key in ("a", "an") and at(tokens, index).is_qualifier and at(tokens, index + 1).key in _ITEM_ENDS:
             token.kind, token.amount = Kind.VALUE, Amount(1, 1)  # "two errors and a warning"
-        if token.kind is Kind.VALUE:
+        if token.kind == Kind.VALUE:
             _take_prefixes(token, marked)
             index = _take_smaller_time(token, tokens, _take_suffixes(token, tokens, index, units))
             token.text = text[token.start : token.end]
@@ -51,16 +51,16 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     """A list number, a footnote, a clock time, or part of a word such as gpt-4, 3rd or 20-year."""
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
-    if after.kind is Kind.WORD and not after.space and after.key.isascii():
+    if after.kind == Kind.WORD and not after.space and after.key.isascii():
         is_name = after.text == "G" or (after.key == "s" and looks_like_a_year(token.key))  # 5G, the 1960s
         return is_name or (after.key not in units and after.key not in SCALES and after.key != "x")
     if not token.key.isdecimal():
         return False
-    if before.key in _NUMBERED and before.kind is Kind.WORD and len(token.key) <= 2:
+    if before.key in _NUMBERED and before.kind == Kind.WORD and len(token.key) <= 2:
         return True
     if len(token.key) <= 5 and before.key in _LIST_OPENERS and after.key in (".", ")") and after.glued:
         opens_line = before.key == "\n" or earlier.key in ("\n", "#")
-        if opens_line and later.kind is not Kind.NEWLINE:
+        if opens_line and later.kind != Kind.NEWLINE:
             return True
     if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.text[:1].isalpha():
         return True
@@ -68,13 +68,13 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
         return earlier.kind not in (Kind.LABEL, Kind.WORD)
     if before.key == "[" and after.key == "]" and len(token.key) <= 2 and earlier.key not in words.BINDERS:
         return True
-    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind is Kind.WORD:
+    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind == Kind.WORD:
         return before.key == "-" or earlier.key.isdecimal()
     if after.key in ("-", ":") and after.glued and later.glued:
         if after.key == "-":
-            return later.kind is Kind.WORD and later.key not in units
+            return later.kind == Kind.WORD and later.key not in units
         return len(token.key) <= 2 and later.key.isdecimal()
-    return token.space == "_" and before.kind is Kind.WORD
+    return token.space == "_" and before.kind == Kind.WORD
 
 
 def _take_prefixes(token: Token, marked: list[Token]) -> None:
@@ -83,9 +83,9 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
     while marked:
         before, earlier = marked[-1], at(marked, len(marked) - 2)
         is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
-        is_minus = before.key == "minus" and earlier.kind is not Kind.VALUE and earlier.key != ")"
-        is_negative = is_minus or (before.key == "negative" and before.kind is Kind.WORD)
-        if before.key in CURRENCIES and before.kind is not Kind.LABEL and not amount.unit:
+        is_minus = before.key == "minus" and earlier.kind != Kind.VALUE and earlier.key != ")"
+        is_negative = is_minus or (before.key == "negative" and before.kind == Kind.WORD)
+        if before.key in CURRENCIES and before.kind != Kind.LABEL and not amount.unit:
             amount.unit = UNITS[before.key]
         elif (before.key in _MINUSES and is_sign) or is_negative:
             amount.number = -amount.number
@@ -117,7 +117,7 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[st
         after, later = at(tokens, index), at(tokens, index + 1)
         if after.kind not in (Kind.WORD, Kind.MARK) or len(after.space) > 3 or later.key == "=":
             break
-        if after.key == "b" and not after.glued and later.kind is Kind.WORD:
+        if after.key == "b" and not after.glued and later.kind == Kind.WORD:
             break
         # "3 Mio. t", "30-second"
         is_joint = tokens[index - 1].key in _SHORT_SCALES if after.key == "." else after.key == "-" and later.glued

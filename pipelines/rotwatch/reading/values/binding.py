@@ -1,7 +1,5 @@
 """Walks a text's structure and gives each value its labels."""
 
-from dataclasses import replace
-
 from rotwatch.reading import words
 from rotwatch.reading.values import titles
 from rotwatch.reading.values.cells import value_cells
@@ -65,11 +63,11 @@ class Binder:
         for sentence in sentences(tokens):
             inner = scope.under(lent, carried=True)
             if inner.sentence is None:
-                inner = replace(inner, sentence=sentence[0].start, prose=is_prose(sentence))
+                inner = inner._replace(sentence=sentence[0].start, prose=is_prose(sentence))
             declared = tuple({t.key: None for t in sentence if t.dimension == ENTITY and not t.is_stranger})
             self.topic = declared or self.topic
             found = self._sentence(without_passing_names(sentence) if self.topic else sentence, inner)
-            if not any(token.kind is Kind.VALUE for token in sentence) and len(sentence) <= titles.TITLE_WORDS:
+            if not any(token.kind == Kind.VALUE for token in sentence) and len(sentence) <= titles.TITLE_WORDS:
                 scope = scope.under(found)
                 lent = {name: keys for name, keys in lent.items() if name not in found}
             else:
@@ -80,7 +78,7 @@ class Binder:
         mark_blanks(sentence)
         cues = {t: read_cues(sentence, i, self.unit_words) for i, t in enumerate(sentence) if t.is_slot}
         mentioned = labels_in(sentence)
-        if not any(token.kind is not Kind.BLANK for token in cues):
+        if not any(token.kind != Kind.BLANK for token in cues):
             return mentioned
         remarks = _remarks(sentence, cues)
         main = {token for token, cue in cues.items() if not cue.aside and token not in remarks}
@@ -97,12 +95,12 @@ class Binder:
         subject: Labels = {}
         for token, cue in cues.items():
             if token in remarks and previous:
-                inner = replace(previous.scope, labels=previous.labels, remark=True, aside=previous.cues.aside)
+                inner = previous.scope._replace(labels=previous.labels, remark=True, aside=previous.cues.aside)
                 self.text(token.inner or [], inner)
                 continue
             own = {name: found[token] for name, found in pairs.items() if token in found}
             reading = self._reading(token, cue, own, scope, previous, pronoun)
-            if token.kind is Kind.GROUP:
+            if token.kind == Kind.GROUP:
                 self._group(reading)
             else:
                 self.readings.append(reading)
@@ -114,8 +112,7 @@ class Binder:
 
     def _group(self, reading: Reading) -> None:
         cue, scope = reading.cues, reading.scope
-        inner = replace(
-            scope,
+        inner = scope._replace(
             labels=reading.labels,
             computed=scope.computed or cue.computed,
             measure=cue.measure or scope.measure,
@@ -144,7 +141,7 @@ class Binder:
             shared = {name: keys for name, keys in previous.labels.items() if name not in labels}
             scope = scope.under({name: keys for name, keys in shared.items() if keys != outer.get(name)}, carried=True)
             if ENTITY not in previous.scope.carried:
-                scope = replace(scope, carried=scope.carried - {ENTITY})
+                scope = scope._replace(carried=scope.carried - {ENTITY})
             if not cue.measure and not labels.keys() - {ENTITY, *TIMES}:
                 cue.measure = previous.cues.measure
             cue.supposed |= previous.cues.supposed
@@ -198,11 +195,11 @@ def _remarks(sentence: list[Token], cues: dict[Token, Cues]) -> set[Token]:
     """Brackets that comment on the value before them: "3.1 in 2012 (up 0.2)"."""
     remarks, open_to_remarks = set(), False
     for index, token in enumerate(sentence):
-        if token.kind is Kind.GROUP and token.key != "{" and open_to_remarks:
+        if token.kind == Kind.GROUP and token.key != "{" and open_to_remarks:
             before = sentence[index - 1]
-            if before.kind is not Kind.LABEL or before.postfix or at(sentence, index - 2).key in ("in", "by", "for"):
+            if before.kind != Kind.LABEL or before.postfix or at(sentence, index - 2).key in ("in", "by", "for"):
                 remarks.add(token)
-        elif token.kind is Kind.VALUE:
+        elif token.kind == Kind.VALUE:
             open_to_remarks = not cues[token].aside
         elif token.key in (",", ";", "and", ":", "|", words.CELL, "to", *words.ARROWS):
             open_to_remarks = False

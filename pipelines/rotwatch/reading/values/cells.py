@@ -1,7 +1,6 @@
 """Gives each of a table's cells the scope that its row and its column set."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rotwatch.reading.values.scope import Scope, labels_in, titled, without_strangers
 from rotwatch.reading.values.tables import Cell, Table
@@ -28,7 +27,7 @@ def value_cells(table: Table, scope: Scope) -> Iterator[tuple[Cell, Scope]]:
         above = names
         # A row is one naming, so of two columns such as "Before" and "After" at most one is the fact.
         start = next((cell[0].start for cell in row if cell), None)
-        yield from _row(row, names, header, replace(scope, sentence=start))
+        yield from _row(row, names, header, scope._replace(sentence=start))
 
 
 def _names_entity(cell: Cell) -> bool:
@@ -46,7 +45,7 @@ def _entity_columns(table: Table) -> set[int]:
 def _row(row: list[Cell], names: dict[int, Cell], header: list[Cell], scope: Scope) -> Iterator[tuple[Cell, Scope]]:
     for column in (0, 1):
         title = names.get(column, [])
-        if len(title) < 8 and any(token.kind is not Kind.MARK for token in title) and ENTITY not in labels_in(title):
+        if len(title) < 8 and any(token.kind != Kind.MARK for token in title) and ENTITY not in labels_in(title):
             scope = titled(scope, title, is_column=True)
     # Where a row holds several records side by side, each label holds until the next of its sort.
     for cell in reversed(names.values()):
@@ -57,6 +56,6 @@ def _row(row: list[Cell], names: dict[int, Cell], header: list[Cell], scope: Sco
         elif cell and column < len(header):
             inner = titled(scope, header[column], is_column=True)
             is_note = any(token.key in _NOTES for token in header[column])
-            yield cell, replace(inner, aside=True) if is_note else inner
+            yield cell, inner._replace(aside=True) if is_note else inner
         elif cell:
-            yield cell, replace(scope, aside=True)
+            yield cell, scope._replace(aside=True)

@@ -62,7 +62,7 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
         for fact in (fact for entity in sorted(topic) for fact in waiting.get(entity, ()) if is_prose(sentence)):
             for token in sentence if signs[fact.fact_id] < MAX_SIGNS else ():
                 place = (text[token.start : token.end], token.start, token.end)
-                if token.kind is Kind.LABEL and fact.value == token.text:  # one fact's value is another's entity
+                if token.kind == Kind.LABEL and fact.value == token.text:  # one fact's value is another's entity
                     yield Statement(fact.fact_id, Role.POSSIBLE, *place)
                 elif _is_of_its_sort(token, fact, name_key(fact.entity) in named):
                     signs[fact.fact_id] += 1
@@ -82,8 +82,8 @@ def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
         return token.amount is not None and (not is_named or both_years)
     if token.key[:1].isdigit():
         return any(map(str.isdigit, fact.value))
-    is_rival = token.kind is Kind.VALUE and token.text[0].isupper()
-    if not (token.kind is Kind.WORD or token.is_stranger or is_rival) or token.key in words.COMMON:
+    is_rival = token.kind == Kind.VALUE and token.text[0].isupper()
+    if not (token.kind == Kind.WORD or token.is_stranger or is_rival) or token.key in words.COMMON:
         return False
     if len(token.text) > 3 and fold(token.text[:4]) in fold(fact.value):
         return True

@@ -16,11 +16,19 @@ _ESCAPES = re.compile(r"\\\\|\\(?:hline|toprule|midrule|bottomrule|textbf|text)\
 
 def mask(text: str) -> str:
     """The text with its markup turned into the few marks that the reader knows."""
+    text = without_tags(text)
+    return "\n".join(_mask_csv(text.split("\n"))) if "," in text else text
+
+
+def without_tags(text: str) -> str:
+    """The text with its tags, entities, escapes and digits made plain."""
     if "<" in text:
         text = _mask_tags(text)
-    text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), "`"), text)
-    text = _ESCAPES.sub(lambda found: " " * len(found[0]), text)
-    return "\n".join(_mask_csv(plain_digits(text).split("\n")))
+    if "&" in text:
+        text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), "`"), text)
+    if "[" in text or "\\" in text:
+        text = _ESCAPES.sub(lambda found: " " * len(found[0]), text)
+    return plain_digits(text)
 
 
 def _mask_tags(text: str) -> str:

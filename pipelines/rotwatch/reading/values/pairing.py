@@ -111,7 +111,7 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
         if token in slots:
             places.append(place)
             served, waiting = waiting is not None, None
-        elif token.kind is Kind.LABEL and token.dimension == dimension and not _is_compared(sentence, place):
+        elif token.kind == Kind.LABEL and token.dimension == dimension and not _is_compared(sentence, place):
             if dimension == ENTITY and token.is_stranger:
                 following = at(sentence, place + 1)
                 if following.dimension == ENTITY and not following.is_stranger and following.space == " ":
@@ -143,7 +143,7 @@ def _leads_to_value(sentence: list[Token], place: int) -> bool:
     for token in sentence[place + 1 : place + 5]:
         if token.is_slot:
             return True
-        if token.kind is not Kind.LABEL and token.key not in ("'s", "at", "with", ":", "=", *words.HEDGES):
+        if token.kind != Kind.LABEL and token.key not in ("'s", "at", "with", ":", "=", *words.HEDGES):
             break
     return False
 
@@ -162,7 +162,7 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
         return False  # a clause about it follows
     after, compares = at(sentence, place + 1), word.key in words.COMPARISONS
     if word.key in ("from", "on", "over", "vs") and sentence[place].dimension in TIMES:
-        moved = (before.kind is Kind.VALUE or before.key in words.MOVES) and after.kind is not Kind.WORD
+        moved = (before.kind == Kind.VALUE or before.key in words.MOVES) and after.kind != Kind.WORD
         compares = (moved or before.key in words.CHANGES) and after.key not in ("to", *words.DASHES, *words.ARROWS)
     return compares and not _leads_to_value(sentence, place)
 
@@ -176,9 +176,9 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
     amount = sentence[left].amount
     if amount and amount.unit and last.is_qualifier and len(between) < 6 and not _is_key(sentence, right):
         inside = between[1:] if at(between, 0).key == "of" else between  # "a 4 kg steel frame", "2 GB of spare memory"
-        if all((t.kind is Kind.WORD and t.key not in words.COMMON) or (t.key == "-" and t.glued) for t in inside):
+        if all((t.kind == Kind.WORD and t.key not in words.COMMON) or (t.key == "-" and t.glued) for t in inside):
             return TIGHT
-    strength = max((_STRENGTHS.get(t.key, WORDS if t.kind is Kind.WORD else ADJACENT) for t in between), default=1)
+    strength = max((_STRENGTHS.get(t.key, WORDS if t.kind == Kind.WORD else ADJACENT) for t in between), default=1)
     if strength == COMMA and any(token.key == "and" for token in between):
         return CONTRAST
     if strength == WORDS and sentence[left].is_slot and last.is_slot and between[-1].key == ":":
@@ -240,7 +240,7 @@ def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) 
         left, right = runs[index], runs[index + 1]
         if left.is_label == right.is_label or left.partner or right.partner:
             continue
-        if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind is Kind.WORD:
+        if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind == Kind.WORD:
             continue  # the label opens a clause of its own
         if right.is_label and links[index] != TIGHT and at(sentence, right.places[-1] + 1).key in words.BINDERS:
             continue  # the label is the key of what follows

@@ -1,6 +1,7 @@
 """What a place in a text inherits from the headings, keys and sentences around it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import CURRENCIES, SCALES, UNITS, Unit
@@ -14,9 +15,8 @@ _COUNTS = words.ORDINALS | {".", "+", "-", "/", "years", "lookups", "calls"}
 _ORDERS = words.FIRST | words.LAST
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
-    labels: Labels = field(default_factory=dict)
+class Scope(NamedTuple):
+    labels: Labels
     carried: frozenset[str] = frozenset()  # dimensions that come only from an earlier sentence
     computed: bool = False
     aside: bool = False
@@ -32,9 +32,8 @@ class Scope:
     def under(self, labels: Labels, carried: bool = False) -> "Scope":
         if not labels:
             return self
-        dated = not carried and any(len(labels.get(time, ())) == 1 for time in TIMES)
-        return replace(
-            self,
+        dated = self.computed and not carried and any(len(labels.get(time, ())) == 1 for time in TIMES)
+        return self._replace(
             labels=self.labels | labels,
             carried=self.carried.union(labels) if carried else self.carried.difference(labels),
             computed=self.computed and not dated,
@@ -69,7 +68,7 @@ class Reading:
 def labels_in(tokens: list[Token]) -> Labels:
     found: dict[str, dict[str, bool]] = {}
     for token in tokens:
-        if token.kind is Kind.LABEL:
+        if token.kind == Kind.LABEL:
             found.setdefault(token.dimension, {})[token.key] = token.is_stranger
     entities = found.get(ENTITY, {})
     declared = [key for key, is_stranger in entities.items() if not is_stranger]
@@ -90,8 +89,7 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
     counts = is_column and bool(keys) and not labels and all(key in _COUNTS for key in keys)
     if is_column and keys in (["from"], ["to"]):
         keys = ["start" if keys == ["from"] else "end"]
-    return replace(
-        scope,
+    return scope._replace(
         computed=scope.computed or computed,
         aside=scope.aside or counts or (is_column and any(key in words.CHANGES for key in keys)),
         supposed=scope.supposed or (not labels and any(key in words.SUPPOSITIONS for key in keys)),

@@ -1,28 +1,33 @@
 """Which facts a message holds.
 
 Most messages hold none, so a search for the values' digits comes first, and the reader is kept for the few lines
-whose owner is in doubt.
+or records whose owner is in doubt.
 """
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 from rotwatch.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit, plain_digits
+from rotwatch.reading.searching import occurrences
 from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.markup import mask
+from rotwatch.reading.values.markup import mask, without_tags
+from rotwatch.reading.values.records import BEFORE, record_at, without_far_records
 from rotwatch.reading.values.scope import Labels, Reading, labels_in
 from rotwatch.reading.values.statements import Reader
 from rotwatch.reading.values.strings import WORDS, shape, spelling
 from rotwatch.reading.values.times import TIMES, YEAR, mark_times
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, fold, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, fold, letters_of, tokenize
 from rotwatch.reading.values.undeclared_names import mark_strangers
 from rotwatch.reading.values.vocabulary import name_key
 
 MAX_NEEDLES = 300  # past this, one pass over a message's numerals is quicker than a search for each value
 LINES_ABOVE = 40  # of a long message, the reader is shown the top and this much above each value
 _NUMERAL = re.compile(r"(\d++(?:[.,]\d++)*+(?:[eE][-+]?\d\d?)?)(?: ?(million|billion|thousand|bn|[kKMB])\b)?")
+_IN_NUMERALS = "0123456789.,eE+-"
 _SCALE_OF_ALL = re.compile(r"\b(thousand|million|billion)s\b")
 _ESCAPE = re.compile(r'\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|\\"')
 _LONE_NUMBERS = re.compile(r"(?<![\w-])(?:(?<![^\W\d] )-?\d++|-?\d++\.)[\d.]*+(?![^\W\d])")  # not the 3 of "shard 3"
@@ -43,6 +48,9 @@ class Sighter:
         self._sizes = [_size(fact) for fact in self._numeric]
         self._scales = {_scale(fact.unit) for fact in self._numeric} - {1}
         self._needles = {n for f in self._numeric for scale in {1, _scale(f.unit)} for n in _needles(_size(f) * scale)}
+        self._needles_by_mark: dict[str, list[str]] = defaultdict(list)  # a text with no comma has no "2,9"
+        for needle in self._needles:
+            self._needles_by_mark[needle.strip("0123456789")].append(needle)
         self._words = {_longest_word(f.value) for f in self.facts if isinstance(f.value, str)}
         self._labels = lru_cache(maxsize=1000)(self._read_labels)
 
@@ -52,11 +60,11 @@ class Sighter:
 
     def held(self, text: str, request: str = "") -> set[int]:
         """The facts in a text. `request` is the arguments of the call that fetched it."""
-        if text.startswith(("{", "[", '"')):
+        if text.startswith(("{", "[", '"')) and "\\" in text:
             text = _unescaped(_JSON_LINE_STARTS.sub("\n", text))
         if comments := _COMMENTS.match(text):  # as headings, each would end the one before
             text = "# " + " ;".join(comments[0].replace(comments[1], "").splitlines()) + "\n" + text[comments.end() :]
-        text, request = text if text.isascii() else plain_digits(text), _unescaped(request)
+        text, request = plain_digits(text), _unescaped(request)
         found = self._numbers(text, request)
         if self._words and (len(self._words) > MAX_NEEDLES or any(map(text.lower().__contains__, self._words))):
             found |= self._strings(text, request)
@@ -93,12 +101,17 @@ class Sighter:
         shown = step if step < 1 else 0
         return [f for f in near if abs(_size(f) - number) <= max(shown, _step(_size(f))) / 2 + number * 1e-12]
 
+    def _numerals(self, text: str) -> Iterator[re.Match[str]]:
+        """The numerals that may be a fact's value."""
+        if len(self._needles) > MAX_NEEDLES:
+            return _NUMERAL.finditer(text)
+        needles = [n for mark, marked in self._needles_by_mark.items() if mark in text for n in marked if n in text]
+        return _numerals_with(needles, text)
+
     def _hits(self, text: str) -> Iterator[tuple[int, Fact]]:
-        needles = [""] if len(self._needles) > MAX_NEEDLES else [needle for needle in self._needles if needle in text]
-        heading = _SCALE_OF_ALL.search(text) if needles else None
-        for found in _NUMERAL.finditer(text) if needles else ():
-            if not any(map(found[1].__contains__, needles)):
-                continue
+        numerals = list(self._numerals(text))
+        heading = _SCALE_OF_ALL.search(text) if numerals and ("illions" in text or "thousands" in text) else None
+        for found in numerals:
             for number, step in _values(found[1], found[2] or (heading[1] if heading else None)):
                 for fact in self._equal_to(number, step):
                     yield found.start(), fact
@@ -113,6 +126,10 @@ class Sighter:
         hits = [hit for hit, holds in zip(hits, settled, strict=True) if holds is None]
         if not hits:
             return found
+        nameable = {*asked.get(ENTITY, ()), *(entity for _, entity in self._names_in(text))}
+        rest = {f.fact_id for f in self._numeric if f.fact_id not in found and name_key(f.entity) in nameable}
+        if self._records_hold(rest, text, hits):
+            return found | rest
         skeleton = "\n".join(dict.fromkeys(_LONE_NUMBERS.sub("", text).split("\n")))
         named = self._labels(skeleton) if len(skeleton) < 400 else None
         doubtful = []
@@ -123,14 +140,37 @@ class Sighter:
                 doubtful.append((position, fact))
         doubtful = [(position, fact) for position, fact in doubtful if fact.fact_id not in found]
         if doubtful:
-            excerpt = _excerpt(text, [position for position, _ in doubtful])
-            named = self._labels(excerpt)
-            readings = self.reader.readings(excerpt)
-            for reading in readings:
-                for fact in self._facts_equal_to(reading):
-                    if self._agrees(fact, reading, asked, named):
-                        found.add(fact.fact_id)
+            excerpt = self._excerpt(text, [position for position, _ in doubtful])
+            for reading in self.reader.readings(excerpt):
+                found |= {f.fact_id for f in self._facts_equal_to(reading) if self._agrees(f, reading, asked, excerpt)}
         return found
+
+    def _names_in(self, text: str) -> list[tuple[bytes, str]]:
+        """The letters of each name that a text may have, with its entity."""
+        letters = letters_of(without_tags(text))
+        return [(name, entity) for name, entity in self.reader.vocabulary.entity_letters if name in letters]
+
+    def _records_hold(self, wanted: set[int], text: str, hits: list[tuple[int, Fact]]) -> bool:
+        """Whether each of these facts is in a JSON record that has all its labels, so that no more need be read."""
+        if not wanted <= {fact.fact_id for _, fact in hits}:
+            return False
+        missing, labels = set(wanted), self.reader.vocabulary.labels
+        for record in dict.fromkeys(record_at(text, position) for position, f in hits if f.fact_id in wanted):
+            for reading in self.reader.readings(record) if record and missing else ():
+                for fact in self._facts_equal_to(reading):
+                    needed = {**labels[fact.fact_id], ENTITY: name_key(fact.entity)}
+                    if all(reading.labels.get(dimension) == (key,) for dimension, key in needed.items()):
+                        missing.discard(fact.fact_id)
+        return not missing
+
+    def _excerpt(self, text: str, positions: list[int]) -> str:
+        """The lines, and of a long line the records, that can say whose the values at these positions are."""
+        names = [name for name, _ in self._names_in(text)] if len(text) > BEFORE else []
+
+        def names_an_entity(record: str) -> bool:
+            return any(map(letters_of(without_tags(record)).__contains__, names))
+
+        return "\n".join(without_far_records(*line, names_an_entity) for line in _lines_around(text, positions))
 
     def _facts_equal_to(self, reading: Reading) -> list[Fact]:
         amount = reading.token.amount
@@ -160,7 +200,7 @@ class Sighter:
                 return False
         return float(fact.value) >= 0
 
-    def _agrees(self, fact: Fact, reading: Reading, asked: Labels, named: Labels) -> bool:
+    def _agrees(self, fact: Fact, reading: Reading, asked: Labels, text: str) -> bool:
         """Whether nothing gives a value to another entity or qualifier, and something names the fact's entity."""
         labels = reading.labels
         for dimension, key in self.reader.vocabulary.labels[fact.fact_id].items():
@@ -168,7 +208,6 @@ class Sighter:
             if stated and key not in stated:
                 return False
         entity, owners = name_key(fact.entity), labels.get(ENTITY, ())
-        in_text = entity in named.get(ENTITY, ())
         is_asked_for = entity in asked.get(ENTITY, ())
         if entity in owners:
             return True
@@ -176,6 +215,7 @@ class Sighter:
             return False
         if _is_telling(fact) and (_is_part_of(entity, owners) or (is_asked_for and not reading.tight)):
             return True
+        in_text = entity in self._labels(text).get(ENTITY, ())
         return not (owners and in_text) and (is_asked_for or (in_text and not _declared(asked)))
 
     def _strings(self, text: str, request: str) -> set[int]:
@@ -183,14 +223,14 @@ class Sighter:
         spans = list(strings.occurrences(text))
         if not spans:
             return set()
-        excerpt = _excerpt(text, [start for start, _ in spans])
+        excerpt = self._excerpt(text, [start for start, _ in spans])
         asked = self._asked(request, [f for start, end in spans for f in strings.facts[spelling(text[start:end])]])
-        named, found = self._labels(excerpt), set()
+        found = set()
         for reading in self.reader.readings(excerpt, strings=True):
             for fact in strings.facts.get(spelling(reading.token.text), ()):
                 # A path or an identifier speaks for itself, unless the message gives it to another fact's entity.
                 speaks = shape(str(fact.value)) not in (WORDS, "digits") or " " in str(fact.value)
-                if self._agrees(fact, reading, asked, named) or (
+                if self._agrees(fact, reading, asked, excerpt) or (
                     speaks and not _declared(reading.labels) and _declared(asked) <= {name_key(fact.entity)}
                 ):
                     found.add(fact.fact_id)
@@ -272,6 +312,20 @@ def _needles(size: float) -> set[str]:
     return needles
 
 
+def _numerals_with(needles: list[str], text: str) -> Iterator[re.Match[str]]:
+    """The numerals that have one of the needles. The text is read only where they stand."""
+    read_to = 0
+    for position in sorted(position for needle in needles for position in occurrences(text, needle)):
+        read_to += len(text[read_to:position].rstrip(_IN_NUMERALS))
+        while read_to <= position:
+            found = _NUMERAL.search(text, read_to)
+            if found is None:
+                return
+            read_to = found.end()
+            if any(map(found[1].__contains__, needles)):
+                yield found
+
+
 def _longest_word(value: str) -> str:
     return max(re.findall(r"[a-z0-9]+", value.lower()), key=len, default="")
 
@@ -282,18 +336,19 @@ def _line_at(text: str, position: int) -> str:
     return before.rpartition("\n")[2] + after.partition("\n")[0]
 
 
-def _excerpt(text: str, positions: list[int]) -> str:
-    """The lines that can say whose the values at these positions are."""
+def _lines_around(text: str, positions: list[int]) -> list[tuple[str, list[int]]]:
+    """The lines that can say whose the values at these positions are, each with the places of those that it has."""
     lines = text.split("\n")
     wanted = set(range(5 if len(lines) > 2 * LINES_ABOVE else len(lines)))
-    own_lines, line, counted_to = set(), 0, 0
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    own_lines: dict[int, list[int]] = defaultdict(list)
     for position in sorted(positions):
-        line, counted_to = line + text.count("\n", counted_to, position), position
-        own_lines.add(line)
+        line = bisect_right(starts, position) - 1
+        own_lines[line].append(position - starts[line])
         wanted.update(range(max(line - LINES_ABOVE, 0), min(line + 6, len(lines))))
     # A row that gives its own year learns nothing from others that differ from it only in their numbers.
     dated = {_NUMBERS.sub("", lines[index]) for index in own_lines if _YEARS.search(lines[index])}
-    for index in wanted - own_lines - {0, 1}:
+    for index in wanted - own_lines.keys() - {0, 1}:
         if "." in lines[index] and _NUMBERS.sub("", lines[index]) in dated:
             wanted.remove(index)
-    return "\n".join(lines[index] for index in sorted(wanted))
+    return [(lines[index], own_lines[index]) for index in sorted(wanted)]

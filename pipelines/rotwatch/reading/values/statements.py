@@ -74,9 +74,9 @@ class Reader:
         if not strings:
             tokens = mark_amounts(tokens, text, self.vocabulary.units)
         binder = Binder(self._unit_words)
-        binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope())
+        binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope({}))
         settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
-        return [r for r in binder.readings if r.token.kind is Kind.VALUE and (strings or r.token.amount)]
+        return [r for r in binder.readings if r.token.kind == Kind.VALUE and (strings or r.token.amount)]
 
     def _implied_times(self, labels: Labels) -> Labels:
         """The times of an entity's facts, in order, for values that the text gives no time."""

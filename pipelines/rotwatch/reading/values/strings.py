@@ -71,7 +71,7 @@ class Strings:
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
         """The spans at which a value stands whole: test_login does not stand in test_login_twice, nor 1.2 in 1.2.3."""
-        pieces = list(_PIECE.finditer(text))
+        pieces = list(_PIECE.finditer(text)) if self.facts else []
         index = 0
         while index < len(pieces):
             key, found = "", None
@@ -91,24 +91,26 @@ class Strings:
 
     def hide_names(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each declared name made a plain word, so that it takes no number for its own."""
-        spans = [span for span in self.occurrences(text) if text[span[0]].isupper()] if self.facts else []
+        if not self.facts:
+            return tokens
+        spans = [span for span in self.occurrences(text) if text[span[0]].isupper()]
         tokens = self._mark_given(_merge_spans(tokens, text, spans), words.BINDERS)
-        return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind is Kind.VALUE else t for t in tokens]
+        return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind == Kind.VALUE else t for t in tokens]
 
     def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each string that is of a declared one's sort made a value too."""
         sorts = self.shapes - {WORDS}
-        spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts)
+        spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts) if sorts else ()
         tokens = self._mark_given(_merge_spans(tokens, text, spans), _COPULAS)
         for token, following in pairwise(tokens):
-            if token.is_qualifier and following.kind is Kind.NUMERAL:
+            if token.is_qualifier and following.kind == Kind.NUMERAL:
                 token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
 
     def _mark_given(self, tokens: list[Token], links: frozenset[str]) -> list[Token]:
         """In "capital: Lima" Lima is a value, even if it is also an entity."""
         for key, link, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if key.is_qualifier and link.key in links and name.kind is Kind.LABEL and spelling(name.text) in self.facts:
+            if link.key in links and key.is_qualifier and name.kind == Kind.LABEL and spelling(name.text) in self.facts:
                 name.kind, name.dimension, name.key = Kind.VALUE, "", spelling(name.text)
         return tokens
 
@@ -116,22 +118,22 @@ class Strings:
 def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
     """A name that is given to a label, or a word that is all that its clause says: "the owner is Ada Byron"."""
     for index, token in enumerate(tokens):
-        if token.kind is not Kind.WORD or token.key in words.COMMON:
+        if token.kind != Kind.WORD or token.key in words.COMMON:
             continue
         link = index - 1
         while link > index - 4 and at(tokens, link).key in _LINKS:
             link -= 1
         is_linked = not _COPULAS.isdisjoint(other.key for other in tokens[link + 1 : index])
         end = index + 1
-        while token.text[0].isupper() and at(tokens, end).kind is Kind.WORD and tokens[end].text[0].isupper():
+        while token.text[0].isupper() and at(tokens, end).kind == Kind.WORD and tokens[end].text[0].isupper():
             end += 1
         after = at(tokens, end).key
         leads = after in _COPULAS and at(tokens, end + 2).is_qualifier and at(tokens, end + 3).key == "of"
-        follows = at(tokens, link).kind is Kind.LABEL and (is_linked or tokens[link].is_qualifier)
+        follows = at(tokens, link).kind == Kind.LABEL and (is_linked or tokens[link].is_qualifier)
         if (leads or follows) and token.text[0].isupper():
             if after not in ("'s", *words.BINDERS):
                 yield token.start, tokens[end - 1].end
-        elif at(tokens, index - 2).kind is Kind.LABEL and is_linked and after in ("\n", ".", ",", ";", "|", "}", ")"):
+        elif at(tokens, index - 2).kind == Kind.LABEL and is_linked and after in ("\n", ".", ",", ";", "|", "}", ")"):
             yield token.start, token.end
 
 
@@ -151,9 +153,9 @@ def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]
         while index < len(tokens) and tokens[index].start < end:
             index += 1
         inside = tokens[first:index]
-        is_name = all(t.kind is Kind.LABEL or t.key == "/" for t in inside)
+        is_name = all(t.kind == Kind.LABEL or t.key == "/" for t in inside)
         is_name = is_name and not (inside and inside[0].is_stranger and shape(text[start:end]).startswith(SERIAL))
-        if not inside or is_name or any(t.kind is Kind.VALUE for t in inside):
+        if not inside or is_name or any(t.kind == Kind.VALUE for t in inside):
             marked.extend(inside)
             continue
         value = merged(inside, text, Kind.VALUE, spelling(text[start:end]))

@@ -60,7 +60,7 @@ def _table_at(lines: list[Line], start: int) -> tuple[Table | None, int]:
 
 
 def _is_rule(line: Line) -> bool:
-    return all(token.kind is Kind.MARK for token in line.tokens)
+    return all(token.kind == Kind.MARK for token in line.tokens)
 
 
 def _dimensions(cell: Cell) -> set[str]:
@@ -79,7 +79,7 @@ def _repeats_header(header: list[Cell], cells: list[Cell]) -> bool:
 def _split(tokens: list[Token], delimiter: str) -> list[Cell]:
     cells: list[Cell] = [[]]
     for position, token in enumerate(tokens):
-        if token.kind is Kind.MARK and token.key == delimiter:
+        if token.kind == Kind.MARK and token.key == delimiter:
             if position or delimiter != "|":
                 cells.append([])
             continue

@@ -23,9 +23,9 @@ def looks_like_a_year(value: float | str) -> bool:
 def mark_times(tokens: list[Token], years: Collection[str], quantities: Collection[str] = ()) -> None:
     """Turns times into labels. `years` are those that facts name, and `quantities` their units and values."""
     for index, token in enumerate(tokens):
-        if token.kind is Kind.NUMERAL and token.key not in quantities and at(tokens, index + 1).key not in quantities:
+        if token.kind == Kind.NUMERAL and token.key not in quantities and at(tokens, index + 1).key not in quantities:
             _mark_numeral(tokens, index, years)
-        elif token.kind is Kind.WORD:
+        elif token.kind == Kind.WORD:
             _mark_word(tokens, index)
 
 
@@ -34,11 +34,11 @@ def _label(token: Token, dimension: str, key: str) -> None:
 
 
 def _is_year(token: Token) -> bool:
-    return token.dimension == YEAR or (token.kind is Kind.NUMERAL and bool(_YEAR.fullmatch(token.key)))
+    return token.dimension == YEAR or (token.kind == Kind.NUMERAL and bool(_YEAR.fullmatch(token.key)))
 
 
 def _is_day(token: Token) -> bool:
-    return token.kind is Kind.NUMERAL and token.key.isdecimal() and 1 <= int(token.key) <= 31
+    return token.kind == Kind.NUMERAL and token.key.isdecimal() and 1 <= int(token.key) <= 31
 
 
 def _mark_word(tokens: list[Token], index: int) -> None:
@@ -109,21 +109,21 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
         return True
     if tokens[index].key in years:
         return before.key in ("~", "≈") or (before.key in words.BINDERS and after.key in UNITS)
-    if after.kind is Kind.WORD and not after.space and after.key.isascii():
+    if after.kind == Kind.WORD and not after.space and after.key.isascii():
         return after.key != "s"
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
         return True
     if not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years), "2000") <= "2050":
         return before.key not in words.TIME_PREPOSITIONS
-    if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind is Kind.NEWLINE:
+    if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind == Kind.NEWLINE:
         return not _is_year(at(tokens, index - 4))
     links = words.ARROWS | {"to"}
-    if before.key in links and earlier.kind is Kind.NUMERAL:
-        return after.kind is not Kind.NUMERAL and after.key != "("
-    if after.key in links and later.kind is Kind.NUMERAL and not _is_year(later):
+    if before.key in links and earlier.kind == Kind.NUMERAL:
+        return after.kind != Kind.NUMERAL and after.key != "("
+    if after.key in links and later.kind == Kind.NUMERAL and not _is_year(later):
         return before.key == "from" or before.key in words.BINDERS or before.dimension == ENTITY
     follows_key = before.key in words.BINDERS or before.dimension == ENTITY or before.key in ("is", "was", "at")
     if before.is_qualifier and not years and after.kind in (Kind.MARK, Kind.NEWLINE):
         return True  # "key size 2048"
-    ends_clause = after.kind is Kind.NEWLINE or (after.key in (",", ";", ".", "}") and later.kind is not Kind.NUMERAL)
+    ends_clause = after.kind == Kind.NEWLINE or (after.key in (",", ";", ".", "}") and later.kind != Kind.NUMERAL)
     return follows_key and ends_clause and not earlier.key.startswith(("year", "yr", "date", "period"))

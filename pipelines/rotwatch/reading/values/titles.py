@@ -26,9 +26,9 @@ def demote_stranger(line: Line, scope: Scope) -> None:
 def is_title(line: Line) -> bool:
     if line.heading or line.tokens[-1].key == ":" or (line.children and line.tokens[-1].key != "."):
         return True
-    if any(token.kind is Kind.BLANK for token in line.tokens):
+    if any(token.kind == Kind.BLANK for token in line.tokens):
         return False
-    is_short = sum(token.kind is Kind.WORD for token in line.tokens) <= TITLE_WORDS and line.tokens[-1].key != "."
+    is_short = sum(token.kind == Kind.WORD for token in line.tokens) <= TITLE_WORDS and line.tokens[-1].key != "."
     return is_short and (not line.bullet or is_field(line) or len(line.tokens) == 1)
 
 
@@ -56,7 +56,7 @@ def is_field(line: Line) -> bool:
     tokens = line.tokens
     if len(tokens) > 10 or line.has_values:
         return False
-    return any(a.key in words.BINDERS and b.kind is Kind.LABEL for a, b in pairwise(tokens))
+    return any(a.key in words.BINDERS and b.kind == Kind.LABEL for a, b in pairwise(tokens))
 
 
 def field_labels(lines: list[Line]) -> Labels:

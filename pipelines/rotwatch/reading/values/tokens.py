@@ -1,10 +1,10 @@
 """Cuts a text into words, numerals, marks and line ends."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import lru_cache
 
 from rotwatch.reading.numerals import POWER_OF_TEN, Amount, parse_numeral, uses_decimal_commas
@@ -14,20 +14,22 @@ QUALIFIER = "qualifier"  # begins the dimension of a qualifier that is not a tim
 STRANGER = "?"  # begins the key of a name that no fact has
 
 
-class Kind(Enum):
-    WORD = auto()
-    MARK = auto()
-    NEWLINE = auto()
-    NUMERAL = auto()  # not yet known to be a value, a year or part of a name
-    LABEL = auto()  # an entity or a qualifier
-    VALUE = auto()
-    BLANK = auto()  # stands where a value would: "n/a"
-    GROUP = auto()  # brackets with a value inside
+class Kind:
+    """Not an Enum, since looking up its members would take a tenth of the reader's time."""
+
+    WORD = "word"
+    MARK = "mark"
+    NEWLINE = "newline"
+    NUMERAL = "numeral"  # not yet known to be a value, a year or part of a name
+    LABEL = "label"  # an entity or a qualifier
+    VALUE = "value"
+    BLANK = "blank"  # stands where a value would: "n/a"
+    GROUP = "group"  # brackets with a value inside
 
 
 @dataclass(slots=True, eq=False)
 class Token:
-    kind: Kind
+    kind: str
     key: str
     text: str
     start: int
@@ -44,7 +46,7 @@ class Token:
 
     @property
     def is_stranger(self) -> bool:
-        return self.kind is Kind.LABEL and self.key.startswith(STRANGER)
+        return self.kind == Kind.LABEL and self.key.startswith(STRANGER)
 
     @property
     def is_qualifier(self) -> bool:
@@ -74,10 +76,23 @@ _TOKEN = re.compile(
 )
 _LOOK_ALIKES = str.maketrans({"’": "'", "‘": "'", "ø": "o", "ł": "l", "ı": "i", "đ": "d", "│": "|", "┃": "|", "║": "|"})
 
+_NOT_ALPHANUMERIC = bytes(code for code in range(128) if chr(code) not in string.ascii_lowercase + string.digits)
+
 
 @lru_cache(maxsize=50_000)
 def fold(text: str) -> str:
     """The text without case, accents or typographic variants."""
+    return _folded(text)
+
+
+def letters_of(text: str) -> bytes:
+    """The ASCII letters and digits of a folded text. Those of a name are among those of any text that has it."""
+    return _folded(text).replace("&", "and").encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     decomposed = unicodedata.normalize("NFKD", text.casefold())
     return "".join(c for c in decomposed if not unicodedata.combining(c)).casefold().translate(_LOOK_ALIKES)
 
@@ -119,7 +134,7 @@ def at(tokens: list[Token], index: int) -> Token:
     return tokens[index] if 0 <= index < len(tokens) else EDGE
 
 
-def merged(tokens: list[Token], text: str, kind: Kind, key: str, dimension: str = "") -> Token:
+def merged(tokens: list[Token], text: str, kind: str, key: str, dimension: str = "") -> Token:
     """One token in the place of several."""
     start, end = tokens[0].start, tokens[-1].end
     return Token(kind, key, text[start:end], start, end, tokens[0].space, dimension)

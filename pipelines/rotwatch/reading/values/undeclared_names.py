@@ -31,7 +31,7 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
             names[index + 1] = False  # the tail of a code such as 1Z999
         if at(tokens, index - 1).key in ("\n", ".") and _is_ordinary(token, following, at(tokens, index + 2)):
             names[index] = False
-        is_noun = token.kind is Kind.WORD and not (names[index] or words.is_plain(token.key))
+        is_noun = token.kind == Kind.WORD and not (names[index] or words.is_plain(token.key))
         if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
             names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
         if (
@@ -45,7 +45,7 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
         if is_noun and at(tokens, index + 2).dimension in TIMES:
             names[index + 1] = False  # some languages give every noun a capital
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
-            names[index] = token.kind is Kind.WORD and (names[index] or names[index + 1])
+            names[index] = token.kind == Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
     settings = {_setting(tokens, index) for index in declared} - {None}
     if settings:
@@ -75,7 +75,7 @@ def _is_ordinary(word: Token, after: Token, later: Token) -> bool:
         return later.text[:1].isupper()
     if after.key == ",":
         return later.key in words.PRONOUNS or later.key == "the"
-    return after.key in ("to", "the", "a", "an", "by", "from", *words.HEDGES) and after.kind is Kind.WORD
+    return after.key in ("to", "the", "a", "an", "by", "from", *words.HEDGES) and after.kind == Kind.WORD
 
 
 def without_passing_names(sentence: list[Token]) -> list[Token]:
@@ -102,7 +102,7 @@ def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
     rest = (token for token in tokens[index + 1 : index + 9] if not _continues_name(token))
     after = next(rest, at(tokens, -1))
     field = at(tokens, index - 2).key if before.key in words.BINDERS else before.space
-    return field, before.key, tokens[index].space, after.key if after.kind is not Kind.VALUE else ""
+    return field, before.key, tokens[index].space, after.key if after.kind != Kind.VALUE else ""
 
 
 def _continues_name(token: Token) -> bool:
@@ -112,11 +112,11 @@ def _continues_name(token: Token) -> bool:
 def _is_unknown(token: Token) -> bool:
     key = token.key
     known = (words.is_plain(key) if token.text.islower() else key in words.COMMON) or key in UNITS or key in SCALES
-    return token.kind is Kind.WORD and key[:1].isalpha() and not known
+    return token.kind == Kind.WORD and key[:1].isalpha() and not known
 
 
 def _is_name(token: Token, lower_case: set[str]) -> bool:
-    if not token.text[:1].isupper() or token.kind is not Kind.WORD:
+    if not token.text[:1].isupper() or token.kind != Kind.WORD:
         return False
     is_acronym = token.key == "us" and token.text.isupper()
     return is_acronym or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
@@ -124,7 +124,7 @@ def _is_name(token: Token, lower_case: set[str]) -> bool:
 
 def _opens_clause(tokens: list[Token], index: int) -> bool:
     before = at(tokens, index - 1)
-    is_bullet = before.key == "-" and at(tokens, index - 2).kind is Kind.NEWLINE
+    is_bullet = before.key == "-" and at(tokens, index - 2).kind == Kind.NEWLINE
     return (before.key in _CLAUSE_OPENERS or is_bullet) and _is_unknown(tokens[index])
 
 
@@ -132,7 +132,7 @@ def _introduces_fields(tokens: list[Token], index: int) -> bool:
     """Whether the name is followed by words of its own, as in "auth: retries 3, workers 8"."""
     after, later = at(tokens, index + 1), at(tokens, index + 2)
     is_field = at(tokens, index - 1).key in words.BINDERS
-    return is_field or after.kind is Kind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
+    return is_field or after.kind == Kind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
 
 
 def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
@@ -141,7 +141,7 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)
         space = token.space if side < 0 else near.space
-        is_word = near.kind is Kind.WORD or near.is_stranger
+        is_word = near.kind == Kind.WORD or near.is_stranger
         if space == " " and is_word and not any(map(str.isdigit, token.text + near.text)):  # not "Delta DL106"
             if (
                 side > 0
@@ -167,7 +167,7 @@ def _same_case(word: Token, name: Token) -> bool:
 
 
 def _extends_identifier(token: Token) -> bool:
-    is_word = token.kind is Kind.WORD or (token.is_stranger and token.dimension == ENTITY)
+    is_word = token.kind == Kind.WORD or (token.is_stranger and token.dimension == ENTITY)
     return is_word and token.key not in _DESCRIPTIONS and token.key not in UNITS
 
 

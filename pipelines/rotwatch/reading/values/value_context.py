@@ -51,9 +51,9 @@ def mark_blanks(sentence: list[Token]) -> None:
     """Marks what stands in the place of a value, so that it takes that value's labels."""
     for index, token in enumerate(sentence):
         before, after = at(sentence, index - 1), at(sentence, index + 1)
-        if token.kind is Kind.WORD and token.key in words.MISSING:
-            is_blank = (after.kind is not Kind.VALUE and after.key not in (".", "only", "change")) or token.key != "no"
-            if is_blank and before.kind is not Kind.BLANK and after.key not in ("only", "surprisingly"):
+        if token.kind == Kind.WORD and token.key in words.MISSING:
+            is_blank = (after.kind != Kind.VALUE and after.key not in (".", "only", "change")) or token.key != "no"
+            if is_blank and before.kind != Kind.BLANK and after.key not in ("only", "surprisingly"):
                 token.kind = Kind.BLANK
         elif token.key in ("?", "—", "–", "-", "--", "...") and (before.key in words.BINDERS or not token.glued):
             opens = before.key in words.BINDERS or before.key in _LINKS or before.key in (",", "/")
@@ -64,9 +64,9 @@ def mark_blanks(sentence: list[Token]) -> None:
 def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> Cues:
     token = sentence[index]
     clause = _clause_before(sentence, index)
-    keys = [word.key for word in clause if word.kind is not Kind.LABEL]
+    keys = [word.key for word in clause if word.kind != Kind.LABEL]
     near = next((word for word in clause if word.key not in words.FILLERS), at(sentence, -1))
-    near_key = near.key if near.kind is not Kind.LABEL else ""
+    near_key = near.key if near.kind != Kind.LABEL else ""
     after, later = at(sentence, index + 1), at(sentence, index + 2)
     leads_on = after.key in _LINKS and later.is_slot
     cues = Cues(
@@ -86,15 +86,15 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     )
     cues.measure, cues.is_subject = _measure(clause, sentence[index + 1 : index + 4], unit_words)
     cues.counts = cues.measure == after.key and len(after.key) > 2
-    is_bare = after.kind is not Kind.WORD or (after.key in words.COMMON and after.key != "of")
+    is_bare = after.kind != Kind.WORD or (after.key in words.COMMON and after.key != "of")
     cues.keyed = after.is_qualifier or (cues.direct and is_bare and (not clause or _follows_label(clause)))
     has_time = later.dimension in TIMES and after.key in ("(", "in")
-    introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind is Kind.GROUP)
+    introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind == Kind.GROUP)
     if cues.operand and has_time:
         return cues
-    if near_key in words.CHANGES and not introduced and token.kind is not Kind.GROUP:
+    if near_key in words.CHANGES and not introduced and token.kind != Kind.GROUP:
         cues.aside = True
-    elif token.amount and token.kind is Kind.VALUE:
+    elif token.amount and token.kind == Kind.VALUE:
         is_signed = token.amount.signed and not has_time
         cues.aside = is_signed or _is_bound(sentence, index) or _is_aside(sentence, index, near_key, unit_words)
     return cues
@@ -111,11 +111,11 @@ def _is_bound(sentence: list[Token], index: int) -> bool:
 
 def _follows_label(clause: list[Token]) -> bool:
     """Whether a label comes before a value with no other noun between them."""
-    return next((token.kind is Kind.LABEL for token in clause if token.dimension or names_a_measure(token)), False)
+    return next((token.kind == Kind.LABEL for token in clause if token.dimension or names_a_measure(token)), False)
 
 
 def _up_to_label(clause: list[Token]) -> list[str]:
-    return [token.key for token in takewhile(lambda token: token.kind is not Kind.LABEL, clause)]
+    return [token.key for token in takewhile(lambda token: token.kind != Kind.LABEL, clause)]
 
 
 def _order(keys: list[str]) -> int | None:
@@ -136,8 +136,8 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     token, before, after = sentence[index], at(sentence, index - 1), at(sentence, index + 1)
     if near in words.MOVES:
         return near.isalpha() or not (after.key == "(" and at(sentence, index + 2).dimension in TIMES)
-    if after.kind is Kind.WORD and after.key not in unit_words and at(sentence, index + 2).key not in words.BINDERS:
-        is_key = at(sentence, index + 2).kind is Kind.VALUE
+    if after.kind == Kind.WORD and after.key not in unit_words and at(sentence, index + 2).key not in words.BINDERS:
+        is_key = at(sentence, index + 2).kind == Kind.VALUE
         compares = after.key in words.COMPARATIVES and (after.key not in ("ahead", "behind") or not is_key)
         # "0.6 points below", "21 degrees warmer than"
         following = {at(sentence, index + 2).key, at(sentence, index + 3).key}
@@ -148,7 +148,7 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
         return True
     if not token.text.isdecimal():
         return after.key == "×" or (
-            token.key in words.SPELT_NUMBERS and after.kind is Kind.WORD and not _has_unit(token)
+            token.key in words.SPELT_NUMBERS and after.kind == Kind.WORD and not _has_unit(token)
         )
     if near in words.ORDINALS and (near not in ("figure", "no") or len(token.text) < 2):
         return True
@@ -157,14 +157,14 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     if (at(sentence, index - 2).key, before.key) == ("out", "of"):
         return True
     if before.key in ("of", "/") and at(sentence, index - 2).text.isdecimal():
-        return at(sentence, index - 2).kind is Kind.VALUE and (before.key == "of" or before.glued)
+        return at(sentence, index - 2).kind == Kind.VALUE and (before.key == "of" or before.glued)
     counted = after if after.key not in ("more", "other", "annual", "yearly") else at(sentence, index + 2)
     if counted.key == "of":
         whole = at(sentence, index + 2)
-        return whole.kind is Kind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
+        return whole.kind == Kind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
     named = next((t for t in _clause_before(sentence, index) if t.key not in words.FILLERS), before)
     is_key = at(sentence, index + 2).key in words.BINDERS or (named.is_qualifier and counted.key != "out")
-    return counted.kind is Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
+    return counted.kind == Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
 
 
 def _has_unit(token: Token) -> bool:
@@ -194,7 +194,7 @@ def names_a_measure(token: Token, unit_words: frozenset[str] = frozenset(), is_n
     key = token.key
     is_unit = key in UNITS or key in SCALES or key in unit_words
     is_plain = key in words.COMMON if is_noun else words.is_plain(key)
-    return token.kind is Kind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not is_plain
+    return token.kind == Kind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not is_plain
 
 
 def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[str]) -> tuple[str, bool]:
@@ -208,7 +208,7 @@ def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[
         is_noun = at(clause, place - 1).key in (*words.COPULAS, "of") or at(clause, place + 1).key in _POSSESSIVES
         is_noun = is_noun and at(clause, place + 1).key not in words.POSTFIX_LINKS
         if names_a_measure(token, unit_words, is_noun):
-            return token.key, is_noun or (place == 0 and at(clause, 1).kind is not Kind.LABEL)
+            return token.key, is_noun or (place == 0 and at(clause, 1).kind != Kind.LABEL)
         if token.dimension == ENTITY:
             break
     return "", False

@@ -3,13 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import METRE, UNITS, Unit, own_unit, parse_unit
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.times import TIMES, YEAR, mark_times
-from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, STRANGER, Kind, Token, at, merged, tokenize
+from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, STRANGER, Kind, Token, at, letters_of, merged, tokenize
 
 _JOINERS = frozenset("-–‑'./")
 _DIGITS = re.compile(r"\d+")
@@ -37,7 +37,7 @@ def name_key(name: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def _shape(key: str) -> str:
-    return _DIGITS.sub("#", key)
+    return key if key.isalpha() else _DIGITS.sub("#", key)
 
 
 @lru_cache(maxsize=50_000)
@@ -45,7 +45,7 @@ def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
     """The parts of a qualifier such as "Q1 2024", or nothing if it is more than a time."""
     tokens = tokenize(f"in {qualifier}")
     mark_times(tokens, ())
-    parts = [token for token in tokens[1:] if token.kind is not Kind.MARK]
+    parts = [token for token in tokens[1:] if token.kind != Kind.MARK]
     found = {token.dimension: token.key for token in parts if token.dimension in TIMES}
     return tuple(found.items()) if len(found) == len(parts) else ()
 
@@ -121,6 +121,12 @@ class Vocabulary:
                 yield from time
             elif (label := self._names.get(name_key(qualifier))) and label[0] != ENTITY:
                 yield label
+
+    @cached_property
+    def entity_letters(self) -> set[tuple[bytes, str]]:
+        """The letters of each name and alias, with the entity that a text can name only if it has them."""
+        entities = [(key, label) for key, (dimension, label) in self._names.items() if dimension == ENTITY]
+        return {(letters_of(key), label) for key, label in entities}
 
     def mark(self, tokens: list[Token], text: str) -> list[Token]:
         """The tokens, with each name merged into a label. The longest name wins."""
