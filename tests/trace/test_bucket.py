@@ -106,12 +106,15 @@ def test_a_segment_is_fetched_once_and_only_for_its_own_batch(store, requests):
 def test_a_store_of_the_first_release_opens_whole(server, store, machine, monkeypatch, tmp_path):
     query = "select arm, status, correct, model_calls, silent_fallbacks, kept, dropped from run_metrics order by arm"
     on_disk = shutil.copytree(FORMATS / "1", tmp_path / "store")
-    expected, latest = rotwatch.connect(on_disk).sql(query).fetchall(), Store(on_disk).latest_batch()
     server.upload(FORMATS / "1", store)
     with monkeypatch.context() as read_only:
         use_key(read_only, "invented-reader")
-        assert rotwatch.connect(store).sql(query).fetchall() == expected and len(expected) == 3
-        assert (Store(store).latest_batch(), problems(store)) == (latest, [])
+        assert rotwatch.connect(store).sql(query).fetchall() == [
+            ("killed", "unfinished", None, 2, 0, 0, 0),
+            ("trimmed", "finished", False, 5, 1, 0, 0),
+            ("untrimmed", "finished", True, 5, 0, 1, 1),
+        ]
+        assert (Store(store).latest_batch(), problems(store)) == (Store(on_disk).latest_batch(), [])
         assert main(["check", "--batch", "night", "--store", store]) == 0
     assert Store(store).batches() == pytest.approx(Store(on_disk).batches(), abs=1e-3)
     assert len(server.keys(store, "batches/")) == 1
@@ -120,7 +123,7 @@ def test_a_store_of_the_first_release_opens_whole(server, store, machine, monkey
     assert main(["pack", "--store", store]) == 0
     assert server.keys(store, "journal/") == []
     machine("second")
-    assert rotwatch.connect(store).sql(query).fetchall() == expected
+    assert (held(store), problems(store)) == (held(on_disk), [])
 
 
 def test_a_pack_deletes_only_after_the_grace_period_by_the_buckets_clock(server, store, machine, monkeypatch):
@@ -179,7 +182,7 @@ def test_a_removal_is_seen_by_a_machine_that_had_fetched_the_batch(server, store
 
 def test_the_server_stops_in_mid_upload(server, store, machine, monkeypatch, caplog, capsys):
     first = record(store)
-    assert main(["check", "--store", store]) == 0
+    assert held(store) == [first]
     put, puts = Bucket.put, iter(range(2, -100, -1))
     monkeypatch.setattr(Bucket, "put", lambda *arguments: (next(puts) or server.kill(), put(*arguments)))
     try:

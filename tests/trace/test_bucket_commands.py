@@ -1,11 +1,11 @@
-"""Each command on a bucket, and each on a machine that has never seen it."""
+"""Commands that go on from what another machine left in a bucket."""
 
 import json
-from itertools import count
 
 import pytest
 
-from experiment.support import SMALL
+from experiment.support import SMALL, written
+from experiment.support import run as run_arms
 from importing.support import Claude
 from replay.support import record_chain
 from review.test_review import PROSE
@@ -26,11 +26,8 @@ def store(server, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def rotwatch(store, machine, capsys):
-    runners = count()
-
+def rotwatch(store, capsys):
     def command(name, *arguments):
-        machine(f"runner-{next(runners)}")
         status = main([name, "--store", store, *arguments])
         out, err = capsys.readouterr()
         assert status == 0, out + err
@@ -39,9 +36,10 @@ def rotwatch(store, machine, capsys):
     return command
 
 
-def test_an_experiment_is_run_in_shards_and_looked_at(rotwatch, store, tmp_path):
-    (tmp_path / "mine.toml").write_text(SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\n")
-    rotwatch("run", "mine.toml", "--batch", "night", "--arms", "a")
+def test_an_experiment_is_run_and_looked_at(rotwatch, store, machine, tmp_path):
+    setup = written(tmp_path, SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\n", arms=["a"])
+    run_arms(setup, store, "night")
+    machine("second")
     assert "2 runs to do, 2 already done" in rotwatch("run", "mine.toml", "--batch", "night")
     [run, *others] = held(store)
     assert len(others) == 3
@@ -50,17 +48,19 @@ def test_an_experiment_is_run_in_shards_and_looked_at(rotwatch, store, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["machines", "mine.toml"]
 
 
-def test_a_trace_is_imported_once_and_then_replaced(rotwatch, store, tmp_path):
+def test_a_trace_is_imported_once_and_then_replaced(rotwatch, machine, tmp_path):
     session = Claude()
     for grows, fate in [(True, "new"), (False, "unchanged"), (True, "replaced")]:
+        machine(fate)
         lines = session.user().reply().lines if grows else session.lines
         (tmp_path / "session.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
         assert rotwatch("import", "session.jsonl").splitlines()[0].split()[-1] == fate
     assert rotwatch("sql", "select model_calls from run_metrics", "--format", "csv").split() == ["model_calls", "2"]
 
 
-def test_a_replay_is_done_once(rotwatch, store):
+def test_a_replay_is_done_once(rotwatch, store, machine):
     record_chain(store)
+    machine("second")
     assert f"--store {store}" in rotwatch("replay", "--model", "reference")
     assert "0 replays to do, 1 already done" in rotwatch("replay", "--model", "reference")
 

@@ -41,7 +41,7 @@ def planned(store):
     return sorted((run["arm"], run["config_hash"]) for run in Store(store).plans("night")["night"]["runs"])
 
 
-def test_shards_that_are_copied_together_keep_both_plans(tmp_path, as_stored, capsys):
+def test_shards_that_are_copied_together_keep_both_plans(tmp_path, as_stored):
     Store(tmp_path / "a").write_plan("night", plan_of("lost", policy={"arms": {"lost": {"control": ["overflow"]}}}))
     Store(tmp_path / "b").write_plan("night", plan_of("ran", policy={"arms": {"ran": {"needs_summaries": False}}}))
     commit(tmp_path / "b", arm="ran", task="q", config_hash="c")
