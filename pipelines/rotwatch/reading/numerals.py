@@ -108,7 +108,7 @@ def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
     if len(text) > MAX_DIGITS:
         return None
     whole, _, fraction = text.partition(".")
-    if not decimal_commas and (whole + fraction).isdecimal():
+    if (not decimal_commas or len(fraction) in (1, 2)) and (whole + fraction).isdecimal():
         return Amount(float(text), 10.0 ** -len(fraction))
     digits, _, exponent = _TIMES_TEN.sub("e", _SPACERS.sub("", text)).translate(_EXPONENTS).lower().partition("e")
     for pattern in (_COMMA, _POINT) if decimal_commas else (_POINT, _COMMA):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_SPACE = re.compile(r"[ \n]|\Z")
+_SPACE = re.compile(r"[ \n]")
 
 
 def occurrences(text: str, needle: str) -> Iterator[int]:
@@ -18,7 +18,7 @@ def matches_with(sign: re.Pattern[str], form: re.Pattern[str], text: str) -> Ite
     end = 0
     while signed := sign.search(text, end):
         start = max(text.rfind(" ", end, signed.start()), text.rfind("\n", end, signed.start()), end)
-        end = next(_SPACE.finditer(text, signed.end())).start()
+        end = space.start() if (space := _SPACE.search(text, signed.end())) else len(text)
         for found in form.finditer(text, start, end + 2):
             if found.start() < end:
                 yield found

@@ -52,8 +52,8 @@ def follow(
 
     A run's compactions share their later messages, so they may also share a `numbers_in` that remembers.
     """
-    sources, written = _haystack(replaced), MentionSearch([(0, summary)], numbers_in)
-    others = cache(lambda: _haystack(earlier))
+    sources, written = _haystack(replaced), MentionSearch([0], [summary], numbers_in)
+    others = cache(lambda: _haystack(list(earlier)))
     results, replies = _later(later, numbers_in)
     seen: dict[tuple[str, str], list[str]] = defaultdict(list)
 
@@ -98,22 +98,22 @@ def follow(
             yield found(_as_in(source, mention), source, written.find(mention))
 
 
-def _haystack(texts: Iterable[Text]) -> MentionSearch:
-    return MentionSearch((text.message, text.text) for text in texts)
+def _haystack(texts: Sequence[Text], numbers_in: NumbersIn | None = None) -> MentionSearch:
+    return MentionSearch([text.message for text in texts], [text.text for text in texts], numbers_in)
 
 
 def _later(texts: Iterable[Text], numbers_in: NumbersIn) -> tuple[MentionSearch, MentionSearch]:
-    kept: dict[str, list[tuple[int, str]]] = {"tool": [], "assistant": []}
+    kept: dict[str, list[Text]] = {"tool": [], "assistant": []}
     room = dict.fromkeys(kept, LATER_CHARS)
-    for message, role, text, _ in texts:
-        if role in room:
-            kept[role].append((message, text[: room[role]]))
-            room[role] -= len(text)
-            if room[role] <= 0:
-                del room[role]
+    for text in texts:
+        if text.role in room:
+            left = room[text.role] = room[text.role] - len(text.text)
+            kept[text.role].append(text._replace(text=text.text[:left]) if left < 0 else text)
+            if left <= 0:
+                del room[text.role]
         elif not room:
             break
-    return MentionSearch(kept["tool"], numbers_in), MentionSearch(kept["assistant"], numbers_in)
+    return _haystack(kept["tool"], numbers_in), _haystack(kept["assistant"], numbers_in)
 
 
 def _as_in(source: Place, mention: Mention) -> Mention:

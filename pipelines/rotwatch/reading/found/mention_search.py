@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from rotwatch.reading.numerals import Amount, parse_numeral
 from rotwatch.reading.searching import occurrences
 
 MAX_TRIES = 200  # places at which one spelling is examined
-_NUMERAL = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?")
+# It opens with the digit, and only then looks behind, so that the search can skip to each digit.
+_NUMERAL = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3})++(?!\d)|\d*+)(?:\.\d++)?")
 _FOLDER_END = re.compile(r"\w\w/")
 _ESCAPED = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})$")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
@@ -37,12 +38,9 @@ def numbers_in(text: str) -> frozenset[float]:
 class MentionSearch:
     """Given `numbers_in`, it lists the messages' numbers, which pays where many are looked for and few are there."""
 
-    def __init__(self, messages: Iterable[tuple[int, str]], numbers_in: NumbersIn | None = None) -> None:
-        listed = list(messages)
-        self._messages = [message for message, _ in listed]
-        self._texts = [text for _, text in listed]
-        self._numbers_in = numbers_in
-        self.text = "\n".join(self._texts)
+    def __init__(self, messages: Sequence[int], texts: Sequence[str], numbers_in: NumbersIn | None = None) -> None:
+        self._messages, self._texts, self._numbers_in = messages, texts, numbers_in
+        self.text = "\n".join(texts)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -76,6 +74,10 @@ class MentionSearch:
         elif _COMMIT.fullmatch(name):
             name = name[:7]  # a commit goes by its first digits
         for start in islice(occurrences(self.text, name), MAX_TRIES):
+            # Many files share a name, and most are told apart by their folder alone.
+            is_elsewhere = folder and not self.text.endswith(folder, 0, start)
+            if is_elsewhere and _FOLDER_END.match(self.text, max(start - 3, 0), start):
+                continue
             end = start + len(name)
             before, after = self.text[max(start - 1, 0) : start], self.text[end : end + 1]
             is_cut = (
@@ -84,13 +86,6 @@ class MentionSearch:
             if is_cut or (_is_word(before) and not _ESCAPED.search(self.text, max(start - 6, 0), start)):
                 continue
             if mention.kind == PATH:
-                # Many files share a name, and most are told apart by their folder alone.
-                if (
-                    folder
-                    and _FOLDER_END.match(self.text, max(start - 3, 0), start)
-                    and not self.text.endswith(folder, 0, start)
-                ):
-                    continue
                 written = _NOT_IN_PATHS.split(self.text[max(start - 200, 0) : start])[-1] + name
                 if not same_file(written, mention.value):
                     continue
@@ -100,7 +95,7 @@ class MentionSearch:
     def _numbers(self, mention: Mention, amount: Amount, rounded: bool, digits: int) -> Iterator[tuple[int, int]]:
         decimals = len(mention.value.partition(".")[2])
         sizes = [amount.number, max(amount.number - amount.step, 0)] if rounded else [amount.number]
-        is_short = len(re.sub(r"\D", "", mention.value).lstrip("0")) < digits
+        is_short = len("".join(filter(str.isdecimal, mention.value)).lstrip("0")) < digits
         cues = mention.label.lower().split()[-2:]
         for size in sizes:
             whole, point, fraction = f"{size:.{decimals}f}".partition(".")

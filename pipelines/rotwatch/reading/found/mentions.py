@@ -60,6 +60,7 @@ _DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?"
 _NUMBER = re.compile(
     rf"(?<![\w.#/-])(?<!\d:)(?<!\d,(?=\d{{3}}(?!\d|\.\d)))-?{_DIGITS}(?![/_]|[.:-]\d|(?!ms|s\b|[kKMG]|x\b)[A-Za-z])"
 )
+_FIRST_DIGIT = re.compile(r"\d(?<![\w.]\d)")
 _KEY_BEFORE = re.compile(r"(?:\w[\"'*`)]{0,2} ?[:=|,\t][*\"]{0,2}|\b(?:is|was|of|to|at|from|port))[ $~]{0,3}$")
 _WORD = re.compile(r"[^\W\d_]\w+|\b(?:19|20)\d\d\b(?!\.\d)")
 _WORD_AFTER = re.compile(r"%| ?([A-Za-z]{1,20})\b| \(((?:19|20)\d\d)\)")
@@ -90,17 +91,17 @@ def mentions(text: str, kind: str) -> Iterator[Mention]:
 
 def _numbers(text: str) -> Iterator[Mention]:
     """Numbers that have a key before them or a noun after. Years, list numbers and line numbers are none."""
-    for found in _NUMBER.finditer(text):
+    for found in matches_with(_FIRST_DIGIT, _NUMBER, text):
         if _YEAR.fullmatch(found[0]):
             continue
         start, amount = found.start(), parse_numeral(found[0].removeprefix("-"))
         before = text[max(start - 60, 0) : start].rpartition("\n")[2]
-        if not amount or _NOT_A_QUANTITY.search(before[-24:] + found[0][:2]):
-            continue
         after = _WORD_AFTER.match(text, found.end())
         noun = (after[1] or after[2] or "") if after and before.strip() else ""
         noun = "" if noun.lower() in words.FILLERS or noun in ("in", "and", "to", "for") else noun
-        if not (noun or amount.step < 1 or _KEY_BEFORE.search(before[-12:])):
+        if not (amount and (noun or amount.step < 1 or _KEY_BEFORE.search(before[-12:]))):
+            continue
+        if _NOT_A_QUANTITY.search(before[-12:] + found[0][:2]):
             continue
         nearby = _WORD.findall(before)
         label = [*[word for word in nearby if word.lower() not in words.COMMON][-2:], noun]

@@ -10,9 +10,9 @@ Language = Literal["english", "other", "no prose"]
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # Python takes the vowel signs of Indic scripts for punctuation.
-_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+")
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:[_./]|(?<=\d),(?=\d)|-(?=\w*\d)){_LETTER}+)*")
+_LETTERS = rf"(?:[^\W_{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff])++"
+_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}")
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}(?:(?:[_./]|(?<=\d),(?=\d)|-(?=\w*\d)){_LETTERS})*")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _FIGURE = re.compile(r"\d\.\d|[:=|]\s*-?\d")

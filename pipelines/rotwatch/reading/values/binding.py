@@ -13,6 +13,8 @@ from rotwatch.reading.values.tokens import ENTITY, QUALIFIER, Kind, Token, at
 from rotwatch.reading.values.undeclared_names import without_passing_names
 from rotwatch.reading.values.value_context import Cues, mark_blanks, read_cues
 
+_ITEM_ENDS = words.ARROWS | {",", ";", "and", ":", "|", words.CELL, "to"}
+
 
 class Binder:
     def __init__(self, unit_words: frozenset[str]) -> None:
@@ -201,7 +203,7 @@ def _remarks(sentence: list[Token], cues: dict[Token, Cues]) -> set[Token]:
                 remarks.add(token)
         elif token.kind == Kind.VALUE:
             open_to_remarks = not cues[token].aside
-        elif token.key in (",", ";", "and", ":", "|", words.CELL, "to", *words.ARROWS):
+        elif token.key in _ITEM_ENDS:
             open_to_remarks = False
     return remarks
 

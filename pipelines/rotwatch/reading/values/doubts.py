@@ -59,7 +59,8 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
         for name in (token.key.split(STRANGER)[1:] for token in sentence if token.is_stranger):
             spoken_of |= set.intersection(*(short_names.get(part, set()) for part in name))
         topic = spoken_of or topic & named
-        for fact in (fact for entity in sorted(topic) for fact in waiting.get(entity, ()) if is_prose(sentence)):
+        candidates = [fact for entity in sorted(topic) for fact in waiting.get(entity, ())]
+        for fact in candidates if candidates and is_prose(sentence) else ():
             for token in sentence if signs[fact.fact_id] < MAX_SIGNS else ():
                 place = (text[token.start : token.end], token.start, token.end)
                 if token.kind == Kind.LABEL and fact.value == token.text:  # one fact's value is another's entity

@@ -9,6 +9,7 @@ from rotwatch.reading.values.outline import MAX_DEPTH
 BEFORE, AFTER = 2000, 300  # characters around a value within which records are kept
 _FIELD = r'"[^"{}\[\]]*+"\s*+:\s*+(?:"[^"{}\[\]]*+"|[\w.+-]++)\s*+'
 _FLAT_RECORD = re.compile(rf"\{{\s*+{_FIELD}(?:,\s*+{_FIELD})*+\}}")
+_KEY = re.compile(r'"([^"]*+)"\s*+:')
 _BRACKET = re.compile(r"[{}\[\]]")
 _BETWEEN_RECORDS = re.compile(r' ?, ?(?:"[^"]*+" ?: ?)?')
 _DIGIT = re.compile(r"\d")
@@ -19,6 +20,10 @@ def record_at(text: str, position: int) -> str:
     start = text.rfind("{", max(position - BEFORE, 0), position)
     record = _FLAT_RECORD.match(text, start, position + BEFORE) if start >= 0 else None
     return record[0] if record and record.end() > position else ""
+
+
+def keys_in(text: str) -> set[str]:
+    return set(_KEY.findall(text))
 
 
 def without_far_records(line: str, positions: list[int], is_needed: Callable[[str], bool]) -> str:

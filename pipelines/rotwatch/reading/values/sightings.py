@@ -15,7 +15,7 @@ from rotwatch.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit
 from rotwatch.reading.searching import occurrences
 from rotwatch.reading.values.facts import Fact
 from rotwatch.reading.values.markup import mask, without_tags
-from rotwatch.reading.values.records import BEFORE, record_at, without_far_records
+from rotwatch.reading.values.records import BEFORE, keys_in, record_at, without_far_records
 from rotwatch.reading.values.scope import Labels, Reading, labels_in
 from rotwatch.reading.values.statements import Reader
 from rotwatch.reading.values.strings import WORDS, shape, spelling
@@ -128,7 +128,7 @@ class Sighter:
             return found
         nameable = {*asked.get(ENTITY, ()), *(entity for _, entity in self._names_in(text))}
         rest = {f.fact_id for f in self._numeric if f.fact_id not in found and name_key(f.entity) in nameable}
-        if self._records_hold(rest, text, hits):
+        if rest <= {fact.fact_id for _, fact in hits} and self._records_hold(rest, text, hits):
             return found | rest
         skeleton = "\n".join(dict.fromkeys(_LONE_NUMBERS.sub("", text).split("\n")))
         named = self._labels(skeleton) if len(skeleton) < 400 else None
@@ -151,17 +151,21 @@ class Sighter:
         return [(name, entity) for name, entity in self.reader.vocabulary.entity_letters if name in letters]
 
     def _records_hold(self, wanted: set[int], text: str, hits: list[tuple[int, Fact]]) -> bool:
-        """Whether each of these facts is in a JSON record that has all its labels, so that no more need be read."""
-        if not wanted <= {fact.fact_id for _, fact in hits}:
-            return False
-        missing, labels = set(wanted), self.reader.vocabulary.labels
-        for record in dict.fromkeys(record_at(text, position) for position, f in hits if f.fact_id in wanted):
-            for reading in self.reader.readings(record) if record and missing else ():
-                for fact in self._facts_equal_to(reading):
-                    needed = {**labels[fact.fact_id], ENTITY: name_key(fact.entity)}
-                    if all(reading.labels.get(dimension) == (key,) for dimension, key in needed.items()):
-                        missing.discard(fact.fact_id)
-        return not missing
+        """Whether each of these facts is in a JSON record that says all about it, so that no more need be read."""
+        records = {record_at(text, position) for position, fact in hits if fact.fact_id in wanted} - {""}
+        if records and self._names_in(" ".join(keys_in(text))):
+            return False  # where one key is an entity, a record's own keys may be too
+        return wanted <= {fact.fact_id for record in records for fact in self._facts_of_record(record)}
+
+    def _facts_of_record(self, record: str) -> Iterator[Fact]:
+        """Those whose labels are all in it. A value before its entity may belong to a name outside the record."""
+        for reading in self.reader.readings(record):
+            for fact in self._facts_equal_to(reading):
+                entity = name_key(fact.entity)
+                needed = {**self.reader.vocabulary.labels[fact.fact_id], ENTITY: entity}
+                is_labelled = all(reading.labels.get(dimension) == (key,) for dimension, key in needed.items())
+                if is_labelled and any(entity == named for _, named in self._names_in(record[: reading.token.start])):
+                    yield fact
 
     def _excerpt(self, text: str, positions: list[int]) -> str:
         """The lines, and of a long line the records, that can say whose the values at these positions are."""

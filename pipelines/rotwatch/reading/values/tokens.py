@@ -100,19 +100,18 @@ def _folded(text: str) -> str:
 def tokenize(text: str) -> list[Token]:
     decimal_commas = uses_decimal_commas(text)
     tokens: list[Token] = []
-    for found in _TOKEN.finditer(text):
-        group = found.lastgroup
-        if group is None or group == "space":
-            continue
-        piece, space, (start, end) = found[group], found["space"], found.span(group)
-        if group == "numeral":
-            tokens.extend(_numerals(piece, start, space, decimal_commas))
-        elif group == "word":
-            tokens.append(Token(Kind.WORD, fold(piece).replace(".", "").replace("/", ""), piece, start, end, space))
-        elif group == "newline":
-            tokens.append(Token(Kind.NEWLINE, piece, piece, start, end, space))
-        else:
-            tokens.append(Token(Kind.MARK, fold(piece), piece, start, end, space))
+    end = 0
+    for space, newline, numeral, word, mark in _TOKEN.findall(text):
+        start = end + len(space)
+        end = start + len(word or mark or numeral or newline)
+        if word:
+            tokens.append(Token(Kind.WORD, fold(word).replace(".", "").replace("/", ""), word, start, end, space))
+        elif mark:
+            tokens.append(Token(Kind.MARK, fold(mark), mark, start, end, space))
+        elif numeral:
+            tokens.extend(_numerals(numeral, start, space, decimal_commas))
+        elif newline:
+            tokens.append(Token(Kind.NEWLINE, newline, newline, start, end, space))
     return tokens
 
 

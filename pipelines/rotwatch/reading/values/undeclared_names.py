@@ -1,6 +1,5 @@
 """Finds the names that no fact has, so that their values are not credited to a neighbour."""
 
-from collections import Counter
 from itertools import pairwise
 
 from rotwatch.reading import words
@@ -24,26 +23,24 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
             lower_case.add(at(tokens, index - 1).key)
     # What follows several declared entities, as in "Lima Rainfall | Quito Rainfall", is part of no name.
     followers = {(a.key, b.key) for a, b in pairwise(tokens) if a.dimension == ENTITY and b.space == " "}
-    lower_case.update(word for word, uses in Counter(word for _, word in followers).items() if uses > 1)
+    following_words = sorted(word for _, word in followers)
+    lower_case.update(word for word, other in pairwise(following_words) if word == other)
     names = [_is_name(token, lower_case) for token in tokens]
     for index, (token, following) in enumerate(pairwise(tokens)):
         if token.text.isdecimal() and not following.space:
             names[index + 1] = False  # the tail of a code such as 1Z999
-        if at(tokens, index - 1).key in ("\n", ".") and _is_ordinary(token, following, at(tokens, index + 2)):
-            names[index] = False
-        is_noun = token.kind == Kind.WORD and not (names[index] or words.is_plain(token.key))
-        if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
-            names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
-        if (
-            token.key == ":"
-            and at(tokens, index - 1).is_qualifier
-            and not any(t.amount for t in tokens[index : index + 4])
-        ):
-            names[index + 1 : index + 3] = [False] * len(
-                names[index + 1 : index + 3]
-            )  # "owner: Ada Byron" gives a value
-        if is_noun and at(tokens, index + 2).dimension in TIMES:
-            names[index + 1] = False  # some languages give every noun a capital
+        if names[index] and at(tokens, index - 1).key in ("\n", "."):
+            names[index] = not _is_ordinary(token, following, at(tokens, index + 2))
+        if token.key == ":" and at(tokens, index - 1).is_qualifier:
+            given = range(index + 1, min(index + 3, len(tokens)))  # "owner: Ada Byron" gives a value
+            for place in () if any(t.amount for t in tokens[index : index + 4]) else given:
+                names[place] = False
+        if names[index + 1]:
+            is_noun = token.kind == Kind.WORD and not (names[index] or words.is_plain(token.key))
+            if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
+                names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
+            if is_noun and at(tokens, index + 2).dimension in TIMES:
+                names[index + 1] = False  # some languages give every noun a capital
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
             names[index] = token.kind == Kind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())

@@ -17,6 +17,7 @@ _PLAIN_LINKS = (
     | words.GENERIC
     | {"in", "on", "at", "has", "had", "named", "called", "located", "lives", "runs", "id"}
 )
+_AFTER_NOUNS = words.COPULAS | {"of"}
 _POSSESSIVES = frozenset(["its", "their", "his", "her", "'s"])
 _COMPARING = frozenset(["than", "above", "below", "short"])
 _NOT_COUNTED = words.COMMON - words.COUNTED - {"units"}
@@ -70,18 +71,18 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
     after, later = at(sentence, index + 1), at(sentence, index + 2)
     leads_on = after.key in _LINKS and later.is_slot
     cues = Cues(
-        computed=any(key in words.CHANGES or key in words.STATISTICS for key in keys),
+        computed=not (words.CHANGES.isdisjoint(keys) and words.STATISTICS.isdisjoint(keys)),
         operand=_is_operand(sentence, index),
         origin=near_key in _ORIGINS or (leads_on and after.key != "to") or after.key in ("earlier", "previously"),
         target=near_key in _LINKS or near_key in ("reaching", "reached", "then", "later", "now"),
         order=0 if near_key == "from" else _order(keys),
         hedged=bool(keys) and keys[0] in words.HEDGES,
         negative=after.key in words.FALLS or not words.FALLS.isdisjoint(keys[:2] if near_key == "by" else [near_key]),
-        restated=any(key in words.RESTATEMENTS for key in keys),
+        restated=not words.RESTATEMENTS.isdisjoint(keys),
         direct=all(key in _PLAIN_LINKS or key in unit_words or not key.isalpha() for key in _up_to_label(clause)),
         in_name=token.text.isdecimal() and token.space == " " and at(sentence, index - 1).is_stranger,
-        supposed=any(key in words.SUPPOSITIONS for key in keys) and {"was", "were"}.isdisjoint(keys),
-        former=any(key in _PAST for key in keys) or _is_last_period(keys),
+        supposed=not words.SUPPOSITIONS.isdisjoint(keys) and {"was", "were"}.isdisjoint(keys),
+        former=not _PAST.isdisjoint(keys) or ("last" in keys and _is_last_period(keys)),
         in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
     )
     cues.measure, cues.is_subject = _measure(clause, sentence[index + 1 : index + 4], unit_words)
@@ -205,7 +206,7 @@ def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[
     if following and not is_key and names_a_measure(following[0], unit_words):
         return following[0].key, False
     for place, token in enumerate(clause):
-        is_noun = at(clause, place - 1).key in (*words.COPULAS, "of") or at(clause, place + 1).key in _POSSESSIVES
+        is_noun = at(clause, place - 1).key in _AFTER_NOUNS or at(clause, place + 1).key in _POSSESSIVES
         is_noun = is_noun and at(clause, place + 1).key not in words.POSTFIX_LINKS
         if names_a_measure(token, unit_words, is_noun):
             return token.key, is_noun or (place == 0 and at(clause, 1).kind != Kind.LABEL)
