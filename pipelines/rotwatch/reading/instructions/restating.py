@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from rotwatch.reading.instructions.sentences import Sentence, is_a_command, plain, sentences, stem, stems, words
+from rotwatch.reading.line_cache import cached_for_lines
 
 Change = Literal["another figure", "reversed", "weakened", "unclear"]
 
@@ -123,6 +124,7 @@ def _only_names_the_matter(wanted: set[str], sentence: Sentence, own: set[str]) 
     return bool(figures) and len(wanted & own) == 1 and figures.isdisjoint(own) and is_unbounded
 
 
+@cached_for_lines
 def _joined(text: str) -> str:
     return " " + " ".join(re.findall(r"\w+|[$€£¥]", plain(text))) + " "
 
@@ -249,6 +251,7 @@ def _change_of_a_duty(rule: str, said: str, ours: "_Sides", theirs: "_Sides") ->
     return None if (share >= 0.5 if is_as_firm else share >= _SAYS_THE_SAME and ends <= theirs.key) else "unclear"
 
 
+@cached_for_lines
 def _figures(text: str) -> set[str]:
     return {word for word in stems(text) if word[0].isdigit() and word.strip("0")}
 
@@ -279,6 +282,7 @@ class _Sides(NamedTuple):
         return self.affirmed | self.denied | self.rejected
 
 
+@cached_for_lines
 def _sides(text: str) -> _Sides:
     """Each negation turns the rest of its clause."""
     sides = _Sides(set(), set(), set())

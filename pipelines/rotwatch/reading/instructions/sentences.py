@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from rotwatch.reading.line_cache import cached_for_lines
 from rotwatch.reading.numerals import SCALES
 from rotwatch.reading.words import SPELT_NUMBERS
 
@@ -91,10 +92,12 @@ def own_words(sentence: str) -> str:
     return _QUOTED.sub("something", plain(sentence))
 
 
+@cached_for_lines
 def plain(text: str) -> str:
     return re.sub(r"\b(do|ca|wo)nt\b", r"\1n't", text.lower().replace("’", "'").replace("**", ""))
 
 
+@cached_for_lines
 def words(text: str) -> list[str]:
     return _WORD.findall(_SPELT_IN_PARTS.sub(_in_digits, plain(text)))
 

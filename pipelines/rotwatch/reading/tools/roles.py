@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+
+from rotwatch.reading.line_cache import cached_for_lines
 
 # From the least effect to the most. Several things done at once have the role of the last of them in this order.
 # sql/knowledge/tools.toml says what each means.
@@ -19,13 +20,9 @@ _SQL_CHANGE = re.compile(
 )
 
 
+@cached_for_lines
 def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
-
-
-@lru_cache(maxsize=1000)
-def _words_of_key(key: str) -> list[str]:
-    return words_of(key)
 
 
 def strongest(roles: Iterable[str]) -> str:
@@ -51,7 +48,7 @@ class Vocabulary:
     arguments: Mapping[str, frozenset[str]]
 
     def holds(self, what: str, name: str) -> bool:
-        return not self.arguments[what].isdisjoint(_words_of_key(name) if len(name) < 100 else words_of(name))
+        return not self.arguments[what].isdisjoint(words_of(name))
 
     def role_of_name(self, name: str) -> str:
         """The last part of a name speaks before its namespace, and an MCP server's name says nothing."""

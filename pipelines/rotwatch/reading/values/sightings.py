@@ -20,7 +20,7 @@ from rotwatch.reading.values.scope import Labels, Reading, labels_in
 from rotwatch.reading.values.statements import Reader
 from rotwatch.reading.values.strings import WORDS, shape, spelling
 from rotwatch.reading.values.times import TIMES, YEAR, mark_times
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, fold, letters_of, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, fold, fold_text, letters_of, tokenize
 from rotwatch.reading.values.undeclared_names import mark_strangers
 from rotwatch.reading.values.vocabulary import name_key
 
@@ -85,7 +85,7 @@ class Sighter:
         asked = self._labels(request)
         if _declared(asked) or any(key[-1].isdigit() for key in asked.get(ENTITY, ())):
             return asked
-        given = set(_NAME_PART.findall(fold(request)))
+        given = set(_NAME_PART.findall(fold_text(request)))
         entities = tuple(dict.fromkeys(name_key(f.entity) for f in facts if _is_given(f.entity, given)))
         return asked | {ENTITY: entities} if entities else asked
 

@@ -19,7 +19,7 @@ from rotwatch.reading.values.outline import nest
 from rotwatch.reading.values.scope import Labels, Reading, Scope
 from rotwatch.reading.values.strings import SERIAL, WORDS, Strings, abridges, shape
 from rotwatch.reading.values.times import TIMES, mark_times
-from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold, tokenize
+from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold_text, tokenize
 from rotwatch.reading.values.undeclared_names import mark_strangers
 from rotwatch.reading.values.vocabulary import Vocabulary, name_key
 
@@ -265,9 +265,9 @@ class Reader:
             yield Statement(fact.fact_id, Role.DOUBTFUL if is_anothers else Role.POSSIBLE, *place, is_doubtful=True)
 
 
-@lru_cache(maxsize=100)
+@lru_cache(maxsize=2)  # an entity, and the summary that is being read
 def _squeezed(text: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(text))
+    return re.sub(r"[\W_]+", "", fold_text(text))
 
 
 def _amount(reading: Reading) -> Amount:

@@ -81,16 +81,17 @@ _NOT_ALPHANUMERIC = bytes(code for code in range(128) if chr(code) not in string
 
 @lru_cache(maxsize=50_000)
 def fold(text: str) -> str:
-    """The text without case, accents or typographic variants."""
-    return _folded(text)
+    """`fold_text` for a word or a name, which recurs."""
+    return fold_text(text)
 
 
 def letters_of(text: str) -> bytes:
     """The ASCII letters and digits of a folded text. Those of a name are among those of any text that has it."""
-    return _folded(text).replace("&", "and").encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)
+    return fold_text(text).replace("&", "and").encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)
 
 
-def _folded(text: str) -> str:
+def fold_text(text: str) -> str:
+    """The text without case, accents or typographic variants."""
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", text.casefold())
