@@ -2,9 +2,14 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const RUNS = new Map(DATA.runs?.map((run) => [run.run_id, run]));
-const DETAILS = new Map(DATA.details?.map((detail) => [detail.run_id, detail]));
-const VIEWS = new Map([["overview", overviewView], ["trend", trendView], ["runs", runsView], ["run", runView]]);
+const DETAILS = new Map(DATA.details);
+const PURPOSES = new Map(DATA.purposes);
+const VIEWS = new Map([
+  ["overview", overviewView], ["trend", trendView], ["runs", runsView], ["run", runView], ["call", callView],
+]);
 let drawn = Promise.resolve();
+// How many views are waiting for a run to be unpacked.
+let pending = 0;
 
 function address(view, settings = {}) {
   const query = String(new URLSearchParams(Object.entries(settings).filter(([, value]) => value)));
@@ -34,18 +39,28 @@ function redraw() {
   const main = document.querySelector("main");
   main.setAttribute("aria-busy", "true");
   const latest = drawn.then(drawCharts).catch(console.error).then(() => {
-    if (drawn === latest) main.setAttribute("aria-busy", "false");
+    if (drawn === latest && !pending) main.setAttribute("aria-busy", "false");
   });
   drawn = latest;
   return latest;
 }
 
-async function show() {
+async function show(isFollowing) {
   const { view, settings } = currentAddress();
   const main = document.querySelector("main");
-  main.replaceChildren(...present([DATA.batch === null ? emptyStoreView() : VIEWS.get(view)(settings)]));
+  const asked = location.hash;
+  main.setAttribute("aria-busy", "true");
+  pending += 1;
+  const content = DATA.batch === null ? emptyStoreView() : await VIEWS.get(view)(settings);
+  pending -= 1;
+  if (asked !== location.hash) return redraw();
+  const focused = main.contains(document.activeElement) && document.activeElement.id;
+  main.replaceChildren(...present([content]));
+  // Stepping from call to call by keyboard stays on the same control.
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  else if (isFollowing) main.focus({ preventScroll: true });
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${view === "run" ? "runs" : view}` ? "page" : null;
+    link.ariaCurrent = link.hash === `#${["run", "call"].includes(view) ? "runs" : view}` ? "page" : null;
   }
   document.getElementById("tooltip").hidden = true;
   scrollTo(0, 0);
@@ -65,13 +80,10 @@ function start() {
     root.dataset.theme = dark ? "dark" : "light";
     redraw();
   };
-  setTheme(system.matches);
+  root.dataset.theme = system.matches ? "dark" : "light";
   system.addEventListener("change", () => setTheme(system.matches));
   document.getElementById("theme").addEventListener("click", () => setTheme(root.dataset.theme !== "dark"));
   addEventListener("resize", redraw);
-  addEventListener("hashchange", () => {
-    show();
-    document.querySelector("main").focus({ preventScroll: true });
-  });
-  show();
+  addEventListener("hashchange", () => show(true));
+  show(false);
 }

@@ -2,7 +2,9 @@
 
 const MAX_SVG_ROWS = 400;
 const LOG_ERRORS_ONLY = 1;
-const ARM_COLOURS = ["blue", "amber", "green", "vermilion", "violet", "pink", "sky", "grey"];
+const MAX_LABEL = 28;
+const LETTER_WIDTH = 7;
+const ARM_COLOURS = ["blue", "amber", "green", "vermilion", "pink", "sky", "grey", "ink"];
 const ARM_SHAPES = [
   ["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"], ["triangle-down", "▼"],
 ];
@@ -27,13 +29,16 @@ function armLook(arm) {
   return { colour: `var(--${ARM_COLOURS[index % ARM_COLOURS.length]})`, shape, glyph };
 }
 
-function chart(name, rows, values = {}) {
+// `values.names` are those along the chart's axis of names, by default the arms.
+function chart(name, rows, values = {}, onClick = null) {
   const holder = el("div.chart", { "data-chart": name });
-  const settings = { arms: DATA.arm_order, ...values };
-  drawings.set(holder, { name, rows, settings });
+  const arms = values.arms ?? DATA.arm_order;
+  drawings.set(holder, { name, rows, onClick, settings: { arms, names: arms, ...values } });
   const { legend } = DATA.charts[name].usermeta;
-  const entries = legend === "arms" ? settings.arms.map((arm) => ({ label: arm, ...armLook(arm) })) : legend;
-  const shown = entries.filter(({ needs }) => !needs || rows.some((row) => row[needs] != null));
+  const entries = legend === "arms" ? arms.map((arm) => ({ label: arm, ...armLook(arm) })) : legend;
+  // An entry `needs` a field that some row has, or that `is` a given value.
+  const isUsed = ({ needs, is }) => !needs || rows.some((row) => (is === undefined ? row[needs] : row[needs] === is));
+  const shown = entries.filter(isUsed);
   return [shown.length > 0 && el("ul.legend", shown.map(legendEntry)), holder];
 }
 
@@ -55,8 +60,15 @@ async function drawCharts() {
     if (drawing.state === state) continue;
     drawing.state = state;
     drawing.finalize?.();
-    const spec = filledSpec(drawing.name, drawing.settings);
-    const filled = copyForVega({ ...spec, data: { values: drawing.rows }, width: holder.clientWidth });
+    const { names } = drawing.settings;
+    const width = holder.clientWidth;
+    const labels = shortLabels(names, Math.min(drawing.settings.room ?? MAX_LABEL, Math.floor((width * 0.38) / LETTER_WIDTH)));
+    const isCrowded = Math.max(...labels.map(({ length }) => length)) * LETTER_WIDTH + 12 > (width - 50) / names.length;
+    const slant = { angle: isCrowded ? -50 : 0, align: isCrowded ? "right" : "center" };
+    const spec = filledSpec(drawing.name, { ...drawing.settings, ...slant });
+    // Each label is set apart, so that it reads in its own direction.
+    const params = [{ name: "names", value: names }, { name: "labels", value: labels.map((label) => `\u2068${label}\u2069`) }];
+    const filled = copyForVega({ ...spec, params, data: { values: drawing.rows }, width });
     const embedded = await vegaEmbed(holder, filled, {
       config: filledSpec("theme", {}),
       renderer: drawing.rows.length > MAX_SVG_ROWS ? "canvas" : "svg",
@@ -71,6 +83,7 @@ async function drawCharts() {
       tooltip: showTooltip,
     });
     drawing.finalize = embedded.finalize;
+    embedded.view.addEventListener("click", (_, item) => item?.datum && drawing.onClick?.(item.datum));
   }
 }
 
@@ -90,26 +103,6 @@ function showTooltip(_handler, event, _item, fields) {
   );
   tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20))}px`;
   tooltip.style.top = `${Math.min(event.clientY + 12, innerHeight - tooltip.offsetHeight - 8)}px`;
-}
-
-// The rows as a table, for a keyboard or a screen reader, and the queries that gave them.
-function behind(rows, queries, runId) {
-  const columns = Object.keys(rows[0] ?? {}).map((key) => ({
-    title: words(key),
-    cell: (row) => (key === "note" ? (row.note ?? "") : spelled(row[key])),
-  }));
-  return el(
-    "div.behind",
-    rows.length > 0 && fold("Numbers", () => table("Numbers", columns, rows)),
-    fold("SQL", () => el("div.stack", queries.map((name) => el("pre.text", runnable(name, runId))))),
-  );
-}
-
-function runnable(name, runId) {
-  const quoted = (text) => `'${text.replaceAll("'", "''")}'`;
-  return DATA.sql[name].replace(/getvariable\('(\w+)'\)/g, (_, variable) =>
-    variable === "batch" ? quoted(DATA.batch) : `[${quoted(runId)}]`,
-  );
 }
 
 function empty(sentence) {

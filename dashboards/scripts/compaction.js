@@ -1,107 +1,108 @@
 // Each compaction: what it replaced, beside the summary that took its place.
 
 const COMPACTIONS_IN_SIGHT = 4;
+const LOST_FACTS_IN_SIGHT = 12;
 
 // `sought` is the verdict that the reader came for. The page scrolls to the first compaction that has it.
 function compactionCards(detail, sought) {
-  const written = new Set(detail.compactions.filter((row) => row.outcome === "written").map((row) => row.compaction));
-  const target = detail.verdicts.find((row) => row.verdict === sought && written.has(row.compaction))?.compaction;
+  const target = detail.compactions.find((row) => verdictsOf(detail, row).some(({ verdict }) => verdict === sought));
   return detail.compactions.map((row, index) => {
     const size = (tokens) => whole(tokens) ?? "unknown";
     const replaced = row.messages_replaced === null ? "" : `${counted(row.messages_replaced, "message")} replaced. `;
+    const whose = detail.conversations.size > 1 ? `${conversationName(detail, row.conversation)}. ` : "";
     const body = () => compactionBody(row, detail);
     return el(
       "section.card",
-      { "data-sought": row.compaction === target },
+      { "data-sought": row === target },
       el(
         "div",
-        el("div.row", el("h2", `Compaction ${row.compaction}, at call ${row.call}`), chip(tone(row.outcome), row.outcome)),
-        el("p.lead", `${replaced}Tokens before: ${size(row.tokens_before)}. After: ${size(row.tokens_after)}.`),
+        el(
+          "div.row",
+          el("h2", `Compaction ${row.compaction}, at `, callLink(detail.run_id, row.call)),
+          chip(tone(row.outcome), row.outcome),
+        ),
+        el("p.lead", `${whose}${replaced}Tokens before: ${size(row.tokens_before)}. After: ${size(row.tokens_after)}.`),
       ),
-      index < COMPACTIONS_IN_SIGHT || row.compaction === target ? body() : fold("Show it", body),
+      index < COMPACTIONS_IN_SIGHT || row === target ? body() : fold("Show it", body),
     );
   });
 }
 
+// As in the table of runs, what a fallback or an unusable summary lacks is counted apart from what a summary dropped.
+function verdictsOf(detail, { compaction, outcome }) {
+  const isFallback = ["fallback", "unusable"].includes(outcome);
+  return detail.verdicts
+    .filter((row) => row.compaction === compaction)
+    .map((row) => (isFallback && row.verdict !== "kept" ? { ...row, verdict: "lost_to_fallback" } : row));
+}
+
 function compactionBody(compaction, detail) {
-  const own = (rows) => rows.filter((row) => row.compaction === compaction.compaction);
-  const [verdicts, replaced] = [own(detail.verdicts), own(detail.replaced)];
+  const { call } = compaction;
+  const declared = verdictsOf(detail, compaction).map((row) => ({ ...row, passage: sourceOf(detail, row.fact_id, call) }));
   // Undeclared facts would only blur the picture where the user has said which ones matter.
-  const facts = verdicts.length ? verdicts : own(detail.found);
-  const scrolling = (label, ...content) =>
-    el("div.text.tall", { tabindex: 0, role: "region", "aria-label": label }, content);
-  const unshown = (compaction.messages_replaced ?? 0) - replaced.length;
-  const messages = replaced.length
-    ? scrolling(
-        "What it replaced",
-        replaced.map((message) => replacedMessage(message, verdicts)),
-        unshown > 0 && el("p.note", `${counted(unshown, "more message")} left out.`),
-      )
-    : empty("The trace does not show what it replaced.");
-  const summary = compaction.summary
-    ? scrolling("Summary", el("pre", highlighted(compaction.summary, facts)), clipNote(compaction.summary, compaction))
-    : empty(compaction.summary === null ? "The trace does not hold this summary." : "The summary is empty.");
+  const facts = declared.length ? declared : detail.found.filter((row) => row.compaction === compaction.compaction);
+  const group = (verdict, title, describe = (fact) => el("b", fact.value)) => {
+    const lost = facts.filter((fact) => fact.verdict === verdict);
+    const item = (fact) => {
+      const link = (text) => callLink(detail.run_id, call, { passage: fact.passage ?? fact.restated }, text);
+      return el("li", fact.fact ? [link(fact.fact), ": ", describe(fact)] : link(fact.value));
+    };
+    const list = (some) => el("ul.columns", some.map(item));
+    const rest = lost.slice(LOST_FACTS_IN_SIGHT);
+    return lost.length > 0 && el(
+      "div.text",
+      { "data-verdict": verdict },
+      el("div.row", el("h3", title), chip(tone(verdict), whole(lost.length))),
+      list(lost.slice(0, LOST_FACTS_IN_SIGHT)),
+      rest.length > 0 && fold(`${whole(rest.length)} more`, () => list(rest)),
+    );
+  };
+  const total = facts[0]?.total ?? 0;
   return el(
     "div.stack",
-    losses(facts, "wrong", "Stated wrongly", (fact) => [el("mark.bad", fact.stated), `, not ${fact.value}`]),
-    losses(facts, "dropped", "Dropped"),
-    losses(facts, "unknown", "Unknown: the rules could not tell"),
-    losses(facts, "missed", "Dropped, then fetched again or used"),
-    losses(facts, "unsourced", "Stated with no source in the history"),
+    group("wrong", "Stated wrongly", (fact) => [el("b", fact.value), " became ", el("mark.bad", fact.stated)]),
+    group("dropped", "Dropped"),
+    group("lost_to_fallback", "Lost to fallback"),
+    group("unknown", "Unknown: the rules could not tell"),
+    group("missed", "Dropped, then fetched again or used"),
+    group("unsourced", "Stated with no source in the history"),
+    total > facts.length &&
+      el("p.note", withCode(`This shows ${facts.length} of the ${whole(total)} facts found here, the lost ones first. The view \`found_facts\` has all.`)),
     el(
       "div.pair",
-      el("div.stack", el("h3", "What it replaced"), messages),
-      el("div.stack", el("div.row", el("h3", "The summary"), markKey(facts)), summary),
+      el("div.stack", el("h3", "What it replaced"), replacedMessages(compaction, detail, facts)),
+      el("div.stack", el("div.row", el("h3", "The summary"), markKey(facts)), summaryOf(compaction, detail, facts)),
     ),
-    behind([], ["run_compactions", "run_replaced", verdicts.length ? "run_verdicts" : "run_found"], detail.run_id),
   );
 }
 
-function losses(facts, verdict, title, describe = (fact) => el("b", fact.value)) {
-  const lost = facts.filter((fact) => fact.verdict === verdict);
-  if (!lost.length) return null;
-  return el(
-    "div.text",
-    { "data-verdict": verdict },
-    el("div.row", el("h3", title), chip(tone(verdict), whole(lost.length))),
-    el("ul.losses", lost.map((fact) => el("li", fact.fact ? `${fact.fact}: ` : null, describe(fact)))),
-  );
+function replacedMessages({ compaction }, detail, facts) {
+  const replaced = detail.departures.filter((row) => row.compaction === compaction);
+  if (!replaced.length) return empty("The trace does not show what it replaced.");
+  const lostIn = Map.groupBy(facts.filter((fact) => fact.passage && fact.verdict !== "kept"), (fact) => fact.passage[0]);
+  const rows = replaced.map(({ message }) => {
+    const lost = lostIn.get(message) ?? [];
+    // A source holds the true value, whatever the summary made of it.
+    const marks = lost.map(({ passage: [, start, end] }) => ({ start, end, tone: "sought" }));
+    const fates = distinct(lost.map(({ verdict }) => verdict));
+    const chips = fates.map((verdict) => chip(tone(verdict), verdict === "wrong" ? "misstated later" : words(verdict)));
+    return messageRow(detail.messages.get(message), { chips, marks });
+  });
+  return el("div.messages.tall", { tabindex: 0, role: "region", "aria-label": "What it replaced" }, rows);
+}
+
+function summaryOf({ message, summary_alone, summary_length }, detail, facts) {
+  if (!summary_length) return empty(summary_length === null ? "The trace does not hold this summary." : "The summary is empty.");
+  const marks = facts
+    .filter((fact) => fact.restated)
+    .map(({ restated: [, start, end], verdict, fact, value }) => ({
+      start, end, tone: tone(verdict), title: `${words(verdict)}: ${fact ?? "value"} = ${value}`,
+    }));
+  const text = messageText(detail.messages.get(summary_alone ?? message), marks);
+  return el("div.text.tall", { tabindex: 0, role: "region", "aria-label": "Summary" }, text);
 }
 
 function markKey(facts) {
-  const verdicts = distinct(facts.filter((fact) => fact.span_start !== null).map((fact) => fact.verdict));
-  return verdicts.sort().map((verdict) => el("span.note", el(`mark.${tone(verdict)}`, verdict)));
-}
-
-function replacedMessage(message, verdicts) {
-  const held = verdicts.filter((fact) => message.fact_ids.includes(fact.fact_id));
-  const chips = held.map((fact) => chip(tone(fact.verdict), `${fact.verdict}: ${fact.fact} = ${fact.value}`));
-  return el(
-    "div.message",
-    el("div.row", el("span.note", message.role), chips),
-    message.text === null ? absent("no text in the trace") : [el("pre", message.text), clipNote(message.text, message)],
-  );
-}
-
-function clipNote(text, { characters }) {
-  const clipped = characters - [...text].length;
-  return clipped > 0 && el("p.note", `${counted(clipped, "more character")} left out.`);
-}
-
-// Spans count code points, as Python and DuckDB do. Where two start together, the wrong one shows.
-function highlighted(text, facts) {
-  const characters = [...text];
-  const slice = (from, to) => characters.slice(from, to).join("");
-  const spans = facts
-    .filter((fact) => fact.span_start !== null && fact.span_end <= characters.length)
-    .sort((a, b) => a.span_start - b.span_start || (b.verdict === "wrong") - (a.verdict === "wrong"));
-  const pieces = [];
-  let done = 0;
-  for (const { span_start, span_end, verdict, fact, value } of spans) {
-    if (span_start < done) continue;
-    const title = `${verdict}: ${fact ?? "value"} = ${value}`;
-    pieces.push(slice(done, span_start), el(`mark.${tone(verdict)}`, { title }, slice(span_start, span_end)));
-    done = span_end;
-  }
-  return [...pieces, slice(done)];
+  const verdicts = distinct(facts.filter((fact) => fact.restated).map((fact) => fact.verdict));
+  return verdicts.sort().map((verdict) => el("span.note", el(`mark.${tone(verdict)}`, words(verdict))));
 }

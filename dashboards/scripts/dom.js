@@ -1,5 +1,11 @@
 // Builds elements. Strings always become text nodes, so nothing from a trace is ever parsed as markup.
 
+const RIGHT_TO_LEFT = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc]";
+const RIGHT_TO_LEFT_STRETCH = new RegExp(`(${RIGHT_TO_LEFT}(?:[^"\\n]*${RIGHT_TO_LEFT})?)`, "u");
+const OPENS_RIGHT_TO_LEFT = new RegExp(`^\\P{L}*${RIGHT_TO_LEFT}`, "u");
+// These take their direction line by line, or can hold no element.
+const NEVER_ISOLATED = ["pre", "mark", "option", "bdi"];
+
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -10,8 +16,17 @@ function el(selector, ...children) {
       else if (value != null && value !== false) node.setAttribute(name, value);
     }
   }
-  node.append(...present(children));
+  for (const child of present(children)) {
+    node.append(...(typeof child === "string" && !NEVER_ISOLATED.includes(tag) ? isolated(child) : [child]));
+  }
   return node;
+}
+
+// Inside an English line, a Latin word would make the Arabic or Hebrew on its two sides change places.
+function isolated(text) {
+  if (!RIGHT_TO_LEFT_STRETCH.test(text)) return [text];
+  if (OPENS_RIGHT_TO_LEFT.test(text)) return [el("bdi", text)];
+  return text.split(RIGHT_TO_LEFT_STRETCH).map((part, index) => (index % 2 ? el("bdi", part) : part));
 }
 
 function present(children) {
@@ -37,6 +52,15 @@ function fold(title, build) {
   return details;
 }
 
+// The first few items, and the rest behind a fold.
+function someOf(items, inSight, build) {
+  const rest = items.slice(inSight);
+  return [
+    items.slice(0, inSight).map(build),
+    rest.length > 0 && fold(`${whole(rest.length)} more`, () => el("div.stack", rest.map(build))),
+  ];
+}
+
 // A column has a `title` and a `cell` function, and may have a `kind` (a class) and a `sorted` direction.
 function table(label, columns, rows) {
   const head = columns.map(({ title, kind, sorted }) =>
@@ -56,7 +80,7 @@ function table(label, columns, rows) {
 function choice(label, options, chosen, onChoose) {
   const items = options.map(([value, text]) => el("option", { value, selected: value === chosen }, text));
   const onchange = (event) => onChoose(event.target.value);
-  return el("label", label, el("select", { "aria-label": label, onchange }, items));
+  return el("label", label, el("select", { id: `choose-${label}`, "aria-label": label, onchange }, items));
 }
 
 function distinct(values) {

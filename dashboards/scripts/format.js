@@ -6,6 +6,7 @@ const TONES = {
   passed: "good", correct: "good", kept: "good", written: "good",
   failed: "bad", error: "bad", incorrect: "bad", wrong: "bad", fallback: "bad", unusable: "bad",
   unjudged: "warn", warning: "warn", unfinished: "warn", dropped: "warn", missed: "warn", unsourced: "warn",
+  lost_to_fallback: "bad", unknown: "unsure",
 };
 
 function tone(word) {
@@ -25,7 +26,9 @@ function percent(rate) {
 }
 
 function duration(seconds) {
-  return seconds == null ? null : `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
+  if (seconds == null) return null;
+  if (seconds >= 7200) return `${(seconds / 3600).toFixed(1)} h`;
+  return seconds >= 120 ? `${(seconds / 60).toFixed(1)} min` : `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
 }
 
 function counted(number, noun, plural = `${noun}s`) {
@@ -40,6 +43,38 @@ function spelled(value) {
   if (Array.isArray(value)) return value.join(", ");
   if (typeof value === "boolean") return value ? "yes" : "no";
   return typeof value === "number" ? NUMBER.format(value) : value;
+}
+
+function listed(names) {
+  return new Intl.ListFormat("en-GB").format(names);
+}
+
+// Labels of at most about `room` characters, which keep whatever tells the names apart.
+function shortLabels(names, room) {
+  const cut = (letters, from, to) =>
+    `${from > 0 ? "…" : ""}${letters.slice(from, to).join("")}${to < letters.length ? "…" : ""}`;
+  const ends = (letters) => {
+    const head = Math.ceil((room - 1) / 2);
+    return cut(letters, 0, head) + letters.slice(head + 1 - room).join("");
+  };
+  const spelt = names.map((name) => [...name]);
+  const usual = spelt.map((letters) => (letters.length <= room ? letters.join("") : ends(letters)));
+  const labels = spelt.map((letters, index) => {
+    const twins = spelt.filter((_, other) => other !== index && usual[other] === usual[index]);
+    if (!twins.length) return usual[index];
+    const parting = (twin) => [...letters, null].findIndex((letter, at) => letter !== twin[at]);
+    const from = Math.max(0, Math.max(...twins.map(parting)) - Math.floor(room / 2));
+    return cut(letters, from, from + room - 2);
+  });
+  return labels.map((label, index) =>
+    labels.indexOf(label) === labels.lastIndexOf(label) ? label : `${label} (${index + 1})`,
+  );
+}
+
+// The reason for an unknown check opens with its call, if it has one.
+function withCall(row) {
+  const [, call, evidence] = (row.evidence ?? "").match(/^(?:Call (\d+): )?(.*)$/s);
+  return { ...row, call: row.call ?? (call ? Number(call) : null), evidence };
 }
 
 // Commands in the gate's sentences stand between backticks.

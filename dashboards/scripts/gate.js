@@ -8,7 +8,7 @@ const VERDICTS = {
 const RESULT_LABELS = { unjudged: "can't be judged", not_applicable: "does not apply" };
 const RESULTS_IN_SIGHT = 5;
 
-function gateCard() {
+function gateCard(isFirst) {
   const { status, results } = DATA.gate;
   const having = (...outcomes) => results.filter((result) => outcomes.includes(result.outcome));
   const [sign, title] = VERDICTS[status];
@@ -22,7 +22,7 @@ function gateCard() {
     el(
       "div.row",
       el("span.sign", { "aria-hidden": "true" }, sign),
-      el("div", el("h1", title), el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`)),
+      el("div", el(isFirst ? "h1" : "h2", title), el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`)),
     ),
     excused !== "" && el("p.note", `The policy expects or allows these findings: ${excused}.`),
     blocking.slice(0, RESULTS_IN_SIGHT).map(gateResult),
@@ -44,15 +44,16 @@ function gateResult(result) {
     "div.result",
     el("div.row", chip(tone(outcome), RESULT_LABELS[outcome] ?? outcome), el("h3", result.title)),
     el("p", withCode(result.cause)),
-    outcome !== "not_applicable" && cases.length > 0 && el("ul", cases.map(gateCase), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
+    outcome !== "not_applicable" && cases.length > 0 && el("ul", cases.map((each) => gateCase(withCall(each), result.kind)), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
     result.remedies.map(remedy),
   );
 }
 
-function gateCase({ run_id, task, call, evidence }) {
+function gateCase({ run_id, task, call, evidence }, kind) {
   const run = RUNS.get(run_id);
-  const place = present([run ? runLink(run) : task, call && `${run || task ? ", " : ""}call ${call}`]);
-  return el("li", place, place.length > 0 && evidence && ": ", evidence);
+  const named = run ? runLink(run) : task;
+  const toCall = call && (DETAILS.has(run_id) ? callLink(run_id, call, { finding: kind }) : `call ${call}`);
+  return el("li", named, named && toCall ? ", " : null, toCall, (named || toCall) && evidence ? ": " : null, evidence);
 }
 
 function remedy(sentence) {

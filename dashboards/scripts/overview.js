@@ -1,6 +1,5 @@
-// Which arm, and why.
+// The batch as a whole. A card with nothing to show is left out.
 
-const NO_SCORES = "No run was scored. Call `run.score(correct=…)` to see accuracy.";
 const MEASURE_NAMES = {
   correct: "correct answers",
   overflowed: "runs over the window",
@@ -14,133 +13,129 @@ const MEASURE_NAMES = {
 };
 
 function overviewView() {
-  if (!DATA.arms.length) return gateCard();
-  // With no scores or a single arm, these cards would only repeat that.
-  const isScored = DATA.accuracy.length > 0;
-  const comparisons = [isScored && blameCard(), DATA.arms.length > 1 && differencesCard()];
-  return [
-    gateCard(),
-    armsCard(),
-    el("div.pair", fidelityCard(), accuracyCard(), peaksCard(), summariesCard(), ...comparisons),
-    isScored && costCard(),
-    replaysCard(),
+  if (!DATA.arms.length) return gateCard(true);
+  const chosen = choiceCard();
+  const lead = chosen ?? worstRunsCard(true);
+  const charts = [
+    fidelityCard(), instructionsCard(), survivalCard("facts"), survivalCard("instructions"), accuracyCard(),
+    differencesCard(), blameCard(), peaksCard(), summariesCard(),
   ];
+  return [lead, gateCard(!lead), armsCard(), chosen && worstRunsCard(false), el("div.pair", charts), costCard(), replaysCard()];
 }
 
 function byArm(rows) {
   return rows.toSorted((a, b) => DATA.arm_order.indexOf(a.arm) - DATA.arm_order.indexOf(b.arm));
 }
 
-function armsCard() {
-  const toRuns = (row, count, text, filter, label) =>
-    count ? el("a", { href: address("runs", { arm: row.arm, ...filter }), title: label }, text) : text;
-  const interval = (bounds) =>
-    el("small", bounds?.[0] == null ? "interval unknown" : `${percent(bounds[0])} to ${percent(bounds[1])}`);
-  const verdictColumn = (verdict, title) => ({
+function fidelityCard() {
+  if (!DATA.fidelity.some((row) => row.judged)) return null;
+  const rows = byArm(DATA.fidelity);
+  const drawn = rows.map((row) => ({
+    ...row,
+    note: row.judged ? null : whyNoFacts(DATA.arms.find(({ arm }) => arm === row.arm)),
+    warning:
+      row === rows.find(({ arm }) => arm === row.arm) && row.runs_not_finished
+        ? `${whole(row.runs_not_finished)} of ${counted(row.runs, "run")} did not finish`
+        : null,
+  }));
+  const lead = "The facts that the task needed, after each compaction that replaced them.";
+  return card("What summaries kept", lead, chart("fidelity", drawn), behind("fidelity", rows));
+}
+
+function instructionsCard() {
+  if (!DATA.instructions.length) return null;
+  const rows = byArm(DATA.instructions);
+  const lead = "Standing instructions that left a prompt, each by its worst verdict in a run.";
+  const arms = distinct(rows.map((row) => row.arm));
+  return card("Instructions kept", lead, chart("instructions", rows, { arms }), behind("instructions", rows));
+}
+
+function survivalCard(subject) {
+  const rows = byArm(DATA.survival.filter((row) => row.subject === subject));
+  const most = Math.max(0, ...rows.map((row) => row.compactions));
+  if (!most) return null;
+  const values = { arms: distinct(rows.map((row) => row.arm)), end: most + 0.5, ticks: Math.min(most, 8) };
+  return card(
+    `Survival of ${subject}`,
+    `The share still kept, of the ${subject} that went through so many compactions. Fewer runs lie behind later points.` +
+      (rows.some((row) => row.unknown) ? " A line above a point reaches as far as unknown verdicts could take it." : ""),
+    chart("survival", rows, values),
+    behind("survival", rows, {}, { subject }),
+  );
+}
+
+// A table and no chart, so that any number of levels with names of any length can be read.
+function accuracyCard() {
+  if (!DATA.accuracy.some((row) => !row.all_levels)) return null;
+  const arms = distinct(byArm(DATA.accuracy).map((row) => row.arm));
+  const column = (title, isIn) => ({
     title,
-    kind: "number",
-    cell: (row) => {
-      const { note } = DATA.fidelity.find(({ arm }) => arm === row.arm);
-      if (note) return absent(verdict === "kept" ? note : "–");
-      const count = toRuns(row, row[verdict], whole(row[verdict]), { facts: verdict }, `${verdict} in ${row.arm}`);
-      return [el("b", percent(row[`${verdict}_rate`])), " · ", count, verdict !== "unknown" && interval(row[`${verdict}_interval`])];
+    kind: "score",
+    cell: (arm) => {
+      const row = DATA.accuracy.find((each) => each.arm === arm && isIn(each));
+      if (!row) return absent("–");
+      const shade = row.correct_rate >= 0.75 ? "good" : row.correct_rate <= 0.25 ? "bad" : "plain";
+      return el(`span.tile.${shade}`, { title: percent(row.correct_rate) }, `${whole(row.correct)}/${whole(row.scored)}`);
     },
   });
-  const correct = (row) => {
-    if (!row.scored) return absent("not scored");
-    const count = toRuns(row, row.scored, `${whole(row.correct)}/${whole(row.scored)}`, { sort: "outcome" });
-    return [el("b", percent(row.correct_rate)), " · ", count, interval(row.correct_interval)];
-  };
-  const overWindow = (row) => {
-    if (row.runs_over_window === null) return null;
-    const count = toRuns(row, row.runs_over_window, whole(row.runs_over_window), { finding: "overflow" });
-    return [count, row.runs_overflow_unknown > 0 && el("small", `${whole(row.runs_overflow_unknown)} unknown`)];
-  };
-  const fallbacks = (row) => {
-    if (row.runs_fallback_unknown === row.runs && !row.silent_fallbacks) return null;
-    return [
-      toRuns(row, row.silent_fallbacks, whole(row.silent_fallbacks), { finding: "summary_fallback" }),
-      row.lost_to_fallback > 0 && el("small", `${counted(row.lost_to_fallback, "fact")} lost`),
-      row.runs_fallback_unknown > 0 && el("small", `${whole(row.runs_fallback_unknown)} unknown`),
-    ];
-  };
-  const runs = (row) => [
-    whole(row.runs),
-    row.runs_not_finished > 0 && el("small", `${whole(row.runs_not_finished)} not finished`),
-  ];
-  const name = (row) => [
-    el("b", toRuns(row, row.runs, row.arm)),
-    DATA.gate.excused
-      .filter(({ arm }) => arm === row.arm)
-      .map(({ kind, cause }) => el("small", { title: cause }, `may raise ${kind}`)),
-  ];
   const columns = [
-    { title: "Arm", kind: "name", cell: name },
-    { title: "Runs", kind: "number", cell: runs },
-    { title: "Correct", kind: "number", cell: correct },
-    { title: "Over window", kind: "number", cell: overWindow },
-    { title: "Summaries", kind: "number", cell: (row) => whole(row.summaries_written) },
-    { title: "Fallbacks", kind: "number", cell: fallbacks },
-    verdictColumn("kept", "Facts kept"),
-    verdictColumn("wrong", "Wrong"),
-    verdictColumn("dropped", "Dropped"),
-    ...(DATA.arms.some((arm) => arm.unknown) ? [verdictColumn("unknown", "Unknown")] : []),
+    { title: "Arm", kind: "name", cell: (arm) => arm },
+    ...distinct(DATA.accuracy.map((row) => row.difficulty)).map((level) => column(level, (row) => row.difficulty === level)),
+    column(el("i", "All levels"), (row) => row.all_levels),
   ];
-  const lead = "A count leads to its runs. Under each rate is its 95% interval, which is wide where it rests on few questions.";
-  return card("Arms", lead, table("Arms", columns, byArm(DATA.arms)), behind([], ["arms"]));
-}
-
-// `nothing` is what to say when there is nothing to draw, and otherwise false.
-function chartCard(name, title, lead, nothing, rows = byArm(DATA[name])) {
-  return card(title, lead, nothing ? empty(nothing) : chart(name, rows), behind(rows, [name]));
-}
-
-function fidelityCard() {
-  const nothing = DATA.arms.some((arm) => arm.summaries_written)
-    ? "No summary replaced a declared fact. Declare what a task needs with `run.need(…)`."
-    : "The traces show no written summary.";
-  const lead = "The facts that the task needed, in the summaries that replaced them.";
-  return chartCard("fidelity", "What summaries kept", lead, DATA.fidelity.every((row) => row.note) && nothing);
-}
-
-function accuracyCard() {
   const lead = "Correct answers out of scored runs, by difficulty.";
-  return chartCard("accuracy", "Accuracy", lead, !DATA.accuracy.length && NO_SCORES, DATA.accuracy);
+  return card("Accuracy", lead, table("Accuracy", columns, arms), behind("accuracy", DATA.accuracy));
 }
 
 function peaksCard() {
-  const unknown = DATA.peaks.every((row) => row.highest_peak === null);
-  const noWindow = DATA.peaks.every((row) => row.context_window === null) ? " The window is unknown." : "";
-  const lead = `The most tokens that a run sent in one call.${noWindow}`;
-  return chartCard("peaks", "Peak context", lead, unknown && "The size of these prompts is unknown.");
+  if (DATA.peaks.every((row) => row.highest_peak === null)) return null;
+  const rows = byArm(DATA.peaks);
+  const drawn = rows.map((row) => {
+    const isSplit = rows.some((other) => other !== row && other.arm === row.arm);
+    return { ...row, line: isSplit ? `${row.arm} · ${whole(row.context_window) ?? "unknown"}` : row.arm };
+  });
+  const lead = [
+    "The most tokens that a run sent in one call.",
+    rows.every((row) => row.context_window === null) && " The window is unknown.",
+    rows.length > DATA.arms.length && " An arm has a row for each of its windows.",
+  ];
+  return card("Peak context", lead, chart("peaks", drawn, { names: drawn.map((row) => row.line) }), behind("peaks", rows));
 }
 
 function summariesCard() {
-  const none = DATA.summaries.every((row) => row.outcome === null);
-  const lead = "A fallback puts a placeholder where the summary should be, and raises no error.";
-  return chartCard("summaries", "Summaries and silent fallbacks", lead, none && "The traces show no compaction.");
+  if (DATA.summaries.every((row) => row.outcome === null)) return null;
+  const rows = byArm(DATA.summaries);
+  const lead = "A fallback puts a placeholder where the summary should be, and the harness raises no error.";
+  return card("Summaries and silent fallbacks", lead, chart("summaries", rows), behind("summaries", rows));
 }
 
 function blameCard() {
-  const lead = "What had become of the needed facts when the agent answered.";
-  return chartCard("blame", "Why answers were wrong", lead, !DATA.blame.length && "No scored answer was wrong.");
+  if (!DATA.blame.length) return null;
+  const rows = byArm(DATA.blame);
+  const lead = "What had become of the needed facts and instructions when the agent answered.";
+  return card("Why answers were wrong", lead, chart("blame", rows), behind("blame", rows));
 }
 
 function differencesCard() {
-  const title = "Against a baseline";
-  const lead = "Each arm minus the baseline on the same questions, with 95% intervals.";
-  const baselines = distinct(DATA.differences.map((row) => row.baseline));
-  if (!baselines.length) return card(title, lead, empty("This needs two arms with a measure on the same tasks."));
-  const measures = distinct(DATA.differences.map((row) => row.measure));
+  const baselines = distinct(DATA.arm_order.filter((arm) => DATA.differences.some((row) => row.baseline === arm)));
+  if (!baselines.length) return null;
+  const measures = Object.keys(MEASURE_NAMES).filter((name) => DATA.differences.some((row) => row.measure === name));
   const chosen = ({ baseline, measure }) => ({
     baseline: baselines.includes(baseline) ? baseline : baselines[0],
     measure: measures.includes(measure) ? measure : measures[0],
   });
   const [body, change] = changeable((settings) => {
     const { baseline, measure } = chosen(settings);
-    const rows = DATA.differences.filter((row) => row.baseline === baseline && row.measure === measure);
-    const nothing = "The baseline shares this measure with no other arm. Choose another.";
-    return [rows.length ? chart("differences", rows) : empty(nothing), behind(rows, ["questions"])];
+    const rows = byArm(DATA.differences.filter((row) => row.baseline === baseline && row.measure === measure));
+    if (!rows.length) return empty("The baseline shares this measure with no other arm. Choose another.");
+    const drawn = rows.map(({ test, ...row }) => ({ ...row, ...test }));
+    return [
+      chart("differences", drawn, { arms: rows.map((row) => row.arm) }),
+      fold("The intervals, from rotwatch compare", () =>
+        el("ul.sentences", rows.map((row) => el("li", el("b", row.arm), `: ${reading(row)}`))),
+      ),
+      behind("differences", rows, { baselines: [baseline], measures: [measure] }),
+    ];
   });
   const { baseline, measure } = chosen(currentAddress().settings);
   const controls = el(
@@ -148,10 +143,13 @@ function differencesCard() {
     choice("Baseline", baselines.map((arm) => [arm, arm]), baseline, (arm) => change({ baseline: arm })),
     choice("Measure", measures.map((name) => [name, MEASURE_NAMES[name]]), measure, (name) => change({ measure: name })),
   );
-  return card(title, lead, controls, body);
+  const lead = "Each arm minus the baseline on the same questions, with 95% intervals.";
+  return card("Against a baseline", lead, controls, body);
 }
 
 function costCard() {
+  const isKnown = (row) => row.correct_rate !== null && (row.mean_tokens !== null || row.median_seconds !== null);
+  if (DATA.cost.filter(isKnown).length < 2) return null;
   const panel = (field, title) => {
     const known = DATA.cost.filter((row) => row[field] !== null && row.correct_rate !== null);
     const unknown = DATA.cost.filter((row) => !known.includes(row)).map((row) => row.arm);
@@ -163,5 +161,5 @@ function costCard() {
     );
   };
   const body = el("div.pair", panel("mean_tokens", "Mean tokens a run"), panel("median_seconds", "Median seconds a run"));
-  return card("What accuracy costs", "Higher and further left is better.", body, behind(byArm(DATA.cost), ["cost"]));
+  return card("What accuracy costs", "Higher and further left is better.", body, behind("cost", byArm(DATA.cost)));
 }

@@ -11,6 +11,6 @@ function replaysCard() {
       "No agent ran in a replay, so it has no accuracy, context size or overflow.",
     known.length > 0 && chart("replays", known, { arms: known.map((row) => row.arm) }),
     unknown.length > 0 && el("p.note", `Tokens or facts kept are unknown for ${unknown.join(", ")}.`),
-    behind(rows, ["replays"]),
+    behind("replays", rows),
   );
 }

@@ -1,129 +1,106 @@
-// One run, call by call.
+// One run: first what it lost, then how that came about.
 
 const MAX_FACTS_DRAWN = 40;
+const THREAD_IN_SIGHT = 8;
 
 function runView({ id, facts }) {
-  const run = RUNS.get(id);
-  if (!run) return el("section.card", el("h1", "No such run"), el("p", `This page lists no run ${id ?? ""}.`));
-  const detail = DETAILS.get(id);
-  if (!detail) {
-    const advice = `This run's detail was left out to keep the file small. To see it: \`rotwatch show ${id}\``;
-    return [runHeader(run, {}), el("section.card", findingChips(run), empty(advice))];
-  }
-  return [
-    runHeader(run, detail.header[0]),
-    contextCard(detail),
+  return withDetail(id, (run, detail) => [
+    runHeader(run, detail.header, causeOf(detail)),
+    lostCard(detail),
+    runInstructionsCard(detail),
     findingsCard(detail),
+    contextCard(detail),
+    detail.messages.size > 0 && searchCard(detail),
+    threadCard(run),
     compactionCards(detail, facts),
     factsCard(detail),
-  ];
+  ]);
 }
 
-function runHeader(run, header) {
-  const figures = [
-    ["Arm", run.arm],
-    ["Model", header.model],
-    ["Calls", whole(run.model_calls)],
-    ["Peak context", whole(run.peak_context)],
-    ["Window", header.context_window && whole(header.context_window)],
-    ["Time", duration(run.seconds)],
-    ["Started", header.started],
-    ["Run", run.run_id],
-  ].filter(([, value]) => value !== undefined);
-  const said = (label, text) => text != null && el("p", el("b", `${label}: `), text);
+function figureList(figures) {
+  const known = figures.filter(([, value]) => value !== undefined);
+  return el("dl.figures", known.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? absent()))));
+}
+
+function runHeader(run, header, cause) {
+  const said = (label, text) => text != null && el("p.said", el("b", `${label}: `), text);
+  const original = RUNS.get(header.replay_of);
   return el(
     "section.card",
     el("div.row", el("h1", runName(run)), chip(tone(run.outcome), run.outcome)),
-    el("dl.figures", figures.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? absent())))),
-    el(
-      "div",
-      said("No agent ran. This replays the summaries of run", header.replay_of),
-      said("Answer", header.answer),
-      said("Why it was wrong", header.blame),
-      said("Error", header.error),
-      said("The trace is incomplete", header.incomplete),
-    ),
+    figureList([
+      ["Arm", run.arm],
+      ["Model", header.model],
+      ["Calls", whole(run.model_calls)],
+      ["Peak context", whole(run.peak_context)],
+      ["Window", header.context_window && whole(header.context_window)],
+      ["Time", duration(run.seconds)],
+      ["Started", header.started],
+      ["Run", run.run_id],
+    ]),
+    said("No agent ran. This replays the summaries of run", original ? runLink(original) : header.replay_of),
+    said("Answer", header.answer),
+    said("Error", header.error),
+    said("The trace is incomplete", header.incomplete),
+    cause,
   );
-}
-
-function contextCard(detail) {
-  const title = "Context, call by call";
-  const lead = "Tokens sent, split by estimate. Where the provider received less than the bar, the rest was cut.";
-  if (!detail.calls.length) return card(title, null, empty("This run saw no model call."));
-  const roles = new Map(detail.calls.map((call) => [String(call.conversation), call.role]));
-  const main = [...roles.keys()].find((key) => roles.get(key) === "main") ?? [...roles.keys()][0];
-  const chosen = ({ conversation }) => (roles.has(conversation) ? conversation : main);
-  const [body, change] = changeable((settings) => {
-    const calls = detail.calls.filter((call) => String(call.conversation) === chosen(settings));
-    const unsized = calls.filter((call) => call.sent === null).length;
-    const marked = withEvents(calls, detail);
-    const step = Math.ceil(calls.length / 12);
-    const labelled = calls.filter((_, index) => index % step === 0).map((call) => call.call);
-    return [
-      unsized < calls.length && chart("context", marked, { labelled }),
-      unsized > 0 && el("p.note", `The size of ${counted(unsized, "call")} is unknown.`),
-      calls.every((call) => call.context_window === null) && el("p.note", "The window is unknown."),
-      behind(calls, ["run_calls", "run_offloads"], detail.run_id),
-    ];
-  });
-  const options = [...roles].map(([key, role]) => [key, `${key}: ${role}`]);
-  const onChoose = (conversation) => change({ conversation });
-  const chooser = roles.size > 1 && choice("Conversation", options, chosen(currentAddress().settings), onChoose);
-  return card(title, lead, chooser, body);
-}
-
-function withEvents(calls, detail) {
-  const labels = (rows, label) => {
-    const groups = Map.groupBy(rows, (row) => row.call);
-    return (call) => groups.get(call)?.map(label).join(", ") ?? null;
-  };
-  const offload = labels(detail.offloads, (row) => row.path);
-  const compaction = labels(detail.compactions, (row) => `${row.compaction} (${row.outcome})`);
-  const finding = labels(detail.findings, (row) => row.kind);
-  return calls.map((row) => ({
-    ...row,
-    offload: offload(row.call),
-    compaction: compaction(row.call),
-    finding: finding(row.call),
-  }));
 }
 
 function findingsCard(detail) {
-  const evidence = (row) => [row.call !== null && `Call ${row.call}: `, row.evidence];
-  const groups = [...Map.groupBy(detail.findings, (row) => `${row.severity} ${row.kind}`).values()];
-  const results = groups.map(([first, ...rest]) =>
+  if (!detail.findings.length) return null;
+  const evidence = (row) =>
+    el("p", row.call !== null && [callLink(detail.run_id, row.call, { passage: row.passage }, `Call ${row.call}`), ": "], row.evidence);
+  const having = (test, key) => [...Map.groupBy(detail.findings.filter(test), key).values()];
+  const raised = having((row) => row.severity !== "unknown", (row) => `${row.severity} ${row.kind}`).map((rows) =>
     el(
       "div.result",
-      el("div.row", chip(tone(first.severity), first.severity), el("h3", first.kind)),
-      el("p", evidence(first)),
-      rest.length > 0 && fold(`${whole(rest.length)} more`, () => el("ul", rest.map((row) => el("li", evidence(row))))),
-      first.remedy && remedy(first.remedy),
+      el("div.row", chip(tone(rows[0].severity), rows[0].severity), el("h3", rows[0].kind)),
+      someOf(rows, 1, evidence),
+      rows[0].remedy && remedy(rows[0].remedy),
     ),
   );
-  return card("Findings", results.length ? null : "No check raised one.", results);
+  // One cause, such as a run that was killed, can leave every check unknown. It is said once.
+  const undecided = having((row) => row.severity === "unknown", (row) => row.evidence).map((rows) => {
+    const kinds = rows.map((row) => row.kind).join(", ");
+    return el(
+      "div.result",
+      el("div.row", chip("unsure", "unknown"), el("h3", rows.length > 3 ? counted(rows.length, "check") : kinds)),
+      evidence(withCall(rows[0])),
+      rows.length > 3 && fold("Which ones", () => el("p.note", kinds)),
+    );
+  });
+  return card("Findings", null, raised, undecided);
+}
+
+function threadCard(run) {
+  const others = DATA.runs.filter((each) => run.thread_id !== null && each.thread_id === run.thread_id && each.arm === run.arm);
+  if (others.length < 2) return null;
+  const item = (each) =>
+    el(
+      "div.row",
+      el("span.note", `${each.thread_place}.`),
+      el("span.one-line", each === run ? el("b", `${runName(each)} (this run)`) : runLink(each)),
+      findingChips(each, "no finding"),
+    );
+  const ordered = others.toSorted((a, b) => a.thread_place - b.thread_place);
+  return card("The thread", `The runs of thread ${run.thread_id} in this batch and arm, oldest first.`, someOf(ordered, THREAD_IN_SIGHT, item));
 }
 
 function factsCard(detail) {
-  const title = "Needed facts";
-  if (!detail.facts.length) {
-    return card(title, withCode("None was declared with `run.need(…)`, or no call was answered."));
-  }
+  if (!detail.facts.length) return null;
   const rows = detail.facts.slice(0, MAX_FACTS_DRAWN);
-  const numbers = detail.facts.map(({ fact, value, entered_call, left_call, dropped_at, wrong_at, fate }) => ({
-    fact,
-    value,
-    entered_call: entered_call ?? (fate === "unknown" ? null : "never"),
-    left_call: left_call ?? (fate === "unknown" ? null : "–"),
-    dropped_at,
-    wrong_at,
-    fate: words(fate),
-  }));
+  const [{ last_call }] = rows;
+  const values = { names: distinct(rows.map((row) => row.fact)), end: last_call + 0.5, ticks: Math.min(last_call, 8) };
+  const onClick = ({ fact_id, left_call, entered_call }) => {
+    const call = left_call ?? entered_call;
+    if (call) location.hash = callLink(detail.run_id, call, { passage: sourceOf(detail, fact_id, call) }).hash;
+  };
   return card(
-    title,
+    "Needed facts",
     "From the call at which each first entered the prompt to the call at which it last left. " +
       "A line that goes on past a mark is a fact that came back.",
-    chart("facts", rows, { end: rows[0].last_call + 0.5, ticks: Math.min(rows[0].last_call, 8) }),
-    rows.length < numbers.length && el("p.note", `Lost facts come first. Numbers has all ${whole(numbers.length)}.`),
-    behind(numbers, ["run_facts"], detail.run_id),
+    chart("facts", rows, values, onClick),
+    rows.length < detail.facts.length && el("p.note", `Lost facts come first. Numbers has all ${whole(detail.facts.length)}.`),
+    behind("run_facts", detail.facts, { runs: [detail.run_id] }),
   );
 }

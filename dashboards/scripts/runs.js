@@ -1,7 +1,7 @@
 // The table of runs.
 
 const RUNS_A_PAGE = 50;
-const FACT_VERDICTS = ["kept", "wrong", "dropped", "unknown"];
+const FACT_VERDICTS = ["kept", "wrong", "dropped", "unknown", "lost_to_fallback"];
 
 function runName(run) {
   return `${run.task || run.run_id}${run.repeat > 1 ? ` (repeat ${run.repeat})` : ""}`;
@@ -11,19 +11,19 @@ function runLink(run, facts) {
   return el("a", { href: address("run", { id: run.run_id, facts }) }, runName(run));
 }
 
-function findingChips(run) {
+function findingChips(run, nothing = "none") {
   const chips = present([
     run.errors.map((kind) => chip("bad", `✕ ${kind}`)),
     run.warnings.map((kind) => chip("warn", kind)),
-    run.unknown_checks > 0 && chip("plain", `${counted(run.unknown_checks, "check")} unknown`),
+    run.unknown_checks > 0 && chip("unsure", `${counted(run.unknown_checks, "check")} unknown`),
   ]);
-  return chips.length ? el("div.chips", chips) : absent("none");
+  return chips.length ? el("div.chips", chips) : absent(nothing);
 }
 
 function runsView(settings) {
   const [list, change] = changeable((current) => runList(current, (changes) => change(changes)));
   const filter = (key, label, values) => {
-    const options = [["", "all"], ...distinct([...values, settings[key]]).map((value) => [value, value])];
+    const options = [["", "all"], ...distinct([...values, settings[key]]).map((value) => [value, key === "facts" ? words(value) : value])];
     return choice(label, options, settings[key], (value) => change({ [key]: value, page: null }));
   };
   const oninput = (event) => change({ search: event.target.value, page: null });
@@ -33,9 +33,9 @@ function runsView(settings) {
     filter("finding", "Finding", DATA.runs.flatMap((run) => [...run.errors, ...run.warnings]).sort()),
     filter("outcome", "Outcome", DATA.runs.map((run) => run.outcome).sort()),
     filter("facts", "Facts", FACT_VERDICTS),
-    el("label", "Search", el("input", { type: "search", placeholder: "task or run id", value: settings.search, oninput })),
+    el("label", "Search", el("input", { type: "search", placeholder: "task, run or thread", value: settings.search, oninput })),
   );
-  return [el("div", el("h1", "Runs"), leftOut()), el("section.card", controls, list, behind([], ["runs"]))];
+  return [el("div", el("h1", "Runs"), leftOut()), el("section.card", controls, list, behind("runs", []))];
 }
 
 function leftOut() {
@@ -54,7 +54,7 @@ function matches(run, { arm, finding, outcome, facts, search }) {
     (!finding || run.errors.includes(finding) || run.warnings.includes(finding)) &&
     (!outcome || run.outcome === outcome) &&
     (!facts || run[facts] > 0) &&
-    (!search || `${run.task ?? ""} ${run.run_id}`.toLowerCase().includes(search.toLowerCase()))
+    (!search || `${run.task ?? ""} ${run.run_id} ${run.thread_id ?? ""}`.toLowerCase().includes(search.toLowerCase()))
   );
 }
 
@@ -66,19 +66,21 @@ function runColumns(facts) {
   });
   const name = (run) => [runLink(run, facts), !DETAILS.has(run.run_id) && el("small", "detail left out")];
   const outcome = (run) => [chip(tone(run.outcome), run.outcome), run.cause && el("small", words(run.cause))];
+  const ifAny = (keys, ...columns) => (DATA.runs.some((run) => keys.some((key) => run[key])) ? columns : []);
   const seriousness = (run) => run.errors.length * 100 + run.warnings.length;
   return [
     { key: "task", title: "Task", kind: "name", cell: name, value: runName },
-    { key: "arm", title: "Arm", cell: (run) => run.arm },
+    { key: "arm", title: "Arm", kind: "name", cell: (run) => run.arm },
     { key: "outcome", title: "Outcome", cell: outcome },
-    { key: "findings", title: "Findings", cell: findingChips, value: seriousness },
+    { key: "findings", title: "Findings", cell: (run) => findingChips(run), value: seriousness },
     figure("model_calls", "Calls"),
     figure("peak_context", "Peak"),
     figure("compactions", "Compactions"),
-    judged("kept", "Kept"),
-    judged("wrong", "Wrong"),
-    judged("dropped", "Dropped"),
-    ...(DATA.arms.some((arm) => arm.unknown) ? [judged("unknown", "Unknown")] : []),
+    ...ifAny(["losses"], figure("losses", "Losses")),
+    ...ifAny(["instructions_lost"], figure("instructions_lost", "Instructions lost")),
+    ...ifAny(FACT_VERDICTS, judged("kept", "Kept"), judged("wrong", "Wrong"), judged("dropped", "Dropped")),
+    ...ifAny(["lost_to_fallback"], judged("lost_to_fallback", "Lost to fallback")),
+    ...ifAny(["unknown"], judged("unknown", "Unknown")),
     figure("seconds", "Time", duration),
   ];
 }

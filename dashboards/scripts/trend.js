@@ -1,44 +1,61 @@
 // Each arm over recent batches.
 
+const MAX_BATCH_LABEL = 17;
+const TREND_PANELS = [
+  ["correct_rate", "Accuracy", "Correct answers out of scored runs."],
+  ["kept_rate", "Facts kept", "Out of all that compactions replaced. What a fallback lost, or is unknown, is not kept."],
+  ["instructions_kept_rate", "Instructions kept", "Out of the standing instructions that left a prompt. An unknown one is not kept."],
+  ["runs_with_errors", "Runs with an error", "A finding or a crash. Controls are meant to have one."],
+  ["runs_not_finished", "Runs that did not finish", "They crashed or were killed, and have no score."],
+  ["runs_unknown", "Runs that can't be judged", "Their traces leave it unknown whether they have an error."],
+  ["runs_with_warnings", "Runs with a warning", "Such as a repeated lookup or a lost task."],
+];
+
 function trendView() {
   const batches = distinct(DATA.trend.map((row) => row.batch));
-  const arms = distinct([...DATA.arm_order, ...DATA.trend.map((row) => row.arm)]);
+  if (!batches.length) return el("div", el("h1", "Trend"), el("p.lead", "This batch has no runs."));
   const lead =
     batches.length > 1
-      ? `The last ${batches.length} batches of this kind, up to ${DATA.batch}. A dashed line marks a change of model or library.`
+      ? `The last ${batches.length} batches of this kind, up to ${DATA.batch}.`
       : "There is no earlier batch of this kind yet. Each later night adds a point.";
-  const changes = DATA.changes.map((row) => ({ ...row, change: `${row.part}: ${row.before_it} → ${row.after_it}` }));
-  const panel = (field, title, about, nothing, axis) => {
-    const shown = arms.filter((arm) => DATA.trend.some((row) => row.arm === arm && row[field] !== null));
-    const numbers = DATA.trend.map((row) => ({ batch: row.batch, arm: row.arm, runs: row.runs, [field]: row[field] }));
-    const top = axis === "%" ? 1 : Math.max(1, ...DATA.trend.map((row) => row[field]));
-    const format = axis === "%" ? ".0%" : ",d";
-    const values = { field, title, format, top, ticks: Math.min(4, axis === "%" ? 4 : top), batches, changes };
-    const body = shown.length ? chart("trend", DATA.trend, { ...values, arms: shown }) : empty(nothing);
-    return card(title, about, body, behind(numbers, ["trend"]));
-  };
-  const errors = DATA.trend.some((row) => row.runs_overflow_unknown)
-    ? "At least these: for some runs, overflow is unknown."
-    : "Controls included, which are meant to raise one.";
-  const noFacts = "No summary was held to a needed fact.";
   const reference = distinct(DATA.trend.filter((row) => row.reference_model).map((row) => row.batch));
   return [
     el(
       "div",
       el("h1", "Trend"),
-      el("p.lead", lead),
+      el(
+        "p.lead",
+        lead,
+        DATA.changes.length > 0 && " A dashed line marks a change of model or library.",
+        DATA.trend.some((row) => row.runs_not_finished) && " A point is hollow where some runs did not finish.",
+      ),
       reference.length > 0 && reference.length < batches.length &&
         el("p.lead", `Made with the rule-based reference model: ${reference.join(", ")}.`),
     ),
-    el(
-      "div.pair",
-      panel("kept_rate", "Facts kept", "An arm has no point where it wrote no summary.", noFacts, "%"),
-      panel("correct_rate", "Accuracy", "Correct answers out of scored runs.", NO_SCORES, "%"),
-      panel("runs_with_errors", "Runs with an error", errors, "No runs."),
-      panel("runs_with_warnings", "Runs with a warning", "Such as a repeated lookup or a lost task.", "No runs."),
-    ),
-    changesCard(),
+    el("div.pair", TREND_PANELS.map((panel) => trendCard(batches, ...panel))),
+    DATA.changes.length > 0 && changesCard(),
   ];
+}
+
+function trendCard(batches, field, title, lead) {
+  const isRate = field.endsWith("_rate");
+  // That there was no error is worth a chart. That there was none of the rest is not.
+  const isWorthIt = (row) => (isRate || field === "runs_with_errors" ? row[field] !== null : row[field] > 0);
+  if (!DATA.trend.some(isWorthIt)) return null;
+  const known = DATA.trend.filter((row) => row[field] !== null).map((row) => row.arm);
+  const arms = distinct([...DATA.arm_order, ...known]).filter((arm) => known.includes(arm));
+  const top = isRate ? 1 : Math.max(1, ...DATA.trend.map((row) => row[field]));
+  const changes = DATA.changes.map((row) => ({ ...row, change: `${row.part}: ${row.before_it} → ${row.after_it}` }));
+  const axis = { format: isRate ? ".0%" : ",d", top, ticks: isRate ? 4 : Math.min(4, top) };
+  // Of many batches, only so many can be named.
+  const labelled = batches.filter((_, index) => (batches.length - 1 - index) % Math.ceil(batches.length / 10) === 0);
+  const unknown = field === "runs_with_errors" && DATA.trend.some((row) => row.runs_unknown);
+  return card(
+    title,
+    unknown ? `${lead} There may be more, as some runs can't be judged.` : lead,
+    chart("trend", DATA.trend, { field, title, room: MAX_BATCH_LABEL, names: batches, labelled, changes, arms, ...axis }),
+    behind("trend", DATA.trend),
+  );
 }
 
 function changesCard() {
@@ -49,8 +66,5 @@ function changesCard() {
     { title: "To", cell: (row) => row.after_it },
     { title: "Arms", cell: (row) => row.arms.join(", ") },
   ];
-  const body = DATA.changes.length
-    ? table("Changes", columns, DATA.changes)
-    : empty("No recorded model or library version changed.");
-  return card("Changes of model or library", null, body, behind([], ["changes"]));
+  return card("Changes of model or library", null, table("Changes", columns, DATA.changes), behind("changes", []));
 }

@@ -12,10 +12,7 @@ with counts as (
 )
 
 select
-    arm,
-    if(all_levels, 'all', difficulty) as level,
-    correct,
-    scored,
+    *,
     correct / scored as correct_rate
 from counts
 where all_levels or difficulty is not null
@@ -23,4 +20,5 @@ order by
     all_levels,
     regexp_replace(difficulty, '\d+', ''),
     try_cast(regexp_extract(difficulty, '\d+') as double),
+    difficulty,
     arm

@@ -1,43 +1,61 @@
 -- One row per arm: its scores, with 95% intervals clustered by question.
+-- Arms are ranked by right answers out of all runs that were scored or did not finish, then by what they kept.
 with intervals as (
     select
         arm,
         any_value([low, high]) filter (where measure = 'correct') as correct_interval,
         any_value([low, high]) filter (where measure = 'kept') as kept_interval,
         any_value([low, high]) filter (where measure = 'wrong') as wrong_interval,
-        any_value([low, high]) filter (where measure = 'dropped') as dropped_interval
+        any_value([low, high]) filter (where measure = 'dropped') as dropped_interval,
+        any_value([low, high]) filter (where measure = 'instructions_kept') as instructions_kept_interval,
+        any_value(rate) filter (where measure = 'kept_with_fallbacks') as kept_with_fallbacks_rate
     from arm_rates
     where batch = getvariable('batch')
     group by arm
 ),
 
-models as (
+unread as (
     select
-        arm,
-        list(distinct model order by model) filter (where model is not null) as models
-    from runs
-    where batch = getvariable('batch')
-    group by arm
+        run_id,
+        count(*) as summaries
+    from compactions
+    where outcome = 'unknown'
+    group by run_id
 ),
 
 undecided as (
+    select run_id from checks
+    where kind = 'summary_fallback' and result = 'unknown'
+),
+
+of_runs as (
     select
         runs.arm,
-        count(*) filter (where checks.result = 'unknown') as runs_fallback_unknown
-    from checks
-    inner join runs using (run_id)
-    where runs.batch = getvariable('batch') and checks.kind = 'summary_fallback'
+        list(distinct runs.model order by runs.model) filter (where runs.model is not null) as models,
+        count(undecided.run_id) as runs_fallback_unknown,
+        coalesce(sum(unread.summaries), 0)::bigint as summaries_unknown,
+        bool_and(runs.source = 'replay') as is_replay
+    from runs
+    left join unread using (run_id)
+    left join undecided using (run_id)
+    where runs.batch = getvariable('batch')
     group by runs.arm
 )
 
 select
     arm_scores.*,
     intervals.* exclude (arm),
-    undecided.runs_fallback_unknown,
-    models.models
+    of_runs.* exclude (arm),
+    rank() over (
+        order by
+            arm_scores.correct / nullif(arm_scores.scored + arm_scores.runs_not_finished, 0) desc nulls last,
+            arm_scores.runs_not_finished / arm_scores.runs asc,
+            coalesce(arm_scores.runs_over_window, 0) / arm_scores.runs asc,
+            coalesce(intervals.kept_with_fallbacks_rate, 1) desc,
+            coalesce(arm_scores.instructions_kept_rate, 1) desc
+    ) as place
 from arm_scores
 left join intervals using (arm)
-left join models using (arm)
-left join undecided using (arm)
+left join of_runs using (arm)
 where batch = getvariable('batch')
 order by arm

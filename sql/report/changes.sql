@@ -3,30 +3,31 @@ with parts as (
     select
         batch,
         arm,
-        min(started_at) over (partition by batch) as started_at,
+        list_position(getvariable('batches'), batch) as place,
         unnest(list_append(
             map_entries(coalesce(try_cast(versions::json as map (varchar, varchar)), map())),
             { 'key': 'model', 'value': model }
         )) as entry
     from runs
+    where place is not null
 ),
 
 nights as (
     select
         batch,
         arm,
-        started_at,
+        place,
         entry.key as part,
         string_agg(distinct entry.value, ', ' order by entry.value) as after_it
     from parts
     where entry.value is not null
-    group by batch, arm, started_at, entry.key
+    group by batch, arm, place, entry.key
 ),
 
 compared as (
     select
         *,
-        lag(after_it) over (partition by arm, part order by started_at, batch) as before_it
+        lag(after_it) over (partition by arm, part order by place, batch) as before_it
     from nights
 )
 
@@ -38,5 +39,5 @@ select
     list(arm order by arm) as arms
 from compared
 where before_it != after_it
-group by batch, started_at, part, before_it, after_it
-order by started_at, batch, part
+group by batch, place, part, before_it, after_it
+order by place, batch, part

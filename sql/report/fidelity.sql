@@ -1,37 +1,28 @@
--- One row per arm and verdict on a needed fact. An arm with nothing to judge has one row that says why.
-with rates as (
-    select * from arm_rates
-    where measure in ('kept', 'wrong', 'dropped')
-),
-
-unclear as (
+-- One row per arm and verdict on a needed fact, out of all that its compactions replaced, fallbacks included.
+-- An arm with nothing to judge has one row with no verdict.
+with counted as (
     select
-        runs.batch,
-        runs.arm
-    from checks
-    inner join runs using (run_id)
-    where checks.kind = 'summary_fallback' and checks.result = 'unknown'
-    group by runs.batch, runs.arm
+        arm,
+        runs,
+        runs_not_finished,
+        silent_fallbacks as fallbacks,
+        kept + wrong + dropped + unknown + lost_to_fallback as judged,
+        unnest(['kept', 'wrong', 'dropped', 'lost_to_fallback', 'unknown']) as verdict,
+        unnest([kept, wrong, dropped, lost_to_fallback, unknown]) as facts,
+        unnest(range(5)) as place
+    from arm_scores
+    where batch = getvariable('batch')
 )
 
 select
     arm,
-    rates.measure as verdict,
-    rates.hits as facts,
-    rates.total as judged,
-    rates.questions,
-    rates.rate,
-    rates.low,
-    rates.high,
-    case
-        when rates.total is not null then null
-        when arm_scores.summaries_written > 0 then 'no needed fact to judge'
-        when unclear.arm is not null then 'unknown'
-        when arm_scores.silent_fallbacks > 0 then 'no summary, only fallbacks'
-        else 'no summary'
-    end as note
-from arm_scores
-left join rates using (batch, arm)
-left join unclear using (batch, arm)
-where batch = getvariable('batch')
-order by arm, list_position(['kept', 'wrong', 'dropped'], verdict)
+    if(judged > 0, verdict, null) as verdict,
+    facts,
+    judged,
+    facts / nullif(judged, 0) as rate,
+    runs,
+    runs_not_finished,
+    fallbacks
+from counted
+where facts > 0 or (judged = 0 and place = 0)
+order by arm, place

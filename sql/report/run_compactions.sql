@@ -1,14 +1,15 @@
--- One row per compaction, with the start of its summary.
+-- One row per compaction.
 select
     run_id,
     compaction,
+    conversation,
     call,
     outcome,
     tokens_before,
     tokens_after,
     messages_replaced,
-    left(summary, 40000) as summary,
-    length(summary) as characters
+    message,
+    summary
 from compactions
 where list_contains(getvariable('runs'), run_id)
 order by run_id, compaction

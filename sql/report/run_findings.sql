@@ -4,7 +4,7 @@ select
     kind,
     severity,
     call,
-    left(evidence, 1000) as evidence,
+    evidence,
     remedy
 from findings
 where list_contains(getvariable('runs'), run_id)
@@ -14,7 +14,7 @@ select
     kind,
     'unknown' as severity,
     null as call,
-    left(reason, 1000) as evidence,
+    reason as evidence,
     null as remedy
 from checks
 where list_contains(getvariable('runs'), run_id) and result = 'unknown'

@@ -17,12 +17,22 @@ undecided as (
     group by run_id
 ),
 
+lost as (
+    select
+        run_id,
+        count(*) as losses
+    from losses
+    group by run_id
+),
+
 listed as (
     select
         run_id,
         runs.arm,
-        left(runs.task, 200) as task,
+        if(length(runs.task) > 200, left(runs.task, 200) || '…', runs.task) as task,
         runs.repeat,
+        runs.thread_id,
+        row_number() over (partition by runs.arm, runs.thread_id order by runs.started_at, run_id) as thread_place,
         case
             when runs.status != 'finished' then runs.status
             when runs.correct then 'correct'
@@ -37,6 +47,9 @@ listed as (
         run_metrics.wrong,
         run_metrics.dropped,
         run_metrics.unknown,
+        run_metrics.lost_to_fallback,
+        coalesce(instruction_counts.instructions_lost, 0) as instructions_lost,
+        coalesce(lost.losses, 0) as losses,
         round(runs.seconds, 2) as seconds,
         coalesce(raised.errors, []) as errors,
         coalesce(raised.warnings, []) as warnings,
@@ -46,6 +59,8 @@ listed as (
     left join raised using (run_id)
     left join undecided using (run_id)
     left join blame using (run_id)
+    left join instruction_counts using (run_id)
+    left join lost using (run_id)
     where runs.batch = getvariable('batch')
 ),
 
@@ -53,10 +68,11 @@ ranked as (
     select
         *,
         row_number() over (
-            partition by arm, outcome, cause, errors, warnings, wrong > 0, dropped > 0
-            order by wrong + dropped desc, peak_context desc, run_id asc
+            partition by arm, outcome, cause, errors, warnings, wrong > 0, dropped > 0, losses > 0
+            order by losses desc, wrong + dropped desc, peak_context desc, run_id asc
         ) as turn,
-        len(errors) + wrong + dropped > 0 or outcome not in ('correct', 'unscored') as in_trouble
+        len(errors) + wrong + dropped + losses + instructions_lost > 0
+        or outcome not in ('correct', 'unscored') as in_trouble
     from listed
 )
 

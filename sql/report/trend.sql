@@ -1,29 +1,45 @@
--- One row per batch and arm, oldest batch first.
+-- One row per batch and arm, oldest batch first. Facts that a fallback lost count as not kept.
 with raised as (
+    select
+        run_id,
+        bool_or(severity = 'error') as has_error,
+        bool_or(severity = 'warning') as has_warning,
+        list(distinct kind) as kinds
+    from findings
+    group by run_id
+),
+
+undecided as (
+    select distinct run_id from checks
+    where stops_gate
+),
+
+of_runs as (
     select
         runs.batch,
         runs.arm,
-        min(runs.started_at) as started_at,
-        count(distinct run_id) filter (where findings.severity = 'error') as runs_with_errors,
-        count(distinct run_id) filter (where findings.severity = 'warning') as runs_with_warnings,
-        list(distinct findings.kind order by findings.kind) filter (where findings.kind is not null) as kinds,
-        bool_or(runs.model = 'reference') as reference_model
+        count(*) filter (where raised.has_error or runs.status = 'failed') as runs_with_errors,
+        count(*) filter (where raised.has_warning) as runs_with_warnings,
+        count(undecided.run_id) as runs_unknown,
+        list_sort(list_distinct(flatten(list(coalesce(raised.kinds, []))))) as kinds,
+        coalesce(bool_or(runs.model = 'reference'), false) as reference_model
     from runs
-    left join findings using (run_id)
+    left join raised using (run_id)
+    left join undecided using (run_id)
     group by runs.batch, runs.arm
 )
 
 select
     batch,
     arm,
-    arm_scores.runs,
-    arm_scores.runs_overflow_unknown,
-    arm_scores.kept_rate,
-    arm_scores.correct_rate,
-    raised.runs_with_errors,
-    raised.runs_with_warnings,
-    coalesce(raised.kinds, []) as kinds,
-    coalesce(raised.reference_model, false) as reference_model
+    runs,
+    runs_not_finished,
+    -- Where every verdict is unknown, so is the rate.
+    kept / (nullif(kept + wrong + dropped + lost_to_fallback, 0) + unknown) as kept_rate,
+    if(instructions_unknown < instructions, instructions_kept_rate, null) as instructions_kept_rate,
+    correct_rate,
+    of_runs.* exclude (batch, arm)
 from arm_scores
-inner join raised using (batch, arm)
-order by min(raised.started_at) over (partition by batch), batch, arm
+inner join of_runs using (batch, arm)
+where list_contains(getvariable('batches'), batch)
+order by list_position(getvariable('batches'), batch), arm

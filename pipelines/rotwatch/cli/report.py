@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from rotwatch.cli.duration import parse_duration
 from rotwatch.cli.output import printable, say
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
@@ -11,6 +12,8 @@ from rotwatch.errors import RotwatchError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", help="the batch to show (default: the one written to last)")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="a TOML policy (default: the batch's own)")
+    parser.add_argument("--max-age", metavar="AGE", help="as for check: refuse a batch whose last run is older")
+    parser.add_argument("--baseline", metavar="BATCH", help="as for check: fail on a significant drop against it")
     parser.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE", help="(default: report.html)")
 
 
@@ -20,12 +23,16 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.report import write_report
     from rotwatch.trace.store import Store
 
+    max_age = None if args.max_age is None else parse_duration("--max-age", args.max_age)
+    policy = load_policy(args.policy) if args.policy else None
     store = Store(args.store)
     store.require()
     batch = store.latest_batch() if args.batch is None else args.batch
-    verdict = check_batch(args.store, batch, load_policy(args.policy)) if args.policy else None
+    # The gate is asked just as `check` asks it, so that the page says the same.
+    verdict = None if batch is None else check_batch(args.store, args.batch, policy, max_age, args.baseline)
+    batch = batch if verdict is None else verdict.batch
     try:
-        write_report(args.store, args.out, batch, verdict)
+        write_report(args.store, args.out, batch, verdict, policy)
     except OSError as error:
         raise RotwatchError(f"cannot write {args.out}: {error.strerror}. Name another file with --out.") from error
     warn_of_damage([problem.file for problem in store.contents(batch).problems])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rotwatch.gate.policy import Policy
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report.content import gather
 from rotwatch.report.page import render
@@ -9,10 +10,12 @@ from rotwatch.trace.location import Location
 from rotwatch.trace.store import Store
 
 
-def write_report(store: Location, out: Path, batch: str | None = None, verdict: Verdict | None = None) -> None:
+def write_report(
+    store: Location, out: Path, batch: str | None = None, verdict: Verdict | None = None, policy: Policy | None = None
+) -> None:
     """Writes the page for `batch`, by default the one written to last. With no `verdict`, it gates the batch itself."""
     Store(store).require()
     batch = Store(store).latest_batch() if batch is None else batch
-    page = render({"batch": None} if batch is None else gather(store, batch, verdict))
+    page = render({"batch": None} if batch is None else gather(store, batch, verdict, policy))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")

@@ -1,8 +1,8 @@
 """Gathers all that the page shows of one batch."""
 
+import json
 from dataclasses import asdict
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -10,58 +10,84 @@ import duckdb
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.check import check_batch
 from rotwatch.gate.own_kinds import add_own_kinds
+from rotwatch.gate.policy import Policy, planned_policy
 from rotwatch.gate.verdict import OUTCOMES, Result, Verdict
 from rotwatch.judge.connection import open_store
+from rotwatch.report.clipping import clipped
 from rotwatch.report.details import run_details
+from rotwatch.report.differences import differences
 from rotwatch.report.queries import queries, rows
 from rotwatch.report.trend import trend
-from rotwatch.stats.arms import load_arms
-from rotwatch.stats.compare import compare
+from rotwatch.trace.location import Location
 from rotwatch.trace.schema import Row
 
 MAX_LISTED_RUNS = 10_000
 _CASES_SHOWN = 3
-# Comparing every arm with every other takes time in line with arms times runs. Past this, one arm is the baseline.
-_MAX_ARMS_TIMES_RUNS = 5_000
-_OVERVIEW = ("arms", "fidelity", "accuracy", "peaks", "summaries", "blame", "cost", "replays")
+_OVERVIEW = (
+    *("arms", "worst_runs", "fidelity", "instructions", "survival"),
+    *("accuracy", "peaks", "summaries", "blame", "cost"),
+)
+_READ_OFTEN = ("runs", "run_metrics", "findings", "checks", "question_rates", "arm_rates", "arm_scores")
 
 
-def gather(store: Path, batch: str, verdict: Verdict | None) -> dict[str, Any]:
+def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy | None) -> dict[str, Any]:
     with open_store(store, batch=batch) as db:
         if not db.sql("select batch from runs union select batch from batches union select batch from store_problems"):
             raise RotwatchError(
                 f"batch '{batch}' has no runs. To list the batches: rotwatch sql 'select distinct batch from runs'"
             )
         db.execute("set variable batch = ?", [batch])
-        verdict = verdict or check_batch(store, batch)
+        verdict = verdict or check_batch(store, batch, policy)
         add_own_kinds(db, verdict.kinds)
-        overview = {name: rows(db, name) for name in _OVERVIEW}
-        arms = _in_planned_order(db, [row["arm"] for row in overview["arms"]])
+        _compute_once(db)
+        overview = {name: list(map(clipped, rows(db, name))) for name in _OVERVIEW}
+        settings = _arm_settings(db)
+        names = [row["arm"] for row in overview["arms"]]
+        # An experiment lists its arms in an order that means something, the baseline first.
+        arms = list(dict.fromkeys([*(arm for arm in settings if arm in names), *names]))
+        purposes = _purposes(arms, settings, policy or planned_policy(db))
+        ranked = sorted(overview["arms"], key=lambda row: (row["place"], arms.index(row["arm"])))
+        leader = next((row["arm"] for row in ranked if row["scored"] and row["arm"] not in purposes), None)
         runs = rows(db, "runs")
-        cited = [case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)]
-        # The runs that the verdict links to must be there to open.
-        runs.sort(key=lambda run: run["run_id"] not in cited)
-        listed = runs[:MAX_LISTED_RUNS]
+        cited = {case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)}
+        cited |= {row["run_id"] for row in overview["worst_runs"]}
+        # The runs that the overview links to must be there to open.
+        first = sorted(runs, key=lambda run: run["run_id"] not in cited)[:MAX_LISTED_RUNS]
         return {
             "batch": batch,
             "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             "gate": _gate(verdict),
             "reference_model": verdict.reference_model,
             "arm_order": arms,
+            "purposes": list(purposes.items()),
+            "leader": leader,
             **overview,
-            "differences": _differences(db, batch, arms, len(runs)),
+            "replays": rows(db, "replays") if any(row["is_replay"] for row in ranked) else [],
+            "differences": differences(db, batch, arms, leader, len(runs)),
             **trend(store, batch),
             "run_count": len(runs),
-            "runs": sorted(listed, key=lambda run: not run["in_trouble"]),
-            "details": run_details(db, [run["run_id"] for run in listed]),
+            "runs": sorted(first, key=lambda run: not run["in_trouble"]),
+            "details": list(run_details(db, [run["run_id"] for run in first]).items()),
             "sql": queries(),
         }
 
 
-def _in_planned_order(db: duckdb.DuckDBPyConnection, arms: list[str]) -> list[str]:
-    """An experiment lists its arms in an order that means something, the baseline first."""
-    planned = db.sql("select unnest(json_keys(settings, '$.arms')) from batches").fetchall()
-    return list(dict.fromkeys([*(arm for (arm,) in planned if arm in arms), *arms]))
+def _compute_once(db: duckdb.DuckDBPyConnection) -> None:
+    """Many of the page's queries read these views, each of which is otherwise planned and run every time."""
+    for view in _READ_OFTEN:
+        db.execute(f"create table computed as from {view}; drop view {view}; alter table computed rename to {view}")
+
+
+def _arm_settings(db: duckdb.DuckDBPyConnection) -> dict[str, Row]:
+    planned = db.sql("select settings from batches where settings is not null").fetchall()
+    return {arm: given for (settings,) in planned for arm, given in json.loads(settings).get("arms", {}).items()}
+
+
+def _purposes(arms: list[str], settings: dict[str, Row], policy: Policy) -> dict[str, str]:
+    """The arms that are there to go wrong, and so are never the one to choose."""
+    controls = [arm for arm in arms if policy.for_arm(arm).control]
+    damaged = [arm for arm in arms if any((settings.get(arm, {}).get("inject") or {}).values())]
+    return dict.fromkeys(controls, "control") | dict.fromkeys(damaged, "damaged")
 
 
 def _gate(verdict: Verdict) -> Row:
@@ -82,6 +108,7 @@ def _gate(verdict: Verdict) -> Row:
                 "case_count": len(result.cases),
                 "remedies": result.details(_CASES_SHOWN)[1],
                 "arm": result.arm,
+                "kind": result.kind,
                 "runs": result.runs,
             }
             for result in verdict.having(*OUTCOMES)
@@ -94,27 +121,5 @@ def _cases(result: Result) -> list[Row]:
     firsts: dict[str, Row] = {}
     for case in result.cases:
         if len(firsts) < _CASES_SHOWN:
-            firsts.setdefault(case.run_id or case.evidence, asdict(case) | {"evidence": case.evidence[:1000]})
+            firsts.setdefault(case.run_id or case.evidence, clipped(asdict(case)))
     return list(firsts.values())
-
-
-def _differences(db: duckdb.DuckDBPyConnection, batch: str, order: list[str], runs: int) -> list[Row]:
-    arms = load_arms(db, batch)
-    baselines = order if len(order) * runs <= _MAX_ARMS_TIMES_RUNS else order[:1]
-    comparisons = [compare(arms[baseline], arms[arm]) for baseline in baselines for arm in order if arm != baseline]
-    return [
-        {
-            "baseline": comparison.a.name,
-            "arm": comparison.b.name,
-            "measure": contrast.measure,
-            "questions": contrast.questions,
-            "difference": contrast.difference.mean,
-            "low": contrast.difference.low,
-            "high": contrast.difference.high,
-            "significant": contrast.difference.significant,
-            "reading": comparison.sentence(contrast),
-        }
-        for comparison in comparisons
-        for contrast in comparison.contrasts
-        if not contrast.compacted_only
-    ]

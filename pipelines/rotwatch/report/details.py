@@ -1,38 +1,115 @@
-"""Call-by-call detail for as many runs as the page has room for."""
+"""Call-by-call detail, with every message once, for as many runs as the page has room for."""
+
+import base64
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
 
 import duckdb
 
-from rotwatch.report.page import embedded_json
+from rotwatch.judge.views import knowledge
+from rotwatch.report.clipping import clipped, fair_length, pieces
+from rotwatch.report.passages import Passage, add_passages
 from rotwatch.report.queries import queries, rows
 from rotwatch.trace.schema import Row
 
+# Bytes in the page, where each run is compressed.
 MAX_DETAIL_BYTES = 8_000_000
-# One huge run must not crowd out all the others.
 _MAX_BYTES_A_RUN = 3_000_000
+# Characters of messages. Past this, a run's longest messages are cut.
+MAX_TEXT_A_RUN = 3_000_000
+# These two bound the time and the memory that it takes where runs compress well.
 _MAX_RUNS = 1_000
-_RUNS_AT_ONCE = 100
+_MAX_WORK = 60_000_000
+_WORK_AT_ONCE = 15_000_000
+_WORK_A_MESSAGE = 500
+
+_Run = dict[str, list[Row]]
 
 
-def run_details(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> list[Row]:
-    """Takes the runs in the order given, and passes over any that does not fit."""
-    details = []
+def run_details(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, str]:
+    """Run -> its detail as JSON, deflated, in base 64. Takes the runs in order, and passes over any that won't fit."""
+    details = {}
     room = MAX_DETAIL_BYTES
-    for start in range(0, min(len(run_ids), _MAX_RUNS), _RUNS_AT_ONCE):
-        for detail in _read(db, run_ids[start : start + _RUNS_AT_ONCE]):
-            if (size := len(embedded_json(detail).encode())) <= min(room, _MAX_BYTES_A_RUN):
-                details.append(detail)
-                room -= size
-        if room < MAX_DETAIL_BYTES / 50:
-            break
+    for group in _in_groups(db, run_ids[:_MAX_RUNS]):
+        for run_id, run in _read(db, group).items():
+            content = json.dumps(_for_the_page(run), ensure_ascii=False, separators=(",", ":"))
+            packed = base64.b64encode(zlib.compress(content.encode(), 3)).decode()
+            if len(packed) <= min(room, _MAX_BYTES_A_RUN):
+                details[run_id] = packed
+                room -= len(packed)
+            if room < MAX_DETAIL_BYTES / 50:
+                return details
     return details
 
 
-def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> list[Row]:
+def _in_groups(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> Iterator[list[str]]:
+    query = "select run_id, sum(coalesce(chars, 0) + ?) from trace_messages group by run_id"
+    work = dict(db.execute(query, [_WORK_A_MESSAGE]).fetchall())
+    group: list[str] = []
+    in_group = in_all = 0
+    for run_id in run_ids:
+        group.append(run_id)
+        in_group += work.get(run_id, 0)
+        in_all += min(work.get(run_id, 0), MAX_TEXT_A_RUN)
+        if in_all >= _MAX_WORK:
+            break
+        if in_group >= _WORK_AT_ONCE:
+            yield group
+            group, in_group = [], 0
+    if group:
+        yield group
+
+
+def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _Run]:
     """Each query named run_PART gives a run's list PART."""
+    middle = [row["providers"] for row in knowledge()["provider_behaviours"] if row["long_prompt"] == "cuts_middle"]
+    db.execute("set variable cutting_middle = ?", ["|".join(middle)])
     db.execute("set variable runs = ?", [run_ids])
     parts = [name.removeprefix("run_") for name in queries() if name.startswith("run_")]
-    details: dict[str, Row] = {run_id: {"run_id": run_id} | {part: [] for part in parts} for run_id in run_ids}
+    runs: dict[str, _Run] = {run_id: {part: [] for part in parts} for run_id in run_ids}
     for part in parts:
         for row in rows(db, f"run_{part}"):
-            details[row.pop("run_id")][part].append(row)
-    return list(details.values())
+            runs[row.pop("run_id")][part].append(row)
+    return runs
+
+
+def _for_the_page(run: _Run) -> dict[str, object]:
+    messages = run.pop("messages")
+    texts = {row["message"]: text for row in messages if (text := row.pop("text")) is not None}
+    marked = _place_summaries(run, messages, texts)
+    spans = defaultdict(list)
+    for message, start, end in [*add_passages(run, texts), *marked]:
+        spans[message].append((start, end))
+    length = fair_length([len(text) for text in texts.values()], MAX_TEXT_A_RUN)
+    for row in messages:
+        if (text := texts.get(row["message"])) is not None:
+            row |= {"characters": len(text), "pieces": pieces(text, length, spans[row["message"]])}
+    return {
+        "prompts": [list(row.values()) for row in run.pop("prompts")],
+        "messages": [{key: value for key, value in row.items() if value is not None} for row in messages],
+        **{part: list(map(clipped, part_rows)) for part, part_rows in run.items()},
+    }
+
+
+def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> list[Passage]:
+    """A verdict's span counts in the summary alone. Moves it to the message in which the harness wrapped that."""
+    places = {}
+    for row in run["compactions"]:
+        summary = row.pop("summary")
+        row["summary_length"] = None if summary is None else len(summary)
+        if (offset := texts.get(row["message"], "").find(summary or "")) < 0:
+            # The harness's own words stood inside it, so it is shown as a message that no call was sent.
+            row["summary_alone"], offset = -row["compaction"], 0
+            messages.append({"message": row["summary_alone"], "role": "user", "is_summary": True})
+            texts[row["summary_alone"]] = summary
+        places[row["compaction"]] = (row.get("summary_alone", row["message"]), offset)
+    marked = []
+    for row in [*run["verdicts"], *run["found"]]:
+        start, end = row.pop("span_start"), row.pop("span_end")
+        if start is not None:
+            message, offset = places[row["compaction"]]
+            row["restated"] = Passage(message, start + offset, end + offset)
+            marked.append(row["restated"])
+    return marked

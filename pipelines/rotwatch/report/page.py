@@ -3,10 +3,12 @@
 import base64
 import hashlib
 import json
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
-import vl_convert
+import platformdirs
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from rotwatch.resources import resource
@@ -17,26 +19,38 @@ def render(content: dict[str, Any]) -> str:
     charts = {file.stem: json.loads(file.read_bytes()) for file in sorted(folder.glob("charts/*.json"))}
     style = _joined("styles/*.css")
     # The scripts share one scope, and only the last line runs any of them, so their order is free.
-    scripts = [_vega(), _joined("scripts/*.js") + "\nstart();\n"]
+    scripts = [*([_vega()] if content.get("runs") else []), _joined("scripts/*.js") + "\nstart();\n"]
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_digest, scripts))}; style-src {_digest(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     templates = Environment(loader=FileSystemLoader(folder), autoescape=True, undefined=StrictUndefined)
     return templates.get_template("report.html").render(
-        content=content, data=embedded_json(content | {"charts": charts}), policy=policy, style=style, scripts=scripts
+        content=content, data=_embedded_json(content | {"charts": charts}), policy=policy, style=style, scripts=scripts
     )
 
 
-def embedded_json(value: object) -> str:
+def _embedded_json(value: object) -> str:
     """JSON that can stand inside a script element: with no `<`, nothing in it can end the element."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 @cache
 def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed, from the copies inside the vl-convert package."""
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    """Vega, Vega-Lite and Vega-Embed, from the copies inside vl-convert. Bundling takes seconds, so it is kept."""
+    kept = platformdirs.user_cache_path("rotwatch") / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError, UnicodeError):
+        digest, _, bundle = kept.read_bytes().decode().partition("\n")
+        if digest == _digest(bundle):
+            return bundle
+    import vl_convert
+
+    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    # A file that is cut short, or written by two at once, fails its digest and is made again.
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_bytes(f"{_digest(bundle)}\n{bundle}".encode())
+    return bundle
 
 
 def _joined(pattern: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs the files of sql/report/. They read the variables `batch` and `runs`."""
+"""Runs the files of sql/report/."""
 
 import duckdb
 
@@ -11,5 +11,8 @@ def queries() -> dict[str, str]:
     return sql_files("report")
 
 
-def rows(db: duckdb.DuckDBPyConnection, name: str) -> list[Row]:
+def rows(db: duckdb.DuckDBPyConnection, name: str, **variables: object) -> list[Row]:
+    """The `variables` stay set for later queries."""
+    for variable, value in variables.items():
+        db.execute(f"set variable {variable} = ?", [value])
     return engine.rows(db, queries()[name])

@@ -1,41 +1,60 @@
 """Scores over a bounded number of batches, so that a report costs the same however old the store is."""
 
-from itertools import islice
+from typing import Any
+
+import pyarrow.compute as pc
 
 from rotwatch.judge.connection import stored_views_of
 from rotwatch.judge.engine import create_live_views, load, new_database
 from rotwatch.judge.logic import logic
 from rotwatch.report.queries import rows
 from rotwatch.trace.location import Location
-from rotwatch.trace.schema import Row
+from rotwatch.trace.plans import created_at
 from rotwatch.trace.store import Store
 
 MAX_BATCHES = 30
 # The views that its queries read.
-_READ = ("arm_scores", "findings", "runs")
+_READ = ("arm_scores", "checks", "findings", "runs")
 
 
-def trend(location: Location, batch: str) -> dict[str, list[Row]]:
+def trend(location: Location, batch: str) -> dict[str, list[Any]]:
     store = Store(location)
     with store.held():
-        judged = stored_views_of(store, _leading_up_to(batch, store), logic().stored_views_behind(_READ))
+        batches = _leading_up_to(batch, store)
+        judged = stored_views_of(store, batches, logic().stored_views_behind(_READ))
     with new_database() as db:
         for name, table in judged.items():
             load(db, name, table)
         create_live_views(db)
-        return {name: rows(db, name) for name in ("trend", "changes")}
+        return {"batches": batches} | {name: rows(db, name, batches=batches) for name in ("trend", "changes")}
 
 
 def _leading_up_to(batch: str, store: Store) -> list[str]:
-    """The batch and those before it. Another experiment's are left out, as its arms may have the same names."""
+    """The batch and those begun before it. Another experiment's are left out, as its arms may have the same names."""
 
     def experiment_of(name: str) -> object:
         return store.plans(name).get(name, {}).get("experiment")
 
     written_at, experiment = store.batches(), experiment_of(batch)
-    earlier = (
-        name
-        for name in sorted(written_at, key=written_at.__getitem__, reverse=True)
-        if written_at[name] < written_at.get(batch, 0) and experiment_of(name) == experiment
-    )
-    return [batch, *islice(earlier, MAX_BATCHES - 1)][::-1]
+    if written_at.keys() <= {batch}:
+        return [batch]
+    end = _begun_at(store, batch, written_at.get(batch, 0))
+    earlier: list[tuple[float, str]] = []
+    for name in sorted(written_at.keys() - {batch}, key=written_at.__getitem__, reverse=True):
+        # No batch begins after its last write, so none of the rest can be among the latest.
+        if len(earlier) == MAX_BATCHES - 1 and written_at[name] < earlier[0][0]:
+            break
+        if experiment_of(name) == experiment and (begun_at := _begun_at(store, name, written_at[name])) < end:
+            earlier = sorted([*earlier, (begun_at, name)])[1 - MAX_BATCHES :]
+    return [*(name for _, name in earlier), batch]
+
+
+def _begun_at(store: Store, batch: str, written_at: float) -> float:
+    """A pack keeps only the latest time of writing, so runs count too: those recorded here, as imports may be old."""
+    contents = store.contents(batch, tables=["runs"])
+    times = [written_at, *map(created_at, contents.plans.values())]
+    for segment in contents.segments:
+        recorded = segment.read("runs").filter(pc.field("source") == "record")
+        start = pc.min(recorded["started_at"]).as_py()
+        times += [segment.written_at, *([start.timestamp()] if start else [])]
+    return min(times)

@@ -1,0 +1,123 @@
+// What the overview leads with: the arm to choose, or else the runs that lost most.
+
+// In the order in which they decide, each with the sign of an improvement.
+const DECIDING_MEASURES = [
+  ["correct", 1], ["overflowed", -1], ["kept_with_fallbacks", 1], ["kept", 1], ["instructions_kept", 1],
+];
+const RIVALS_IN_SIGHT = 5;
+const WORST_RUNS_IN_SIGHT = 5;
+
+function choiceCard() {
+  const scored = DATA.arms.filter((arm) => arm.scored || arm.runs_not_finished).toSorted((a, b) => a.place - b.place);
+  const leader = scored.find(({ arm }) => arm === DATA.leader);
+  if (!leader || scored.length < 2) return null;
+  const others = scored.filter((arm) => arm !== leader).map((arm) => ({ ...arm, ...against(arm.arm) }));
+  const rivals = others.filter(({ arm }) => !PURPOSES.has(arm));
+  const level = rivals.filter(({ place }) => place === leader.place).map(({ arm }) => arm);
+  const open = rivals.filter(({ isBehind }) => !isBehind).map(({ arm }) => arm);
+  const fails = DATA.gate.results.some(({ arm, outcome }) => arm === leader.arm && outcome === "failed");
+  const [title, sureness] = conclusionOf(leader, rivals, level, open, fails);
+  const having = (purpose) => DATA.arm_order.filter((arm) => PURPOSES.get(arm) === purpose);
+  const [controls, damaged] = [having("control"), having("damaged")];
+  const named = (arms, one, several) => arms.length > 0 && `${listed(arms)} ${arms.length > 1 ? several : one}. `;
+  return el(
+    "section.card.conclusion",
+    el("div.row", el("h1", title), gateChip()),
+    el("p", `${scoreOf(leader)} ${sureness}`),
+    el(
+      "div.rivals",
+      someOf([...rivals, ...others.filter((arm) => !rivals.includes(arm))], RIVALS_IN_SIGHT, (other) =>
+        el(
+          "p",
+          el("b", other.arm),
+          PURPOSES.has(other.arm) && ` (${PURPOSE_NAMES[PURPOSES.get(other.arm)]})`,
+          `: ${other.row ? reading(other.row) : "the two have no scored question in common."}`,
+          other.runs_not_finished > 0 && ` ${whole(other.runs_not_finished)} of its ${counted(other.runs, "run")} did not finish.`,
+        ),
+      ),
+    ),
+    PURPOSES.size > 0 &&
+      el(
+        "p.note",
+        named(controls, "is a control, which is meant to go wrong", "are controls, which are meant to go wrong"),
+        named(damaged, "has its summaries damaged on purpose", "have their summaries damaged on purpose"),
+        "Such arms test the checks, and are never the choice.",
+      ),
+  );
+}
+
+function conclusionOf(leader, rivals, level, open, fails) {
+  const gate = fails ? " It fails the gate, as told below." : "";
+  if (!leader.correct) return ["No arm to choose", "No other arm that could be chosen did better."];
+  if (level.length) {
+    return [`No arm is ahead: ${listed([leader.arm, ...level])} are level`, `Nothing measured here sets them apart.${gate}`];
+  }
+  if (open.length) {
+    return [`${leader.arm} leads, but that could be noise`, `These runs do not show that it is better than ${listed(open)}.${gate}`];
+  }
+  const why = rivals.length ? "It is ahead of every other choice by more than noise." : "It is the only arm that is meant to work.";
+  return [fails ? `${leader.arm} is best, but fails the gate` : `Choose ${leader.arm}`, why];
+}
+
+function scoreOf(arm) {
+  const [low, high] = arm.correct_interval ?? [];
+  const interval = low == null ? "" : ` (95% interval ${percent(low)} to ${percent(high)})`;
+  const unfinished = arm.runs_not_finished ? `, and ${whole(arm.runs_not_finished)} more did not finish` : "";
+  return `${arm.arm} was right in ${whole(arm.correct)} of ${counted(arm.scored, "run")}${interval}${unfinished}.`;
+}
+
+// An arm against the leader, by the first measure on which they differ.
+function against(arm) {
+  const rows = DATA.differences.filter((row) => row.baseline === DATA.leader && row.arm === arm);
+  for (const [measure, better] of DECIDING_MEASURES) {
+    const row = rows.find((each) => each.measure === measure);
+    if (row?.difference) return { row, isBehind: row.test.significant && row.difference * better < 0 };
+  }
+  return { row: rows.find((row) => row.measure === "correct"), isBehind: false };
+}
+
+function reading({ measure, difference, questions, test }) {
+  const points = (rate) => whole(Math.abs(rate) * 100);
+  const signed = (rate) => `${points(rate) === "0" ? "" : rate < 0 ? "−" : "+"}${points(rate)}`;
+  const gap = difference ? `${points(difference)} points ${difference < 0 ? "lower" : "higher"}` : "level";
+  const sureness = test.significant
+    ? "which is more than noise"
+    : difference
+      ? `${test.low * test.high > 0 ? "which too few questions bear out" : "which could be noise"}. About ${whole(test.questions_needed)} questions would tell`
+      : "so they can't be told apart";
+  const interval = `${signed(test.low)} to ${signed(test.high)} on ${counted(questions, "question")}`;
+  return `${gap} in ${MEASURE_NAMES[measure]} (${interval}), ${sureness}.`;
+}
+
+function gateChip() {
+  return chip(tone(DATA.gate.status), VERDICTS[DATA.gate.status].join(" "));
+}
+
+function worstRunsCard(isFirst) {
+  const rows = DATA.worst_runs.filter((row) => RUNS.has(row.run_id));
+  if (!rows.length) return null;
+  const item = (row) => {
+    const counts = present([
+      row.errors > 0 && counted(row.errors, "kind of error", "kinds of error"),
+      row.losses > 0 && counted(row.losses, "loss", "losses"),
+      row.facts_lost > 0 && `${counted(row.facts_lost, "fact")} lost`,
+    ]);
+    const place = row.call !== null && DETAILS.has(row.run_id) && [" at ", callLink(row.run_id, row.call, { finding: row.kind })];
+    return el(
+      "div.result",
+      el(
+        "div.row",
+        el("b.one-line", runLink(RUNS.get(row.run_id))),
+        el("span.note", present([DATA.arms.length > 1 && row.arm, counts]).join(" · ")),
+      ),
+      el("p", chip(row.errors ? "bad" : "warn", row.kind), place, ": ", row.evidence),
+    );
+  };
+  const title = "The runs that lost most";
+  return el(
+    "section.card",
+    isFirst ? el("div.row", el("h1", title), gateChip()) : el("h2", title),
+    someOf(rows, WORST_RUNS_IN_SIGHT, item),
+    behind("worst_runs", []),
+  );
+}

@@ -1,0 +1,123 @@
+"""Finds the passage that a finding, a loss, an instruction or a fact comes from, so that the page can lead to it.
+
+This only chooses what to highlight. Where the words are not found, the passage is the start of its message.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from rotwatch.trace.schema import Row
+
+_QUOTED = re.compile(r'"(.{8,}?)"', re.DOTALL)
+_OPENING_WORDS = 8
+_MAX_CANDIDATES = 200
+_NEARBY = 300
+
+
+class Passage(NamedTuple):
+    """Characters `start` up to `end` of a message. They are equal if only the message is known."""
+
+    message: int
+    start: int = 0
+    end: int = 0
+
+
+def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Passage]:
+    """Gives each row that has a source its `passage`, and returns them all."""
+    for row in run["sightings"]:
+        row["passage"] = _of_value(row.pop("message"), texts, row.pop("value"), row.pop("names"))
+    for row in run["found"]:
+        if row["verdict"] == "missed":
+            row["passage"] = _of_value(row["message"], texts, row["value"], [row["fact"]])
+    for row in run["losses"]:
+        row["passage"] = _of_words(row["text"], [row["message"]], texts) or _whole(row["message"])
+    summaries = {row["compaction"]: row["message"] for row in run["compactions"]}
+    for row in run["instructions"]:
+        holders = texts if row["message"] is None else [row["message"]]
+        row["passage"] = _of_words(row["instruction"], holders, texts) or _whole(row["message"])
+        if row["stated"] and row["compaction"] in summaries:
+            row["restated"] = _of_words(row["stated"], [summaries[row["compaction"]]], texts)
+    for row in run["findings"]:
+        row["passage"] = None if row["call"] is None else _of_finding(row, run, texts)
+    return [
+        value
+        for part in ("sightings", "found", "losses", "instructions", "findings")
+        for row in run[part]
+        for value in row.values()
+        if isinstance(value, Passage)
+    ]
+
+
+def _whole(message: int | None) -> Passage | None:
+    return None if message is None else Passage(message)
+
+
+def _of_value(message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]) -> Passage:
+    """Of the places that hold the value, the one that most of its names stand near."""
+    text, known = texts.get(message, ""), [name for name in names if name]
+    spans = _spans(value or "", text) or next(filter(None, (_spans(name, text) for name in known)), [])
+
+    def distance(span: tuple[int, int]) -> int:
+        before, after = text[max(span[0] - _NEARBY, 0) : span[0]].lower(), text[span[1] : span[1] + _NEARBY].lower()
+        return sum(
+            len(before) - before.rfind(name) if name in before else _NEARBY * (1 + (name not in after))
+            for name in map(str.lower, known)
+        )
+
+    return Passage(message, *(min(spans, key=distance) if spans else ()))
+
+
+def _spans(value: str, text: str) -> list[tuple[int, int]]:
+    """Where the value stands whole. A number may have separators and further zeros."""
+    if number := re.fullmatch(r"(-?\d+)(?:\.(\d*?)0*)?", value):
+        fraction = rf"[.,]{number[2]}0*" if number[2] else r"(?:\.0+)?"
+        pattern = rf"(?<!\d)(?<!\d\.){'[, ]?'.join(number[1])}{fraction}(?!\.?\d)"
+    else:
+        pattern = re.escape(value)
+    found = re.finditer(pattern, text, re.IGNORECASE) if value else ()
+    return [match.span() for match in islice(found, _MAX_CANDIDATES)]
+
+
+def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int, str]) -> Passage | None:
+    """The first message that holds the words, however they are spaced or marked up, or else their opening."""
+    if not (words and (tokens := re.findall(r"\w+", words))):
+        return None
+    held = [(message, texts[message]) for message in messages if message in texts]
+    for message, text in held:
+        if (start := text.find(words)) >= 0:
+            return Passage(message, start, start + len(words))
+    for some in (tokens, tokens[:_OPENING_WORDS]):
+        pattern = re.compile(r"\W+".join(some), re.IGNORECASE)
+        for message, text in held:
+            if match := pattern.search(text):
+                return Passage(message, *match.span())
+    return None
+
+
+def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> Passage | None:
+    """A finding names only its call, so its source is what it quotes, or else what happened at that call."""
+    call, kind = finding["call"], finding["kind"]
+    summaries = [row["message"] for row in run["compactions"] if row["call"] == call]
+    left = [row["message"] for row in run["departures"] if row["call"] == call]
+    if kind == "overflow":
+        return _whole(_first_cut(call, run))
+    if kind in ("refetch", "action_repeated"):
+        needed = [row for row in run["losses"] if row["needed_at_call"] == call]
+        named = [row for row in needed if row["text"] and row["text"][:100] in (finding["evidence"] or "")]
+        return next((row["passage"] for row in named + needed), None)
+    is_of_summary = kind.startswith(("summary_", "compaction_")) or kind == "request_invented"
+    likely = summaries + left if is_of_summary else left + summaries
+    if quoted := _QUOTED.search(finding["evidence"] or ""):
+        sources = [row["message"] for row in run["instructions"] if row["call"] == call and not is_of_summary]
+        if passage := _of_words(quoted[1], sources + likely, texts):
+            return passage
+    return _whole(next(iter(likely), None))
+
+
+def _first_cut(call: int, run: dict[str, list[Row]]) -> int | None:
+    position = next((row["first_position"] for row in run["cuts"] if row["call"] == call), None)
+    conversation = next((row["conversation"] for row in run["calls"] if row["call"] == call), None)
+    stretches = (row for row in run["prompts"] if row["position"] == position and row["conversation"] == conversation)
+    return next((row["message"] for row in stretches if row["first_call"] <= call <= row["last_call"]), None)
