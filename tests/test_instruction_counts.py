@@ -93,7 +93,8 @@ def test_a_replay_shows_which_prompt_keeps_a_declared_instruction(stories, tmp_p
 def test_the_bundled_experiment_breaks_its_rules_unless_they_are_pinned(tmp_path, capsys):
     assert main(["run", "instructions", "--store", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
-    assert re.search(r"summarised\W+1 of 7 .* 0 of 12 .* 6 instruction_lost", printed)
+    assert re.search(r"summarised\W+1 of 7 .* 0 of 12\n", printed)
+    assert "summarised  6 instruction_lost" in printed
     assert re.search(r"pinned\W+7 of 7 .* 12 of 12", printed)
 
     assert main(["compare", "summarised", "pinned", "--store", str(tmp_path)]) == 0

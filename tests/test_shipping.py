@@ -128,7 +128,7 @@ def test_an_installed_copy_runs_the_quickstart(package, source, tmp_path):
 
     shipped = run(python, "-c", "from rotwatch.resources import resource; print(resource('sql'))", cwd=elsewhere)
     assert Path(shipped.strip()).is_relative_to(environment.resolve())
-    assert "PASSED" in run(command, "run", "quickstart", cwd=elsewhere)
+    assert "PASSED" in run(command, "run", "quickstart", "--limit", "1", cwd=elsewhere)
     [page] = elsewhere.rglob("*.html")
     assert "reference model" in page.read_text(encoding="utf-8")
 

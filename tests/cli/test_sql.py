@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import sys
 
 import pytest
 
@@ -26,9 +27,16 @@ def test_a_formula_stays_text_in_csv(store, capsys):
     assert list(csv.reader(io.StringIO(capsys.readouterr().out)))[1] == ["'=1+1", "-2", "-2.5"]
 
 
-def test_a_table_spells_out_escape_codes_and_unknowns(store, capsys):
-    assert main(["sql", "select chr(27) || '[2J' as a, null as b", "--store", store]) == 0
-    assert capsys.readouterr().out.splitlines()[-1].split() == ["\\x1b[2J", "unknown"]
+def test_a_table_spells_out_escape_codes_and_tells_null_from_unknown(store, capsys):
+    assert main(["sql", "select chr(27) || '[2J' as a, null as b, 'unknown' as c", "--store", store]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].split() == ["\\x1b[2J", "NULL", "unknown"]
+
+
+@pytest.mark.parametrize(("is_terminal", "cell"), [(True, "\\x1b[2J"), (False, "\x1b[2J")])
+def test_csv_spells_out_escape_codes_only_for_a_terminal(store, capsys, monkeypatch, is_terminal, cell):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    assert main(["sql", "select chr(27) || '[2J' as a", "--format", "csv", "--store", store]) == 0
+    assert capsys.readouterr().out == f"a\n{cell}\n"
 
 
 def test_a_bad_query_is_explained(store, capsys):

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -119,41 +120,64 @@ def quickstart(tmp_path_factory):
 
     def spy_fit(messages, tools, window):
         received, tokens = real_fit(messages, tools, window)
-        prompts.setdefault(current[0], []).append((messages, received != messages))
+        prompts.setdefault(current[0], []).append((messages, len(messages) - len(received) or received != messages))
         return received, tokens
 
     out, err = io.StringIO(), io.StringIO()
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         patch.setattr(job, "_open", spy_open)
         patch.setattr(reference, "fit", spy_fit)
-        status = main(["run", "quickstart", "--limit", "5", "--store", str(store)])
+        status = main(["run", "quickstart", "--limit", "4", "--store", str(store)])
     with rotwatch.connect(store) as db:
         yield SimpleNamespace(
-            status=status, out=out.getvalue(), err=err.getvalue(), db=db, models=models, prompts=prompts
+            store=store, status=status, out=out.getvalue(), err=err.getvalue(), db=db, models=models, prompts=prompts
         )
 
 
 def test_the_quickstart_passes_its_gate_and_says_what_it_measured(quickstart):
     assert quickstart.status == 0, quickstart.out
     assert "reference-model results" in quickstart.out
-    assert "[25/25]" in quickstart.err
+    assert "[24/24]" in quickstart.err
     assert "untrimmed" in Path(quickstart.out.rpartition("Dashboard: ")[2].strip()).read_text(encoding="utf-8")
 
 
-def test_the_quickstart_ends_with_its_one_table(quickstart):
-    *_, table, _ = quickstart.out.split("\n\n")
+def test_the_quickstart_fits_on_a_screen_with_its_verdict_once(quickstart):
+    verdict, table, causes, notes = quickstart.out.split("\n\n")
+    assert verdict.startswith("PASSED: ") and quickstart.out.count("PASSED") == 1
+    assert len(quickstart.out.splitlines()) <= 24 and max(map(len, table.splitlines())) <= 120
     rows = {line.split()[0]: line for line in table.splitlines()[3:]}
-    assert list(rows) == ["plain", "offload", "trimmed", "untrimmed", "injected"]
-    assert rows["trimmed"].endswith("2 lost_to_fallback")
+    assert list(rows) == ["plain", "offload", "trimmed", "untrimmed", "pinned", "injected"]
+    assert (rows["untrimmed"][-6:], rows["pinned"][-6:]) == ("0 of 2", "2 of 2")
+    assert "damaged on purpose in: injected." in notes
+    assert "1 lost_to_fallback" in causes and "untrimmed  1 instruction_lost" in causes
     [counts] = quickstart.db.sql("select kept, wrong, dropped from arm_scores where arm = 'injected'").fetchall()
     assert tuple(map(int, rows["injected"].split()[8:11])) == counts
-    assert "By difficulty" not in quickstart.out
+
+
+def test_the_studys_tables_are_printed_when_asked_for(tmp_path, capsys):
+    assert main(["run", "recovery", "--arms", "no-summary", "--limit", "1", "--verbose", "--store", str(tmp_path)]) == 0
+    out = capsys.readouterr().out
+    assert out.startswith("PASSED: ") and out.count("PASSED") == 1
+    assert "By difficulty" in out and "DOES NOT APPLY" in out
+
+
+@pytest.mark.parametrize("arm", ["plain", "offload"])
+def test_show_marks_the_messages_that_were_cut(quickstart, capsys, arm):
+    query = (
+        "select run_id, task, max(call) from calls join runs using (run_id) where overflowed and arm = ? group by all"
+    )
+    cut_calls = quickstart.db.execute(query, [arm]).fetchall()
+    assert cut_calls
+    for run_id, task, call in cut_calls:
+        assert main(["show", run_id, "--call", str(call), "--store", str(quickstart.store)]) == 0
+        marked = len(re.findall(r"^ +\d+ .* CUT ", capsys.readouterr().out, re.MULTILINE))
+        assert marked == pytest.approx(quickstart.prompts[arm, task][call - 1][1], abs=1)
 
 
 def test_overflow_is_found_on_exactly_the_calls_that_were_cut(quickstart):
     query = "select arm, task, list(overflowed order by call) from calls join runs using (run_id) group by all"
     found = {(arm, task): overflows for arm, task, overflows in quickstart.db.sql(query).fetchall()}
-    truth = {run: [was_cut for _, was_cut in prompts] for run, prompts in quickstart.prompts.items()}
+    truth = {run: [bool(cut) for _, cut in prompts] for run, prompts in quickstart.prompts.items()}
     assert found == truth
     assert any(map(any, truth.values()))
 

@@ -118,7 +118,7 @@ def test_a_real_model_leaves_out_the_injected_arm_and_its_policy(server):
     assert (
         {run["arm"] for run in plan["runs"]}
         == set(plan["policy"]["arms"])
-        == {"plain", "offload", "trimmed", "untrimmed"}
+        == {"plain", "offload", "trimmed", "untrimmed", "pinned"}
     )
 
 

@@ -27,8 +27,10 @@ def test_a_healthy_batch_passes_says_what_does_not_apply_and_leaves_nothing_behi
     monkeypatch.chdir(tmp_path / "work")
     result = check("healthy")
     assert (result.code, result.err, result.warning) == (0, "", set())
-    assert re.search("DOES NOT APPLY.*summary_missing.*trigger", result.out)
-    assert result.out.splitlines()[-1].startswith("PASSED: batch healthy, 2 runs in 2 arms")
+    headline, _, skipped = result.out.splitlines()
+    assert headline.startswith("PASSED: batch healthy, 2 runs in 2 arms") and "did not apply" in skipped
+    assert any("summary_missing" in kind for _, kind, _ in result.not_applicable)
+    assert re.search("DOES NOT APPLY.*summary_missing.*trigger", check("healthy", None, "--verbose").out)
     assert list((tmp_path / "work").iterdir()) == []
 
 
@@ -40,6 +42,14 @@ def test_an_error_finding_fails_with_its_arm_run_call_and_remedy(check, store):
     [(run_id, call)] = open_store(store, "broken").sql(query).fetchall()
     assert f"run {run_id}, task q1, call {call}: " in result.out
     assert "trim_tokens_to_summarize=None" in result.out
+
+
+def test_failures_come_first_and_a_kind_that_failed_in_an_arm_did_apply_to_it(check):
+    result = check("traffic", None, "--verbose")
+    labels = re.findall(r"^(FAILED|CAN'T BE JUDGED|WARNING|DOES NOT APPLY) ", result.out, re.MULTILINE)
+    assert list(dict.fromkeys(labels)) == ["FAILED", "CAN'T BE JUDGED", "WARNING", "DOES NOT APPLY"]
+    assert ("finding", "summary_fallback", "a") in result.failed
+    assert not re.search("DOES NOT APPLY.*summary_fallback", result.out)
 
 
 def test_the_json_suites_are_what_decides(check, tmp_path, monkeypatch):

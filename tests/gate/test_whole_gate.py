@@ -52,9 +52,8 @@ def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(su
     assert (result.returncode, result.stderr) == (1, "")
     assert "summary_fallback in arm prod" in result.stdout and "trim_tokens_to_summarize=None" in result.stdout
     lines = result.stdout.splitlines()
-    assert lines[0] == lines[-1] and lines[0].startswith("FAILED")
-    skipped = [line for line in lines if line.startswith("DOES NOT APPLY")]
-    assert skipped and all(line.count("(runs: ") == 1 for line in skipped)
+    assert lines[0].startswith("FAILED: ") and lines[2].startswith("FAILED finding")
+    assert sum("not apply" in line.lower() for line in lines) == 1
     assert list(tmp_path.iterdir()) == []
 
 

@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import rotwatch
 from importing.support import TASK, Claude, Codex, imported, langsmith_trace, written
+from rotwatch.cli import main
 from rotwatch.importing import records
 from rotwatch.importing.files import import_paths
 from rotwatch.importing.ledger import Ledger, open_ledger
@@ -149,7 +151,9 @@ def test_the_command_says_what_it_could_not_judge(store, tmp_path, capsys):
     path.write_text(path.read_text().replace('"assistant"', "\x1b[2J", 1))
     assert imported(store.path, tmp_path, tmp_path / "absent.jsonl", "--window", 8000) == 2
     out, err = capsys.readouterr()
-    assert "Could not judge summary_fallback" in out
+    [named] = re.findall(r"Could not judge summary_fallback[\w, ]* in run (\w+)\.", out)
+    assert main(["show", named, "--store", str(store.path)]) == 0
+    assert "unknown: summary_fallback" in capsys.readouterr().out
     assert "The trace is incomplete" in out
     assert "torn.jsonl: line 2 was left out" in err
     assert "absent.jsonl: it cannot be read" in err

@@ -48,7 +48,7 @@ def test_a_replay_fails_the_gate_only_if_the_policy_names_it(quickstart, tmp_pat
 def test_a_batch_of_replays_is_gated_and_compared_by_itself(quickstart):
     store, _ = quickstart
     assert command("replay", store, "--into", "trial").status == 0
-    ended = command("check", store, "--batch", "trial")
+    ended = command("check", store, "--batch", "trial", "--verbose")
     assert ended.status == 0
     assert "a replay does not run the agent" in ended.out
     assert command("compare", store, "brief", "brief+default", "--batch", "trial").status == 0

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
-from rotwatch.cli.output import say
+from rotwatch.cli.output import DEFAULT_STORE, say
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.quick_import import assume_no_other_user
 
@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument(
-            "--store", default="traces", metavar="DIR", help="a folder, or s3://bucket/prefix (default: traces)"
+            "--store", default=DEFAULT_STORE, metavar="DIR", help="a folder, or s3://bucket/prefix (default: traces)"
         )
         command.set_defaults(subcommand=name, handler=module.run)
     return parser

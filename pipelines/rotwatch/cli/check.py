@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", type=Path, metavar="FILE", help="a TOML policy (default: the batch's own)")
     parser.add_argument("--max-age", metavar="AGE", help="refuse a batch whose last run is older, such as 26h or 2d")
     parser.add_argument("--baseline", metavar="BATCH", help="fail on a significant drop against this batch")
+    parser.add_argument("--verbose", action="store_true", help="also list each check that did not apply, and why")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the result as JUnit XML")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result as JSON")
     parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write a summary in Markdown")
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         _write_files(_refusal(args, "The gate could not start.", Case(str(error))), args)
         raise
     written = _write_files(verdict, args)
-    print(as_text(verdict), end="")
+    print(as_text(verdict, args.verbose), end="")
     return verdict.exit_code or (0 if written else _BAD_INPUT)
 
 

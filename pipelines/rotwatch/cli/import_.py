@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.duration import parse_duration
-from rotwatch.cli.output import one_line, print_table, say
+from rotwatch.cli.output import command_line, one_line, print_table, say
 from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
@@ -22,7 +22,7 @@ _FATES = {
     "no calls": "no model call",
 }
 _CHECKS = """
-    select kind, result, count(*), min(reason) from checks
+    select kind, result, count(*), min(run_id), arg_min_null(reason, run_id) from checks
     where run_id in (select unnest($runs)) and result in ('failed', 'unknown') group by all order by result, kind
 """
 _THINNED_SPANS = """
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     _print_counts(tally)
     _print_other_batches(tally, args.batch)
     for batch, runs in sorted(tally.runs.items()):
-        _print_checks(store.location, batch, sorted(runs))
+        _print_checks(args.store, batch, sorted(runs))
     if args.paths and not tally.runs and not tally.problems:
         raise RotwatchError(
             "no trace holds a model call. Export whole traces, child runs included, from an instrumented model."
@@ -122,12 +122,15 @@ def _print_checks(store: str, batch: str, runs: list[str]) -> None:
         [(thinned,)] = db.execute(_THINNED_SPANS, {"runs": runs}).fetchall()
     print(f"\nBatch {one_line(batch)}:" + ("" if checks else " no findings, and no check is unknown."))
     # A run that is unfinished or incomplete has one reason for all its checks.
-    alike: dict[tuple[str, int, str], list[str]] = {}
-    for kind, result, count, reason in checks:
-        alike.setdefault((result, count, reason), []).append(kind)
-    for (result, count, reason), kinds in alike.items():
+    alike: dict[tuple[str, int, str, str], list[str]] = {}
+    for kind, result, count, run_id, reason in checks:
+        alike.setdefault((result, count, run_id, reason), []).append(kind)
+    for (result, count, run_id, reason), kinds in alike.items():
         verb = "Found" if result == "failed" else "Could not judge"
-        print(f"  {verb} {', '.join(kinds)} in {count} run(s). {one_line(reason, 260)}")
+        where = f"run {one_line(run_id)}" if count == 1 else f"{count:,} runs, such as {one_line(run_id)}"
+        print(f"  {verb} {', '.join(kinds)} in {where}. {one_line(reason, 260)}")
+    if checks:
+        print(f"  See: {command_line(store, 'show', checks[0][3])}")
     if thinned:
         print(
             f"  {thinned} span(s) lack all or part of their prompt. Have the instrumentation capture message content, "

@@ -1,10 +1,13 @@
 """Prints untrusted text and tables to a terminal."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import groupby
 
+DEFAULT_STORE = "traces"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -16,6 +19,12 @@ def printable(text: str) -> str:
 def say(text: str) -> None:
     """Progress and warnings go to standard error, so that standard output holds only results."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def command_line(store: str, *words: object) -> str:
+    """A rotwatch command on this store, ready to be pasted into a shell."""
+    options = [] if store == DEFAULT_STORE else ["--store", store]
+    return printable(shlex.join(["rotwatch", *map(str, words), *options]))
 
 
 def one_line(value: object, width: int | None = None) -> str:
@@ -32,10 +41,25 @@ def one_line(value: object, width: int | None = None) -> str:
     return text if width is None or len(text) <= width else text[: width - 1] + "…"
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int | None = 100) -> None:
+def excerpt(text: str, start: int, end: int, margin: int = 60) -> str:
+    """One safe line, with a passage in «» and a little of the text on each side."""
+    first, last = max(0, start - margin), end + margin
+    passage = f"{text[first:start]}«{one_line(text[start:end], 4 * margin)}»{text[end:last]}"
+    return one_line(f"{'…' * (first > 0)}{passage}{'…' * (last < len(text))}")
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Ascending numbers, as in "1-3, 7"."""
+    stretches = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in stretches)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], width: int | None = 100, null: str = "unknown"
+) -> None:
     """Prints aligned columns, numbers to the right, each cell cut to `width`."""
     values = list(rows)
-    lines = [[one_line(cell, width) for cell in row] for row in [header, *values]]
+    lines = [[null if cell is None else one_line(cell, width) for cell in row] for row in [header, *values]]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
     numeric = [any(type(row[column]) in (int, float) for row in values) for column in range(len(header))]
     lines.insert(1, ["-" * size for size in widths])

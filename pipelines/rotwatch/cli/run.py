@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.output import one_line, printable, say
+from rotwatch.cli.output import command_line, one_line, printable, say
 from rotwatch.cli.review import READERS, review
 from rotwatch.cli.stores import refuse_a_file
 
@@ -40,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     parser.add_argument("--reader", help=f"review the batch before it is gated: {READERS}")
+    parser.add_argument(
+        "--verbose", action="store_true", help="also print the study's tables and all the gate's results"
+    )
 
 
 def _positive(text: str) -> int:
@@ -56,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.experiment.cluster import Cluster
     from rotwatch.experiment.job import run_job
     from rotwatch.gate.check import check_batch
-    from rotwatch.gate.writers import as_text
+    from rotwatch.gate.writers import as_brief_text, as_text
     from rotwatch.report import write_report
     from rotwatch.review.runner import open_reader
     from rotwatch.trace.pack import pack
@@ -73,12 +76,13 @@ def run(args: argparse.Namespace) -> int:
         pack(store, batch.name)
         if reader:
             review(store, reader, batch.name)
-        # The quickstart is a first look, and the study's tables would bury its one result.
-        if args.experiment != "quickstart":
-            print_details(store.location, batch.name)
         verdict = check_batch(store.location, batch.name)
-        print(as_text(verdict))
+        print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
+        if args.verbose:
+            print_details(store.location, batch.name)
         print_arms(store.location, batch.name)
+        if not args.verbose:
+            print(f"The gate in full: {command_line(args.store, 'check', '--batch', batch.name)}")
         dashboard = store.path / "reports" / f"{folder_name(batch.name)}.html"
         write_report(store.location, dashboard, batch.name, verdict)
         print(f"Dashboard: {printable(str(dashboard))}")

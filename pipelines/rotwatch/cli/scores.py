@@ -13,12 +13,13 @@ from rotwatch.models.reference.model import REFERENCE
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]
 _ARMS_QUERY = """
-    select arm_scores.*, causes
+    select arm_scores.*, causes, arm_rates.low, arm_rates.high
     from arm_scores
     left join (
         select batch, arm, string_agg(wrong_answers || ' ' || cause, ', ' order by wrong_answers desc, cause) as causes
         from arm_blame group by all
     ) using (batch, arm)
+    left join (from arm_rates where measure = 'correct') as arm_rates using (batch, arm)
 """
 _DETAILS_QUERY = """
     select study_scores.*, arm_rates.low, arm_rates.high
@@ -49,15 +50,17 @@ def _instructions_kept(row: _Row) -> str:
     return f"{row['instructions_kept']} of {row['instructions']}{unknown}" if row["instructions"] else "-"
 
 
+_INTERVAL: _Columns = {
+    "95% interval": lambda row: None if row["low"] is None else f"{row['low']:.0%}-{row['high']:.0%}"
+}
 _OVERVIEW: _Columns = {
     "correct": lambda row: f"{row['correct']} of {row['scored']}" if row["scored"] else None,
+    **_INTERVAL,
     "over window": _over_window,
-    "peak": _plain("median_peak_context"),
     "summaries": _plain("summaries_written"),
     "fallbacks": _plain("silent_fallbacks"),
-    **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped", "unknown")},
+    **{verdict: _count(verdict) for verdict in ("kept", "wrong", "dropped")},
 }
-_CAUSES: _Columns = {"why answers were wrong": lambda row: row["causes"] or "-"}
 _SCORES: _Columns = {
     "runs": _plain("runs"),
     "failed": _plain("runs_not_finished"),
@@ -70,9 +73,6 @@ _CONTEXT: _Columns = {
     "summaries": _plain("summaries_written"),
     "fallbacks": _plain("silent_fallbacks"),
     "seconds": _plain("median_seconds", 1),
-}
-_INTERVAL: _Columns = {
-    "95% interval": lambda row: None if row["low"] is None else f"{row['low']:.0%}-{row['high']:.0%}"
 }
 _FACTS: _Columns = {
     **{verdict: _with_share(verdict) for verdict in ("kept", "wrong", "dropped", "unknown")},
@@ -99,12 +99,17 @@ _FIXED_PROMPT: _Columns = {
 
 
 def print_arms(store: Path, batch: str) -> None:
-    """The one table that says which arm lost what, and why."""
+    """Says which arm lost what, and why."""
     arms, model = _read(store, batch, _ARMS_QUERY)
     failed = {"failed": _plain("runs_not_finished")} if any(row["runs_not_finished"] for row in arms) else {}
     told: _Columns = {"instructions kept": _instructions_kept} if any(row["instructions"] for row in arms) else {}
-    columns = failed | _OVERVIEW | told | _CAUSES
-    _print("Arms, with median peak context and the needed facts in summaries", model, columns, arms)
+    unknown: _Columns = {"unknown": _count("unknown")} if any(row["unknown"] for row in arms) else {}
+    _print("Arms, with the needed facts in their summaries", model, failed | _OVERVIEW | unknown | told, arms)
+    if blamed := [row for row in arms if row["causes"]]:
+        width = max(len(row["arm"]) for row in blamed)
+        print("Why answers were wrong", *(f"{row['arm']:<{width}}  {row['causes']}" for row in blamed), "", sep="\n")
+    if damaged := [row["arm"] for row in arms if row["is_damaged"]]:
+        print(f"Summaries are damaged on purpose in: {', '.join(damaged)}.")
     if model == REFERENCE:
         print("These are reference-model results: they measure the harness, not a language model.")
 
@@ -128,6 +133,8 @@ def _read(store: Path, batch: str, query: str) -> tuple[list[_Row], str]:
         settings = json.loads(db.sql("select settings from batches").fetchall()[0][0])
     places = {arm: place for place, arm in enumerate(settings["arms"])}
     rows.sort(key=lambda row: (places.get(row["arm"], len(places)), _natural(row.get("difficulty") or "")))
+    for row in rows:
+        row["is_damaged"] = bool(settings["arms"].get(row["arm"], {}).get("inject"))
     return rows, settings["model"]
 
 

@@ -1,13 +1,15 @@
-"""Tell one run's story, call by call."""
+"""Tell one run's story, call by call, or show what the model was sent."""
 
 import argparse
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rotwatch.cli.output import one_line, print_table, say
+from rotwatch.cli.output import command_line, excerpt, one_line, print_table, say
 from rotwatch.cli.stores import connect_and_warn
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import counted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -16,6 +18,7 @@ Row = dict[str, Any]
 _SHOWN_PER_KIND = 3
 _LOSSES_SHOWN = 3
 _FACTS_SHOWN = 12
+_SUMMARY_WIDTH = 240
 _CALLS = """
     select calls.*, trace_messages.text, trace_messages.tool_calls ->> '$[*].name' as tools,
         trace_messages.tool_calls ->> '$[0].args' as arguments
@@ -33,14 +36,44 @@ _COMPACTIONS = """
     ) using (compaction)
     where run_id = $run order by compaction
 """
+_MISSTATED = """
+    select compaction, 0 as rank, 'Changed' as verdict, instruction as truth,
+        stated, null as span_start, null as span_end
+    from instruction_verdicts where run_id = $run and verdict = 'wrong'
+    union all
+    select compaction, 1, 'Misstated',
+        concat_ws(' ', entity, nullif(array_to_string(qualifiers, ' '), ''), 'is', value),
+        stated, span_start, span_end
+    from fact_verdicts where run_id = $run and verdict = 'wrong'
+    union all
+    select compaction, 2, 'With no source', value, stated, span_start, span_end
+    from found_facts where run_id = $run and verdict = 'unsourced'
+        -- A misstated value has no source either.
+        and not exists (
+            from fact_verdicts as declared
+            where declared.run_id = $run and declared.compaction = found_facts.compaction and declared.verdict = 'wrong'
+                and declared.span_start < found_facts.span_end and found_facts.span_start < declared.span_end
+        )
+    order by rank, span_start, truth
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's id, or its first characters")
+    view = parser.add_mutually_exclusive_group()
+    view.add_argument("--call", type=int, metavar="N", help="what this call was sent, and what changed since the last")
+    view.add_argument("--find", metavar="TEXT", help="at which calls the model could see this text")
+    parser.add_argument("--verbose", action="store_true", help="print whole summaries and messages, and every match")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="for your own kinds (default: the batch's policy)")
 
 
 def run(args: argparse.Namespace) -> int:
+    from rotwatch.cli.sent_messages import SentMessages
+    from rotwatch.cli.show_call import print_call
+    from rotwatch.cli.show_search import print_search
+
+    if args.find is not None and not args.find.strip():
+        raise RotwatchError("--find is empty. Give the text to look for.")
     db = connect_and_warn(args.store, _batch_of(args.store, args.run))
     run_id = _find(db, args.run)
     _add_own_kinds(db, run_id, args.policy)
@@ -48,16 +81,28 @@ def run(args: argparse.Namespace) -> int:
     def rows(query: str) -> list[Row]:
         return list(db.sql(query, params={"run": run_id}).to_arrow_table().to_pylist())
 
+    findings = rows("from findings where run_id = $run order by call")
+    if args.call is not None:
+        at_call = [finding for finding in findings if finding["call"] == args.call]
+        print_call(SentMessages(db, run_id), args.call, at_call, args.verbose)
+    elif args.find is not None:
+        print_search(SentMessages(db, run_id), args.find, args.verbose)
+    else:
+        _print_story(rows, findings, command_line(args.store, "show", run_id), args.verbose)
+    return 0
+
+
+def _print_story(rows: Callable[[str], list[Row]], findings: list[Row], command: str, verbose: bool) -> None:
     _print_header(rows("from runs join run_metrics using (run_id) where run_id = $run")[0])
-    findings, compactions = rows("from findings where run_id = $run order by call"), rows(_COMPACTIONS)
+    compactions = rows(_COMPACTIONS)
     offloads = rows("select call, offload_path from departures where run_id = $run and fate = 'offloaded'")
     _print_calls(rows(_CALLS), compactions, offloads, findings)
-    _print_compactions(compactions, rows("from losses where run_id = $run order by rank"))
-    _print_findings(findings, rows("from checks where run_id = $run and result = 'unknown'"))
+    _print_compactions(compactions, rows("from losses where run_id = $run order by rank"), rows(_MISSTATED), verbose)
+    _print_findings(findings, rows("from checks where run_id = $run and result = 'unknown'"), command)
     for blame in rows("from blame where run_id = $run"):
         print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
+        _point_to_call([blame], command)
     _print_facts(rows("from fact_fates where run_id = $run order by fate = 'in_plain_sight', fact_id"))
-    return 0
 
 
 def _add_own_kinds(db: "DuckDBPyConnection", run_id: str, policy_file: Path | None) -> None:
@@ -144,14 +189,35 @@ def _reply(call: Row) -> str:
     return str(call["text"] or "")
 
 
-def _print_compactions(compactions: list[Row], losses: list[Row]) -> None:
+def _print_compactions(compactions: list[Row], losses: list[Row], misstated: list[Row], verbose: bool) -> None:
     for row in compactions:
         sizes = f"{one_line(row['tokens_before'])} -> {one_line(row['tokens_after'])} tokens"
         counts = ", ".join(f"{row[verdict]} {verdict}" for verdict in ("kept", "wrong", "dropped", "unknown"))
         facts = "" if row["kept"] is None else f"; {counts}"
         print(f"\nCompaction {row['compaction']} at call {row['call']}: {row['outcome']}, {sizes}{facts}")
-        print(f"  {one_line(row['summary'], 240)}")
+        print(f"  {one_line(row['summary']) if verbose else _both_ends(row)}")
+        _print_misstated(row["summary"], [each for each in misstated if each["compaction"] == row["compaction"]])
         _print_losses([loss for loss in losses if loss["compaction"] == row["compaction"]])
+
+
+def _both_ends(compaction: Row) -> str:
+    """A summary that was cut short, or that ends in a refusal, goes wrong at its end."""
+    text = one_line(compaction["summary"])
+    half = _SUMMARY_WIDTH // 2 if compaction["outcome"] == "written" else _SUMMARY_WIDTH
+    return text if len(text) <= 2 * half else f"{text[:half]} […] {text[-half:]}"
+
+
+def _print_misstated(summary: str | None, misstated: list[Row]) -> None:
+    for row in misstated[:_SHOWN_PER_KIND]:
+        text, start, end = summary or "", row["span_start"], row["span_end"]
+        if start is None:
+            stated = row["stated"] or ""
+            text = text if stated in text else stated
+            start = text.find(stated)
+            end = start + len(stated)
+        print(f"  {row['verdict']}: {one_line(row['truth'], 160)}\n    {excerpt(text, start, end)}")
+    if len(misstated) > _SHOWN_PER_KIND:
+        print(f"  and {counted(len(misstated) - _SHOWN_PER_KIND, 'more such passage')}")
 
 
 def _print_losses(losses: list[Row]) -> None:
@@ -163,7 +229,7 @@ def _print_losses(losses: list[Row]) -> None:
         print(f"  and {len(losses) - _LOSSES_SHOWN} more, in the view losses")
 
 
-def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
+def _print_findings(findings: list[Row], unknowns: list[Row], command: str) -> None:
     by_kind: dict[str, list[Row]] = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: finding["severity"]):
         by_kind[finding["kind"]].append(finding)
@@ -175,6 +241,7 @@ def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
             print(f"  and {len(found) - _SHOWN_PER_KIND} more")
         for remedy in dict.fromkeys(finding["remedy"] for finding in found if finding["remedy"]):
             print(f"  Remedy: {one_line(remedy)}")
+        _point_to_call(found, command)
     if not findings:
         print("\nNo findings.")
     by_reason: dict[str, list[str]] = defaultdict(list)
@@ -182,6 +249,11 @@ def _print_findings(findings: list[Row], unknowns: list[Row]) -> None:
         by_reason[check["reason"]].append(check["kind"])
     for reason, kinds in by_reason.items():
         print(f"\nunknown: {', '.join(kinds)}\n  {one_line(reason)}")
+
+
+def _point_to_call(rows: list[Row], command: str) -> None:
+    if calls := [row["call"] for row in rows if row["call"] is not None]:
+        print(f"  See: {command} --call {calls[0]}")
 
 
 def _at_call(finding: Row) -> str:

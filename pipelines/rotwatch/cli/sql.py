@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from rotwatch.cli.output import print_table
+from rotwatch.cli.output import print_table, printable
 from rotwatch.cli.stores import connect_and_warn
 from rotwatch.errors import RotwatchError
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         csv.writer(sys.stdout, lineterminator="\n").writerows([map(_csv_cell, row) for row in [header, *rows]])
     else:
-        print_table(header, rows)
+        print_table(header, rows, null="NULL")
     return 0
 
 
@@ -60,6 +60,9 @@ def _json_value(value: Any) -> Any:
 
 def _csv_cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; a leading quote keeps it text."""
+    # A file or a program gets the text as it is.
+    if isinstance(value, str) and sys.stdout.isatty():
+        value = printable(value)
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not value[1:].replace(".", "", 1).isdigit():
         return "'" + value
     return value

@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import groupby
 from xml.etree import ElementTree
 
 from rotwatch.gate.verdict import LABELS, OUTCOMES, Result, Verdict
+from rotwatch.wording import counted
 
 REFERENCE_NOTE = "The reference model made these runs: they measure the harness, not a language model."
 _CASES_SHOWN = {"failed": 3, "unjudged": 3, "warning": 1}
 _CASES_IN_JUNIT = 50
+_FAULTS_IN_BRIEF = 2
+_SCREEN_LINES = 24
 _LINE_WIDTH = 600
 _MARKDOWN_CHARACTERS = 200_000
 _JSON_KEYS = ("status", "exit_code", "batch", "runs", "arms", "reference_model")
@@ -19,22 +23,48 @@ _JUNIT_ELEMENTS = {"failed": "failure", "unjudged": "error", "not_applicable": "
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def as_text(verdict: Verdict) -> str:
-    """The headline opens and closes it, since a log is read from its top and a terminal from its bottom."""
+def as_text(verdict: Verdict, verbose: bool = False, may_repeat: bool = True) -> str:
+    """The verdict, and then the results from the worst down."""
     headline = _line(verdict.headline)
-    asides = [_heading(result) for result in verdict.having("not_applicable", "note")]
-    faults = [_block(result) for result in verdict.having("warning", "unjudged", "failed")]
-    closing = [REFERENCE_NOTE, headline] if verdict.reference_model else [headline]
-    blocks = [[headline] if faults else [], asides, *faults, closing]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    asides = [_heading(result) for result in verdict.having("note")]
+    if skipped := verdict.having("not_applicable"):
+        asides += map(_heading, skipped) if verbose else [_skipped_in_brief(skipped)]
+    asides += [REFERENCE_NOTE] * verdict.reference_model
+    text = "\n\n".join(filter(None, [headline, faults_as_text(verdict), "\n".join(asides)])) + "\n"
+    # A terminal shows only the end of a long report.
+    return f"{text}\n{headline}\n" if may_repeat and text.count("\n") > _SCREEN_LINES else text
 
 
 def faults_as_text(verdict: Verdict) -> str:
-    return "\n\n".join("\n".join(_block(result)) for result in verdict.having("failed", "unjudged", "warning"))
+    results = verdict.having("failed", "unjudged", "warning")
+    return "\n\n".join("\n".join(_block(result, _CASES_SHOWN[result.outcome])) for result in results)
 
 
-def _block(result: Result) -> list[str]:
-    return [_heading(result), *(f"    {line}" for line in _details(result, _CASES_SHOWN[result.outcome]))]
+def as_brief_text(verdict: Verdict) -> str:
+    """A few lines, however much was found: the verdict, the first faults, and the names of the rest."""
+    faults = verdict.having("failed", "unjudged")
+    lines = [_line(verdict.headline)]
+    for result in faults[:_FAULTS_IN_BRIEF]:
+        cases, remedies = result.details(1)
+        details = [*cases[:1], *(f"Remedy: {remedy}" for remedy in remedies)]
+        lines += [_heading(result), *(f"    {_line(line)}" for line in details)]
+    rest = [*faults[_FAULTS_IN_BRIEF:], *verdict.having("warning")]
+    for outcome, results in groupby(rest, lambda result: result.outcome):
+        arms_of: dict[str, dict[str | None, None]] = defaultdict(dict)
+        for result in results:
+            arms_of[result.kind or result.rule][result.arm] = None
+        named = (f"{name} ({', '.join(filter(None, arms)) or 'the batch'})" for name, arms in arms_of.items())
+        lines.append(_line(f"{LABELS[outcome]} {', '.join(named)}"))
+    return "\n".join(lines)
+
+
+def _skipped_in_brief(results: list[Result]) -> str:
+    names = {name for result in results for name in (result.kind or result.rule).split(", ")}
+    return f"{counted(len(names), 'check')} did not apply to one arm or more. `rotwatch check --verbose` says why."
+
+
+def _block(result: Result, cases: int) -> list[str]:
+    return [_heading(result), *(f"    {line}" for line in _details(result, cases))]
 
 
 def _heading(result: Result) -> str:
