@@ -4,6 +4,12 @@ with summaries as (
     where outcome = 'written' and summary ilike '%user%'
 ),
 
+asking_tools as (
+    select tools.name
+    from (select distinct name from tool_runs) as tools
+    semi join ways_to_ask on regexp_matches(tools.name, ways_to_ask.tool)
+),
+
 -- The user also speaks through a harness's commands and questions, and through a summary from an earlier recording.
 said as (
     select
@@ -18,7 +24,7 @@ said as (
     where texts.voice in ('user', 'harness', 'system', 'skill', 'inherited summary')
         or (run_id, texts.message) in (
             select (tool_runs.run_id, tool_runs.message) from tool_runs
-            inner join ways_to_ask on regexp_matches(tool_runs.name, ways_to_ask.tool)
+            semi join asking_tools using (name)
         )
 ),
 

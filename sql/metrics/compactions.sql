@@ -5,9 +5,9 @@ with replaced as (
         run_id,
         departures.compaction,
         count(*) as messages,
-        sum(stg_messages.fine) as fine
+        sum(stg_estimates.fine) as fine
     from departures
-    inner join stg_messages using (run_id, message)
+    inner join stg_estimates using (run_id, message)
     where departures.compaction is not null
     group by all
 ),
@@ -33,8 +33,8 @@ select
         when replaced.messages is not null
             then round(coalesce(
                     before_it.sent_tokens
-                    + (after_it.fine - stg_messages.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
-                    after_it.sent_tokens + (replaced.fine - stg_messages.fine) * after_it.fine_rate
+                    + (after_it.fine - stg_estimates.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
+                    after_it.sent_tokens + (replaced.fine - stg_estimates.fine) * after_it.fine_rate
                 ))::bigint
     end as tokens_before,
     after_it.sent_tokens as tokens_after,
@@ -43,7 +43,7 @@ select
     stg_compactions.message,
     stg_compactions.summary
 from stg_compactions
-inner join stg_messages using (run_id, message)
+inner join stg_estimates using (run_id, message)
 left join replaced using (run_id, compaction)
 inner join sizes as after_it on stg_compactions.run_id = after_it.run_id and stg_compactions.step_call = after_it.call
 left join sizes as before_it

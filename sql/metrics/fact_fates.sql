@@ -13,9 +13,9 @@ final_prompts as (
     select
         run_id,
         message,
-        coalesce(sum(stg_messages.fine * (not stg_messages.is_fixed)::int) over (
+        coalesce(sum(stg_estimates.fine * (not stg_messages.is_fixed)::int) over (
             partition by run_id order by prompts.position rows between unbounded preceding and 1 preceding
-        ), 0) + stg_messages.fine / 2 as depth,
+        ), 0) + stg_estimates.fine / 2 as depth,
         if(
             final_calls.overflow_rule = 'reply_shifted_window',
             final_calls.server_window / 2 - (final_calls.fine - final_calls.history_fine) * final_calls.tokens_per_fine,
@@ -27,6 +27,7 @@ final_prompts as (
     from prompts
     inner join final_calls using (run_id, conversation)
     inner join stg_messages using (run_id, message)
+    inner join stg_estimates using (run_id, message)
     where final_calls.call between prompts.first_call and prompts.last_call
 ),
 

@@ -1,24 +1,24 @@
 -- One row per message, with the size that a provider is sure to count, and apart from it the thinking that it may not.
 with split as (
     select
-        stg_messages.*,
-        coalesce(length(trace_messages.reasoning), 0) as reasoning_chars,
+        trace_messages.* replace (coalesce(is_summary, false) as is_summary, coalesce(attachments, 0) as attachments),
+        stg_estimates.* exclude (run_id, message),
+        coalesce(length(reasoning), 0) as reasoning_chars,
         -- Some chat templates open the tag themselves, so a reply may hold only the closing one.
         if(
-            stg_messages.role = 'assistant' and contains(stg_messages.text, '</think'),
-            length(regexp_extract(stg_messages.text, '(?s)^.*</think(?:ing)?>'))
-            / length(concat(stg_messages.text, stg_messages.tool_calls)),
+            role = 'assistant' and contains(text, '</think'),
+            length(regexp_extract(text, '(?s)^.*</think(?:ing)?>')) / length(concat(text, tool_calls)),
             0
         ) as thinking_share
-    from stg_messages
-    inner join trace_messages using (run_id, message)
+    from trace_messages
+    inner join stg_estimates using (run_id, message)
 )
 
 select
     run_id,
     message,
     role,
-    is_fixed,
+    role in ('system', 'tools') and not is_summary as is_fixed,
     is_summary,
     attachments,
     ceil(fine * (1 - thinking_share)) as fine,

@@ -1,15 +1,8 @@
--- One row per message, with two estimates of its size in tokens.
--- `coarse` is four characters a token. `fine` is a token for each digit, capital and symbol, as in Qwen's tokenizer.
--- Real tokenizers fall between the two, and the gap shows how far an estimate can be trusted.
-with rendered as (
+-- One row per message, with what redaction did to it and what it stands for.
+with sized as (
     select
         *,
-        length(text) as kept,
-        regexp_replace(
-            concat(text, regexp_replace(tool_calls, '"id":(?:"[^"]*"|null),', '', 'g')), '  +|[-=_*#.~]{4,}', '  ', 'g'
-        ) as sized_text,
-        length(regexp_replace(sized_text, '[a-z ]+', '', 'g')) as dense_chars,
-        coalesce(chars / nullif(length(text), 0), 1) as redaction_scale
+        length(text) as kept
     from trace_messages
 ),
 
@@ -59,14 +52,7 @@ select
     role in ('system', 'tools') and not coalesce(is_summary, false) as is_fixed,
     -- What a rewritten message shares with its original.
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,
-    stubs.offload_path,
-    tokens,
-    -- Runs of spaces and rules, which most tokenizers merge and some do not.
-    greatest(length(text) - length(sized_text), 0) as padding,
-    4 + round(redaction_scale * length(sized_text) / 4) as coarse,
-    4 + round(redaction_scale * (
-        dense_chars + (length(sized_text) - dense_chars) / 4.5 + (strlen(sized_text) - length(sized_text)) / 4
-    )) as fine
-from rendered
+    stubs.offload_path
+from sized
 left join lengths using (run_id, kept)
 left join stubs using (run_id, message)

@@ -1,13 +1,7 @@
 -- One row per unbroken stay of a message in an agent's prompts, at whatever positions.
 with stretches as (
-    select
-        prompts.*,
-        opening.step + (not opening.is_step)::int as first_step,
-        closing.step as last_step
-    from prompts
-    inner join stg_calls as opening on prompts.run_id = opening.run_id and prompts.first_call = opening.call
-    inner join stg_calls as closing on prompts.run_id = closing.run_id and prompts.last_call = closing.call
-    where opening.role in ('main', 'subagent') and first_step <= last_step
+    select * from stg_placed_prompts
+    where conversation_role in ('main', 'subagent') and first_step <= last_step
 ),
 
 with_gaps as (

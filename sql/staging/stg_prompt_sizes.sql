@@ -2,14 +2,10 @@
 -- Sizes are running sums of what entered and left, so the work grows with the steps and not with their square.
 with stretches as (
     select
-        prompts.*,
-        stg_message_sizes.* exclude (run_id, message),
-        opening.turn as first_turn,
-        closing.turn as last_turn
-    from prompts
+        stg_placed_prompts.* exclude (conversation_role, first_step, last_step),
+        stg_message_sizes.* exclude (run_id, message)
+    from stg_placed_prompts
     inner join stg_message_sizes using (run_id, message)
-    inner join stg_calls as opening on prompts.run_id = opening.run_id and prompts.first_call = opening.call
-    inner join stg_calls as closing on prompts.run_id = closing.run_id and prompts.last_call = closing.call
 ),
 
 moves as (

@@ -7,7 +7,10 @@ with file_reads as (
         stg_tool_uses.name as tool,
         -- grep lists its matches under the path of each file.
         coalesce(
-            regexp_extract_all(split_part(stg_messages.text, trace_facts.value, 1), '(?m)^(/.*):$', 1)[-1],
+            case
+                when starts_with(stg_messages.text, '/') or contains(stg_messages.text, chr(10) || '/')
+                    then regexp_extract_all(split_part(stg_messages.text, trace_facts.value, 1), '(?m)^(/.*):$', 1)[-1]
+            end,
             list_filter(stg_tool_uses.files, lambda path: contains(path, '/'))[-1]
         ) as file
     from stg_tool_uses
