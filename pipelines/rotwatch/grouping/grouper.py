@@ -212,7 +212,6 @@ class Grouper:
         else:
             new = list(filterfalse(set(before).__contains__, call.prompt))
         self.owed.settle(conversation, call, new)
-        self._index.remove(conversation)
         conversation.calls.append(call)
         conversation.seen.update(new)
         conversation.last_reply = call.reply or conversation.last_reply

@@ -19,17 +19,19 @@ class Index:
         self._by_recency: dict[Conversation, None] = {}
         # By their last reply, and by the last message that they sent.
         self._by_ending: dict[Message, list[Conversation]] = defaultdict(list)
+        self._endings: dict[Conversation, set[Message]] = {}
 
     def add(self, conversation: Conversation) -> None:
-        for ending in _endings(conversation):
+        """Files it under its latest call, in place of the one before."""
+        for ending in self._endings.get(conversation, ()):
+            self._by_ending[ending].remove(conversation)
+        endings = {message for message in (conversation.last_reply, *conversation.last.prompt[-1:]) if message}
+        self._endings[conversation] = endings
+        for ending in endings:
             self._by_ending[ending].append(conversation)
+        self._by_recency.pop(conversation, None)
         if conversation.is_an_agents:
             self._by_recency[conversation] = None
-
-    def remove(self, conversation: Conversation) -> None:
-        for ending in _endings(conversation):
-            self._by_ending[ending].remove(conversation)
-        self._by_recency.pop(conversation, None)
 
     def recent(self) -> Iterator[Conversation]:
         return islice(reversed(self._by_recency), _RECENT)
@@ -46,8 +48,3 @@ class Index:
                 if len(found) > 1:
                     found.sort(key=lambda conversation: -len(conversation.seen.intersection(history)))
                 yield from found
-
-
-def _endings(conversation: Conversation) -> set[Message]:
-    ends = [conversation.last_reply, *conversation.last.prompt[-1:]] if conversation.calls else []
-    return {message for message in ends if message}

@@ -11,7 +11,7 @@ from rotwatch.trace.schema import Row
 from rotwatch.trace.stretches import rebuilt_prompts
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Message:
     """Each distinct message is one object."""
 
@@ -22,12 +22,15 @@ class Message:
     tool_call_id: str | None
     is_summary: bool
     server_summary: "Message | None" = None
+    _requests: list[dict[str, Any]] | None = field(default=None, init=False)
 
-    @cached_property
+    @property
     def requests(self) -> list[dict[str, Any]]:
-        return list(json.loads(self.tool_calls or "[]"))
+        if self._requests is None:
+            self._requests = json.loads(self.tool_calls) if self.tool_calls else []
+        return self._requests
 
-    @cached_property
+    @property
     def is_fixed(self) -> bool:
         return self.role in ("system", "tools") and not self.is_summary
 
@@ -45,7 +48,7 @@ class Scope:
     def kind(self) -> str:
         return str(self.row["kind"])
 
-    @property
+    @cached_property
     def root(self) -> "Scope":
         """The outermost invocation around it. A chain may hold several, and catch what they raise."""
         scopes = list(self.outwards())
@@ -68,10 +71,10 @@ class Call:
     compacted: list[Message] = field(default_factory=list)
     # For a side call, what it stands beside. One beside a harness is left out of all reasoning about the others.
     side: Literal["harness", "loop"] | None = None
+    number: int = field(init=False)
 
-    @property
-    def number(self) -> int:
-        return int(self.row["call"])
+    def __post_init__(self) -> None:
+        self.number = self.row["call"]
 
     @property
     def scopes(self) -> list[Scope]:

@@ -106,16 +106,18 @@ class Owed:
 
     def _results_in_the_prompt(self, conversation: Conversation, new: list[Message], ran: list[Row]) -> list[Row]:
         """Where no run of a tool was traced with its result, the result is taken as it is first sent."""
+        traced = {row["tool_call_id"]: row for row in ran}
+        results = [
+            message for message in new if message.role == "tool" and not _has_ended(traced.get(message.tool_call_id))
+        ]
+        if not results:
+            return []
         replies = [*conversation.last.requests, *(request for message in new for request in message.requests)]
-        requests, traced = {request["id"]: request for request in replies}, {row["tool_call_id"]: row for row in ran}
+        requests = {request["id"]: request for request in replies}
         untraced = []
-        for message in new:
+        for message in results:
             row, request = traced.get(message.tool_call_id), requests.get(message.tool_call_id)
-            if (
-                message.role != "tool"
-                or request is None
-                or (row and row["conversation"] and (row["message"] or row["error"]))
-            ):
+            if request is None or _has_ended(row):
                 continue
             if row is None:
                 row = {"tool_call_id": request["id"], "after_call": conversation.last.number}
@@ -138,6 +140,11 @@ class Owed:
                 if call.prompt[-2:] == history[-2:] and not any("summar" in message.text.lower() for message in added):
                     return history, []
         return [], []
+
+
+def _has_ended(tool_run: Row | None) -> bool:
+    """Whether it is known whose it is and what it gave."""
+    return bool(tool_run and tool_run["conversation"] and (tool_run["message"] or tool_run["error"]))
 
 
 def _asks_for(request: dict[str, Any], row: Row) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import repeat
 from operator import attrgetter, itemgetter
 
 import pyarrow as pa
@@ -59,11 +60,12 @@ GROUPED = {
 
 def grouped(trace: Tables) -> Tables:
     """Groups each run by itself, so that only one run's text is in Python at a time."""
-    parts: dict[str, list[pa.Table]] = {name: [schema.empty_table()] for name, schema in GROUPED.items()}
+    columns = {name: {column: list[object]() for column in schema.names} for name, schema in GROUPED.items()}
     for run_id, tables in _by_run(trace):
         for name, rows in _group(tables).items():
-            parts[name].append(pa.Table.from_pylist([row | {"run_id": run_id} for row in rows], schema=GROUPED[name]))
-    return {name: pa.concat_tables(tables).combine_chunks() for name, tables in parts.items()}
+            for column, values in columns[name].items():
+                values += repeat(run_id, len(rows)) if column == "run_id" else map(dict.get, rows, repeat(column))
+    return {name: pa.table(columns[name], schema=schema) for name, schema in GROUPED.items()}
 
 
 def _by_run(trace: Tables) -> Iterator[tuple[str, dict[str, list[Row]]]]:
