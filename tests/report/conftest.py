@@ -1,10 +1,13 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from report.browsers import Chromium, Firefox
 from report.made_runs import commit, night_of_runs
+from report.troubled_runs import NIGHTS, imported_store, troubled_store
 from rotwatch.report import write_report
 
 expect.set_options(timeout=30_000)
@@ -63,6 +66,42 @@ def reader(browser):
         yield tab
         assert tab.complaints == []
         assert {url.split("#")[0] for url in tab.requests} <= set(tab.opened)
+
+
+@pytest.fixture(scope="module")
+def firefox():
+    program, geckodriver = shutil.which("firefox"), shutil.which("geckodriver")
+    if not (program and geckodriver):
+        is_required = os.environ.get("ROTWATCH_REQUIRE_FIREFOX") == "1"
+        (pytest.fail if is_required else pytest.skip)("there is no firefox or no geckodriver on PATH")
+    # conda-forge puts a script on PATH, and geckodriver wants the program itself.
+    behind_script = Path(program).resolve().with_name("FirefoxApp") / "firefox"
+    tab = Firefox(str(behind_script) if behind_script.exists() else program, geckodriver)
+    yield tab
+    tab.driver.quit()
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def tab(request):
+    if request.param == "firefox":
+        return request.getfixturevalue("firefox")
+    return Chromium(request.getfixturevalue("reader"))
+
+
+@pytest.fixture(scope="session")
+def troubled(tmp_path_factory):
+    """The page of night five, inside its store."""
+    path = tmp_path_factory.mktemp("troubled")
+    troubled_store(path)
+    write_report(path, path / "report.html", NIGHTS[4])
+    return path / "report.html"
+
+
+@pytest.fixture(scope="session")
+def imported(tmp_path_factory):
+    path = imported_store(tmp_path_factory.mktemp("imported"))
+    write_report(path, path / "report.html")
+    return path / "report.html"
 
 
 @pytest.fixture(scope="session")

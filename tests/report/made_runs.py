@@ -26,7 +26,7 @@ FAITHFUL = summary_of(STATIONS)
 LOSSY = summary_of({name: value for name, value in STATIONS.items() if name != "Cromer"} | {"Braemar": 1930.7}, "🌧 ")
 
 
-def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bare=False, aside="", **header):
+def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bare=False, aside="", around="", **header):
     """Looks up every station, is compacted if there is a `summary`, and answers. A `bare` run declares nothing."""
     started_at = FIRST_NIGHT + timedelta(days=night)
     header = {"batch": f"{started_at:%Y-%m-%d}", "arm": arm, "task": task, "started_at": started_at} | header
@@ -47,7 +47,9 @@ def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bar
         arguments = {"station": station}
         call(Message("assistant", "", tool_calls=to_json([{"id": station, "name": "rain", "args": arguments}])))
         earlier = "".join(f"\n{station} {year}: {year % 97 + 200}.5" for year in range(1990, 2019))
-        result = run.message(Message("tool", f"{station} 2019: {value}{aside}{earlier}", tool_call_id=station))
+        result = run.message(
+            Message("tool", f"{around}{station} 2019: {value}{aside}{earlier}{around}", tool_call_id=station)
+        )
         run.tool_run(ToolRun(conversation, "rain", arguments, station, {"message": result}))
         prompt.append(result)
         if not bare:
@@ -57,7 +59,8 @@ def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bar
         prompt[:] = [run.message(Message("user", summary, message_id="summary", is_summary=True))]
     call(Message("assistant", "Dunoon, with 1740.9 mm."))
     score = {} if bare else {"correct": correct, "answer": f"Dunoon{aside}"}
-    run.put("runs", status="finished", ended_at=started_at + timedelta(seconds=20 if summary else 12), **score)
+    ending = {"status": "finished", "ended_at": started_at + timedelta(seconds=20 if summary else 12)} | score
+    run.put("runs", **{column: header.get(column, value) for column, value in ending.items()})
     return run.tables()
 
 

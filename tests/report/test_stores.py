@@ -1,6 +1,5 @@
 """Stores that are hostile, bare, empty, large or old."""
 
-import json
 import re
 
 import pytest
@@ -9,21 +8,12 @@ from playwright.sync_api import expect
 import rotwatch
 from agents import WINDOW, ScriptedModel, ask, lookups, summarising_agent
 from report.made_runs import FALLBACK, LOSSY, commit, made_run
+from report.pages import data_of, details_of, written
 from rotwatch.cli import main
 from rotwatch.gate.verdict import Verdict
-from rotwatch.report import content, details, trend, write_report
+from rotwatch.report import content, details, trend
 
 MARKUP = """</script><!--<script>document.title='run'</script><img src=x onerror="alert(1)">{{ 7*7 }}{% raw %}${1}'"""
-
-
-def written(store, verdict=None):
-    """A `verdict` spares a test that is not about the gate the time that it takes."""
-    write_report(store, store / "page.html", verdict=verdict)
-    return store / "page.html"
-
-
-def data_of(page):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', page.read_text(encoding="utf-8"))[1])
 
 
 def test_trace_text_stays_text(reader, tmp_path):
@@ -34,7 +24,7 @@ def test_trace_text_stays_text(reader, tmp_path):
     page = reader.open(file)
     assert sorted(row[0] for row in reader.rows("Arms")) == sorted(arms)
     expect(page.locator("[data-chart=fidelity] .mark-rect path")).to_have_count(3 * len(arms))
-    page.locator("[data-chart=accuracy] .mark-text.role-mark text").first.hover()
+    page.locator("[data-chart=fidelity] .mark-rect path[aria-label*=onerror]").first.hover()
     expect(page.locator("#tooltip")).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
     reader.follow(page.get_by_role("link", name="Trend"))
@@ -42,6 +32,11 @@ def test_trace_text_stays_text(reader, tmp_path):
     reader.follow(page.locator("tbody a").first)
     for place in ("h1", ".batch", "[aria-label=Summary]", "[aria-label='What it replaced']"):
         expect(page.locator(place)).to_contain_text(MARKUP)
+    reader.follow(page.locator(".cause a"))
+    page.get_by_label("Search this run").fill(MARKUP)
+    expect(page.locator(".search mark").first).to_have_text(MARKUP)
+    page.locator("[aria-label='The prompt'] summary").first.click()
+    expect(page.locator("[aria-label='The prompt'] pre")).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
     expect(page.locator("script")).to_have_count(3)
     assert page.title().startswith(f"rotwatch: {MARKUP}")
@@ -59,9 +54,9 @@ def test_what_a_bare_run_does_not_tell_is_unknown(reader, tmp_path):
     commit(tmp_path, [made_run("default", None, bare=True)])
     page = reader.open(written(tmp_path))
     expect(page.get_by_role("heading", level=1)).to_have_text("This batch can't be judged")
-    assert reader.rows("Arms") == [["default", "1", "not scored", "unknown", "0", "unknown", "unknown", "–", "–"]]
+    assert reader.rows("Arms") == [["default", "1", "unknown", "unknown", "unknown"]]
     reader.follow(page.get_by_role("link", name="Trend"))
-    expect(reader.card("Accuracy")).to_contain_text("No run was scored")
+    expect(page.locator("h2")).to_have_text(["Runs with an error", "Runs that can't be judged"])
     reader.follow(page.get_by_role("link", name="Runs"))
     reader.follow(page.locator("tbody a").first)
     expect(page.locator(".figures div", has_text="Window")).to_contain_text("unknown")
@@ -78,7 +73,7 @@ def test_a_recorded_agent_shows_its_offloads_and_compactions(reader, tmp_path):
         expect(page.locator(f"[data-chart=context] [aria-label*='{marked}']")).to_have_count(1)
     page.get_by_label("Conversation").select_option("2")
     reader.settled()
-    expect(page.locator("[data-chart=context] .mark-rect path")).to_have_count(5)
+    expect(page.locator("[data-chart=context] .calls_marks path")).to_have_count(1)
 
 
 def test_an_empty_store_says_how_to_begin(reader, tmp_path):
@@ -86,12 +81,12 @@ def test_an_empty_store_says_how_to_begin(reader, tmp_path):
 
 
 def test_past_its_limits_the_page_keeps_what_matters_and_says_so(reader, tmp_path, monkeypatch):
-    monkeypatch.setattr(details, "MAX_DETAIL_BYTES", 30_000)
+    monkeypatch.setattr(details, "MAX_DETAIL_BYTES", 20_000)
     monkeypatch.setattr(content, "MAX_LISTED_RUNS", 55)
     runs = [made_run("prod", f"fine-{number}") for number in range(58)]
     commit(tmp_path, [*runs, made_run("prod", "lossy", summary=LOSSY), made_run("prod", "fell", summary=FALLBACK)])
     file = written(tmp_path, Verdict(None, (), reference_model=True))
-    kept = data_of(file)["details"]
+    kept = details_of(file).values()
     assert sum(bool(detail["compactions"]) for detail in kept) == 2
     page = reader.open(file, "#runs")
     expect(page.locator("main")).to_contain_text(f"leaves it out for {60 - len(kept)}, of which 5 are not listed")
@@ -122,6 +117,7 @@ def test_the_verdict_follows_the_policy_given(store, tmp_path):
     gate = data_of(out)["gate"]
     assert gate["status"] == "passed"
     assert {finding["arm"] for finding in gate["excused"]} == {"plain", "trimmed"}
+    assert dict(data_of(out)["purposes"]) == {"plain": "control", "trimmed": "control"}
 
 
 @pytest.mark.parametrize(("flag", "message"), [("--batch", "has no runs"), ("--store", "there is no store")])

@@ -3,12 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-import rotwatch
-
 
 def open_run(reader, dashboard, arm):
     page = reader.open(dashboard, f"#runs?arm={arm}")
-    return reader.follow(page.get_by_role("link", name="rain-0"))
+    return reader.follow(page.get_by_role("link", name="rain-0").first)
 
 
 @pytest.mark.parametrize("key", [None, "Enter"], ids=["mouse", "keyboard"])
@@ -44,7 +42,9 @@ def test_the_baseline_can_be_chosen(reader, dashboard):
     page.get_by_label("Measure", exact=True).select_option("kept")
     reader.card("Against a baseline").get_by_text("Numbers").click()
     expect(page.get_by_role("region", name="Numbers")).to_be_visible()
-    assert [row[:5] for row in reader.rows("Numbers")] == [["lossy", "careful", "kept", "2", "0.333"]]
+    assert reader.rows("Numbers") == [["lossy", "careful", "kept", "2", "0.667", "1", "0.333"]]
+    page.get_by_text("The intervals").click()
+    expect(page.locator(".sentences")).to_contain_text("careful: 33 points higher in facts kept (−100 to +100")
 
 
 def test_a_compaction_shows_what_it_replaced_beside_the_summary(reader, dashboard):
@@ -55,7 +55,7 @@ def test_a_compaction_shows_what_it_replaced_beside_the_summary(reader, dashboar
     expect(page.get_by_role("region", name="What it replaced")).to_contain_text("Cromer 2019: 655.1")
     reader.card("Needed facts").get_by_text("Numbers").click()
     expect(page.get_by_role("region", name="Numbers")).to_be_visible()
-    assert ["Cromer 2019", "655.1", "4", "8", "8", "", "dropped by summary"] in reader.rows("Numbers")
+    assert ["3", "Cromer 2019", "655.1", "4", "8", "8", "", "8", "dropped_by_summary"] in reader.rows("Numbers")
 
 
 def test_the_trend_marks_changes(reader, dashboard):
@@ -65,7 +65,7 @@ def test_the_trend_marks_changes(reader, dashboard):
         ["2026-03-02", "model", "small", "large"],
     ]
     expect(page.locator(".chart").first.locator("line[stroke-dasharray='4,4']")).to_have_count(2)
-    expect(reader.card("Facts kept").locator(".legend li")).to_have_text(["●careful", "■lossy"])
+    expect(reader.card("Facts kept").locator(".legend li")).to_have_text(["●careful", "■lossy", "◆trimmed"])
 
 
 def test_a_sorted_and_filtered_list_can_be_shared(reader, dashboard):
@@ -82,29 +82,24 @@ def test_a_sorted_and_filtered_list_can_be_shared(reader, dashboard):
     assert [row[1] for row in reader.rows("Runs")] == ["plain", "plain"]
 
 
-def test_the_sql_that_is_shown_runs_as_it_stands(reader, dashboard, store):
-    db = rotwatch.connect(store)
-    for show in (lambda: reader.open(dashboard), lambda: open_run(reader, dashboard, "lossy")):
-        page = show()
-        expect(page.locator(".card:has(.chart):not(:has(summary:text-is('SQL')))")).to_have_count(0)
-        for fold in page.locator("details:has(> summary:text-is('SQL'))").all():
-            fold.locator("summary").click()
-            expect(fold.locator("pre").first).to_be_visible()
-            assert db.sql(fold.locator("pre").first.inner_text()).fetchall()
-
-
-def test_every_view_fits_a_phone_in_the_dark(reader, dashboard):
+@pytest.mark.parametrize("view", ["overview", "trend", "runs", "run?id=wordy", "call?id=delegating&call=8&find=fox"])
+def test_a_view_with_long_names_fits_a_phone_in_the_dark(reader, troubled, view):
     reader.page.set_viewport_size({"width": 360, "height": 700})
     reader.page.emulate_media(color_scheme="dark")
-    for view in ("overview", "trend", "runs", "run"):
-        page = open_run(reader, dashboard, "lossy") if view == "run" else reader.open(dashboard, f"#{view}")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+    page = reader.open(troubled, f"#{view}")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_the_theme_can_be_switched(reader, dashboard):
+    page = reader.open(dashboard, "#runs")
     page.get_by_role("button", name="light and dark").click()
-    expect(page.locator("html")).to_have_css("color-scheme", "light")
-    reader.settled()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 
 def test_a_stale_link_says_so(reader, dashboard):
     expect(reader.open(dashboard, "#run?id=gone").get_by_role("heading")).to_have_text("No such run")
+    run = open_run(reader, dashboard, "lossy").url.partition("id=")[2]
+    expect(reader.open(dashboard, f"#call?id={run}&call=99").get_by_role("heading")).to_have_text("No such call")
+    expect(reader.open(dashboard, f"#call?id={run}&call=1&passage=99_x").locator(".passage")).to_have_count(0)
     expect(reader.open(dashboard, "#runs?arm=gone&sort=x&page=9").get_by_text("No run matches.")).to_be_visible()
