@@ -32,15 +32,15 @@ measured as (
 held as (
     select
         * exclude (holders),
-        unnest(holders, recursive := true)
+        unnest(holders) as holder
     from measured
 )
 
 select
-    run_id,
-    message,
+    holder.run_id,
+    holder.message,
     -- Runs of spaces and rules, which most tokenizers merge and some do not.
-    greatest(kept - sized_chars, 0) as padding,
-    4 + round(redaction_scale * sized_chars / 4) as coarse,
-    4 + round(redaction_scale * (dense_chars + (sized_chars - dense_chars) / 4.5 + extra_bytes / 4)) as fine
+    greatest(holder.kept - sized_chars, 0) as padding,
+    4 + round(holder.redaction_scale * sized_chars / 4) as coarse,
+    4 + round(holder.redaction_scale * (dense_chars + (sized_chars - dense_chars) / 4.5 + extra_bytes / 4)) as fine
 from held
