@@ -3,6 +3,7 @@
 python benchmarks/fidelity_speed.py
 """
 
+import json
 import random
 import time
 from collections.abc import Callable
@@ -64,6 +65,14 @@ def find(runs: list[tuple[list[Fact], list[Text]]]) -> None:
         list(follow(summary(ROWS["bullets"], facts, 400), texts[:50], [], texts[50:]))
 
 
+def listing(count: int) -> tuple[list[Fact], list[Text]]:
+    """One result of minified JSON, at about 46 bytes a record, that holds 20 facts."""
+    rng = random.Random(0)
+    items = [Fact(n, f"SKU-{n:06X}", round(rng.uniform(1, 999), 2), ("price",)) for n in range(count)]
+    rows = [{"id": item.fact_id, "sku": item.entity, "price": item.value} for item in items]
+    return rng.sample(items, 20), [Text(0, "tool", json.dumps(rows, separators=(",", ":")))]
+
+
 def main() -> None:
     print(f"{'':24}250 KB and 2,500 facts | 1 MB and 10,000 facts")
     for name, row in ROWS.items():
@@ -75,6 +84,7 @@ def main() -> None:
         print(f"{piece!r:24}", *(timed(read, facts_of(20), text) for text in texts))
     runs = lookups(100)
     print("10,000 messages: sightings", timed(sight, runs), "| found facts", timed(find, runs))
+    print("1 MB of minified JSON: sightings", timed(sight, [listing(22_000)]))
 
 
 if __name__ == "__main__":
