@@ -243,14 +243,14 @@ def test_a_doubtful_last_call_does_not_pass(db, name):
 )
 def test_the_remedy_suits_the_provider(db, name, says, never):
     query = "select remedy from findings where run_id = ? and kind = 'overflow'"
-    remedy = db.execute(query + " order by call desc", [name]).fetchone()[0]
+    remedy = db.execute(query + " order by call desc", [name]).fetchall()[0][0]
     assert says in remedy
     assert never not in remedy
 
 
 def test_a_runs_metrics_agree_with_its_check(db):
     query = "select distinct result, overflowed from checks join run_metrics using (run_id) where kind = 'overflow'"
-    assert set(db.sql(query).fetchall()) - {("not_applicable", None)} == {
+    assert set(db.execute(query).fetchall()) - {("not_applicable", None)} == {
         ("failed", True),
         ("passed", False),
         ("unknown", None),
