@@ -42,6 +42,7 @@ def summarised(tmp_path_factory):
 
 def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(summarised, tmp_path):
     environment = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path), "PATH": os.environ["PATH"]}
+    environment["XDG_CACHE_HOME"] = str(summarised.parent / "cache")
     result = subprocess.run(
         [sys.executable, "-c", OFFLINE, "check", "--store", summarised, "--batch", "default"],
         cwd=tmp_path,

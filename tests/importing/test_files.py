@@ -151,9 +151,9 @@ def test_the_command_says_what_it_could_not_judge(store, tmp_path, capsys):
     path.write_text(path.read_text().replace('"assistant"', "\x1b[2J", 1))
     assert imported(store.path, tmp_path, tmp_path / "absent.jsonl", "--window", 8000) == 2
     out, err = capsys.readouterr()
-    [named] = re.findall(r"Could not judge summary_fallback[\w, ]* in run (\w+)\.", out)
+    [named] = re.findall(r"Could not judge summary_fallback[\w, ]* in 2 runs, such as (\w+)\.", out)
     assert main(["show", named, "--store", str(store.path)]) == 0
-    assert "unknown: summary_fallback" in capsys.readouterr().out
+    assert re.search("unknown: .*summary_fallback", capsys.readouterr().out)
     assert "The trace is incomplete" in out
     assert "torn.jsonl: line 2 was left out" in err
     assert "absent.jsonl: it cannot be read" in err
