@@ -5,7 +5,11 @@ const RUNS = new Map(DATA.runs?.map((run) => [run.run_id, run]));
 const DETAILS = new Map(DATA.details);
 const PURPOSES = new Map(DATA.purposes);
 const VIEWS = new Map([
-  ["overview", overviewView], ["trend", trendView], ["runs", runsView], ["run", runView], ["call", callView],
+  ["overview", overviewView],
+  ["trend", trendView],
+  ["runs", runsView],
+  ["run", runView],
+  ["call", callView],
 ]);
 let drawn = Promise.resolve();
 // How many views are waiting for a run to be unpacked.
@@ -38,9 +42,12 @@ function changeable(build) {
 function redraw() {
   const main = document.querySelector("main");
   main.setAttribute("aria-busy", "true");
-  const latest = drawn.then(drawCharts).catch(console.error).then(() => {
-    if (drawn === latest && !pending) main.setAttribute("aria-busy", "false");
-  });
+  const latest = drawn
+    .then(drawCharts)
+    .catch(console.error)
+    .then(() => {
+      if (drawn === latest && !pending) main.setAttribute("aria-busy", "false");
+    });
   drawn = latest;
   return latest;
 }

@@ -13,7 +13,12 @@ function armsCard() {
     cell: (row) => {
       if (row.kept_rate === null) return absent(verdict === "kept" ? whyNoFacts(row) : "–");
       const count = toRuns(row, row[verdict], whole(row[verdict]), { facts: verdict }, `${verdict} in ${row.arm}`);
-      return [el("b", percent(row[`${verdict}_rate`])), " · ", count, verdict !== "unknown" && interval(row[`${verdict}_interval`])];
+      return [
+        el("b", percent(row[`${verdict}_rate`])),
+        " · ",
+        count,
+        verdict !== "unknown" && interval(row[`${verdict}_interval`]),
+      ];
     },
   });
   const correct = (row) => {
@@ -74,7 +79,11 @@ function armsCard() {
     { title: "Summaries", kind: "number", cell: summaries },
     { title: "Fallbacks", kind: "number", cell: fallbacks },
     any("instructions") && { title: "Instructions kept", kind: "number", cell: instructions },
-    hasFacts && [verdictColumn("kept", "Facts kept"), verdictColumn("wrong", "Wrong"), verdictColumn("dropped", "Dropped")],
+    hasFacts && [
+      verdictColumn("kept", "Facts kept"),
+      verdictColumn("wrong", "Wrong"),
+      verdictColumn("dropped", "Dropped"),
+    ],
     any("unknown") && verdictColumn("unknown", "Unknown"),
   ]);
   const lead = [

@@ -10,12 +10,19 @@ const LACKING = {
 function callView(settings) {
   return withDetail(settings.id, (run, detail) => {
     const call = detail.calls.find((each) => String(each.call) === settings.call);
-    if (!call) return el("section.card", el("h1", "No such call"), el("p", runLink(run), ` has no call ${settings.call ?? ""}.`));
+    if (!call)
+      return el(
+        "section.card",
+        el("h1", "No such call"),
+        el("p", runLink(run), ` has no call ${settings.call ?? ""}.`),
+      );
     const calls = detail.conversations.get(call.conversation);
     const previous = calls[calls.indexOf(call) - 1];
     const passage = soughtPassage(detail, call, settings);
     const marks = (message) => [
-      ...(passage?.[0] === message.message ? [{ start: passage[1], end: passage[2], tone: "sought", isSource: true }] : []),
+      ...(passage?.[0] === message.message
+        ? [{ start: passage[1], end: passage[2], tone: "sought", isSource: true }]
+        : []),
       ...marksOf(message, currentAddress().settings.find),
     ];
     return [
@@ -44,10 +51,15 @@ function soughtPassage(detail, { call }, { passage, finding }) {
 }
 
 function callHeader(run, detail, call, calls, { passage }) {
-  const to = (number) => address("call", { id: run.run_id, call: number, passage, find: currentAddress().settings.find });
+  const to = (number) =>
+    address("call", { id: run.run_id, call: number, passage, find: currentAddress().settings.find });
   const step = (label, offset) => {
     const target = calls[calls.indexOf(call) + offset];
-    return el("button", { id: `step${offset}`, disabled: !target, onclick: () => (location.hash = to(target.call)) }, label);
+    return el(
+      "button",
+      { id: `step${offset}`, disabled: !target, onclick: () => (location.hash = to(target.call)) },
+      label,
+    );
   };
   const compaction = compactionAt(detail, call.call);
   const figures = [
@@ -68,8 +80,10 @@ function callHeader(run, detail, call, calls, { passage }) {
     ),
     figureList(figures),
     call.error && el("p", el("b", "Error: "), call.error),
-    someOf(detail.findings.filter((row) => row.call === call.call), 2, (row) =>
-      el("p", chip(tone(row.severity), row.kind), " ", row.evidence),
+    someOf(
+      detail.findings.filter((row) => row.call === call.call),
+      2,
+      (row) => el("p", chip(tone(row.severity), row.kind), " ", row.evidence),
     ),
   );
 }
@@ -110,7 +124,9 @@ function passageCard(detail, call, [number, start, end]) {
 function changesSince(detail, call, previous, marks) {
   const numbers = (each) => new Set(each ? promptOf(detail, each).map((stretch) => stretch.message) : []);
   const [now, before] = [numbers(call), numbers(previous)];
-  const departures = new Map(detail.departures.filter((row) => row.call === call.call).map((row) => [row.message, row]));
+  const departures = new Map(
+    detail.departures.filter((row) => row.call === call.call).map((row) => [row.message, row]),
+  );
   const entered = previous ? [...now].filter((number) => !before.has(number)) : [];
   const left = distinct([...before, ...departures.keys()]).filter((number) => !now.has(number));
   if (!entered.length && !left.length) return null;
@@ -128,7 +144,12 @@ function changesSince(detail, call, previous, marks) {
   };
   const side = (title, some, build) =>
     some.length > 0 &&
-    el("div.messages", { role: "region", "aria-label": title }, el("h3", `${title}: ${counted(some.length, "message")}`), someOf(some, CHANGES_IN_SIGHT, build));
+    el(
+      "div.messages",
+      { role: "region", "aria-label": title },
+      el("h3", `${title}: ${counted(some.length, "message")}`),
+      someOf(some, CHANGES_IN_SIGHT, build),
+    );
   return card(
     previous ? `Since call ${previous.call}` : "Before this call",
     null,
@@ -161,10 +182,13 @@ function promptCard(detail, call, previous, marks) {
         "p.notice.bad",
         cut
           ? `The provider cut this prompt. It does not say where, so the ${counted(cut, "message")} marked below ` +
-            `${cut > 1 ? "are" : "is"} an estimate from the token counts. Part of a marked message may have got through.`
+              `${cut > 1 ? "are" : "is"} an estimate from the token counts. ` +
+              "Part of a marked message may have got through."
           : "The provider cut this prompt, and the counts do not show where.",
       ),
-    call.overflowed === null && call.status === "answered" && el("p.notice.unsure", "It is unknown whether the provider cut this prompt."),
+    call.overflowed === null &&
+      call.status === "answered" &&
+      el("p.notice.unsure", "It is unknown whether the provider cut this prompt."),
     lacking && el("p.note", lacking),
     el("div.messages", { role: "region", "aria-label": "The prompt" }, rows),
   );

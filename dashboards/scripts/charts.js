@@ -6,7 +6,11 @@ const MAX_LABEL = 28;
 const LETTER_WIDTH = 7;
 const ARM_COLOURS = ["blue", "amber", "green", "vermilion", "pink", "sky", "grey", "ink"];
 const ARM_SHAPES = [
-  ["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"], ["triangle-down", "▼"],
+  ["circle", "●"],
+  ["square", "■"],
+  ["triangle-up", "▲"],
+  ["diamond", "◆"],
+  ["triangle-down", "▼"],
 ];
 const drawings = new Map();
 
@@ -62,12 +66,18 @@ async function drawCharts() {
     drawing.finalize?.();
     const { names } = drawing.settings;
     const width = holder.clientWidth;
-    const labels = shortLabels(names, Math.min(drawing.settings.room ?? MAX_LABEL, Math.floor((width * 0.38) / LETTER_WIDTH)));
+    const labels = shortLabels(
+      names,
+      Math.min(drawing.settings.room ?? MAX_LABEL, Math.floor((width * 0.38) / LETTER_WIDTH)),
+    );
     const isCrowded = Math.max(...labels.map(({ length }) => length)) * LETTER_WIDTH + 12 > (width - 50) / names.length;
     const slant = { angle: isCrowded ? -50 : 0, align: isCrowded ? "right" : "center" };
     const spec = filledSpec(drawing.name, { ...drawing.settings, ...slant });
     // Each label is set apart, so that it reads in its own direction.
-    const params = [{ name: "names", value: names }, { name: "labels", value: labels.map((label) => `\u2068${label}\u2069`) }];
+    const params = [
+      { name: "names", value: names },
+      { name: "labels", value: labels.map((label) => `\u2068${label}\u2069`) },
+    ];
     const filled = copyForVega({ ...spec, params, data: { values: drawing.rows }, width });
     const embedded = await vegaEmbed(holder, filled, {
       config: filledSpec("theme", {}),

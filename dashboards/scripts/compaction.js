@@ -38,7 +38,10 @@ function verdictsOf(detail, { compaction, outcome }) {
 
 function compactionBody(compaction, detail) {
   const { call } = compaction;
-  const declared = verdictsOf(detail, compaction).map((row) => ({ ...row, passage: sourceOf(detail, row.fact_id, call) }));
+  const declared = verdictsOf(detail, compaction).map((row) => ({
+    ...row,
+    passage: sourceOf(detail, row.fact_id, call),
+  }));
   // Undeclared facts would only blur the picture where the user has said which ones matter.
   const facts = declared.length ? declared : detail.found.filter((row) => row.compaction === compaction.compaction);
   const group = (verdict, title, describe = (fact) => el("b", fact.value)) => {
@@ -49,12 +52,15 @@ function compactionBody(compaction, detail) {
     };
     const list = (some) => el("ul.columns", some.map(item));
     const rest = lost.slice(LOST_FACTS_IN_SIGHT);
-    return lost.length > 0 && el(
-      "div.text",
-      { "data-verdict": verdict },
-      el("div.row", el("h3", title), chip(tone(verdict), whole(lost.length))),
-      list(lost.slice(0, LOST_FACTS_IN_SIGHT)),
-      rest.length > 0 && fold(`${whole(rest.length)} more`, () => list(rest)),
+    return (
+      lost.length > 0 &&
+      el(
+        "div.text",
+        { "data-verdict": verdict },
+        el("div.row", el("h3", title), chip(tone(verdict), whole(lost.length))),
+        list(lost.slice(0, LOST_FACTS_IN_SIGHT)),
+        rest.length > 0 && fold(`${whole(rest.length)} more`, () => list(rest)),
+      )
     );
   };
   const total = facts[0]?.total ?? 0;
@@ -67,7 +73,13 @@ function compactionBody(compaction, detail) {
     group("missed", "Dropped, then fetched again or used"),
     group("unsourced", "Stated with no source in the history"),
     total > facts.length &&
-      el("p.note", withCode(`This shows ${facts.length} of the ${whole(total)} facts found here, the lost ones first. The view \`found_facts\` has all.`)),
+      el(
+        "p.note",
+        withCode(
+          `This shows ${facts.length} of the ${whole(total)} facts found here, the lost ones first. ` +
+            "The view `found_facts` has all.",
+        ),
+      ),
     el(
       "div.pair",
       el("div.stack", el("h3", "What it replaced"), replacedMessages(compaction, detail, facts)),
@@ -79,7 +91,10 @@ function compactionBody(compaction, detail) {
 function replacedMessages({ compaction }, detail, facts) {
   const replaced = detail.departures.filter((row) => row.compaction === compaction);
   if (!replaced.length) return empty("The trace does not show what it replaced.");
-  const lostIn = Map.groupBy(facts.filter((fact) => fact.passage && fact.verdict !== "kept"), (fact) => fact.passage[0]);
+  const lostIn = Map.groupBy(
+    facts.filter((fact) => fact.passage && fact.verdict !== "kept"),
+    (fact) => fact.passage[0],
+  );
   const rows = replaced.map(({ message }) => {
     const lost = lostIn.get(message) ?? [];
     // A source holds the true value, whatever the summary made of it.
@@ -92,11 +107,15 @@ function replacedMessages({ compaction }, detail, facts) {
 }
 
 function summaryOf({ message, summary_alone, summary_length }, detail, facts) {
-  if (!summary_length) return empty(summary_length === null ? "The trace does not hold this summary." : "The summary is empty.");
+  if (!summary_length)
+    return empty(summary_length === null ? "The trace does not hold this summary." : "The summary is empty.");
   const marks = facts
     .filter((fact) => fact.restated)
     .map(({ restated: [, start, end], verdict, fact, value }) => ({
-      start, end, tone: tone(verdict), title: `${words(verdict)}: ${fact ?? "value"} = ${value}`,
+      start,
+      end,
+      tone: tone(verdict),
+      title: `${words(verdict)}: ${fact ?? "value"} = ${value}`,
     }));
   const text = messageText(detail.messages.get(summary_alone ?? message), marks);
   return el("div.text.tall", { tabindex: 0, role: "region", "aria-label": "Summary" }, text);

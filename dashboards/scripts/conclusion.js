@@ -2,7 +2,11 @@
 
 // In the order in which they decide, each with the sign of an improvement.
 const DECIDING_MEASURES = [
-  ["correct", 1], ["overflowed", -1], ["kept_with_fallbacks", 1], ["kept", 1], ["instructions_kept", 1],
+  ["correct", 1],
+  ["overflowed", -1],
+  ["kept_with_fallbacks", 1],
+  ["kept", 1],
+  ["instructions_kept", 1],
 ];
 const RIVALS_IN_SIGHT = 5;
 const WORST_RUNS_IN_SIGHT = 5;
@@ -32,7 +36,8 @@ function choiceCard() {
           el("b", other.arm),
           PURPOSES.has(other.arm) && ` (${PURPOSE_NAMES[PURPOSES.get(other.arm)]})`,
           `: ${other.row ? reading(other.row) : "the two have no scored question in common."}`,
-          other.runs_not_finished > 0 && ` ${whole(other.runs_not_finished)} of its ${counted(other.runs, "run")} did not finish.`,
+          other.runs_not_finished > 0 &&
+            ` ${whole(other.runs_not_finished)} of its ${counted(other.runs, "run")} did not finish.`,
         ),
       ),
     ),
@@ -50,12 +55,20 @@ function conclusionOf(leader, rivals, level, open, fails) {
   const gate = fails ? " It fails the gate, as told below." : "";
   if (!leader.correct) return ["No arm to choose", "No other arm that could be chosen did better."];
   if (level.length) {
-    return [`No arm is ahead: ${listed([leader.arm, ...level])} are level`, `Nothing measured here sets them apart.${gate}`];
+    return [
+      `No arm is ahead: ${listed([leader.arm, ...level])} are level`,
+      `Nothing measured here sets them apart.${gate}`,
+    ];
   }
   if (open.length) {
-    return [`${leader.arm} leads, but that could be noise`, `These runs do not show that it is better than ${listed(open)}.${gate}`];
+    return [
+      `${leader.arm} leads, but that could be noise`,
+      `These runs do not show that it is better than ${listed(open)}.${gate}`,
+    ];
   }
-  const why = rivals.length ? "It is ahead of every other choice by more than noise." : "It is the only arm that is meant to work.";
+  const why = rivals.length
+    ? "It is ahead of every other choice by more than noise."
+    : "It is the only arm that is meant to work.";
   return [fails ? `${leader.arm} is best, but fails the gate` : `Choose ${leader.arm}`, why];
 }
 
@@ -80,10 +93,11 @@ function reading({ measure, difference, questions, test }) {
   const points = (rate) => whole(Math.abs(rate) * 100);
   const signed = (rate) => `${points(rate) === "0" ? "" : rate < 0 ? "−" : "+"}${points(rate)}`;
   const gap = difference ? `${points(difference)} points ${difference < 0 ? "lower" : "higher"}` : "level";
+  const doubt = test.low * test.high > 0 ? "which too few questions bear out" : "which could be noise";
   const sureness = test.significant
     ? "which is more than noise"
     : difference
-      ? `${test.low * test.high > 0 ? "which too few questions bear out" : "which could be noise"}. About ${whole(test.questions_needed)} questions would tell`
+      ? `${doubt}. About ${whole(test.questions_needed)} questions would tell`
       : "so they can't be told apart";
   const interval = `${signed(test.low)} to ${signed(test.high)} on ${counted(questions, "question")}`;
   return `${gap} in ${MEASURE_NAMES[measure]} (${interval}), ${sureness}.`;
@@ -102,7 +116,8 @@ function worstRunsCard(isFirst) {
       row.losses > 0 && counted(row.losses, "loss", "losses"),
       row.facts_lost > 0 && `${counted(row.facts_lost, "fact")} lost`,
     ]);
-    const place = row.call !== null && DETAILS.has(row.run_id) && [" at ", callLink(row.run_id, row.call, { finding: row.kind })];
+    const place = row.call !== null &&
+      DETAILS.has(row.run_id) && [" at ", callLink(row.run_id, row.call, { finding: row.kind })];
     return el(
       "div.result",
       el(

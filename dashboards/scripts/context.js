@@ -15,7 +15,8 @@ function contextCard(detail) {
     const labelled = calls.filter((_, index) => index % step === 0).map((call) => call.call);
     const onClick = ({ call }) => call && (location.hash = open(call));
     return [
-      unsized < calls.length && chart("context", withEvents(calls, detail), { labelled, dot: calls.length > 40 ? 10 : 46 }, onClick),
+      unsized < calls.length &&
+        chart("context", withEvents(calls, detail), { labelled, dot: calls.length > 40 ? 10 : 46 }, onClick),
       el(
         "div.row",
         callChoice(detail, calls, null, open),
@@ -32,14 +33,21 @@ function contextCard(detail) {
   });
   const onChoose = (conversation) => change({ conversation });
   const chooser = keys.length > 1 && choice("Conversation", options, chosen(currentAddress().settings), onChoose);
-  return card("Context, call by call", "Tokens sent, split by estimate. Click a call to read its prompt.", chooser, body);
+  return card(
+    "Context, call by call",
+    "Tokens sent, split by estimate. Click a call to read its prompt.",
+    chooser,
+    body,
+  );
 }
 
 // The conversation in most trouble opens first.
 function troubleIn(detail, calls) {
   const numbers = new Set(calls.map((call) => call.call));
   const kinds = (severity) =>
-    distinct(detail.findings.filter((row) => row.severity === severity && numbers.has(row.call)).map((row) => row.kind));
+    distinct(
+      detail.findings.filter((row) => row.severity === severity && numbers.has(row.call)).map((row) => row.kind),
+    );
   const compactions = detail.compactions.filter((row) => numbers.has(row.call)).length;
   const ranks = [
     kinds("error"),
@@ -55,7 +63,10 @@ function withEvents(calls, detail) {
     const groups = Map.groupBy(rows, (row) => row.call);
     return (call) => groups.get(call)?.map(label).join(", ") ?? null;
   };
-  const offload = labels(detail.departures.filter((row) => row.fate === "offloaded"), (row) => row.offload_path);
+  const offload = labels(
+    detail.departures.filter((row) => row.fate === "offloaded"),
+    (row) => row.offload_path,
+  );
   const compaction = labels(detail.compactions, (row) => `${row.compaction} (${row.outcome})`);
   const finding = labels(detail.findings, (row) => row.kind);
   return calls.map((row) => ({

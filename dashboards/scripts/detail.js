@@ -7,7 +7,11 @@ async function detailOf(id) {
   const bytes = Uint8Array.from(atob(DETAILS.get(id)), (character) => character.charCodeAt(0));
   const detail = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
   const prompts = detail.prompts.map(([conversation, message, position, first_call, last_call]) => ({
-    conversation, message, position, first_call, last_call,
+    conversation,
+    message,
+    position,
+    first_call,
+    last_call,
   }));
   lastUnpacked = {
     ...detail,
@@ -44,15 +48,16 @@ function promptOf(detail, call) {
   return detail.prompts.filter((stretch) => isSentIn(stretch, call));
 }
 
-// The calls that could see any of these messages, and those that were sent one and had it cut.
+// The calls that could see any of these messages, those that had it cut, and those that never answered.
 function sightOf(detail, messages) {
-  const [seen, cut] = [new Set(), new Set()];
+  const [seen, cut, unanswered] = [new Set(), new Set(), new Set()];
   for (const stretch of messages.flatMap((message) => detail.stretchesOf.get(message) ?? [])) {
     for (const call of detail.conversations.get(stretch.conversation) ?? []) {
-      if (isSentIn(stretch, call)) (isCutIn(detail, stretch, call) ? cut : seen).add(call);
+      if (!isSentIn(stretch, call)) continue;
+      (call.status !== "answered" ? unanswered : isCutIn(detail, stretch, call) ? cut : seen).add(call);
     }
   }
-  return { seen: [...seen], cut: [...cut].filter((call) => !seen.has(call)) };
+  return { seen: [...seen], cut: [...cut].filter((call) => !seen.has(call)), unanswered: [...unanswered] };
 }
 
 function conversationName(detail, conversation) {

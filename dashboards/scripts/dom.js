@@ -67,7 +67,10 @@ function table(label, columns, rows) {
     el("th", { scope: "col", class: kind, "aria-sort": sorted }, title),
   );
   const body = rows.map((row) =>
-    el("tr", columns.map(({ cell, kind }) => el("td", { class: kind }, cell(row) ?? absent()))),
+    el(
+      "tr",
+      columns.map(({ cell, kind }) => el("td", { class: kind }, cell(row) ?? absent())),
+    ),
   );
   return el(
     "div.scroll",

@@ -3,10 +3,24 @@
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 
 const TONES = {
-  passed: "good", correct: "good", kept: "good", written: "good",
-  failed: "bad", error: "bad", incorrect: "bad", wrong: "bad", fallback: "bad", unusable: "bad",
-  unjudged: "warn", warning: "warn", unfinished: "warn", dropped: "warn", missed: "warn", unsourced: "warn",
-  lost_to_fallback: "bad", unknown: "unsure",
+  passed: "good",
+  correct: "good",
+  kept: "good",
+  written: "good",
+  failed: "bad",
+  error: "bad",
+  incorrect: "bad",
+  wrong: "bad",
+  fallback: "bad",
+  unusable: "bad",
+  unjudged: "warn",
+  warning: "warn",
+  unfinished: "warn",
+  dropped: "warn",
+  missed: "warn",
+  unsourced: "warn",
+  lost_to_fallback: "bad",
+  unknown: "unsure",
 };
 
 function tone(word) {

@@ -22,7 +22,11 @@ function gateCard(isFirst) {
     el(
       "div.row",
       el("span.sign", { "aria-hidden": "true" }, sign),
-      el("div", el(isFirst ? "h1" : "h2", title), el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`)),
+      el(
+        "div",
+        el(isFirst ? "h1" : "h2", title),
+        el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`),
+      ),
     ),
     excused !== "" && el("p.note", `The policy expects or allows these findings: ${excused}.`),
     blocking.slice(0, RESULTS_IN_SIGHT).map(gateResult),
@@ -44,7 +48,13 @@ function gateResult(result) {
     "div.result",
     el("div.row", chip(tone(outcome), RESULT_LABELS[outcome] ?? outcome), el("h3", result.title)),
     el("p", withCode(result.cause)),
-    outcome !== "not_applicable" && cases.length > 0 && el("ul", cases.map((each) => gateCase(withCall(each), result.kind)), more > 0 && el("li", `and ${whole(more)} more. `, armLink)),
+    outcome !== "not_applicable" &&
+      cases.length > 0 &&
+      el(
+        "ul",
+        cases.map((each) => gateCase(withCall(each), result.kind)),
+        more > 0 && el("li", `and ${whole(more)} more. `, armLink),
+      ),
     result.remedies.map(remedy),
   );
 }

@@ -39,7 +39,15 @@ function messageText(message, marks = [], from = 0, to = message.characters) {
       pieces.push(slice(reached, mark.start), el(`mark.${mark.tone}`, { title: mark.title }, slice(mark.start, stop)));
       reached = stop;
     }
-    parts.push(el("pre", start === from && from > 0 && "…", pieces, slice(reached, end), end === to && to < message.characters && "…"));
+    parts.push(
+      el(
+        "pre",
+        start === from && from > 0 && "…",
+        pieces,
+        slice(reached, end),
+        end === to && to < message.characters && "…",
+      ),
+    );
     reached = end;
   }
   return parts;
@@ -61,7 +69,12 @@ function wholeMessage(message, marks) {
     message.attachments && `It also holds ${counted(message.attachments, "image or file", "images or files")}.`,
     message.thinking && `Its thinking, ${counted(message.thinking, "character")}, is not shown.`,
   ]);
-  const box = el("div.text.tall", { tabindex: 0 }, messageText(message, marks), notes.length > 0 && el("p.note", notes.join(" ")));
+  const box = el(
+    "div.text.tall",
+    { tabindex: 0 },
+    messageText(message, marks),
+    notes.length > 0 && el("p.note", notes.join(" ")),
+  );
   requestAnimationFrame(() => (box.scrollTop = (box.querySelector("mark")?.offsetTop ?? 0) - 80));
   return box;
 }
@@ -89,10 +102,15 @@ function largestOf(messages) {
 
 // Says at which calls the model could see these messages, with links that carry `settings`.
 function sightSentence(detail, messages, settings) {
-  const { seen, cut } = sightOf(detail, messages);
+  const { seen, cut, unanswered } = sightOf(detail, messages);
   const link = (call) => callLink(detail.run_id, call.call, settings, String(call.call));
   const stretches = (calls) => {
-    const groups = [...Map.groupBy(calls.toSorted((a, b) => a.call - b.call), (call) => call.conversation)];
+    const groups = [
+      ...Map.groupBy(
+        calls.toSorted((a, b) => a.call - b.call),
+        (call) => call.conversation,
+      ),
+    ];
     return groups.map(([conversation, own], index) => {
       const [all, chosen] = [detail.conversations.get(conversation), new Set(own)];
       const firsts = all.filter((call, at) => chosen.has(call) && !chosen.has(all[at - 1]));
@@ -105,9 +123,14 @@ function sightSentence(detail, messages, settings) {
       ];
     });
   };
+  const unseen =
+    cut.length + unanswered.length ? "No call is known to have seen it." : "No prompt in the trace holds it.";
+  const doubtful = seen.filter((call) => call.overflowed !== false && !detail.cuts.has(call.call));
   return el(
     "p.sight",
-    seen.length ? ["The model could see it at ", stretches(seen), "."] : cut.length ? "No call could see it." : "No prompt in the trace holds it.",
+    seen.length ? ["The model could see it at ", stretches(seen), "."] : unseen,
+    doubtful.length > 0 && [" The provider may have cut it at ", stretches(doubtful), "."],
+    unanswered.length > 0 && [" It was sent, with no answer, at ", stretches(unanswered), "."],
     cut.length > 0 && [" It was sent, and cut by the provider, at ", stretches(cut), "."],
   );
 }

@@ -7,12 +7,15 @@ const NOT_FROM_SQL = ["test"];
 function behind(name, rows, variables = {}, only = {}) {
   const keys = Object.keys(rows[0] ?? {}).filter((key) => !NOT_FROM_SQL.includes(key));
   const columns = keys.map((key) => ({ title: words(key), cell: (row) => spelled(row[key]) }));
-  const advice = "Give it to `rotwatch sql`, between double quotes, with the `--store` that this page was written from.";
+  const advice =
+    "Give it to `rotwatch sql`, between double quotes, with the `--store` that this page was written from.";
   return el(
     "div.behind",
     { "data-query": name },
     rows.length > 0 && fold("Numbers", () => table("Numbers", columns, rows)),
-    fold("SQL", () => el("div.stack", el("pre.text.sql", runnable(name, variables, only)), el("p.note", withCode(advice)))),
+    fold("SQL", () =>
+      el("div.stack", el("pre.text.sql", runnable(name, variables, only)), el("p.note", withCode(advice))),
+    ),
   );
 }
 
@@ -30,6 +33,8 @@ function literal(value) {
   if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
   if (typeof value === "number") return String(value);
   const parts = value.split(/([`$"\\!\p{Cc}])/u);
-  const spelt = parts.map((part, index) => (index % 2 ? `chr(${part.codePointAt(0)})` : `'${part.replaceAll("'", "''")}'`));
+  const spelt = parts.map((part, index) =>
+    index % 2 ? `chr(${part.codePointAt(0)})` : `'${part.replaceAll("'", "''")}'`,
+  );
   return spelt.length > 1 ? `concat(${spelt.join(", ")})` : spelt[0];
 }

@@ -17,10 +17,25 @@ function overviewView() {
   const chosen = choiceCard();
   const lead = chosen ?? worstRunsCard(true);
   const charts = [
-    fidelityCard(), instructionsCard(), survivalCard("facts"), survivalCard("instructions"), accuracyCard(),
-    differencesCard(), blameCard(), peaksCard(), summariesCard(),
+    fidelityCard(),
+    instructionsCard(),
+    survivalCard("facts"),
+    survivalCard("instructions"),
+    accuracyCard(),
+    differencesCard(),
+    blameCard(),
+    peaksCard(),
+    summariesCard(),
   ];
-  return [lead, gateCard(!lead), armsCard(), chosen && worstRunsCard(false), el("div.pair", charts), costCard(), replaysCard()];
+  return [
+    lead,
+    gateCard(!lead),
+    armsCard(),
+    chosen && worstRunsCard(false),
+    el("div.pair", charts),
+    costCard(),
+    replaysCard(),
+  ];
 }
 
 function byArm(rows) {
@@ -57,8 +72,11 @@ function survivalCard(subject) {
   const values = { arms: distinct(rows.map((row) => row.arm)), end: most + 0.5, ticks: Math.min(most, 8) };
   return card(
     `Survival of ${subject}`,
-    `The share still kept, of the ${subject} that went through so many compactions. Fewer runs lie behind later points.` +
-      (rows.some((row) => row.unknown) ? " A line above a point reaches as far as unknown verdicts could take it." : ""),
+    `The share still kept, of the ${subject} that went through so many compactions. ` +
+      "Fewer runs lie behind later points." +
+      (rows.some((row) => row.unknown)
+        ? " A line above a point reaches as far as unknown verdicts could take it."
+        : ""),
     chart("survival", rows, values),
     behind("survival", rows, {}, { subject }),
   );
@@ -75,12 +93,18 @@ function accuracyCard() {
       const row = DATA.accuracy.find((each) => each.arm === arm && isIn(each));
       if (!row) return absent("–");
       const shade = row.correct_rate >= 0.75 ? "good" : row.correct_rate <= 0.25 ? "bad" : "plain";
-      return el(`span.tile.${shade}`, { title: percent(row.correct_rate) }, `${whole(row.correct)}/${whole(row.scored)}`);
+      return el(
+        `span.tile.${shade}`,
+        { title: percent(row.correct_rate) },
+        `${whole(row.correct)}/${whole(row.scored)}`,
+      );
     },
   });
   const columns = [
     { title: "Arm", kind: "name", cell: (arm) => arm },
-    ...distinct(DATA.accuracy.map((row) => row.difficulty)).map((level) => column(level, (row) => row.difficulty === level)),
+    ...distinct(DATA.accuracy.map((row) => row.difficulty)).map((level) =>
+      column(level, (row) => row.difficulty === level),
+    ),
     column(el("i", "All levels"), (row) => row.all_levels),
   ];
   const lead = "Correct answers out of scored runs, by difficulty.";
@@ -99,7 +123,12 @@ function peaksCard() {
     rows.every((row) => row.context_window === null) && " The window is unknown.",
     rows.length > DATA.arms.length && " An arm has a row for each of its windows.",
   ];
-  return card("Peak context", lead, chart("peaks", drawn, { names: drawn.map((row) => row.line) }), behind("peaks", rows));
+  return card(
+    "Peak context",
+    lead,
+    chart("peaks", drawn, { names: drawn.map((row) => row.line) }),
+    behind("peaks", rows),
+  );
 }
 
 function summariesCard() {
@@ -132,7 +161,10 @@ function differencesCard() {
     return [
       chart("differences", drawn, { arms: rows.map((row) => row.arm) }),
       fold("The intervals, from rotwatch compare", () =>
-        el("ul.sentences", rows.map((row) => el("li", el("b", row.arm), `: ${reading(row)}`))),
+        el(
+          "ul.sentences",
+          rows.map((row) => el("li", el("b", row.arm), `: ${reading(row)}`)),
+        ),
       ),
       behind("differences", rows, { baselines: [baseline], measures: [measure] }),
     ];
@@ -140,8 +172,18 @@ function differencesCard() {
   const { baseline, measure } = chosen(currentAddress().settings);
   const controls = el(
     "div.row",
-    choice("Baseline", baselines.map((arm) => [arm, arm]), baseline, (arm) => change({ baseline: arm })),
-    choice("Measure", measures.map((name) => [name, MEASURE_NAMES[name]]), measure, (name) => change({ measure: name })),
+    choice(
+      "Baseline",
+      baselines.map((arm) => [arm, arm]),
+      baseline,
+      (arm) => change({ baseline: arm }),
+    ),
+    choice(
+      "Measure",
+      measures.map((name) => [name, MEASURE_NAMES[name]]),
+      measure,
+      (name) => change({ measure: name }),
+    ),
   );
   const lead = "Each arm minus the baseline on the same questions, with 95% intervals.";
   return card("Against a baseline", lead, controls, body);
@@ -160,6 +202,10 @@ function costCard() {
       unknown.length > 0 && el("p.note", `${title} or accuracy is unknown for ${unknown.join(", ")}.`),
     );
   };
-  const body = el("div.pair", panel("mean_tokens", "Mean tokens a run"), panel("median_seconds", "Median seconds a run"));
+  const body = el(
+    "div.pair",
+    panel("mean_tokens", "Mean tokens a run"),
+    panel("median_seconds", "Median seconds a run"),
+  );
   return card("What accuracy costs", "Higher and further left is better.", body, behind("cost", byArm(DATA.cost)));
 }

@@ -19,7 +19,10 @@ function runView({ id, facts }) {
 
 function figureList(figures) {
   const known = figures.filter(([, value]) => value !== undefined);
-  return el("dl.figures", known.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? absent()))));
+  return el(
+    "dl.figures",
+    known.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? absent()))),
+  );
 }
 
 function runHeader(run, header, cause) {
@@ -49,9 +52,16 @@ function runHeader(run, header, cause) {
 function findingsCard(detail) {
   if (!detail.findings.length) return null;
   const evidence = (row) =>
-    el("p", row.call !== null && [callLink(detail.run_id, row.call, { passage: row.passage }, `Call ${row.call}`), ": "], row.evidence);
+    el(
+      "p",
+      row.call !== null && [callLink(detail.run_id, row.call, { passage: row.passage }, `Call ${row.call}`), ": "],
+      row.evidence,
+    );
   const having = (test, key) => [...Map.groupBy(detail.findings.filter(test), key).values()];
-  const raised = having((row) => row.severity !== "unknown", (row) => `${row.severity} ${row.kind}`).map((rows) =>
+  const raised = having(
+    (row) => row.severity !== "unknown",
+    (row) => `${row.severity} ${row.kind}`,
+  ).map((rows) =>
     el(
       "div.result",
       el("div.row", chip(tone(rows[0].severity), rows[0].severity), el("h3", rows[0].kind)),
@@ -60,7 +70,10 @@ function findingsCard(detail) {
     ),
   );
   // One cause, such as a run that was killed, can leave every check unknown. It is said once.
-  const undecided = having((row) => row.severity === "unknown", (row) => row.evidence).map((rows) => {
+  const undecided = having(
+    (row) => row.severity === "unknown",
+    (row) => row.evidence,
+  ).map((rows) => {
     const kinds = rows.map((row) => row.kind).join(", ");
     return el(
       "div.result",
@@ -73,7 +86,9 @@ function findingsCard(detail) {
 }
 
 function threadCard(run) {
-  const others = DATA.runs.filter((each) => run.thread_id !== null && each.thread_id === run.thread_id && each.arm === run.arm);
+  const others = DATA.runs.filter(
+    (each) => run.thread_id !== null && each.thread_id === run.thread_id && each.arm === run.arm,
+  );
   if (others.length < 2) return null;
   const item = (each) =>
     el(
@@ -83,7 +98,11 @@ function threadCard(run) {
       findingChips(each, "no finding"),
     );
   const ordered = others.toSorted((a, b) => a.thread_place - b.thread_place);
-  return card("The thread", `The runs of thread ${run.thread_id} in this batch and arm, oldest first.`, someOf(ordered, THREAD_IN_SIGHT, item));
+  return card(
+    "The thread",
+    `The runs of thread ${run.thread_id} in this batch and arm, oldest first.`,
+    someOf(ordered, THREAD_IN_SIGHT, item),
+  );
 }
 
 function factsCard(detail) {
@@ -100,7 +119,8 @@ function factsCard(detail) {
     "From the call at which each first entered the prompt to the call at which it last left. " +
       "A line that goes on past a mark is a fact that came back.",
     chart("facts", rows, values, onClick),
-    rows.length < detail.facts.length && el("p.note", `Lost facts come first. Numbers has all ${whole(detail.facts.length)}.`),
+    rows.length < detail.facts.length &&
+      el("p.note", `Lost facts come first. Numbers has all ${whole(detail.facts.length)}.`),
     behind("run_facts", detail.facts, { runs: [detail.run_id] }),
   );
 }

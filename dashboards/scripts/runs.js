@@ -23,7 +23,10 @@ function findingChips(run, nothing = "none") {
 function runsView(settings) {
   const [list, change] = changeable((current) => runList(current, (changes) => change(changes)));
   const filter = (key, label, values) => {
-    const options = [["", "all"], ...distinct([...values, settings[key]]).map((value) => [value, key === "facts" ? words(value) : value])];
+    const options = [
+      ["", "all"],
+      ...distinct([...values, settings[key]]).map((value) => [value, key === "facts" ? words(value) : value]),
+    ];
     return choice(label, options, settings[key], (value) => change({ [key]: value, page: null }));
   };
   const oninput = (event) => change({ search: event.target.value, page: null });
@@ -33,7 +36,11 @@ function runsView(settings) {
     filter("finding", "Finding", DATA.runs.flatMap((run) => [...run.errors, ...run.warnings]).sort()),
     filter("outcome", "Outcome", DATA.runs.map((run) => run.outcome).sort()),
     filter("facts", "Facts", FACT_VERDICTS),
-    el("label", "Search", el("input", { type: "search", placeholder: "task, run or thread", value: settings.search, oninput })),
+    el(
+      "label",
+      "Search",
+      el("input", { type: "search", placeholder: "task, run or thread", value: settings.search, oninput }),
+    ),
   );
   return [el("div", el("h1", "Runs"), leftOut()), el("section.card", controls, list, behind("runs", []))];
 }
@@ -43,7 +50,8 @@ function leftOut() {
   const unlisted = DATA.run_count - RUNS.size;
   const sentence =
     `To keep this file small, it has full detail for the ${whole(DETAILS.size)} runs that matter most, and leaves ` +
-    `it out for ${whole(DATA.run_count - DETAILS.size)}${unlisted ? `, of which ${whole(unlisted)} are not listed` : ""}. ` +
+    `it out for ${whole(DATA.run_count - DETAILS.size)}` +
+    `${unlisted ? `, of which ${whole(unlisted)} are not listed` : ""}. ` +
     "Every run counts in the overview, and `rotwatch show RUN` prints any of them.";
   return el("p.lead", withCode(sentence));
 }

@@ -3,8 +3,16 @@
 const MAX_BATCH_LABEL = 17;
 const TREND_PANELS = [
   ["correct_rate", "Accuracy", "Correct answers out of scored runs."],
-  ["kept_rate", "Facts kept", "Out of all that compactions replaced. What a fallback lost, or is unknown, is not kept."],
-  ["instructions_kept_rate", "Instructions kept", "Out of the standing instructions that left a prompt. An unknown one is not kept."],
+  [
+    "kept_rate",
+    "Facts kept",
+    "Out of all that compactions replaced. What a fallback lost, or is unknown, is not kept.",
+  ],
+  [
+    "instructions_kept_rate",
+    "Instructions kept",
+    "Out of the standing instructions that left a prompt. An unknown one is not kept.",
+  ],
   ["runs_with_errors", "Runs with an error", "A finding or a crash. Controls are meant to have one."],
   ["runs_not_finished", "Runs that did not finish", "They crashed or were killed, and have no score."],
   ["runs_unknown", "Runs that can't be judged", "Their traces leave it unknown whether they have an error."],
@@ -29,10 +37,14 @@ function trendView() {
         DATA.changes.length > 0 && " A dashed line marks a change of model or library.",
         DATA.trend.some((row) => row.runs_not_finished) && " A point is hollow where some runs did not finish.",
       ),
-      reference.length > 0 && reference.length < batches.length &&
+      reference.length > 0 &&
+        reference.length < batches.length &&
         el("p.lead", `Made with the rule-based reference model: ${reference.join(", ")}.`),
     ),
-    el("div.pair", TREND_PANELS.map((panel) => trendCard(batches, ...panel))),
+    el(
+      "div.pair",
+      TREND_PANELS.map((panel) => trendCard(batches, ...panel)),
+    ),
     DATA.changes.length > 0 && changesCard(),
   ];
 }
@@ -53,7 +65,16 @@ function trendCard(batches, field, title, lead) {
   return card(
     title,
     unknown ? `${lead} There may be more, as some runs can't be judged.` : lead,
-    chart("trend", DATA.trend, { field, title, room: MAX_BATCH_LABEL, names: batches, labelled, changes, arms, ...axis }),
+    chart("trend", DATA.trend, {
+      field,
+      title,
+      room: MAX_BATCH_LABEL,
+      names: batches,
+      labelled,
+      changes,
+      arms,
+      ...axis,
+    }),
     behind("trend", DATA.trend),
   );
 }

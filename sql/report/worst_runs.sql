@@ -48,9 +48,7 @@ select
     errors,
     losses,
     facts_lost,
-    worst.kind,
-    worst.call,
-    worst.evidence
+    unnest(worst)
 from tallied
 inner join runs using (run_id)
 where runs.batch = getvariable('batch')

@@ -28,7 +28,7 @@ def test_a_click_on_a_call_shows_its_prompt_and_what_changed(tab, troubled):
     tab.open(troubled, "#call?id=wordy&call=7")
     tab.follow("#step1")
     assert tab.texts(f"{PROMPT} .role") == ["summary"]
-    assert tab.texts(f"{LEFT} h3") == ["Left: 14 messages"]
+    assert tab.texts(f"{LEFT} h3") == ["Left: 13 messages"]
     assert set(tab.texts(f"{LEFT} .chips")) == {"summarised"}
 
 
@@ -117,6 +117,8 @@ def test_a_failed_call_is_marked_and_gives_its_error(tab, troubled):
     tab.follow("[data-chart=context] .calls_marks path:last-child")
     assert "Error: RateLimitError: 429" in tab.texts("main p")
     assert tab.texts(f"{ENTERED} .preview")[-1] == "And the saucers."
+    tab.type(SEARCH, "saucers")
+    assert tab.texts(".sight") == ["No call is known to have seen it. It was sent, with no answer, at call 2."]
 
 
 def test_a_killed_run_has_one_note(tab, troubled):

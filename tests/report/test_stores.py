@@ -12,6 +12,7 @@ from report.pages import data_of, details_of, written
 from rotwatch.cli import main
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report import content, details, trend
+from rotwatch.report import page as html
 
 MARKUP = """</script><!--<script>document.title='run'</script><img src=x onerror="alert(1)">{{ 7*7 }}{% raw %}${1}'"""
 
@@ -74,6 +75,16 @@ def test_a_recorded_agent_shows_its_offloads_and_compactions(reader, tmp_path):
     page.get_by_label("Conversation").select_option("2")
     reader.settled()
     expect(page.locator("[data-chart=context] .calls_marks path")).to_have_count(1)
+
+
+def test_the_chart_library_is_bundled_again_only_if_its_copy_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    bundle = html._vega.__wrapped__()
+    [kept] = tmp_path.glob("rotwatch/vega-*.js")
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda _: "bundled again")
+    assert html._vega.__wrapped__() == bundle
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert html._vega.__wrapped__() == "bundled again"
 
 
 def test_an_empty_store_says_how_to_begin(reader, tmp_path):

@@ -18,8 +18,9 @@ def render(content: dict[str, Any]) -> str:
     folder = resource("dashboards")
     charts = {file.stem: json.loads(file.read_bytes()) for file in sorted(folder.glob("charts/*.json"))}
     style = _joined("styles/*.css")
+    # The trend has a row if the page has any run to draw.
     # The scripts share one scope, and only the last line runs any of them, so their order is free.
-    scripts = [*([_vega()] if content.get("runs") else []), _joined("scripts/*.js") + "\nstart();\n"]
+    scripts = [*([_vega()] if content.get("trend") else []), _joined("scripts/*.js") + "\nstart();\n"]
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_digest, scripts))}; style-src {_digest(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
