@@ -1,6 +1,7 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from distributed import LocalCluster
 import rotwatch
 from experiment.support import OWN, SMALL
 from rotwatch.cli import main
+from rotwatch.judge.connection import open_store
+from rotwatch.judge.logic import logic
 
 EXPERIMENT = f"""repeats = 2
 scorer = "experiment.own_scorers:passes_the_first_task"
@@ -59,7 +62,12 @@ def results(store):
     return rotwatch.connect(store).sql(query).fetchall()
 
 
-def test_a_batch_that_loses_a_worker_equals_a_local_one(cluster, tmp_path):
+def stored_rows(store):
+    db = open_store(store)
+    return {view: sorted(map(repr, db.table(view).fetchall())) for view in logic().stored}
+
+
+def test_a_batch_that_loses_a_worker_equals_a_local_one_and_is_judged_alike(cluster, tmp_path, monkeypatch):
     address, workers = cluster
     (tmp_path / "mine.toml").write_text(EXPERIMENT)
     command = ["run", str(tmp_path / "mine.toml"), "--store"]
@@ -68,6 +76,12 @@ def test_a_batch_that_loses_a_worker_equals_a_local_one(cluster, tmp_path):
     assert main([*command, str(tmp_path / "local")]) == 0
     assert [row[4] for row in results(tmp_path / "local")] == [True, True, False, False] * 2
     assert results(tmp_path / "remote") == results(tmp_path / "local")
+
+    judged_here = stored_rows(tmp_path / "local")
+    shutil.rmtree(tmp_path / "local" / "derived")
+    monkeypatch.setattr("rotwatch.judge.jobs.judge", None)
+    assert main(["check", "--store", str(tmp_path / "local"), "--scheduler", address]) == 0
+    assert stored_rows(tmp_path / "local") == judged_here
 
 
 def test_a_scheduler_that_is_down_gets_one_line_before_any_run(tmp_path, capsys, monkeypatch):

@@ -1,6 +1,8 @@
 """Gate a batch. Exits 1 if an expectation failed, 2 if the batch can't be judged, and 0 otherwise."""
 
 import argparse
+from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 from rotwatch.cli.duration import parse_duration
@@ -20,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-age", metavar="AGE", help="refuse a batch whose last run is older, such as 26h or 2d")
     parser.add_argument("--baseline", metavar="BATCH", help="fail on a significant drop against this batch")
     parser.add_argument("--verbose", action="store_true", help="also list each check that did not apply, and why")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the judging over this Dask cluster")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the result as JUnit XML")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result as JSON")
     parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write a summary in Markdown")
@@ -47,9 +50,22 @@ def _decide(args: argparse.Namespace) -> Verdict:
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.recent import check_recent
 
+    if args.scheduler:
+        _judge_on_a_cluster(args, since)
     if since:
         return check_recent(args.store, since, policy, max_age, args.baseline)
     return check_batch(args.store, args.batch, policy, max_age, args.baseline)
+
+
+def _judge_on_a_cluster(args: argparse.Namespace, since: timedelta | None) -> None:
+    from rotwatch.experiment.cluster import Cluster
+    from rotwatch.gate.recent import recent_batches
+    from rotwatch.stats.loading import chosen_batch
+    from rotwatch.trace.store import Store
+
+    batches = recent_batches(args.store, since) if since else [chosen_batch(args.store, args.batch)]
+    with closing(Cluster(args.scheduler)) as cluster:
+        cluster.judge(Store(args.store), list(dict.fromkeys([*batches, *filter(None, [args.baseline])])))
 
 
 def _refusal(args: argparse.Namespace, cause: str, *cases: Case) -> Verdict:

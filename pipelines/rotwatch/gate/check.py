@@ -26,6 +26,8 @@ from rotwatch.trace.store import Store
 from rotwatch.wording import in_brief
 
 Location = str | os.PathLike[str]
+# What sql/gate/ reads. Any other view is judged only if a suite or a kind of the user's asks for it.
+_GATED = ("calls", "checks", "fact_sightings", "findings", "found_facts", "run_metrics", "runs")
 _RECENT = timedelta(days=1)
 _BATCHES_NAMED = 10
 
@@ -45,7 +47,7 @@ def check_batch(
         raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
-    with importing_meanwhile(), _explaining_faults(name), open_store(store, batch=name, verify=True) as db:
+    with importing_meanwhile(), _explaining_faults(name), open_store(store, name, verify=True, needs=_GATED) as db:
         for problem in unplaced:
             db.execute(
                 "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
@@ -69,7 +71,7 @@ def check_run(store: Location, run_id: str, batch: str | None = None, policy: Po
     with (
         importing_meanwhile(),
         _explaining_faults(batch),
-        open_store(store, batch=batch, verify=True, runs={run_id}) as db,
+        open_store(store, batch=batch, verify=True, runs={run_id}, needs=_GATED) as db,
     ):
         arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
         if not (arms or db.sql("from store_problems").fetchall()):

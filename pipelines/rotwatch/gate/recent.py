@@ -11,6 +11,13 @@ from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.trace.store import Store
 
 
+def recent_batches(store: str | os.PathLike[str], since: timedelta) -> list[str]:
+    """The oldest first."""
+    Store(store).require()
+    written_at, start = Store(store).batches(), time.time() - since.total_seconds()
+    return sorted((name for name in written_at if written_at[name] >= start), key=written_at.__getitem__)
+
+
 def check_recent(
     store: str | os.PathLike[str],
     since: timedelta,
@@ -19,9 +26,7 @@ def check_recent(
     baseline: str | None = None,
 ) -> Verdict:
     """`max_age` is held to the last of them."""
-    Store(store).require()
-    written_at, start = Store(store).batches(), time.time() - since.total_seconds()
-    names = sorted((name for name in written_at if written_at[name] >= start), key=written_at.__getitem__)
+    names = recent_batches(store, since)
     if not names:
         case = Case("", "Find out why nothing was recorded, or give --since a longer time.")
         return Verdict(None, (Result("since", "unjudged", "No batch was written to in that time.", cases=(case,)),))
