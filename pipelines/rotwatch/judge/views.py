@@ -1,11 +1,9 @@
 """The catalogue of sql/: each file is one select, named after the file."""
 
-import hashlib
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from rotwatch.judge.kinds import Kind, kinds, remedies
@@ -16,8 +14,6 @@ _PUBLIC_MARK = "-- Public.\n"
 # Queries that need more than a store, such as a policy.
 _NOT_VIEWS = {"examples", "gate", "report", "preflight"}
 _KEPT_FROM_GROUPING = ("conversations", "tool_runs")
-# The code whose results are stored.
-_JUDGING_FOLDERS = ("judge", "grouping", "reading")
 # What a kind's file may select, so that it can leave out the columns that it has no use for.
 _NO_JUDGEMENT = """select null::text as kind, null::text as run_id, null::bigint as call, null::text as result,
     null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate,
@@ -86,13 +82,3 @@ def kept_names() -> list[str]:
 
 def public_names() -> list[str]:
     return [name for name, view in views().items() if _PUBLIC_MARK in view.sql]
-
-
-@cache
-def logic_digest() -> str:
-    """Changes whenever a stored judgement could, so that runs are then judged again."""
-    package = Path(__file__).parent.parent
-    code = [file for folder in _JUDGING_FOLDERS for file in sorted((package / folder).rglob("*.py"))]
-    texts = [repr(knowledge()), *(view.sql for view in views().values())]
-    texts += [file.read_text(encoding="utf-8") for file in code]
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]
