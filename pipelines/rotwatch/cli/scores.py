@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from rotwatch.cli.output import print_table, printable
@@ -98,7 +97,7 @@ _FIXED_PROMPT: _Columns = {
 }
 
 
-def print_arms(store: Path, batch: str) -> None:
+def print_arms(store: str, batch: str) -> None:
     """Says which arm lost what, and why."""
     arms, model = _read(store, batch, _ARMS_QUERY)
     failed = {"failed": _plain("runs_not_finished")} if any(row["runs_not_finished"] for row in arms) else {}
@@ -114,7 +113,7 @@ def print_arms(store: Path, batch: str) -> None:
         print("These are reference-model results: they measure the harness, not a language model.")
 
 
-def print_details(store: Path, batch: str) -> None:
+def print_details(store: str, batch: str) -> None:
     rows, model = _read(store, batch, _DETAILS_QUERY)
     arms = [row for row in rows if row["all_levels"]]
     if levels := [row for row in rows if row["difficulty"] is not None]:
@@ -125,7 +124,7 @@ def print_details(store: Path, batch: str) -> None:
     _print("Needed facts in written summaries, and their recovery from files", model, _FACTS, arms)
 
 
-def _read(store: Path, batch: str, query: str) -> tuple[list[_Row], str]:
+def _read(store: str, batch: str, query: str) -> tuple[list[_Row], str]:
     """The query's rows, with arms in the experiment's order, and the model that made them."""
     with open_store(store, batch=batch) as db:
         scores = db.sql(query)

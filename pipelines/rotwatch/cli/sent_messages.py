@@ -7,8 +7,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.engine import Row, load, rows
+from rotwatch.judge.engine import load, rows
 from rotwatch.judge.views import knowledge, views
+from rotwatch.trace.schema import Row
 
 _CALLS = """
     with stg_calls as (from trace_calls where run_id = $1)

@@ -6,7 +6,7 @@ from collections import Counter
 from rotwatch.cli.output import one_line, print_table, printable, ranges
 from rotwatch.cli.sent_messages import SentMessages
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.engine import Row
+from rotwatch.trace.schema import Row
 from rotwatch.wording import counted
 
 _PREVIEW = 70

@@ -6,7 +6,7 @@ from collections import defaultdict
 from rotwatch.cli.output import excerpt, one_line, ranges
 from rotwatch.cli.sent_messages import SentMessages
 from rotwatch.cli.show_call import how_it_left, role_of
-from rotwatch.judge.engine import Row
+from rotwatch.trace.schema import Row
 from rotwatch.wording import counted
 
 _MESSAGES_SHOWN = 10

@@ -105,7 +105,8 @@ class Policy(Rules):
             if name in known:
                 raise ValueError(f"kinds[{number}]: there already is a kind '{name}'. Rename the file.")
             known.append(name)
-        for prefix, rules in [("", self), *((f"arms.{arm}.", rules) for arm, rules in self.arms.items())]:
+        sections: dict[str, Rules] = {"": self, **{f"arms.{arm}.": rules for arm, rules in self.arms.items()}}
+        for prefix, rules in sections.items():
             for place, name in rules.named_kinds():
                 if name not in known:
                     raise ValueError(f"{prefix}{place}: {name[:80]!r} is not known. {suggestion(name, known)}")
