@@ -2,7 +2,7 @@
 
     PYTHONPATH=tests python benchmarks/fidelity_smollm2.py SEED
 
-tests/reading/smollm2/SEED.jsonl holds this script's output, with verdicts added.
+tests/reading/smollm2_summaries.jsonl holds this script's output for seeds 1 and 2, with model-labelled verdicts added.
 """
 
 import json

@@ -64,13 +64,13 @@ def test_invented_layouts(path):
 
 
 def test_line_ends_and_a_byte_order_mark_change_nothing():
-    made = list(cases(LAYOUTS / "set1.toml", each=1))
+    made = list(cases(LAYOUTS / "common_formats.toml", each=1))
     found = verdicts([("\ufeff" + case.summary.replace("\n", "\r\n"), case.facts) for case in made])
     assert [case.layout for case, got in zip(made, found, strict=True) if got != case.verdicts] == []
 
 
 def test_summaries_by_a_real_model():
-    written = [json.loads(line) for path in HERE.glob("smollm2/*.jsonl") for line in path.read_text().splitlines()]
+    written = [json.loads(line) for line in (HERE / "smollm2_summaries.jsonl").read_text().splitlines()]
     facts = [[declared(n, f["entity"], f["value"], f["qualifiers"]) for n, f in enumerate(c["facts"])] for c in written]
     found = verdicts([(case["summary"], needed) for case, needed in zip(written, facts, strict=True)])
     labels = [fact["verdict"] for case in written for fact in case["facts"]]
