@@ -62,13 +62,15 @@ function armsCard() {
     whole(row.runs),
     row.runs_not_finished > 0 && el("small", `${whole(row.runs_not_finished)} not finished`),
   ];
-  const name = (row) => [
-    el("b", toRuns(row, row.runs, row.arm)),
-    PURPOSES.has(row.arm) && el("small", PURPOSE_NAMES[PURPOSES.get(row.arm)]),
-    DATA.gate.excused
-      .filter(({ arm }) => arm === row.arm)
-      .map(({ kind, cause }) => el("small", { title: cause }, `may raise ${kind}`)),
-  ];
+  const name = (row) => {
+    const purpose = PURPOSES.get(row.arm);
+    const excused = purpose === "control" ? [] : DATA.gate.excused.filter(({ arm }) => arm === row.arm);
+    return [
+      el("b", toRuns(row, row.runs, row.arm)),
+      purpose && el("small", PURPOSE_NAMES[purpose]),
+      excused.map(({ kind, cause }) => el("small", { title: cause }, `may raise ${kind}`)),
+    ];
+  };
   const any = (...keys) => DATA.arms.some((arm) => keys.some((key) => arm[key]));
   const hasFacts = any("kept", "wrong", "dropped", "unknown");
   const columns = present([

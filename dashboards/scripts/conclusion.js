@@ -20,7 +20,7 @@ function choiceCard() {
   const level = rivals.filter(({ place }) => place === leader.place).map(({ arm }) => arm);
   const open = rivals.filter(({ isBehind }) => !isBehind).map(({ arm }) => arm);
   const fails = DATA.gate.results.some(({ arm, outcome }) => arm === leader.arm && outcome === "failed");
-  const [title, sureness] = conclusionOf(leader, rivals, level, open, fails);
+  const [title, sureness] = conclusionOf(leader, others, level, open, fails);
   const having = (purpose) => DATA.arm_order.filter((arm) => PURPOSES.get(arm) === purpose);
   const [controls, damaged] = [having("control"), having("damaged")];
   const named = (arms, one, several) => arms.length > 0 && `${listed(arms)} ${arms.length > 1 ? several : one}. `;
@@ -51,7 +51,7 @@ function choiceCard() {
   );
 }
 
-function conclusionOf(leader, rivals, level, open, fails) {
+function conclusionOf(leader, others, level, open, fails) {
   const gate = fails ? " It fails the gate, as told below." : "";
   if (!leader.correct) return ["No arm to choose", "No other arm that could be chosen did better."];
   if (level.length) {
@@ -66,9 +66,10 @@ function conclusionOf(leader, rivals, level, open, fails) {
       `These runs do not show that it is better than ${listed(open)}.${gate}`,
     ];
   }
-  const why = rivals.length
-    ? "It is ahead of every other choice by more than noise."
-    : "It is the only arm that is meant to work.";
+  const unbeaten = others.filter(({ isBehind }) => !isBehind).map(({ arm }) => arm);
+  const why = unbeaten.length
+    ? `It is the best of the arms that are meant to work. These runs don't show it ahead of ${listed(unbeaten)}.`
+    : "It is ahead of every other arm by more than noise.";
   return [fails ? `${leader.arm} is best, but fails the gate` : `Choose ${leader.arm}`, why];
 }
 

@@ -115,7 +115,7 @@ function runInstructionsCard(detail) {
         " ",
         el(
           "span.note",
-          first.declared ? "declared" : "found",
+          first.declared ? "(declared)" : "(found by rotwatch)",
           isElsewhere && ` · ${conversationName(detail, first.conversation)}`,
         ),
       ),

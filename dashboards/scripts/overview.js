@@ -72,7 +72,7 @@ function survivalCard(subject) {
   const values = { arms: distinct(rows.map((row) => row.arm)), end: most + 0.5, ticks: Math.min(most, 8) };
   return card(
     `Survival of ${subject}`,
-    `The share still kept, of the ${subject} that went through so many compactions. ` +
+    `Of the ${subject} that went through so many compactions, the share that every one of them kept. ` +
       "Fewer runs lie behind later points." +
       (rows.some((row) => row.unknown)
         ? " A line above a point reaches as far as unknown verdicts could take it."

@@ -1,6 +1,6 @@
 // Finds any text in a run's messages, and the calls that could see it.
 
-const MATCHES_IN_SIGHT = 5;
+const MATCHES_IN_SIGHT = 2;
 const MAX_MARKS = 200;
 
 function searchCard(detail) {
