@@ -26,6 +26,7 @@ from report.made_runs import commit, night_of_runs
 
 RUNS = 5_000
 NIGHTS = 365
+MAX_BYTES = 15_000_000
 
 
 def timed(label: str, work: Callable[[], object]) -> None:
@@ -57,6 +58,8 @@ def large_batch(store: Path) -> None:
     out = store / "report.html"
     timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
     print(f"Size: {out.stat().st_size / 1e6:.1f} MB")
+    if out.stat().st_size > MAX_BYTES:
+        sys.exit(f"The page is over its limit of {MAX_BYTES / 1e6:.0f} MB.")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         steps: list[tuple[str, Callable[[], object], str]] = [

@@ -48,7 +48,9 @@ select
     errors,
     losses,
     facts_lost,
-    unnest(worst)
+    worst['kind'] as kind,
+    worst['call'] as call,
+    worst['evidence'] as evidence
 from tallied
 inner join runs using (run_id)
 where runs.batch = getvariable('batch')

@@ -95,7 +95,7 @@ def _for_the_page(run: _Run) -> dict[str, object]:
 
 def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> list[Passage]:
     """A verdict's span counts in the summary alone. Moves it to the message in which the harness wrapped that."""
-    places = {}
+    places: dict[int, tuple[int, int]] = {}
     for row in run["compactions"]:
         summary = row.pop("summary")
         row["summary_length"] = None if summary is None else len(summary)
@@ -104,7 +104,7 @@ def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> l
             row["summary_alone"], offset = -row["compaction"], 0
             messages.append({"message": row["summary_alone"], "role": "user", "is_summary": True})
             texts[row["summary_alone"]] = summary
-        places[row["compaction"]] = (row.get("summary_alone", row["message"]), offset)
+        places[row["compaction"]] = (row.get("summary_alone") or row["message"], offset)
     marked = []
     for row in [*run["verdicts"], *run["found"]]:
         start, end = row.pop("span_start"), row.pop("span_end")
