@@ -208,7 +208,7 @@ def test_rule(db, rule):
 def test_every_rule_has_a_test_and_a_row_in_the_docs():
     sql = views()["stg_delivery"].sql
     rules = {*re.findall(r"\('(\w+)', '(?:whole|cut|unknown)',", sql), *re.findall(r"'(\w+)', first_rule\[1\]", sql)}
-    page = (Path(__file__).parents[2] / "docs" / "counting.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
     assert rules == set(RULES) == set(re.findall(r"^\| `(\w+)` \| (?:passed|failed|unknown) \|", page, re.MULTILINE))
 
 
