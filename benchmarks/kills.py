@@ -24,8 +24,10 @@ KILLS_A_STORE = 20
 
 def main() -> None:
     from busy_store import Site, kill_repeatedly
+    from isolation import isolate
     from s3_server import s3_server
 
+    isolate()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["folder", "bucket"])
     parser.add_argument("--kills", type=int, default=1000)

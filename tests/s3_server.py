@@ -27,6 +27,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from filelock import FileLock
 
+from isolation import NO_CLOUD
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rotwatch" / "test-seaweedfs"
 START_SECONDS = 90
 BUCKET = "traces"
@@ -49,7 +51,7 @@ def until_sent():
 def cloud_settings(environment):
     """In place of the inherited AWS variables, and until nothing is being sent any more."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    with mock.patch.dict(os.environ, kept | environment, clear=True):
+    with mock.patch.dict(os.environ, kept | NO_CLOUD | environment, clear=True):
         try:
             yield
         finally:
@@ -60,13 +62,10 @@ class S3Server:
     def __init__(self, program, folder):
         self._program, self._folder, self._process = program, folder, None
         self._ports = dict(zip(_PORTS, _free_ports(len(_PORTS)), strict=True))
-        self.environment = credentials("invented-writer") | {
+        self.environment = {
+            **NO_CLOUD,
+            **credentials("invented-writer"),
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._ports['s3.port']}",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            "BOTO_CONFIG": os.devnull,
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }

@@ -19,6 +19,8 @@ import uuid
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from isolation import INHERITED, NO_CLOUD
+
 APIS = ("chat", "responses", "anthropic", "ollama")
 STORIES = {"healthy": [], "fallback": ["summary_fallback"], "window": ["history_lost"]}
 MODELS = {"chat": "gpt-5", "responses": "gpt-5", "anthropic": "claude-sonnet-5", "ollama": "qwen3"}
@@ -31,15 +33,14 @@ QUESTION = "Which harbour handled the most cargo in 2014?"
 ASK_FOR_SUMMARY = "Summarise this conversation."
 ANSWER = "Harbour H4 handled the most."
 SCHEMA = {"type": "object", "properties": {"harbour": {"type": "string"}}, "required": ["harbour"]}
-_INHERITED = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "AZURE_", "AWS_", "GOOGLE_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
 
 
 def environment(url):
     """This process's variables, less those of providers and proxies, with every client pointed at `url`."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(_INHERITED) and not k.upper().endswith("_PROXY")}
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(INHERITED) and not k.upper().endswith("_PROXY")}
     kept |= {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "OLLAMA_HOST": url}
     kept |= {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
-    return kept | {"AWS_EC2_METADATA_DISABLED": "true", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+    return kept | NO_CLOUD | {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
 
 def cargo(harbour: str) -> str:

@@ -104,8 +104,8 @@ calibrated as (
         ) as opening
     from screened
     window earlier as (
-            partition by run_id, model, side order by call rows between unbounded preceding and 1 preceding
-        )
+        partition by run_id, model, side order by call rows between unbounded preceding and 1 preceding
+    )
 ),
 
 anchored as (

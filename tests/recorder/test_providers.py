@@ -58,7 +58,7 @@ def db(tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server, pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.upper().endswith("_PROXY") or name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANG", "AWS_")):
+            if name.upper().endswith("_PROXY"):
                 patch.delenv(name)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"

@@ -9,6 +9,8 @@ from report.browsers import Chromium, Firefox
 from report.made_runs import commit, night_of_runs
 from report.troubled_runs import NIGHTS, imported_store, troubled_store
 from rotwatch.report import write_report
+from rotwatch.trace.pack import pack
+from rotwatch.trace.store import Store
 
 expect.set_options(timeout=30_000)
 
@@ -70,13 +72,11 @@ def reader(browser):
 
 @pytest.fixture(scope="module")
 def firefox():
-    program, geckodriver = shutil.which("firefox"), shutil.which("geckodriver")
+    program, geckodriver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
     if not (program and geckodriver):
         is_required = os.environ.get("ROTWATCH_REQUIRE_FIREFOX") == "1"
         (pytest.fail if is_required else pytest.skip)("there is no firefox or no geckodriver on PATH")
-    # conda-forge puts a script on PATH, and geckodriver wants the program itself.
-    behind_script = Path(program).resolve().with_name("FirefoxApp") / "firefox"
-    tab = Firefox(str(behind_script) if behind_script.exists() else program, geckodriver)
+    tab = Firefox(str(Path(program).resolve()), geckodriver)
     yield tab
     tab.driver.quit()
 
@@ -94,6 +94,8 @@ def troubled(tmp_path_factory):
     path = tmp_path_factory.mktemp("troubled")
     troubled_store(path)
     write_report(path, path / "report.html", NIGHTS[4])
+    # Or each later query would judge the killed run's journal again.
+    pack(Store(path))
     return path / "report.html"
 
 

@@ -40,7 +40,7 @@ def spelled(value):
 @pytest.mark.parametrize(
     ("address", "with_numbers"),
     [
-        ("#overview", "fidelity instructions survival accuracy differences blame peaks summaries cost"),
+        ("#overview", "fidelity instructions survival accuracy differences blame peaks summaries cost replays"),
         ("#trend", "trend"),
         ("#run?id=wordy", "run_calls run_facts"),
         ("#run?id=delegating", "run_calls"),
@@ -64,7 +64,6 @@ def test_the_sql_gives_the_numbers(reader, troubled, capsys, address, with_numbe
             assert sorted(rows) == sorted([spelled(value) for value in row.values()] for row in given), each["name"]
 
 
-@pytest.mark.parametrize("name", ["replays", "changes"])
-def test_a_query_that_this_store_does_not_show_can_be_pasted_too(name):
-    sql = (resource("sql") / "report" / f"{name}.sql").read_text()
+def test_the_query_for_changes_can_be_pasted_too():
+    sql = (resource("sql") / "report" / "changes.sql").read_text()
     assert as_a_shell_passes_it(sql) == sql

@@ -109,6 +109,7 @@ def troubled_store(path):
     def fifth(arm, number, **settings):
         return made_run(arm, f"rain-{number}", 4, batch=NIGHTS[4], difficulty=LEVELS[number], **settings)
 
+    replayed = {"source": "replay", "derived_from": "wordy", "correct": None}
     crashed = {"status": "failed", "error": "ConnectionError: the server went away"}
     told = [_instructed(), _follow_up(), _delegating(), _routed()]
     told += [_ended("failed", "failed", "RateLimitError: 429"), _ended("killed", "unfinished")]
@@ -118,6 +119,7 @@ def troubled_store(path):
         *(fifth(FALLING_BACK, n, summary=FALLBACK if n else FAITHFUL, correct=not n) for n in range(6)),
         made_run("support", "arabic", 4, batch=NIGHTS[4], run_id="arabic", answer=ARABIC),
         made_run("support", "wordy", 4, batch=NIGHTS[4], run_id="wordy", answer="word " * 600, summary=LOSSY),
+        made_run("support+retold", "wordy", 4, batch=NIGHTS[4], summary=FALLBACK, **replayed),
     ]
     commit(path, [*runs, *(run.tables() for run in told)])
     # A run joins night four after night five.

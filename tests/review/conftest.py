@@ -1,4 +1,3 @@
-import os
 import threading
 from http.server import ThreadingHTTPServer
 from types import SimpleNamespace
@@ -12,9 +11,6 @@ from rotwatch.review import chat
 @pytest.fixture
 def server(monkeypatch):
     """Serves every `openai:` model. `waits` has the pauses that a reader would have made."""
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "AZURE_", "AWS_", "GOOGLE_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
-            monkeypatch.delenv(name)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.requests, httpd.waits, httpd.address = [], [], f"http://127.0.0.1:{httpd.server_port}"
         monkeypatch.setenv("OPENAI_BASE_URL", f"{httpd.address}/v1")

@@ -24,6 +24,7 @@ from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.bucket.client import Bucket
 from rotwatch.trace.bucket.outbox import Outbox
 from rotwatch.trace.bucket.store import BucketStore
+from rotwatch.trace.location import bucket_address
 from rotwatch.trace.pack import pack
 from rotwatch.trace.store import Store
 from s3_server import credentials, until_sent
@@ -247,6 +248,12 @@ def test_a_run_goes_by_the_settings_that_stood_when_it_ended(server, store, mach
         until_sent()
     machine("second")
     assert held(store) == [run]
+
+
+def test_a_sender_that_outlives_its_test_reaches_no_cloud():
+    client = Bucket(bucket_address("s3://bucket/traces")).connect().client
+    assert client.meta.endpoint_url.startswith("http://127.0.0.1:")
+    assert os.environ["AWS_EC2_METADATA_DISABLED"] == "true"
 
 
 def test_refused_credentials_lose_no_run_and_pass_no_gate(store, machine, monkeypatch, caplog, capsys):

@@ -1,0 +1,3 @@
+from isolation import isolate
+
+isolate()
