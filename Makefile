@@ -27,7 +27,7 @@ lint: $(VENV)/.develops
 lowest: $(UV)
 	$(PYTHON) -c 'import re, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 		print(*(re.sub(">=([^,]+).*", r"==\1", line) for line in project["dependencies"]), sep="\n")' > .tools/lowest.txt
-	$(UV) venv --quiet --clear --python .tools/uv/bin/python .tools/lowest
+	$(UV) venv --quiet --clear --seed --python .tools/uv/bin/python .tools/lowest
 	$(UV) pip install --quiet --python .tools/lowest --constraint .tools/lowest.txt --editable '.[dev]'
 	.tools/lowest/bin/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
 

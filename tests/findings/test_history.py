@@ -1,3 +1,4 @@
+import inspect
 import json
 
 import pytest
@@ -275,7 +276,8 @@ def offloaded_while_another_call_awaits_approval():
         return "Published."
 
     both = asking(request("rainfall", station="Alder", years=600), request("publish"))
-    approval = HumanInTheLoopMiddleware({"publish": True}, interrupt_mode="per_call")
+    has_modes = "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters  # from LangChain 1.5
+    approval = HumanInTheLoopMiddleware({"publish": True}, **{"interrupt_mode": "per_call"} if has_modes else {})
     agent = summarising_agent(
         ScriptedModel(script=[both]),
         approval,

@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import HumanMessage
 
 import rotwatch
 from preflight import factories
@@ -67,7 +68,9 @@ def test_a_stock_deep_agent_on_ollama_never_summarises(preflight):
 def test_the_default_trim_loses_the_summary(preflight, factory):
     status, report = preflight(f"preflight.factories:{factory}", *OLLAMA)
     assert status == 1
-    assert failed_patterns(report)["many small results"] == {"summary_fallback"}
+    # Where LangChain gives messages no id, a second fallback can't be told from the first, so it reads as lost history.
+    repeats = {"history_lost"} if HumanMessage("").id is None else set()
+    assert failed_patterns(report)["many small results"] - repeats == {"summary_fallback"}
 
     status, mended = preflight(pasted(report, f"mended_{factory}"), *OLLAMA)
     assert status == 0

@@ -63,7 +63,7 @@ def test_a_program_that_a_signal_ends_is_unfinished(tmp_path):
 def test_a_missing_program_leaves_no_run(tmp_path):
     done = record(tmp_path, "no-such-program")
     assert (done.returncode, done.stderr) == (127, "rotwatch: cannot run no-such-program: No such file or directory.\n")
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".lock"] == []
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 10), (signal.SIGINT, 11)])

@@ -18,13 +18,13 @@ from proxy.serving import ROTWATCH, served
 from stand_ins import APIS, CALLS, KEY, STORIES, WINDOW, cargo, environment, run_agent, stand_in
 
 FRAMEWORKS = f"""
-import runpy
-import agents, pydantic_ai
-stand_ins = runpy.run_path({stand_ins.__file__!r})
+import sys
+sys.path.insert(0, {str(Path(stand_ins.__file__).parent)!r})
+import agents, pydantic_ai, stand_ins
 agents.set_tracing_disabled(True)
-port = agents.Agent("port", model="gpt-5", tools=[agents.function_tool(stand_ins["cargo"])])
+port = agents.Agent("port", model="gpt-5", tools=[agents.function_tool(stand_ins.cargo)])
 agents.Runner.run_sync(port, "Agents SDK: which harbour?")
-pydantic_ai.Agent("openai-chat:gpt-5", tools=[stand_ins["cargo"]]).run_sync("Pydantic AI: which harbour?")
+pydantic_ai.Agent("openai-chat:gpt-5", tools=[stand_ins.cargo]).run_sync("Pydantic AI: which harbour?")
 """
 VERDICTS = """
     select

@@ -59,7 +59,8 @@ def test_crashes_and_fallbacks_show_in_the_trend_and_in_what_summaries_kept(read
     assert (last[FALLING_BACK]["runs_with_errors"], last[FALLING_BACK]["kept_rate"]) == (5, pytest.approx(1 / 6))
     page = reader.open(troubled)
     expect(page.locator("[data-chart=fidelity]")).to_contain_text("5 of 6 runs did not finish")
-    expect(page.locator("[data-chart=fidelity] path[aria-label*='lost_to_fallback']")).to_have_count(1)
+    # The replay of `wordy` fell back too.
+    expect(page.locator("[data-chart=fidelity] path[aria-label*='lost_to_fallback']")).to_have_count(2)
 
 
 def test_a_fallbacks_lost_facts_are_the_same_in_the_table_and_the_run(reader, troubled):

@@ -61,7 +61,7 @@ def open_store(
     contents.problems += opinions.problems
     judgements = Judgements(store, contents, opinions)
     # A query that is being planned can be given only files, so what can't be saved has to be judged first.
-    may_wait = needs is not None and _is_writable(store)
+    may_wait = needs is not None and bool(contents.segments) and _is_writable(store)
     if may_wait:
         judgements.complete(logic().stored_views_behind(needs or ()))
     if not may_wait or any(map(judgements.unsaved, logic().stored)):
