@@ -2,20 +2,21 @@
 
     python benchmarks/scale.py [NIGHTS]
 
-Each figure is taken in a fresh process. Times are CPU seconds, which other work on the machine disturbs least.
+Each figure is taken in a fresh process. Times are by the clock, so leave the machine idle.
 """
 
 import json
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
 import duckdb
+import psutil
 from generated import generate_run, generate_store
 
 import rotwatch
@@ -23,27 +24,26 @@ from rotwatch.cli.output import print_table
 from rotwatch.trace.store import Store
 
 
-def cpu_seconds(work, repeats=1):
+def seconds(work, repeats=1):
     times = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = time.perf_counter()
         work()
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     return median(times)
 
 
 def judge_all(store):
-    seconds = cpu_seconds(lambda: rotwatch.connect(store).sql("from arm_scores").fetchall())
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return seconds(lambda: rotwatch.connect(store).sql("from arm_scores").fetchall())
 
 
 def query_again(store):
     bare = f"select run_id, max(input_tokens) from '{store}/runs/*/*/calls.parquet' group by run_id"
     db = rotwatch.connect(store)
     return [
-        cpu_seconds(lambda: duckdb.connect().sql(bare).fetchall(), 7),
-        cpu_seconds(lambda: db.sql("from arm_scores").fetchall(), 7),
-        cpu_seconds(lambda: rotwatch.connect(store).sql("from arm_scores").fetchall(), 7),
+        seconds(lambda: duckdb.connect().sql(bare).fetchall(), 7),
+        seconds(lambda: db.sql("from arm_scores").fetchall(), 7),
+        seconds(lambda: rotwatch.connect(store).sql("from arm_scores").fetchall(), 7),
     ]
 
 
@@ -64,13 +64,19 @@ def long_runs(folder):
     figures = []
     for calls in (50, 200, 2000):
         store = Path(folder) / str(calls)
-        figures.append([cpu_seconds(lambda: store_one_run(store, calls)), judge_all(store)[0]])  # noqa: B023
+        figures.append([seconds(lambda: store_one_run(store, calls)), judge_all(store)])  # noqa: B023
     return figures[1:]
 
 
 def in_fresh_process(measure, path):
-    command = [sys.executable, __file__, measure.__name__, path]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    """Its result, and the most megabytes that it and its workers held together."""
+    peak = 0
+    with psutil.Popen([sys.executable, __file__, measure.__name__, path], stdout=subprocess.PIPE) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.2)
+        return json.load(process.stdout), peak / 1e6
 
 
 def gate_and_report(store):
@@ -79,13 +85,12 @@ def gate_and_report(store):
     for _ in range(3):
         for judged in store.glob(f"derived/*/{Store(store).latest_batch()}"):
             shutil.rmtree(judged)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        start = time.perf_counter()
         for command, status in [(["check"], 1), (["report", "--out", store / "night.html"], 0)]:
             program = Path(sys.executable).with_name("rotwatch")
             done = subprocess.run([program, *command, "--store", store], capture_output=True, text=True)
             assert done.returncode == status, done.stderr
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+        times.append(time.perf_counter() - start)
     return median(times)
 
 
@@ -94,8 +99,8 @@ def main(nights, folder):
     for store, count in [(one, 1), (tenth, max(1, round(nights / 10))), (year, nights)]:
         generate_store(store, count)
     small, large = in_fresh_process(judge_all, tenth), in_fresh_process(judge_all, year)
-    bare, same_connection, new_connection = in_fresh_process(query_again, year)
-    short, long = in_fresh_process(long_runs, folder)
+    (bare, same_connection, new_connection), _ = in_fresh_process(query_again, year)
+    (short, long), _ = in_fresh_process(long_runs, folder)
     pairs = [
         ("judge a tenth / judge all", small[0], large[0]),
         ("memory in MB for those", small[1], large[1]),
