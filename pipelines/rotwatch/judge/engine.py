@@ -77,5 +77,7 @@ def judge(
 ) -> Tables:
     """The wanted views, by default all that are stored."""
     with new_database() as db:
+        # On tables this small, more threads cost more than they save. Large work is split among processes.
+        db.execute("set threads = 1")
         compute(db, trace, wanted or logic().stored, opinions, given)
         return {name: db.table(name).to_arrow_table() for name in wanted or logic().stored}

@@ -1,5 +1,6 @@
 """Works out which stored views are missing for which runs, and has them judged: here, on all cores, or on a cluster."""
 
+import gc
 import logging
 import multiprocessing
 import sys
@@ -180,7 +181,8 @@ def _workers_for(jobs: list[_Job], cluster: Workers | None) -> Iterator[Workers 
     if (size := min(loky.cpu_count(), len(jobs), _MAX_PROCESSES)) < 2:
         yield None
         return
-    pool = loky.ProcessPoolExecutor(size)
+    # The readers make millions of small objects and few cycles, so a worker seldom needs to look for any.
+    pool = loky.ProcessPoolExecutor(size, initializer=gc.set_threshold, initargs=(100_000,))
     try:
         yield Workers(pool, size)
     finally:
