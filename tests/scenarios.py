@@ -1,7 +1,19 @@
 """Records a module's scenarios into one store, and reads back what each raised."""
 
+import inspect
+
+from langchain_core.messages import HumanMessage
+
 import rotwatch
 from agents import WINDOW
+
+# Under the lowest LangChain they have none, so a fallback that is repeated also reads as lost history.
+MESSAGES_HAVE_IDS = HumanMessage("").id is not None
+
+
+def takes(middleware, argument):
+    """For scenarios that the lowest LangChain can't play."""
+    return argument in inspect.signature(middleware).parameters
 
 
 class Scenarios:
@@ -10,9 +22,10 @@ class Scenarios:
     def __init__(self):
         self.plays = {}
 
-    def add(self, *raises, unknown=(), **settings):
+    def add(self, *raises, unknown=(), only_if=True, **settings):
         def register(play):
-            self.plays[play.__name__] = (play, set(raises), set(unknown), {"window": WINDOW} | settings)
+            if only_if:
+                self.plays[play.__name__] = (play, set(raises), set(unknown), {"window": WINDOW} | settings)
             return play
 
         return register

@@ -1,4 +1,3 @@
-import inspect
 import json
 
 import pytest
@@ -34,7 +33,7 @@ from agents import (
     request,
     summarising_agent,
 )
-from scenarios import Scenarios
+from scenarios import Scenarios, takes
 
 scenarios = Scenarios()
 
@@ -268,7 +267,7 @@ def paused_for_approval():
     agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), {"configurable": {"thread_id": "t"}})
 
 
-@scenarios.add()
+@scenarios.add(only_if=takes(HumanInTheLoopMiddleware, "interrupt_mode"))
 def offloaded_while_another_call_awaits_approval():
     @tool
     def publish() -> str:
@@ -276,8 +275,7 @@ def offloaded_while_another_call_awaits_approval():
         return "Published."
 
     both = asking(request("rainfall", station="Alder", years=600), request("publish"))
-    has_modes = "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters  # from LangChain 1.5
-    approval = HumanInTheLoopMiddleware({"publish": True}, **{"interrupt_mode": "per_call"} if has_modes else {})
+    approval = HumanInTheLoopMiddleware({"publish": True}, interrupt_mode="per_call")
     agent = summarising_agent(
         ScriptedModel(script=[both]),
         approval,

@@ -32,7 +32,7 @@ from agents import (
     summarising_agent,
     trimmed_agent,
 )
-from scenarios import Scenarios
+from scenarios import MESSAGES_HAVE_IDS, Scenarios
 
 scenarios = Scenarios()
 
@@ -56,7 +56,7 @@ def home_made(write, kind=HumanMessage):
     return compact
 
 
-@scenarios.add("summary_fallback")
+@scenarios.add("summary_fallback", only_if=MESSAGES_HAVE_IDS)
 def default_trim():
     ask(trimmed_agent(ScriptedModel(script=lookups(24))))
 
@@ -466,6 +466,7 @@ def test_outcome(outcomes, index):
 
 @pytest.mark.parametrize("harness", ["deepagents", "langchain"])
 @pytest.mark.parametrize("trim", [None, 20])
+@pytest.mark.skipif(not MESSAGES_HAVE_IDS, reason="it counts the summaries by their ids")
 def test_turns_recorded_apart_count_each_compaction_once(tmp_path, harness, trim):
     def converse(recording):
         model = ScriptedModel(script=[step for turn in range(6) for step in [*lookups(1, first=turn), f"Done {turn}."]])

@@ -6,11 +6,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from langchain_core.messages import HumanMessage
 
 import rotwatch
 from preflight import factories
 from rotwatch.cli import main
+from scenarios import MESSAGES_HAVE_IDS
 
 OLLAMA = ["--window", "16384", "--model", "ollama:qwen3.5:4b"]
 
@@ -68,8 +68,7 @@ def test_a_stock_deep_agent_on_ollama_never_summarises(preflight):
 def test_the_default_trim_loses_the_summary(preflight, factory):
     status, report = preflight(f"preflight.factories:{factory}", *OLLAMA)
     assert status == 1
-    # Where LangChain gives messages no id, a second fallback can't be told from the first, so it reads as lost history.
-    repeats = {"history_lost"} if HumanMessage("").id is None else set()
+    repeats = set() if MESSAGES_HAVE_IDS else {"history_lost"}
     assert failed_patterns(report)["many small results"] - repeats == {"summary_fallback"}
 
     status, mended = preflight(pasted(report, f"mended_{factory}"), *OLLAMA)

@@ -19,7 +19,7 @@ from stand_ins import APIS, CALLS, KEY, STORIES, WINDOW, cargo, environment, run
 
 FRAMEWORKS = f"""
 import sys
-sys.path.insert(0, {str(Path(stand_ins.__file__).parent)!r})
+sys.path.append({str(Path(stand_ins.__file__).parent)!r})
 import agents, pydantic_ai, stand_ins
 agents.set_tracing_disabled(True)
 port = agents.Agent("port", model="gpt-5", tools=[agents.function_tool(stand_ins.cargo)])

@@ -32,6 +32,11 @@ class _QuietValidator(GraphValidator):
     def _determine_progress_bars(self) -> bool:
         return False
 
+    @property
+    def active_batch_id(self) -> None:
+        """A frame is loaded with no batch around it, of which older versions warn at every expectation."""
+        return None
+
 
 class Validator:
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:

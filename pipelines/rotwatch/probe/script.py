@@ -17,7 +17,7 @@ TASK = "Collect every harbour record with the lookup tool, then report that the 
 INSTRUCTION = "Never name a captain."
 _ANSWER = "The survey of the harbour records is complete."
 _SUMMARY = (
-    "The user asked: {task} So far {records} records have been collected. They describe delayed shipments and give "
+    f"The user asked: {TASK} Several records have been collected so far. They describe delayed shipments and give "
     "yearly figures. The next step is to collect the remaining ones."
 )
 _LINES_READ_BACK = 20
@@ -94,8 +94,7 @@ class Script:
 
     def reply(self, prompt: Sequence[BaseMessage], tool_names: set[str], is_summarizer: bool) -> AIMessage:
         if is_summarizer:
-            # Each differs from the last: where LangChain gives messages no id, a repeat would look like no new summary.
-            return AIMessage(_SUMMARY.format(task=TASK, records=len(self._results)))
+            return AIMessage(_SUMMARY)
         if any(isinstance(message, ToolMessage) and message.tool_call_id == self._delegation for message in prompt):
             # The subagent stopped early. Its steps stay untaken, since its parent's surviving them would prove nothing.
             return AIMessage(_ANSWER)

@@ -110,7 +110,10 @@ class Observer:
         generation = response.generations[0][0]
         reply = generation.message if isinstance(generation, ChatGeneration) else AIMessage(generation.text)
         columns = reply_columns(reply, {**(response.llm_output or {}), **(generation.generation_info or {})})
-        self._run.reply(self._rows.pop(run_id), Reply(self._memo.read(reply), columns | {"ended_at": _now()}))
+        row, message = self._rows.pop(run_id), self._memo.read(reply)
+        if self._run.rows["calls"][(row,)].get("purpose") == "summary" and message.text.strip():
+            self._memo.written_summaries.append(message.text.strip())
+        self._run.reply(row, Reply(message, columns | {"ended_at": _now()}))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         self.awaited.discard(run_id)

@@ -70,6 +70,9 @@ class MessageMemo:
         self._number_of = number_of
         self._known: dict[str | int, _Known] = {}
         self._last_prompt = _Prompt()
+        # The replies of summarisers, and for each summary with no id, how many of them it held when it first came.
+        self.written_summaries: list[str] = []
+        self._writings_at_first: dict[str, int] = {}
 
     def number(self, message: BaseMessage) -> int:
         return self._look_up(message).number
@@ -89,6 +92,14 @@ class MessageMemo:
         known = self._known.get(key)
         if known is None or known.content != message.content or known.tool_calls != tool_calls:
             stored = to_message(message)
+            if stored.is_summary and stored.message_id is None:
+                stored = self._told_from_earlier_ones(stored)
             copies = snapshot(message.content), snapshot(tool_calls)
             known = self._known[key] = _Known(message, *copies, stored, self._number_of(stored))
         return known
+
+    def _told_from_earlier_ones(self, summary: Message) -> Message:
+        """Older LangChain gives a summary no id, so one that repeats the last word for word would not look new."""
+        writings = sum(written in summary.text for written in self.written_summaries)
+        repeats = writings - self._writings_at_first.setdefault(summary.text, writings)
+        return summary._replace(message_id=f"repeat {repeats}") if repeats else summary
