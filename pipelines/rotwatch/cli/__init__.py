@@ -54,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if argv is None and args.subcommand in _RUN_NO_USERS_CODE:
         assume_no_other_user()
-        # Spares the search for garbage at exit, among all that the libraries made.
+        # Spares most searches for garbage, and the one at exit, among all that the libraries and readers make.
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:
         status: int = args.handler(args)

@@ -4,6 +4,7 @@ import hashlib
 import random
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -39,6 +40,14 @@ class Dataset:
     @cached_property
     def countries(self) -> list[str]:
         return sorted(set(self.table["country"]))
+
+    @cached_property
+    def rows_by_country(self) -> dict[str, list[dict[str, Any]]]:
+        """By the name in lower case."""
+        rows: dict[str, list[dict[str, Any]]] = {}
+        for row in self.table.to_dicts():
+            rows.setdefault(row["country"].lower(), []).append(row)
+        return rows
 
     @cached_property
     def digest(self) -> str:

@@ -4,7 +4,6 @@ import random
 from dataclasses import dataclass, field
 from typing import Literal
 
-import polars as pl
 from langchain_core.tools import BaseTool, tool
 
 from rotwatch.tasks.dataset import DECIMALS, METRICS, UNITS, Dataset
@@ -38,14 +37,13 @@ class Lookups:
         return [get_series if self.name == "get_series" else get_country_report]
 
     def _lines(self, country: str, metrics: tuple[str, ...]) -> str:
-        rows = self.data.table.filter(pl.col("country").str.to_lowercase() == country.strip().lower())
-        if rows.is_empty():
+        rows = self.data.rows_by_country.get(country.strip().lower())
+        if not rows:
             return f"There is no country {country!r}. Spell it as the question does."
         lines = []
         for metric in metrics:
             lines.append(f"# {metric}, in {UNITS[metric]}")
-            values = rows.select("country", "year", metric).rows()
-            lines += [f"{name} {metric} {year}: {value:.{DECIMALS}f}" for name, year, value in values]
+            lines += [f"{row['country']} {metric} {row['year']}: {row[metric]:.{DECIMALS}f}" for row in rows]
         return "\n".join(lines)
 
 

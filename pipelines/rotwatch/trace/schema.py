@@ -50,6 +50,10 @@ def to_table(name: str, rows: Iterable[Row]) -> pa.Table:
 
 def concatenated(traces: Sequence[Tables]) -> Tables:
     return {
-        name: pa.concat_tables([schema.empty_table(), *(trace[name].cast(schema) for trace in traces)])
+        name: pa.concat_tables([schema.empty_table(), *(_as(schema, trace[name]) for trace in traces)])
         for name, schema in SCHEMAS.items()
     }
+
+
+def _as(schema: pa.Schema, table: pa.Table) -> pa.Table:
+    return table if table.schema == schema else table.cast(schema)

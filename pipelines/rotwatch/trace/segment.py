@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,17 +53,19 @@ class Segment:
 
     def read(self, table: str) -> pa.Table:
         """A column that the schema gained after the file was written reads as null."""
-        parts = [SCHEMAS[table].empty_table()]
-        if table in self.files:
-            parts.append(pq.ParquetFile(self.file(table)).read())
+        parts = [_empty(table), *([self._stored(table)] if table in self.files else [])]
         return self._own_rows(pa.concat_tables(parts, promote_options="default"))
+
+    def _stored(self, table: str) -> pa.Table:
+        # Most files are a few kilobytes, for which threads cost more than the reading.
+        return pq.ParquetFile(self.file(table), pre_buffer=False).read(use_threads=False)
 
     def tables(self) -> Tables:
         """All of it, in the current format."""
         upgraded = {}
         if self.format == 1:
             stored = (name for name in format_1.CHANGED_OR_CONSULTED if name in self.files)
-            upgraded = format_1.upgraded({name: pq.ParquetFile(self.file(name)).read().to_pylist() for name in stored})
+            upgraded = format_1.upgraded({name: self._stored(name).to_pylist() for name in stored})
         return {
             name: self._own_rows(to_table(name, upgraded[name])) if name in upgraded else self.read(name)
             for name in SCHEMAS
@@ -92,6 +95,11 @@ class Segment:
             except OSError:
                 damaged.append(file)
         return damaged
+
+
+@cache
+def _empty(table: str) -> pa.Table:
+    return SCHEMAS[table].empty_table()
 
 
 def read_together(segments: list[Segment]) -> Tables:
