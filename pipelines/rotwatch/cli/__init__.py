@@ -29,6 +29,7 @@ COMMANDS = {
     "pack": "pack",
     "remove": "remove",
 }
+_PROXIES = ("record", "serve")
 _RUN_NO_USERS_CODE = ("check", "report")
 _BAD_INPUT = 2
 _INTERRUPTED = 130
@@ -52,10 +53,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if argv is None and args.subcommand not in _PROXIES:
+        # Libraries and readers make millions of objects that last, and each search for garbage visits them again.
+        gc.set_threshold(100_000)
     if argv is None and args.subcommand in _RUN_NO_USERS_CODE:
         assume_no_other_user()
-        # Spares most searches for garbage, and the one at exit, among all that the libraries and readers make.
-        gc.set_threshold(100_000)
+        # Spares the search for garbage at exit, among all that the libraries made.
         atexit.register(gc.freeze)
     try:
         status: int = args.handler(args)

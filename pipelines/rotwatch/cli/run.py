@@ -76,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
         pack(store, batch.name)
         if reader:
             review(store, reader, batch.name)
-        verdict = check_batch(store.location, batch.name)
+        # The tables and the page read nearly every other view, and one pass costs less than two.
+        verdict = check_batch(store.location, batch.name, needs=None)
         print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
         if args.verbose:
             print_details(store.location, batch.name)

@@ -40,6 +40,7 @@ def check_batch(
     baseline: str | None = None,
     *,
     is_latest: bool = False,
+    needs: tuple[str, ...] | None = _GATED,
 ) -> Verdict:
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
     unplaced = Store(store).unplaced_problems() if batch is None or is_latest else []
@@ -47,7 +48,7 @@ def check_batch(
         raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
-    with importing_meanwhile(), _explaining_faults(name), open_store(store, name, verify=True, needs=_GATED) as db:
+    with importing_meanwhile(), _explaining_faults(name), open_store(store, name, verify=True, needs=needs) as db:
         for problem in unplaced:
             db.execute(
                 "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
