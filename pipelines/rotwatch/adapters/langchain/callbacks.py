@@ -111,7 +111,7 @@ class Observer:
         reply = generation.message if isinstance(generation, ChatGeneration) else AIMessage(generation.text)
         columns = reply_columns(reply, {**(response.llm_output or {}), **(generation.generation_info or {})})
         row, message = self._rows.pop(run_id), self._memo.read(reply)
-        if self._run.rows["calls"][(row,)].get("purpose") == "summary" and message.text.strip():
+        if self._run.rows["calls"][(row,)].get("purpose") == "summary" and message.text and message.text.strip():
             self._memo.written_summaries.append(message.text.strip())
         self._run.reply(row, Reply(message, columns | {"ended_at": _now()}))
 

@@ -100,6 +100,7 @@ class MessageMemo:
 
     def _told_from_earlier_ones(self, summary: Message) -> Message:
         """Older LangChain gives a summary no id, so one that repeats the last word for word would not look new."""
-        writings = sum(written in summary.text for written in self.written_summaries)
-        repeats = writings - self._writings_at_first.setdefault(summary.text, writings)
+        text = summary.text or ""
+        writings = sum(written in text for written in self.written_summaries)
+        repeats = writings - self._writings_at_first.setdefault(text, writings)
         return summary._replace(message_id=f"repeat {repeats}") if repeats else summary
