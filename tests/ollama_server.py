@@ -3,8 +3,8 @@
     with ollama_server() as server:
         ChatOllama(model=server.model, base_url=server.host, num_ctx=1024)
 
-The program and the model are fetched once into the user's cache folder. Where that can't be done the test is
-skipped, with the reason, unless ROTWATCH_REQUIRE_OLLAMA=1.
+The program and the model are fetched once into the user's cache folder. Since that and the model are slow,
+a test is skipped unless ROTWATCH_REQUIRE_OLLAMA=1.
 """
 
 import os
@@ -64,6 +64,8 @@ class OllamaServer:
 
 @contextmanager
 def ollama_server(size: Literal["135M", "360M"] = "135M") -> Iterator[OllamaServer]:
+    if "PYTEST_CURRENT_TEST" in os.environ and os.environ.get("ROTWATCH_REQUIRE_OLLAMA") != "1":
+        raise SkipTest("set ROTWATCH_REQUIRE_OLLAMA=1 to test against a real Ollama")
     model = f"smollm2:{size.lower()}"
     # An edited template gets a new folder, so no stale model is served.
     home = CACHE / f"{size}-{sha256(TEMPLATE.encode()).hexdigest()[:8]}"
@@ -83,8 +85,7 @@ def ollama_server(size: Literal["135M", "360M"] = "135M") -> Iterator[OllamaServ
 
 
 def _unavailable(reason: str) -> Exception:
-    required = os.environ.get("ROTWATCH_REQUIRE_OLLAMA") == "1"
-    return (RuntimeError if required else SkipTest)(f"no real Ollama to test against: {reason}")
+    return RuntimeError(f"no real Ollama to test against: {reason}")
 
 
 def _program() -> str:

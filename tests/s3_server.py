@@ -4,8 +4,8 @@
         os.environ.update(server.environment)
         rotwatch.record(server.new_address())
 
-The program is fetched once into the user's cache folder. Where that can't be done the test is skipped, with the
-reason, unless ROTWATCH_REQUIRE_S3=1.
+The program is fetched once into the user's cache folder. Since that and the server are slow, a test is skipped
+unless ROTWATCH_REQUIRE_S3=1.
 """
 
 import json
@@ -149,6 +149,8 @@ class S3Server:
 
 @contextmanager
 def s3_server():
+    if "PYTEST_CURRENT_TEST" in os.environ and os.environ.get("ROTWATCH_REQUIRE_S3") != "1":
+        raise SkipTest("set ROTWATCH_REQUIRE_S3=1 to test against a real S3 server")
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / "program.lock"):
         program = _program()
@@ -166,8 +168,7 @@ def _prefix(address):
 
 
 def _unavailable(reason):
-    required = os.environ.get("ROTWATCH_REQUIRE_S3") == "1"
-    return (RuntimeError if required else SkipTest)(f"no real S3 server to test against: {reason}")
+    return RuntimeError(f"no real S3 server to test against: {reason}")
 
 
 def _program():
