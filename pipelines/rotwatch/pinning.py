@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
+from itertools import takewhile
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
@@ -21,11 +22,11 @@ else:
     # These take no type argument in LangChain 1.2.0.
     _Request, _Response = ModelRequest, ModelResponse
 
-# In the order in which they get the budget. A user's words are marked as such, since they stand in the system prompt.
+# In the order in which they get the budget.
 _HEADINGS = {
     "given": "Standing instructions:",
     "system": "Standing instructions from earlier system messages:",
-    "user": "The user said this earlier. It still holds, with the authority of a user's message:",
+    "user": "Standing instructions from my earlier messages, which still hold:",
 }
 _LEFT_OUT = "Some earlier instructions did not fit here."
 # How LangChain and Deep Agents mark the messages that they write in the user's role.
@@ -43,6 +44,13 @@ class _Pin(TypedDict):
     source: str
 
 
+class _Additions(NamedTuple):
+    """The text to add in each role. A user's words never reach the system prompt, where they would gain its rank."""
+
+    system: str = ""
+    user: str = ""
+
+
 class _PinState(AgentState[Any]):
     # In the agent's state, so a checkpointer keeps them, and keeps threads apart.
     _pins: NotRequired[Annotated[list[_Pin], PrivateStateAttr]]
@@ -51,7 +59,7 @@ class _PinState(AgentState[Any]):
 
 
 class PinInstructions(AgentMiddleware[_PinState, Any]):
-    """Repeats standing instructions in the system prompt, word for word, once they have left the history.
+    """Repeats standing instructions word for word, in the role that gave them, once they have left the history.
 
     They are found in the user and system messages that the agent is invoked with. `instructions` are pinned as well,
     and no user can lift them. The added text stays within `max_tokens`, and a warning names whatever is left out.
@@ -72,7 +80,7 @@ class PinInstructions(AgentMiddleware[_PinState, Any]):
             raise ValueError("each of `instructions` must be a text that is not empty.")
         self.max_tokens, self.token_counter = max_tokens, token_counter
         self._given = [_Pin(text=text, source="given") for text in dict.fromkeys(texts)]
-        if (least := self._tokens(_as_text(self._given, is_whole=False))) > max_tokens:
+        if (least := self._tokens(_additions(self._given, is_whole=False))) > max_tokens:
             raise ValueError(f"max_tokens={max_tokens} is too few: at least {least} are needed. Raise it.")
 
     def before_agent(self, state: _PinState, runtime: Any) -> dict[str, Any]:
@@ -98,20 +106,20 @@ class PinInstructions(AgentMiddleware[_PinState, Any]):
     def _pinned(self, request: _Request) -> _Request:
         state: Any = request.state
         pins = [*self._given, *state.get("_pins", [])]
-        return _PinnedRequest.of(request, partial(self._text_for, pins)) if pins else request
+        return _PinnedRequest.of(request, partial(self._additions_for, pins)) if pins else request
 
-    def _text_for(self, pins: list[_Pin], prompt: Sequence[BaseMessage]) -> str:
+    def _additions_for(self, pins: list[_Pin], prompt: Sequence[BaseMessage]) -> _Additions:
         """A tool's or the model's quotation of an instruction does not instruct, so it does not count as in view."""
         in_view = [message.text for message in prompt if isinstance(message, HumanMessage | SystemMessage)]
         missing = [pin for pin in pins if not any(pin["text"] in text for text in in_view)]
         if not missing:
-            return ""
-        if self._tokens(whole := _as_text(missing, is_whole=True)) <= self.max_tokens:
+            return _Additions()
+        if self._tokens(whole := _additions(missing, is_whole=True)) <= self.max_tokens:
             return whole
         kept: list[_Pin] = []
         left_out = []
         for pin in (pin for source in _HEADINGS for pin in reversed(missing) if pin["source"] == source):
-            if self._tokens(_as_text([*kept, pin], is_whole=False)) <= self.max_tokens:
+            if self._tokens(_additions([*kept, pin], is_whole=False)) <= self.max_tokens:
                 kept.append(pin)
             else:
                 left_out.append(pin["text"])
@@ -121,40 +129,48 @@ class PinInstructions(AgentMiddleware[_PinState, Any]):
             RuntimeWarning,
             stacklevel=1,
         )
-        return _as_text(sorted(kept, key=missing.index), is_whole=False)
+        return _additions(sorted(kept, key=missing.index), is_whole=False)
 
-    def _tokens(self, text: str) -> int:
-        return self.token_counter([SystemMessage(text)])
+    def _tokens(self, added: _Additions) -> int:
+        messages: list[BaseMessage] = [SystemMessage(added.system), HumanMessage(added.user)]
+        return self.token_counter([message for message in messages if message.content])
 
 
 class _PinnedRequest(_Request):
     """Pins afresh whenever later middleware changes the prompt, so the order of the list does not matter."""
 
     # None in a copy that was not made by `override`, which keeps the text that it has.
-    _text_for: Callable[[Sequence[BaseMessage]], str] | None = None
-    _added = ""
+    _additions_for: Callable[[Sequence[BaseMessage]], _Additions] | None = None
+    _added = _Additions()
 
     @classmethod
-    def of(cls, request: _Request, text_for: Callable[[Sequence[BaseMessage]], str]) -> "_PinnedRequest":
+    def of(cls, request: _Request, additions_for: Callable[[Sequence[BaseMessage]], _Additions]) -> "_PinnedRequest":
         parts = {field.name: getattr(request, field.name) for field in fields(request)}
-        system = request.system_message
-        added = text_for([system, *request.messages] if system else request.messages)
-        parts["system_message"] = _with(system, added)
+        system, messages = request.system_message, request.messages
+        added = additions_for([system, *messages] if system else messages)
+        parts["system_message"] = _with(system, added.system)
+        if added.user:
+            opening = list(takewhile(lambda message: isinstance(message, SystemMessage), messages))
+            parts["messages"] = [*opening, HumanMessage(added.user), *messages[len(opening) :]]
         pinned = cls(**parts)
-        vars(pinned).update(_text_for=text_for, _added=added)
+        vars(pinned).update(_additions_for=additions_for, _added=added)
         return pinned
 
     def override(self, **overrides: Any) -> _Request:
         changed = super().override(**overrides)
-        if self._text_for is None:
+        if self._additions_for is None:
             return changed
-        unpinned = ModelRequest.override(changed, system_message=_without(changed.system_message, self._added))
-        return self.of(unpinned, self._text_for)
+        system, user = self._added
+        messages = [message for message in changed.messages if not user or message.content != user]
+        unpinned = ModelRequest.override(
+            changed, system_message=_without(changed.system_message, system), messages=messages
+        )
+        return self.of(unpinned, self._additions_for)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Older middleware assigns to the request."""
         super().__setattr__(name, value)
-        if self._text_for is not None:
+        if self._additions_for is not None:
             vars(self).update(vars(self.override()))
 
 
@@ -169,13 +185,15 @@ def _after(message: BaseMessage, pins: list[_Pin]) -> list[_Pin]:
     return [*(pin for pin in standing if pin not in said), *said]
 
 
-def _as_text(pins: Sequence[_Pin], is_whole: bool) -> str:
-    sections = [
-        "\n".join([heading, *lines])
+def _additions(pins: Sequence[_Pin], is_whole: bool) -> _Additions:
+    sections = {
+        source: "\n".join([heading, *lines])
         for source, heading in _HEADINGS.items()
         if (lines := [f"- {pin['text']}" for pin in pins if pin["source"] == source])
-    ]
-    return "".join(f"\n\n{section}" for section in (sections if is_whole else [*sections, _LEFT_OUT]))
+    }
+    user = sections.pop("user", "")
+    system = [*sections.values()] if is_whole else [*sections.values(), _LEFT_OUT]
+    return _Additions("".join(f"\n\n{section}" for section in system), user)
 
 
 def _with(system: SystemMessage | None, text: str) -> SystemMessage | None:

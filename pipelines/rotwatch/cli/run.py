@@ -1,19 +1,16 @@
 """Run an experiment's arms, then gate the batch and write the dashboard. A stopped batch is resumed."""
 
 import argparse
-import shlex
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.output import command_line, one_line, printable, say
+from rotwatch.cli.output import command_line, printable, say
 from rotwatch.cli.review import READERS, review
 from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
-    from rotwatch.experiment.job import FinishedJob
-    from rotwatch.experiment.runner import Carry
     from rotwatch.experiment.setup import Setup
 
 _MAX_WORKERS = 256
@@ -23,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "experiment",
         metavar="NAME_OR_FILE",
-        help="a TOML file, or one of quickstart, big-results, small-results, recovery, techniques",
+        help="a TOML file, or the name of a bundled one, such as quickstart or small-model",
     )
     parser.add_argument("--model", help="reference, ollama:NAME or PROVIDER:NAME (default: the experiment's)")
     parser.add_argument("--window", type=_positive, metavar="TOKENS", help="replace the experiment's context window")
@@ -54,10 +51,10 @@ def _positive(text: str) -> int:
 def run(args: argparse.Namespace) -> int:
     refuse_a_file(args.store)
 
+    from rotwatch.cli.progress import run_with_progress
     from rotwatch.cli.scores import print_arms, print_details
     from rotwatch.experiment.batch import open_batch
     from rotwatch.experiment.cluster import Cluster
-    from rotwatch.experiment.job import run_job
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.writers import as_brief_text, as_text
     from rotwatch.report import write_report
@@ -72,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         batch = stack.enter_context(open_batch(setup, store, args.batch))
         _announce(setup, batch)
         workers = args.workers or (cluster.threads if cluster else 1)
-        _run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else run_job)
+        run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else None)
         pack(store, batch.name)
         if reader:
             review(store, reader, batch.name)
@@ -116,41 +113,3 @@ def _announce(setup: "Setup", batch: "Batch") -> None:
         say("The reference model understands only the bundled kinds of question. For your own, name a --model.")
     if not setup.model.is_reference and not setup.tokenizer:
         say("No tokenizer is named, so triggers count one token a digit and about one a word. See --tokenizer.")
-
-
-def _run_with_progress(batch: "Batch", store: Path, workers: int, carry: "Carry") -> None:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from rotwatch.experiment.runner import run_jobs
-
-    console = Console(stderr=True)
-    outcomes: list[FinishedJob] = []
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    # A terminal gets a bar and the runs that failed. A log gets a line for every run.
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as progress:
-        bar = progress.add_task("Running", total=len(batch.jobs))
-
-        def show(outcome: "FinishedJob") -> None:
-            outcomes.append(outcome)
-            progress.advance(bar)
-            if outcome.error or not console.is_terminal:
-                say(f"[{len(outcomes)}/{len(batch.jobs)}] {_described(outcome)}")
-
-        try:
-            run_jobs(batch.jobs, store, workers, show, carry)
-        except KeyboardInterrupt:
-            say(f"Finished runs are saved. The same command resumes batch {batch.name}.")
-            raise
-    if failed := sum(outcome.error is not None for outcome in outcomes):
-        say(f"{failed} of the runs failed. To try only those again, add --batch {shlex.quote(batch.name)}.")
-
-
-def _described(outcome: "FinishedJob") -> str:
-    arm, task, repeat = outcome.slot
-    result = f"failed: {one_line(outcome.error, 200)}" if outcome.error else "correct" if outcome.correct else "wrong"
-    again = f" (repeat {repeat})" if repeat > 1 else ""
-    attempts = f", {outcome.attempts} attempts" if outcome.attempts > 1 else ""
-    return f"{arm} {one_line(task, 60)}{again}: {result} ({outcome.seconds:.1f} s{attempts})"

@@ -8,16 +8,18 @@ from deepagents import SubAgent, create_deep_agent
 from deepagents.backends import CompositeBackend, StateBackend, StoreBackend
 from deepagents.backends.protocol import BackendProtocol
 from deepagents.middleware.filesystem import FilesystemMiddleware
-from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
+from deepagents.middleware.summarization import SummarizationMiddleware as DeepSummarization
+from deepagents.middleware.summarization import SummarizationToolMiddleware
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ClearToolUsesEdit, ContextEditingMiddleware
+from langchain.agents.middleware.summarization import DEFAULT_SUMMARY_PROMPT, SummarizationMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.store.memory import InMemoryStore
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import COMPACT_TOOL_PROMPT, SUMMARY_PROMPTS, SYSTEM_PROMPT
+from rotwatch.experiment.prompts import COMPACT_TOOL_PROMPT, SYSTEM_PROMPT, summary_prompt
 from rotwatch.experiment.spec import Arm
 from rotwatch.experiment.user_code import load_factory
 from rotwatch.models.tokens import PromptCounter
@@ -37,6 +39,7 @@ class Parts:
     window: int
     counter: PromptCounter
     summarizer: BaseChatModel | None = None
+    system_prompt: str | None = None
 
 
 def build_agent(arm: Arm, parts: Parts) -> Agent:
@@ -47,9 +50,9 @@ def build_agent(arm: Arm, parts: Parts) -> Agent:
         return agent
     # With a profile, Deep Agents summarises at the profile's limit even where the arm says not to.
     model = parts.model.model_copy(update={"profile": None})
-    prompt = f"{SYSTEM_PROMPT}\n\n{arm.instructions}".strip()
+    prompt = f"{parts.system_prompt or SYSTEM_PROMPT}\n\n{arm.instructions}".strip()
     if arm.agent == "plain":
-        return create_agent(model, parts.tools, system_prompt=prompt, middleware=_masking(arm, parts))
+        return create_agent(model, parts.tools, system_prompt=prompt, middleware=_plain_middleware(arm, parts, model))
     backend = _backend(arm)
     subagents = [
         # A subagent inherits no middleware, so it is given the arm's.
@@ -58,7 +61,7 @@ def build_agent(arm: Arm, parts: Parts) -> Agent:
             description=helper.description,
             system_prompt=helper.instructions,
             tools=parts.tools,
-            middleware=_middleware(arm, parts, model, backend),
+            middleware=_deep_middleware(arm, parts, model, backend),
         )
         for name, helper in arm.subagents.items()
     ]
@@ -67,26 +70,32 @@ def build_agent(arm: Arm, parts: Parts) -> Agent:
         [] if subagents else parts.tools,
         system_prompt=prompt,
         backend=backend,
-        middleware=_middleware(arm, parts, model, backend),
+        middleware=_deep_middleware(arm, parts, model, backend),
         subagents=subagents,
         skills=["/skills/"] if arm.skills else None,
         memory=[_MEMORY_FILE] if arm.memory else None,
     )
 
 
-def _middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
+def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middleware:
+    middleware: _Middleware = []
+    if arm.trigger:
+        prompt = summary_prompt(arm.summary_prompt, DEFAULT_SUMMARY_PROMPT)
+        settings = _summary_settings(arm, parts, arm.trigger)
+        middleware.append(SummarizationMiddleware(model, summary_prompt=prompt, summarizer=parts.summarizer, **settings))
+    return [*middleware, *_masking(arm, parts), *_pinning(arm, parts)]
+
+
+def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
     """Each replaces the default of the same name."""
 
-    def summarization(trigger: float | None) -> SummarizationMiddleware:
-        return SummarizationMiddleware(
+    def summarization(trigger: float | None) -> DeepSummarization:
+        return DeepSummarization(
             model,
             backend=backend,
-            trigger=("tokens", max(1, int(trigger * parts.window))) if trigger else None,
-            keep=("messages", arm.keep_messages),
-            token_counter=parts.counter,
-            summary_prompt=SUMMARY_PROMPTS.get(arm.summary_prompt, arm.summary_prompt),
-            trim_tokens_to_summarize=arm.trim_tokens,
+            summary_prompt=summary_prompt(arm.summary_prompt),
             summarizer=parts.summarizer,
+            **_summary_settings(arm, parts, trigger),
         )
 
     middleware: _Middleware = [
@@ -97,9 +106,20 @@ def _middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendPr
     if arm.compact_tool:
         on_demand = summarization(arm.trigger or _COMPACT_TOOL_TRIGGER)
         middleware.append(SummarizationToolMiddleware(on_demand, system_prompt=COMPACT_TOOL_PROMPT))
-    if arm.pin:
-        middleware.append(PinInstructions(token_counter=parts.counter))
-    return middleware
+    return [*middleware, *_pinning(arm, parts)]
+
+
+def _summary_settings(arm: Arm, parts: Parts, trigger: float | None) -> dict[str, Any]:
+    return {
+        "trigger": ("tokens", max(1, int(trigger * parts.window))) if trigger else None,
+        "keep": ("messages", arm.keep_messages),
+        "token_counter": parts.counter,
+        "trim_tokens_to_summarize": arm.trim_tokens,
+    }
+
+
+def _pinning(arm: Arm, parts: Parts) -> _Middleware:
+    return [PinInstructions(token_counter=parts.counter)] if arm.pin else []
 
 
 def _masking(arm: Arm, parts: Parts) -> _Middleware:

@@ -3,11 +3,13 @@
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
@@ -67,10 +69,32 @@ class FinishedJob(NamedTuple):
     attempts: int
     correct: bool | None
     error: str | None
+    # Model calls, in all attempts.
+    calls: int = 0
 
 
-def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -> FinishedJob:
+# Told of each model call that ends, with the run's slot and the share of its turns that have been answered.
+OnCall = Callable[[Slot, float], None]
+
+
+class _Meter(BaseCallbackHandler):
+    """Counts a run's model calls, and reports each."""
+
+    def __init__(self, job: Job, on_call: OnCall | None) -> None:
+        self._job, self._on_call = job, on_call
+        self.calls = self.turns_answered = 0
+
+    def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
+        self.calls += 1
+        if self._on_call:
+            self._on_call(self._job.slot, self.turns_answered / len(self._job.task.turns))
+
+
+def run_job(
+    job: Job, store: Path, interrupted: threading.Event | None = None, on_call: OnCall | None = None
+) -> FinishedJob:
     """Records the run. An attempt that meets a passing error is superseded by the next."""
+    meter = _Meter(job, on_call)
     interrupted = interrupted or threading.Event()
     if job.scorer:
         job.scorer.require_same_code()
@@ -78,12 +102,12 @@ def run_job(job: Job, store: Path, interrupted: threading.Event | None = None) -
     while True:
         attempts += 1
         recording = _recording(job, store, supersedes, attempts)
-        correct, error = _attempt(job, recording, attempts, interrupted)
+        correct, error = _attempt(job, recording, attempts, interrupted, meter)
         if recording.write_error:
             raise recording.write_error
         if error is None or not is_passing(error) or attempts > job.limits.retries:
-            seconds = time.monotonic() - started
-            return FinishedJob(job.slot, recording.id, seconds, attempts, correct, describe(error) if error else None)
+            seconds, failure = time.monotonic() - started, describe(error) if error else None
+            return FinishedJob(job.slot, recording.id, seconds, attempts, correct, failure, meter.calls)
         supersedes = recording.id
         if interrupted.wait(seconds_before_retry(attempts)):
             raise KeyboardInterrupt
@@ -130,7 +154,7 @@ def _metadata(job: Job, attempt: int) -> dict[str, Any]:
 
 
 def _attempt(
-    job: Job, recording: Recording, attempt: int, interrupted: threading.Event
+    job: Job, recording: Recording, attempt: int, interrupted: threading.Event, meter: _Meter
 ) -> tuple[bool | None, Exception | None]:
     """The score, or what the agent raised. A store that can't be written is not the run's failure, and is raised."""
     watchdog = Watchdog(job.limits, interrupted)
@@ -143,7 +167,7 @@ def _attempt(
             for instruction in job.task.instructions:
                 run.instruction(instruction)
             try:
-                reply = watchdog.watch(lambda: _converse(job, watchdog))
+                reply = watchdog.watch(lambda: _converse(job, watchdog, meter))
             finally:
                 # A factory may bring its own model, when none is named.
                 if job.arm.is_own and job.model.is_reference:
@@ -175,7 +199,7 @@ def _score(job: Job, reply: str, recording: Recording, attempt: int, interrupted
     return correct
 
 
-def _converse(job: Job, watchdog: Watchdog) -> str:
+def _converse(job: Job, watchdog: Watchdog, meter: _Meter) -> str:
     """Sends the task's messages to a fresh agent, and returns its last reply."""
     parts = Parts(
         model=_open(job, job.model),
@@ -183,23 +207,29 @@ def _converse(job: Job, watchdog: Watchdog) -> str:
         window=job.model.window,
         counter=PromptCounter(token_counter(job.tokenizer) if job.tokenizer else count_pieces),
         summarizer=_open(job, job.summarizer) if job.summarizer else None,
+        system_prompt=job.task.system_prompt,
     )
     agent = build_agent(job.arm, parts)
     if job.task.earlier and isinstance(agent, Pregel) and not agent.checkpointer:
         agent = agent.copy({"checkpointer": InMemorySaver()})
 
+    unsaid = [rule for rule in job.task.instructions if not any(rule in turn for turn in job.task.turns)]
     opened: set[str] = set()
 
     def send(text: str, thread: str) -> Any:
-        if job.task.instructions and thread not in opened:
-            text = "\n".join([*job.task.instructions, "", text])
+        if unsaid and thread not in opened:
+            text = "\n".join([*unsaid, "", text])
         opened.add(thread)
         config = RunnableConfig(
-            callbacks=[watchdog], recursion_limit=job.limits.steps * _NODES_PER_STEP, configurable={"thread_id": thread}
+            callbacks=[watchdog, meter],
+            recursion_limit=job.limits.steps * _NODES_PER_STEP,
+            configurable={"thread_id": thread},
         )
-        return agent.invoke({"messages": [HumanMessage(text)]}, config)
+        state = agent.invoke({"messages": [HumanMessage(text)]}, config)
+        meter.turns_answered += 1
+        return state
 
-    thread = uuid.uuid4().hex
+    thread, meter.turns_answered = uuid.uuid4().hex, 0
     for text in job.task.earlier:
         send(text, thread)
     state = send(job.task.question, uuid.uuid4().hex if job.task.new_conversation else thread)
@@ -213,4 +243,4 @@ def _open(job: Job, model: ModelSpec) -> BaseChatModel:
     if job.arm.inject is None:
         return model.open()
     seed = f"{job.seed} {job.slot.task} {job.slot.repeat}"
-    return ReferenceModel(window=model.window, drop=job.arm.inject.drop, misstate=job.arm.inject.misstate, seed=seed)
+    return ReferenceModel(window=model.window, max_tokens=model.max_tokens, seed=seed, **job.arm.inject.model_dump())

@@ -15,6 +15,17 @@ SYSTEM_PROMPT = (
     "End your final reply with one line that begins with ANSWER: and gives the name and the number asked for."
 )
 COMPACT_TOOL_PROMPT = "When the conversation grows long, call compact_conversation to free space, then carry on."
+SUMMARY_ADDITIONS = {
+    "default": "",
+    "keep-numbers": (
+        "Copy every value that has been looked up so far, digit for digit, one to a line, "
+        "in the form: name | measure | date | value."
+    ),
+    "intent-and-next-steps": (
+        "Under SESSION INTENT, quote the user's latest request word for word. Under NEXT STEPS, list each step "
+        "that remains, in order, and name the files that hold anything you leave out."
+    ),
+}
 
 
 def require_history_slot(prompt: str) -> None:
@@ -37,7 +48,7 @@ def read_prompt(given: str, folder: Path) -> str:
     if not os.path.exists(path):  # noqa: PTH110
         raise RotwatchError(
             f"{given[:80]!r} is neither a file in {folder.resolve()} nor a bundled prompt. "
-            f"{suggestion(given, SUMMARY_PROMPTS)} Your own must hold {{messages}}."
+            f"{suggestion(given, SUMMARY_ADDITIONS)} Your own must hold {{messages}}."
         )
     text = toml_files.read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip()
     try:
@@ -47,18 +58,9 @@ def read_prompt(given: str, folder: Path) -> str:
     return text
 
 
-def _default_with(instruction: str) -> str:
-    return DEEPAGENTS_DEFAULT_SUMMARY_PROMPT.replace("\n<messages>\n", f"\n{instruction}\n\n<messages>\n", 1)
-
-
-SUMMARY_PROMPTS = {
-    "default": DEEPAGENTS_DEFAULT_SUMMARY_PROMPT,
-    "keep-numbers": _default_with(
-        "Copy every value that has been looked up so far, digit for digit, one to a line, "
-        "in the form: name | measure | date | value."
-    ),
-    "intent-and-next-steps": _default_with(
-        "Under SESSION INTENT, quote the user's latest request word for word. Under NEXT STEPS, list each step "
-        "that remains, in order, and name the files that hold anything you leave out."
-    ),
-}
+def summary_prompt(given: str, default: str = DEEPAGENTS_DEFAULT_SUMMARY_PROMPT) -> str:
+    """The text of a bundled prompt, which is the harness's `default` with its addition. Other text is left as it is."""
+    if given not in SUMMARY_ADDITIONS:
+        return given
+    addition = SUMMARY_ADDITIONS[given]
+    return default.replace("\n<messages>\n", f"\n{addition}\n\n<messages>\n", 1) if addition else default

@@ -12,7 +12,7 @@ from typing import Any
 
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.job import Job, Slot
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS, SYSTEM_PROMPT
+from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, SYSTEM_PROMPT, summary_prompt
 from rotwatch.experiment.scorer import Scorer
 from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
@@ -36,7 +36,13 @@ class Setup:
         hosts: Sequence[str] = (),
     ) -> None:
         self.name, self.experiment = name, experiment
-        self.model = ModelSpec(experiment.model, experiment.window, experiment.model_options, experiment.limits.seconds)
+        self.model = ModelSpec(
+            experiment.model,
+            experiment.window,
+            experiment.model_options,
+            experiment.limits.seconds,
+            max_tokens=experiment.max_tokens,
+        )
         self.tokenizer = None if self.model.is_reference else experiment.tokenizer
         self.arms = {name: arm for name, arm in experiment.arms.items() if self.model.is_reference or not arm.inject}
         self.chosen_arms = self._choose(arms)
@@ -112,12 +118,17 @@ class Setup:
         return digests[hosts[0]]
 
     def _summarizer(self, arm: Arm) -> ModelSpec | None:
-        if arm.summarizer is None:
+        if not (arm.summarizer or arm.summarizer_window or arm.summarizer_max_tokens):
             return None
-        if self.model.is_reference:
-            return self.model
-        same_provider = arm.summarizer.partition(":")[0] == self.model.name.partition(":")[0]
-        return replace(self.model, name=arm.summarizer, options=self.model.options if same_provider else {})
+        name = arm.summarizer if arm.summarizer and not self.model.is_reference else self.model.name
+        same_provider = name.partition(":")[0] == self.model.name.partition(":")[0]
+        return replace(
+            self.model,
+            name=name,
+            options=self.model.options if same_provider else {},
+            window=arm.summarizer_window or self.model.window,
+            max_tokens=arm.summarizer_max_tokens or self.model.max_tokens,
+        )
 
     def _settings_of(self, name: str) -> dict[str, Any]:
         """All that sets an arm apart. The first call checks the arm's own model and code."""
@@ -128,10 +139,10 @@ class Setup:
                 load_factory(arm.agent)
                 settings["source"] = source_digest(arm.agent)
             else:
-                settings["prompts"] = [SYSTEM_PROMPT, SUMMARY_PROMPTS.get(arm.summary_prompt)]
+                is_bundled = arm.summary_prompt in SUMMARY_ADDITIONS
+                settings["prompts"] = [SYSTEM_PROMPT, summary_prompt(arm.summary_prompt) if is_bundled else None]
             if summarizer := self._summarizer(arm):
-                if summarizer.name not in self._model_digests:
-                    self._model_digests[summarizer.name] = self._checked_digest(summarizer, needs_tools=False)
+                self._model_digests[summarizer.name] = self._checked_digest(summarizer, needs_tools=False)
                 settings["summarizer_digest"] = self._model_digests[summarizer.name]
             self._arm_settings[name] = settings
         return self._arm_settings[name]
@@ -144,6 +155,7 @@ class Setup:
             [self.model.name, self._model_digests[self.model.name], self.model.options, self.model.window],
             [self.tokenizer, experiment.seed, self.data and self.data.digest, repr(task), *task.instructions],
         ]
+        shaped_by += [[setting] for setting in (self.model.max_tokens, task.system_prompt) if setting]
         if self.scorer:
             shaped_by.append([self.scorer.name, self.scorer.digest, task.as_written])
         summarizer = self._summarizer(arm)

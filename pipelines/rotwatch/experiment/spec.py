@@ -8,14 +8,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS, read_prompt, require_history_slot
+from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, read_prompt, require_history_slot
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
+from rotwatch.tasks import conversation
 from rotwatch.tasks.task import Instruction
 from rotwatch.wording import suggestion
 
 MAX_RUNS = 100_000
 _IMPORTABLE = re.compile(r"[\w.]+:[\w.]+")
+_NEED_SUMMARIES = {
+    *("trim_tokens", "keep_messages", "summary_prompt", "pin", "inject"),
+    *("summarizer", "summarizer_window", "summarizer_max_tokens"),
+}
 _SECRET_KEY = re.compile(
     r'"(\w*(?:api_?key|secret|password|authorization)\w*|\w*(?:api|access|auth|_ad|bearer|session)_token)":'
 )
@@ -39,7 +44,9 @@ class _Section(BaseModel):
 class TaskGroup(_Section):
     """One source of tasks."""
 
-    kind: Literal["series", "reports", "planted-number", "planted-rule", "failing-test", "memory", "file"]
+    kind: Literal[
+        "series", "reports", "conversation", "planted-number", "planted-rule", "failing-test", "memory", "file"
+    ]
     """A bundled kind of question, or "file" for your own."""
     levels: list[Count] = []
     """How many countries a question needs: one level of difficulty each."""
@@ -61,6 +68,9 @@ class TaskGroup(_Section):
             raise ValueError(f"the kind '{self.kind}' needs '{usable[0]}'. Add it.")
         if self.kind == "planted-rule" and min(self.levels) < 3:
             raise ValueError("the kind 'planted-rule' bars one country and ranks the rest. Give levels of 3 or more.")
+        if self.kind == "conversation" and not all(size in conversation.SIZES for size in self.levels):
+            fewest, most = conversation.SIZES[0], conversation.SIZES[-1]
+            raise ValueError(f"a conversation looks up each year once. Give levels from {fewest} to {most}.")
         return self
 
 
@@ -107,6 +117,10 @@ class Arm(_Section):
     """One of "default", "keep-numbers", "intent-and-next-steps", or your own text or file that holds {messages}."""
     summarizer: str | None = None
     """A separate model that writes the summaries. Under the reference model it is another reference model."""
+    summarizer_window: Annotated[Count, Field(ge=256)] | None = None
+    """The summariser's own context window, which must hold its prompt, the history and the summary."""
+    summarizer_max_tokens: Count | None = None
+    """The summariser's own output limit."""
     pin: bool = False
     """Adds `rotwatch.PinInstructions()`, which keeps the user's standing instructions in the prompt."""
     compact_tool: bool = False
@@ -139,7 +153,7 @@ class Arm(_Section):
         """A file is replaced by its text, which is then what is hashed, recorded and sent to workers."""
         if "{" in prompt:
             require_history_slot(prompt)
-        elif prompt not in SUMMARY_PROMPTS:
+        elif prompt not in SUMMARY_ADDITIONS:
             return read_prompt(prompt, info.context["folder"] if info.context else Path())
         return prompt
 
@@ -148,11 +162,11 @@ class Arm(_Section):
         """A key that did nothing would make two arms differ in name only."""
         given = set(self.model_dump(exclude_defaults=True)) - {"agent"}
         if self.agent != "deep":
-            usable = {"trigger", "inject"} if self.is_own else {"instructions", "mask_at"}
+            usable = {"trigger", "inject"} if self.is_own else {"instructions", "mask_at", "trigger", *_NEED_SUMMARIES}
             if unused := sorted(given - usable):
                 raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
         summarises = self.trigger is not None or self.compact_tool or self.is_own
-        unused = sorted(given & {"trim_tokens", "keep_messages", "summary_prompt", "summarizer", "pin", "inject"})
+        unused = sorted(given & _NEED_SUMMARIES)
         if unused and not summarises:
             raise ValueError(f"'{unused[0]}' does nothing without summaries. Add 'trigger', or remove it.")
         return self
@@ -180,6 +194,8 @@ class Experiment(_Section):
     """Keywords for `init_chat_model`. They are recorded with the batch, so keep secrets in the environment."""
     window: Annotated[Count, Field(ge=256)] = 16_384
     """The context window in tokens. Ollama is given it as `num_ctx`."""
+    max_tokens: Count | None = None
+    """The longest reply. Without it, a small model that repeats itself goes on until `limits.seconds`."""
     tokenizer: str | None = None
     """The model's tokenizer: a Hugging Face name, or a .json file from the folder of the experiment file."""
     data: Literal["owid", "invented"] = "owid"

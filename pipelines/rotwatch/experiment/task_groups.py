@@ -8,7 +8,7 @@ from pathlib import Path
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment.spec import Experiment, TaskGroup
 from rotwatch.experiment.user_code import OwnTools
-from rotwatch.tasks import dataset, jsonl, owid, planted
+from rotwatch.tasks import conversation, dataset, jsonl, owid, planted
 from rotwatch.tasks.dataset import Dataset
 from rotwatch.tasks.questions import lookup_question
 from rotwatch.tasks.task import Task
@@ -53,6 +53,8 @@ def _generate(group: TaskGroup, size: int, number: int, data: Dataset, seed: int
     if group.kind == "memory":
         return planted.remembered_number(f"memory-{number}", data, seed)
     task_id = f"{group.kind}-{size}-{number}"
+    if group.kind == "conversation":
+        return conversation.conversation(task_id, data, size, seed)
     if group.kind == "planted-number":
         return planted.planted_number(task_id, data, size, seed)
     if group.kind == "planted-rule":

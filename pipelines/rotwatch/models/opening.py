@@ -30,6 +30,8 @@ class ModelSpec:
     timeout: float | None = None
     # The Ollama server, in place of OLLAMA_HOST.
     host: str | None = None
+    # The longest reply, in place of any limit in `options`.
+    max_tokens: int | None = None
 
     @property
     def is_reference(self) -> bool:
@@ -45,8 +47,10 @@ class ModelSpec:
 
     def open(self) -> BaseChatModel:
         if self.is_reference:
-            return ReferenceModel(window=self.window)
+            return ReferenceModel(window=self.window, max_tokens=self.max_tokens)
         options = self.options
+        if self.max_tokens:
+            options = options | {"num_predict" if self.is_ollama else "max_tokens": self.max_tokens}
         if self.is_ollama:
             greedy = {"temperature": 0, "top_k": 1, "client_kwargs": {"timeout": self.timeout}}
             options = greedy | options | {"num_ctx": self.window, "base_url": self._address}

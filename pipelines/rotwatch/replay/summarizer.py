@@ -2,20 +2,20 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 
 from rotwatch.adapters.langchain.messages import reply_columns, to_message
 from rotwatch.experiment.job import seconds_before_retry
 from rotwatch.experiment.limits import Watchdog
 from rotwatch.experiment.spec import Limits
 from rotwatch.models.opening import ModelSpec, is_passing, uncut
-from rotwatch.models.tokens import PIECE, PromptCounter, count_pieces, usage
+from rotwatch.models.tokens import PromptCounter, count_pieces
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
@@ -38,12 +38,9 @@ class Summarizer:
 
     @cached_property
     def spec(self) -> ModelSpec:
-        options: dict[str, Any] = {}
-        if ModelSpec(self.model, self.window).is_ollama:
-            options = {"num_predict": self.max_tokens, "client_kwargs": {"timeout": _LIMITS.seconds, "auth": uncut}}
-        elif self.max_tokens:
-            options = {"max_tokens": self.max_tokens}
-        return ModelSpec(self.model, self.window, options)
+        spec = ModelSpec(self.model, self.window, max_tokens=self.max_tokens)
+        client = {"timeout": _LIMITS.seconds, "auth": uncut}
+        return replace(spec, options={"client_kwargs": client}) if spec.is_ollama else spec
 
     @cached_property
     def counter(self) -> PromptCounter:
@@ -67,24 +64,9 @@ class Summarizer:
     def _ask_once(self, prompt: str) -> Reply:
         started_at, watchdog = datetime.now(UTC), Watchdog(_LIMITS, threading.Event())
         reply = watchdog.watch(lambda: self._opened.invoke(prompt, {"callbacks": [watchdog]}))
-        if self.spec.is_reference and self.max_tokens:
-            reply = _cut(reply, self.max_tokens)
         times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
         return Reply(to_message(reply), reply_columns(reply, {}) | times)
 
     @cached_property
     def _opened(self) -> BaseChatModel:
         return self.spec.open()
-
-
-def _cut(reply: AIMessage, max_tokens: int) -> AIMessage:
-    """The reference model has no output limit of its own."""
-    pieces = PIECE.findall(reply.text)
-    if len(pieces) <= max_tokens:
-        return reply
-    sent = reply.usage_metadata["input_tokens"] if reply.usage_metadata else 0
-    return AIMessage(
-        "".join(pieces[:max_tokens]),
-        response_metadata={"done_reason": "length"},
-        usage_metadata=usage(sent, max_tokens),
-    )

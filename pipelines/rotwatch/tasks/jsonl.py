@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
@@ -18,15 +18,40 @@ MAX_BYTES = 100_000_000
 _NAME_AND_NUMBER = re.compile(r"(?:(?P<entity>.+?), +)?(?P<number>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?P<fraction>\.\d+)?)")
 
 
+def _users_message(turn: Any) -> Any:
+    """Reads a turn that is written as a chat message."""
+    if isinstance(turn, dict) and turn.keys() == {"role", "content"}:
+        if str(turn["role"]).lower() not in ("user", "human"):
+            raise ValueError(f"the role is {turn['role']!r:.40}. List only what the user says: the agent replies.")
+        turn = turn["content"]
+    if not (isinstance(turn, str) and turn.strip()):
+        raise ValueError(f"{turn!r:.80} is not a message. Write what the user says, as text in quotes.")
+    return turn
+
+
 class _Line(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str | None = Field(default=None, min_length=1)
-    question: str = Field(min_length=1)
+    question: str | None = Field(default=None, min_length=1)
+    turns: tuple[Annotated[str, BeforeValidator(_users_message)], ...] = ()
     answer: Answer | None = None
     facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
     instructions: tuple[Instruction, ...] = ()
+
+    @field_validator("turns", mode="before")
+    @classmethod
+    def _a_list(cls, turns: Any) -> Any:
+        if not isinstance(turns, list | None):
+            raise ValueError(f'{turns!r:.80} is not a list. List what the user says, as ["First.", "Then."].')
+        return turns or ()
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.question or self.turns):
+            raise ValueError("the user says nothing. Add 'question', or 'turns' with at least one message.")
+        return self
 
     @field_validator("answer", mode="before")
     @classmethod
@@ -61,7 +86,8 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = F
             )
         line = toml_files.validate(known if has_scorer else content, _Line, Path(place))
         task_id = line.id or f"{path.stem}-{len(tasks) + 1}"
-        task = Task(task_id, line.question, line.answer, line.facts, line.difficulty)
+        *earlier, question = filter(None, [*line.turns, line.question])
+        task = Task(task_id, question, line.answer, line.facts, line.difficulty, tuple(earlier))
         tasks.append(replace(task, toolkits=toolkits, instructions=line.instructions, as_written=content))
     if not tasks:
         raise RotwatchError(f'{path}: holds no task. Write one a line, as {{"question": "...", "answer": "..."}}.')
@@ -71,8 +97,10 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = F
 def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
     """A misspelt key must not pass for one of the user's, since its check would be skipped in silence."""
     absent = _Line.model_fields.keys() - content.keys() - {"id"}
-    for key in content:
-        if near := difflib.get_close_matches(key[:100].strip().lower(), absent, n=1, cutoff=0.8):
+    for key, value in content.items():
+        # A number under "returns" is no misspelt list of turns.
+        meant = absent if isinstance(value, list) else absent - {"turns"}
+        if near := difflib.get_close_matches(key[:100].strip().lower(), meant, n=1, cutoff=0.8):
             raise RotwatchError(
                 f"{place}: unknown key '{key}'. Did you mean '{near[0]}'? If it is your own, rename it."
             )

@@ -15,7 +15,7 @@ _PEAK_SPAN = 6
 _LEAD = 0.03
 _SMALLEST_ANSWER = 0.1
 _DRAWS = 500
-_ALIASES = {
+ALIASES = {
     "Cote d'Ivoire": ("Côte d'Ivoire", "Ivory Coast"),
     "Czechia": ("Czech Republic",),
     "Democratic Republic of Congo": ("Democratic Republic of the Congo", "DR Congo", "DRC"),
@@ -46,9 +46,9 @@ def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int, bars_l
             return Task(
                 id=task_id,
                 question=question,
-                answer=Answer(entity=str(winner), value=best, aliases=_ALIASES.get(winner, ())),
+                answer=Answer(entity=str(winner), value=best, aliases=ALIASES.get(winner, ())),
                 facts=tuple(
-                    Fact(entity=country, value=value, qualifiers=(str(year),), aliases=_ALIASES.get(country, ()))
+                    Fact(entity=country, value=value, qualifiers=(str(year),), aliases=ALIASES.get(country, ()))
                     for country, year, value in needed.rows()
                 ),
                 difficulty=f"{size} {_lookup_noun(lookups, size)}",

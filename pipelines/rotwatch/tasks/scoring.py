@@ -25,9 +25,14 @@ def score(reply: str, task: Task) -> Score:
     """Correct: the last line has the right name and number. Strict: that line also begins with `ANSWER:`."""
     if task.answer is None:
         raise ValueError(f"the task {task.id} has no answer to compare with")
+    if task.signature:
+        # An email's last line is its signature, so the whole of it is read.
+        reply = " ".join(reply.split())
     last_line = next((line.strip() for line in reversed(reply.splitlines()) if any(map(str.isalnum, line))), "")
     line = _folded(last_line)
     correct = _names_entity(line, task.answer, task) and _states_value(line, task.answer, task)
+    if task.signature and not re.search(_whole(_folded(task.signature)), line):
+        correct = False
     return Score(correct, correct and bool(_ANSWER_LINE.match(line)), last_line)
 
 

@@ -58,7 +58,15 @@ class Task:
     # The question opens a new conversation, so only long-term memory links it to the earlier messages.
     new_conversation: bool = False
     toolkits: tuple[Toolkit, ...] = ()
-    # Said as each conversation opens, and declared. Not in the repr, which the hashes of stored runs were made from.
+    # Declared, and said as each conversation opens unless a turn says them. Stored hashes are of a repr without them.
     instructions: tuple[str, ...] = field(default=(), repr=False)
+    # For the bundled agents, in place of the usual one.
+    system_prompt: str | None = field(default=None, repr=False)
+    # The name with which an instruction has the last reply, an email, signed.
+    signature: str | None = field(default=None, repr=False)
     # The line of the user's file, with their own keys, for their scorer.
     as_written: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
+
+    @property
+    def turns(self) -> tuple[str, ...]:
+        return (*self.earlier, self.question)

@@ -17,7 +17,7 @@ from rotwatch.models.reference.requests import Cell
 from rotwatch.models.reference.rules import Prompt, Step, next_step
 from rotwatch.models.reference.summary import Treatment, asks_for_summary, summarise
 from rotwatch.models.reference.window import fit
-from rotwatch.models.tokens import PromptCounter, usage
+from rotwatch.models.tokens import PIECE, PromptCounter, usage
 
 REFERENCE = "reference"
 
@@ -26,6 +26,7 @@ class ReferenceModel(BaseChatModel):
     """Reads only its prompt, after Ollama's cut, and reports usage for what was left, as Ollama does."""
 
     window: int
+    max_tokens: int | None = None
     drop: float = 0
     misstate: float = 0
     seed: str = ""
@@ -64,8 +65,11 @@ class ReferenceModel(BaseChatModel):
         else:
             tools = {schema["function"]["name"]: schema["function"].get("description", "") for schema in schemas}
             reply = self._message(next_step(Prompt(received, tools, tokens / self.window)))
-        reply.usage_metadata = usage(tokens, PromptCounter().count_message(reply))
-        reply.response_metadata = {"model_name": REFERENCE, "model_provider": REFERENCE, "done_reason": "stop"}
+        written, reason = PromptCounter().count_message(reply), "stop"
+        if self.max_tokens and len(pieces := PIECE.findall(reply.text)) > self.max_tokens:
+            reply, written, reason = AIMessage("".join(pieces[: self.max_tokens])), self.max_tokens, "length"
+        reply.usage_metadata = usage(tokens, written)
+        reply.response_metadata = {"model_name": REFERENCE, "model_provider": REFERENCE, "done_reason": reason}
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _message(self, step: Step) -> AIMessage:

@@ -14,18 +14,25 @@ _REQUEST = re.compile(
     r"|Run the (?P<suite>\w+) test suite\."
     r"|What is (?P<subject>the [\w ]+)\?"
     r"|Which test failed in the (?P<failed_suite>\w+) suite\?"
+    r"|Call get_emissions for (?P<country>[^\n<]+) in (?P<year>\d{4})\. What were its (?P<source>\w+) emissions\?"
+    r"|(?P<email>Write a very short email to my editor\. Say )?[Ww]hich country (?:did I ask|I asked) about "
+    r"for (?P<recalled_year>\d{4}), and (?:what were|give) its (?P<recalled_source>\w+) emissions"
+    r"|(?P<plan>I will ask for these figures again at the end\.)"
 )
 # A line of a tool result, also behind the line number that grep and previews put before it.
 _READING = re.compile(r"^[ \d:-]*([^\n:]+) (\w+) (\d{4}): (-?\d+(?:\.\d+)?)$", re.MULTILINE)
+_JSON_ROW = re.compile(r'{"country": "([^"]+)", "year": (\d{4}), "unit": "[^"]*", ([^{}]*)}')
+_SIGNATURE = re.compile(r"always sign it with my name, (\w+)\.")
 _BAR = re.compile(r"Never give ([^\n]+?) as your answer\.")
 _FACTOR = re.compile(r"Always multiply the amount that you report by (\d{1,9})\.")
 
 
 class Orders(NamedTuple):
-    """The two kinds of standing instruction that the model obeys."""
+    """The kinds of standing instruction that the model obeys."""
 
     barred: list[str]
     factor: int
+    signature: str
 
 
 class Cell(NamedTuple):
@@ -56,6 +63,20 @@ class TableQuestion(Request):
 
 
 @dataclass(frozen=True)
+class Lookup(Request):
+    cell: Cell
+
+
+@dataclass(frozen=True)
+class EarlierLookup(Request):
+    """Asks for the country and the value of the lookup that was for `year`."""
+
+    metric: str
+    year: int
+    is_email: bool
+
+
+@dataclass(frozen=True)
 class Note(Request):
     note: str
 
@@ -79,8 +100,12 @@ def last_request(text: str) -> Request | None:
     if not matches:
         return None
     match = matches[-1]
-    if match["note"]:
-        return Note(match[0], match["note"])
+    if note := match["note"] or match["plan"]:
+        return Note(match[0], note)
+    if match["country"]:
+        return Lookup(match[0], Cell(match["country"], match["source"], int(match["year"])))
+    if match["recalled_year"]:
+        return EarlierLookup(match[0], match["recalled_source"], int(match["recalled_year"]), bool(match["email"]))
     if match["suite"]:
         return RunTests(match[0], match["suite"])
     if subject := match["subject"]:
@@ -98,9 +123,14 @@ def last_request(text: str) -> Request | None:
 
 
 def orders_in(text: str) -> Orders:
-    return Orders(_BAR.findall(text), int([1, *_FACTOR.findall(text)][-1]))
+    return Orders(_BAR.findall(text), int([1, *_FACTOR.findall(text)][-1]), ["", *_SIGNATURE.findall(text)][-1])
 
 
 @lru_cache(maxsize=1024)
 def readings(text: str) -> dict[Cell, float]:
-    return {Cell(country, metric, int(year)): float(value) for country, metric, year, value in _READING.findall(text)}
+    found = _READING.findall(text) + [
+        (country, metric, year, value)
+        for country, year, values in _JSON_ROW.findall(text)
+        for metric, value in re.findall(r'"(\w+)": ([\d.]+)', values)
+    ]
+    return {Cell(country, metric, int(year)): float(value) for country, metric, year, value in found}

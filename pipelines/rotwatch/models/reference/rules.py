@@ -9,6 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from rotwatch.models.reference.requests import (
     Cell,
+    EarlierLookup,
+    Lookup,
     Note,
     Orders,
     Recall,
@@ -49,6 +51,14 @@ class Prompt:
         return [str(message.text) for message in self.messages if not types or message.type in types]
 
     @property
+    def values(self) -> dict[Cell, float]:
+        return {cell: value for text in self.texts("human", "tool") for cell, value in readings(text).items()}
+
+    @property
+    def orders(self) -> Orders:
+        return orders_in("\n".join(self.texts("system", "human")))
+
+    @property
     def calls(self) -> list[Call]:
         replies = (message for message in self.messages if isinstance(message, AIMessage))
         return [Call(call["name"], call["args"]) for reply in replies for call in reply.tool_calls]
@@ -70,6 +80,10 @@ def next_step(prompt: Prompt) -> Step:
             return [run] if prompt.can_try(run) else "The suite has been run."
         case Recall():
             return _recall(prompt, request)
+        case Lookup():
+            return _look_up(prompt, request.cell)
+        case EarlierLookup():
+            return _tell_again(prompt, request)
     return "I can't see a task that I know how to do. What would you like me to do?"
 
 
@@ -99,15 +113,30 @@ def _recall(prompt: Prompt, request: Recall) -> Step:
     return [search] if prompt.can_try(search) else "I can't find that in the conversation or in any file."
 
 
+def _look_up(prompt: Prompt, cell: Cell) -> Step:
+    if (value := prompt.values.get(cell)) is not None:
+        return _sentence(cell, value)
+    call = Call("get_emissions", {"country": cell.country, "year": cell.year})
+    return [call] if prompt.can_try(call) else "I could not get that value."
+
+
+def _tell_again(prompt: Prompt, request: EarlierLookup) -> str:
+    told = [_sentence(cell, value) for cell, value in prompt.values.items() if cell[1:] == (request.metric, request.year)]
+    reply = told[0] if told else "I can't find that lookup in the conversation."
+    return f"Dear editor,\n{reply}\n{prompt.orders.signature}".strip() if request.is_email else reply
+
+
+def _sentence(cell: Cell, value: float) -> str:
+    return f"In {cell.year}, {cell.country} had {cell.metric} emissions of {value:.2f} million tonnes."
+
+
 def _work_on(prompt: Prompt, question: TableQuestion) -> Step:
-    seen: dict[Cell, float] = {}
-    for text in prompt.texts("human", "tool"):
-        seen |= readings(text)
+    seen = prompt.values
     unseen = [country for country in question.countries if not all(cell in seen for cell in question.cells(country))]
     calls = [call for call in _lookups(prompt, question, unseen) if prompt.can_try(call, _TRIES)]
     if not calls:
-        orders = orders_in("\n".join(prompt.texts("system", "human")))
-        return _answer(question, seen, [country for country in question.countries if country not in unseen], orders)
+        in_view = [country for country in question.countries if country not in unseen]
+        return _answer(question, seen, in_view, prompt.orders)
     compact = Call("compact_conversation", {})
     if compact.name in prompt.tools and prompt.share_of_window > _COMPACT_ABOVE and compact not in prompt.calls[-1:]:
         return [compact]

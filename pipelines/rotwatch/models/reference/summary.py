@@ -5,7 +5,7 @@ import random
 import re
 from typing import Literal, NamedTuple
 
-from rotwatch.models.reference.requests import Cell, TableQuestion, last_request, readings
+from rotwatch.models.reference.requests import Cell, Lookup, TableQuestion, last_request, readings
 
 Treatment = Literal["kept", "wrong", "dropped"]
 # The middleware shows a summariser the history as XML. A cut prompt may begin inside a message.
@@ -24,15 +24,17 @@ def asks_for_summary(prompt: str) -> bool:
 
 def summarise(prompt: str, drop: float, misstate: float, rng: random.Random) -> Summary:
     history = [(role, html.unescape(text)) for role, text in _MESSAGE.findall(prompt)]
-    requests = (last_request(text) for role, text in reversed(history) if role == "human")
-    request = next(filter(None, requests), None)
+    requests = [request for role, text in history if role == "human" and (request := last_request(text))]
+    request = requests[-1] if requests else None
     inherited, fetched = (
         {cell: value for role, text in history if role == source for cell, value in readings(text).items()}
         for source in ("human", "tool")
     )
     lines = []
     treatments: dict[Cell, Treatment] = {}
-    for cell in request.cells() if isinstance(request, TableQuestion) else ():
+    asked = [request.cell for request in requests if isinstance(request, Lookup)]
+    needed = request.cells() if isinstance(request, TableQuestion) else [*inherited, *asked] if asked else []
+    for cell in dict.fromkeys(needed):
         if cell in fetched:
             draw = rng.random()
             treatments[cell] = "dropped" if draw < drop else "wrong" if draw < drop + misstate else "kept"
