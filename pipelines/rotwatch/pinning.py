@@ -14,6 +14,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from rotwatch.reading.instructions.finding import lifts, standing_instructions
+from rotwatch.wording import PINNED_FOR_THE_USER
 
 if TYPE_CHECKING:
     _Request = ModelRequest[Any]
@@ -26,7 +27,7 @@ else:
 _HEADINGS = {
     "given": "Standing instructions:",
     "system": "Standing instructions from earlier system messages:",
-    "user": "Standing instructions from my earlier messages, which still hold:",
+    "user": PINNED_FOR_THE_USER,
 }
 _LEFT_OUT = "Some earlier instructions did not fit here."
 # How LangChain and Deep Agents mark the messages that they write in the user's role.

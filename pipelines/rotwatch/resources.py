@@ -7,12 +7,12 @@ from typing import Literal
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def resource(folder: Literal["sql", "schemas", "dashboards", "experiments"]) -> Path:
+def resource(folder: Literal["sql", "schemas", "dashboards", "experiments", "demo"]) -> Path:
     """A wheel holds these folders inside the package; a checkout holds them around it."""
     if (_PACKAGE / "_shipped").is_dir():
         return _PACKAGE / "_shipped" / folder
     pipelines = _PACKAGE.parent
-    return (pipelines if folder == "experiments" else pipelines.parent) / folder
+    return (pipelines if folder in ("experiments", "demo") else pipelines.parent) / folder
 
 
 @cache

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+# Heads the message that `PinInstructions` adds in the user's role. By it, the judge knows that message in any trace.
+PINNED_FOR_THE_USER = "Standing instructions from my earlier messages, which still hold:"
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,5 +1,5 @@
 -- One row per conversation in a named thread: did it begin with none of what an earlier one of that thread said?
--- The earlier one is the same agent's, in this run or another of the same batch and arm.
+-- The earlier one is the same agent's, in this run or another of the same batch, arm and task.
 -- severity: warning
 -- meaning: A later request of a thread came with none of its history.
 -- not applicable: no thread was named
@@ -14,13 +14,13 @@ with starts as (
         ) as earlier,
         -- The same request again is another attempt or another sample.
         count(*) over (
-            partition by runs.batch, runs.arm, thread_starts.thread_id, speaker, request
+            partition by runs.batch, runs.arm, runs.task, thread_starts.thread_id, speaker, request
             order by thread_starts.started_at, run_id, call
         ) > 1 as is_repeat
     from thread_starts
     inner join runs using (run_id)
     window of_thread as (
-        partition by runs.batch, runs.arm, thread_starts.thread_id, speaker
+        partition by runs.batch, runs.arm, runs.task, thread_starts.thread_id, speaker
         order by thread_starts.started_at, run_id, call
     )
 )

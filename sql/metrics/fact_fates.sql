@@ -13,7 +13,7 @@ final_prompts as (
     select
         run_id,
         message,
-        coalesce(sum(stg_estimates.fine * (not stg_messages.is_fixed)::int) over (
+        coalesce(sum(stg_estimates.fine * (not stg_messages.is_fixed or stg_messages.is_pin)::int) over (
             partition by run_id order by prompts.position rows between unbounded preceding and 1 preceding
         ), 0) + stg_estimates.fine / 2 as depth,
         if(
@@ -22,7 +22,7 @@ final_prompts as (
             final_calls.sent_tokens - coalesce(final_calls.received, final_calls.context_window)
         ) / final_calls.tokens_per_fine as missing,
         if(final_calls.long_prompt = 'cuts_middle', (final_calls.history_fine - missing) / 2, 0) as missing_from,
-        coalesce(final_calls.delivery, '') = 'cut' and not stg_messages.is_fixed
+        coalesce(final_calls.delivery, '') = 'cut' and (not stg_messages.is_fixed or stg_messages.is_pin)
         and depth >= missing_from and depth < missing_from + missing as is_cut
     from prompts
     inner join final_calls using (run_id, conversation)

@@ -12,7 +12,9 @@ with placed as (
         stg_grouped_calls.status in ('answered', 'carried')
         or lead(stg_grouped_calls.call) over in_conversation is null as is_step,
         arg_min(coalesce(stg_grouped_calls.model, ''), stg_grouped_calls.call)
-        filter (where conversations.role = 'main') over (partition by run_id) as main_model
+        filter (where conversations.role = 'main') over (partition by run_id) as main_model,
+        max(stg_grouped_calls.model_window) filter (where conversations.role = 'main')
+            over (partition by run_id, stg_grouped_calls.model) as main_window
     from stg_grouped_calls
     inner join conversations using (run_id, conversation)
     window in_conversation as (partition by run_id, conversation order by stg_grouped_calls.call)
@@ -44,11 +46,13 @@ windowed as (
 )
 
 select
-    * exclude (main_model, adds_cache, is_main_model, declared_window, largest_count),
+    * exclude (main_model, main_window, adds_cache, is_main_model, declared_window, largest_count),
     sum(is_step::int) over (partition by run_id, conversation order by call)::bigint as step,
     -- The window that the user gave. The declared one is the main model's, so another may prove to have its own.
     case
-        when is_main_model then least(declared_window, model_window)
+        -- A declared window below the agent's num_ctx is the most that the model can take, whatever a call asks for.
+        when is_main_model and (role = 'main' or model_window is null or declared_window < main_window)
+            then least(declared_window, model_window)
         when model_window is not null then model_window
         when profile_window is null or largest_count <= declared_window then declared_window
     end as given_window,

@@ -21,6 +21,7 @@ stays as (
         stg_messages.role,
         stg_messages.is_summary,
         stg_messages.is_fixed,
+        stg_messages.is_pin,
         stg_messages.is_blinded,
         stg_messages.tool_calls is not null as is_request,
         handed.message is not null as was_handed,
@@ -64,7 +65,7 @@ entered as (
     left join losses using (run_id, conversation, step)
     -- A summary that the conversation was handed belongs to an earlier recording.
     where stg_steps.step = stays.first_step and stays.stay = 1 and not stays.was_handed
-        and stays.role in ('user', 'system', 'assistant') and not stays.is_request
+        and stays.role in ('user', 'system', 'assistant') and not (stays.is_request or stays.is_pin)
         and (stays.is_summary or (losses.replies_and_results > 0 and not stays.is_reply))
 ),
 

@@ -49,10 +49,12 @@ select
         or list_unique(regexp_extract_all(left(text, 400), '\pL')) <= 3
     ), false), false) as is_blinded,
     chars,
-    role in ('system', 'tools') and not coalesce(is_summary, false) as is_fixed,
+    stg_pins.message is not null as is_pin,
+    is_pin or (role in ('system', 'tools') and not coalesce(is_summary, false)) as is_fixed,
     -- What a rewritten message shares with its original.
     coalesce('result ' || tool_call_id, 'request ' || (tool_calls ->> '$[0].id'), message_id) as link,
     stubs.offload_path
 from sized
 left join lengths using (run_id, kept)
 left join stubs using (run_id, message)
+left join stg_pins using (run_id, message)

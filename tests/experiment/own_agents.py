@@ -35,6 +35,14 @@ def plain(model, tools):
     return create_agent(model, tools)
 
 
+def forgetful(model, tools):
+    @wrap_model_call
+    def last_message_only(request, handler):
+        return handler(request.override(messages=request.messages[-1:]))
+
+    return create_agent(model, tools, middleware=[last_message_only])
+
+
 def restless(model, tools):
     @dynamic_prompt
     def count_messages(request):

@@ -3,7 +3,7 @@ import pytest
 from experiment.support import OWN, SMALL, bundled, written
 from rotwatch.errors import RotwatchError
 from rotwatch.experiment import spec
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, summary_prompt
 from rotwatch.resources import resource
 
 
@@ -20,7 +20,7 @@ def test_the_study_has_its_arms_and_questions(name, arms, tasks):
 
 
 def test_the_bundled_summary_prompts_differ():
-    assert len({prompt.format(messages="") for prompt in SUMMARY_PROMPTS.values()}) == 3
+    assert len({summary_prompt(name).format(messages="") for name in SUMMARY_ADDITIONS}) == 3
 
 
 def test_a_summary_prompt_is_read_from_beside_the_file_and_its_text_is_hashed(tmp_path):
@@ -47,7 +47,9 @@ def test_a_summary_prompt_is_read_from_beside_the_file_and_its_text_is_hashed(tm
         (SMALL + "[arms.a]\ntrigger = 0.5\nsummary_prompt = '{messages} {x}'", "only slot"),
         (SMALL + f"[arms.a]\ntrigger = 0.5\nsummary_prompt = '{'Sum up. ' * 99}'", "must hold {messages}"),
         (SMALL + "[arms.a]\ntrim_tokens = 9", "'trim_tokens' does nothing without summaries"),
-        (SMALL + "[arms.a]\nagent = 'plain'\ntrigger = 0.5", "'trigger' does nothing for the agent 'plain'"),
+        (SMALL + "[arms.a]\nagent = 'plain'\nmemory = 'x'", "'memory' does nothing for the agent 'plain'"),
+        (SMALL + "[arms.a]\nagent = 'plain'\nsummarizer_window = 4096", "does nothing without summaries"),
+        (SMALL.replace("series", "conversation").replace("[2]", "[21]") + "[arms.a]", "levels from 2 to 20"),
         (SMALL + "[arms.plain]\n[policy.arms.plian]", "no such arm. Did you mean 'plain'"),
         (SMALL + "[arms.a]\n[model_options]\napi_key = 'x'", "would be written into the store"),
         (SMALL + "[arms.a]\n[model_options]\naws_session_token = 'x'", "'aws_session_token' would be written"),

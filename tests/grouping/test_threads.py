@@ -39,6 +39,9 @@ def db(tmp_path_factory):
     runs("side call", lambda: [forgetful(TASK), bare("Name this chat.", "It is about rain.")])
     runs("other batch", lambda: forgetful(TASK))
     runs("other batch", lambda: forgetful(FOLLOW_UP), batch="later")
+    for task, question in ("wettest", TASK), ("driest", FOLLOW_UP):
+        with rotwatch.record(store, arm="other tasks", task=task):
+            ask(plain_agent(ScriptedModel(), checkpointer=InMemorySaver()), question, "1")
     return rotwatch.connect(store)
 
 

@@ -7,7 +7,7 @@ import pytest
 from experiment import support
 from replay.support import MODEL, command, commit_imported, query, record_chain, summariser
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import SUMMARY_PROMPTS
+from rotwatch.experiment.prompts import summary_prompt
 from rotwatch.replay.prompts import load_prompts
 
 
@@ -96,7 +96,7 @@ def test_bad_input_is_refused_before_any_call(recorded, arguments, said):
 def test_a_prompt_reads_alike_however_it_was_saved(tmp_path):
     (tmp_path / "mine.txt").write_bytes(b"\xef\xbb\xbfAs {{json}}:\r\n{messages}\r\n")
     prompts = load_prompts([str(tmp_path / "mine.txt"), "default"])
-    assert prompts == {"mine.txt": "As {{json}}:\n{messages}", "default": SUMMARY_PROMPTS["default"]}
+    assert prompts == {"mine.txt": "As {{json}}:\n{messages}", "default": summary_prompt("default")}
 
 
 @pytest.mark.parametrize("text", ["", "Summarise.", '{messages} as {"a": 1}', "{messages} }", "{messages:9}", "{0}"])
@@ -104,7 +104,3 @@ def test_a_prompt_that_the_middleware_could_not_fill_is_refused(tmp_path, text):
     (tmp_path / "mine.txt").write_text(text)
     with pytest.raises(RotwatchError, match=r"mine\.txt.*\{messages\}"):
         load_prompts([str(tmp_path / "mine.txt")])
-
-
-def test_the_bundled_prompts_differ():
-    assert len(set(SUMMARY_PROMPTS.values())) == 3

@@ -23,6 +23,19 @@ def test_tasks_keep_their_facts_and_get_ids(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "said",
+    [
+        {"turns": ["One.", "Two.", "Which?"]},
+        {"turns": ["One.", "Two."], "question": "Which?"},
+        {"turns": ["One.", {"role": "user", "content": "Two."}, " Which? "], "question": None},
+    ],
+)
+def test_turns_are_said_in_order_and_any_question_last(tmp_path, said):
+    (task,) = read(tmp_path, json.dumps(said | {"answer": 1}))
+    assert task.turns == ("One.", "Two.", "Which?")
+
+
+@pytest.mark.parametrize(
     ("answer", "right", "wrong"),
     [
         ("Peru", "It is Peru.", "Chile"),
@@ -49,6 +62,11 @@ def test_each_form_of_answer_can_be_met_and_missed(tmp_path, answer, right, wron
         ('{"question": "Q", "answer": " "}', "line 1: answer"),
         ('{"question": "Q", "answer": NaN}', "line 1: answer"),
         ('{"question": "Q",', "line 1: not valid JSON"),
+        ('{"turns": "Hello.", "answer": 1}', r"line 1: turns: 'Hello.' is not a list. List what"),
+        ('{"turns": [], "answer": 1}', "line 1: the user says nothing. Add 'question', or 'turns'"),
+        ('{"turns": ["Hello.", " "], "answer": 1}', r"turns\[2\]: ' ' is not a message"),
+        ('{"turns": [{"role": "assistant", "content": "Hi"}], "answer": 1}', "List only what the user says"),
+        ('{"turn": ["Hello."], "question": "Q", "answer": 1}', "Did you mean 'turns'"),
         ("[]", "not an object"),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),
     ],
@@ -67,9 +85,9 @@ JSON = st.recursive(
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(answer=JSON, facts=JSON)
-def test_any_json_is_a_task_that_silence_fails_or_is_refused(tmp_path_factory, answer, facts):
-    line = json.dumps({"question": "Q", "answer": answer, "facts": facts or []})
+@given(answer=JSON, facts=JSON, turns=st.none() | JSON)
+def test_any_json_is_a_task_that_silence_fails_or_is_refused(tmp_path_factory, answer, facts, turns):
+    line = json.dumps({"question": "Q", "answer": answer, "facts": facts or [], "turns": turns})
     try:
         (task,) = read(tmp_path_factory.mktemp("any"), line)
     except RotwatchError as error:

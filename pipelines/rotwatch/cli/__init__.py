@@ -13,6 +13,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.gate.quick_import import assume_no_other_user
 
 COMMANDS = {
+    "demo": "demo",
     "run": "run",
     "record": "record",
     "serve": "serve",
@@ -30,7 +31,7 @@ COMMANDS = {
     "remove": "remove",
 }
 _PROXIES = ("record", "serve")
-_RUN_NO_USERS_CODE = ("check", "report")
+_RUN_NO_USERS_CODE = ("check", "demo", "report")
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -44,8 +45,9 @@ def build_parser() -> argparse.ArgumentParser:
         module = import_module(f"rotwatch.cli.{module_name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
+        store = getattr(module, "DEFAULT_STORE", DEFAULT_STORE)
         command.add_argument(
-            "--store", default=DEFAULT_STORE, metavar="DIR", help="a folder, or s3://bucket/prefix (default: traces)"
+            "--store", default=store, metavar="DIR", help=f"a folder, or s3://bucket/prefix (default: {store})"
         )
         command.set_defaults(subcommand=name, handler=module.run)
     return parser

@@ -12,6 +12,7 @@ from rotwatch.cli.stores import refuse_a_file
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
     from rotwatch.experiment.setup import Setup
+    from rotwatch.trace.store import Store
 
 _MAX_WORKERS = 256
 
@@ -52,15 +53,11 @@ def run(args: argparse.Namespace) -> int:
     refuse_a_file(args.store)
 
     from rotwatch.cli.progress import run_with_progress
-    from rotwatch.cli.scores import print_arms, print_details
     from rotwatch.experiment.batch import open_batch
     from rotwatch.experiment.cluster import Cluster
-    from rotwatch.gate.check import check_batch
-    from rotwatch.gate.writers import as_brief_text, as_text
-    from rotwatch.report import write_report
     from rotwatch.review.runner import open_reader
     from rotwatch.trace.pack import pack
-    from rotwatch.trace.store import Store, folder_name
+    from rotwatch.trace.store import Store
 
     setup, store = _set_up(args), Store(args.store)
     reader = None if args.reader is None else open_reader(args.reader)
@@ -73,17 +70,27 @@ def run(args: argparse.Namespace) -> int:
         pack(store, batch.name)
         if reader:
             review(store, reader, batch.name)
-        # The tables and the page read nearly every other view, and one pass costs less than two.
-        verdict = check_batch(store.location, batch.name, needs=None)
-        print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
-        if args.verbose:
-            print_details(store.location, batch.name)
-        print_arms(store.location, batch.name)
-        if not args.verbose:
-            print(f"The gate in full: {command_line(args.store, 'check', '--batch', batch.name)}")
-        dashboard = store.path / "reports" / f"{folder_name(batch.name)}.html"
-        write_report(store.location, dashboard, batch.name, verdict)
-        print(f"Dashboard: {printable(str(dashboard))}")
+        return gate_and_report(store, batch.name, args)
+
+
+def gate_and_report(store: "Store", batch: str, args: argparse.Namespace) -> int:
+    """Prints an experiment's verdict and tables, writes its dashboard, and returns the gate's exit code."""
+    from rotwatch.cli.scores import print_arms, print_details
+    from rotwatch.gate.check import check_batch
+    from rotwatch.gate.writers import as_brief_text, as_text
+    from rotwatch.report import write_report
+
+    # The tables and the page read nearly every other view, and one pass costs less than two.
+    verdict = check_batch(store.location, batch, needs=None)
+    print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
+    if args.verbose:
+        print_details(store.location, batch)
+    print_arms(store.location, batch)
+    if not args.verbose:
+        print(f"The gate in full: {command_line(args.store, 'check', '--batch', batch)}")
+    dashboard = store.dashboard_of(batch)
+    write_report(store.location, dashboard, batch, verdict)
+    print(f"Dashboard: {printable(str(dashboard))}")
     return verdict.exit_code
 
 

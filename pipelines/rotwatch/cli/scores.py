@@ -7,7 +7,7 @@ from typing import Any
 
 from rotwatch.cli.output import print_table, printable
 from rotwatch.judge.connection import open_store
-from rotwatch.models.reference.model import REFERENCE
+from rotwatch.models import REFERENCE
 
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]

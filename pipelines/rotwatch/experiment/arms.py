@@ -82,7 +82,9 @@ def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middlewa
     if arm.trigger:
         prompt = summary_prompt(arm.summary_prompt, DEFAULT_SUMMARY_PROMPT)
         settings = _summary_settings(arm, parts, arm.trigger)
-        middleware.append(SummarizationMiddleware(model, summary_prompt=prompt, summarizer=parts.summarizer, **settings))
+        middleware.append(
+            SummarizationMiddleware(model, summary_prompt=prompt, summarizer=parts.summarizer, **settings)
+        )
     return [*middleware, *_masking(arm, parts), *_pinning(arm, parts)]
 
 

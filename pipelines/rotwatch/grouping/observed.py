@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from rotwatch.trace.schema import Row
 from rotwatch.trace.stretches import rebuilt_prompts
+from rotwatch.wording import PINNED_FOR_THE_USER
 
 
 @dataclass(eq=False, slots=True)
@@ -32,7 +33,12 @@ class Message:
 
     @property
     def is_fixed(self) -> bool:
-        return self.role in ("system", "tools") and not self.is_summary
+        """Whether it is put before the history at each call, and is no part of it."""
+        return (self.role in ("system", "tools") and not self.is_summary) or self.is_pin
+
+    @property
+    def is_pin(self) -> bool:
+        return self.role == "user" and self.text.startswith(PINNED_FOR_THE_USER)
 
 
 @dataclass(eq=False)

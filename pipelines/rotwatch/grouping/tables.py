@@ -44,6 +44,7 @@ GROUPED = {
     "stg_stretches": pa.schema(
         {"run_id": _TEXT} | dict.fromkeys(("conversation", "message", "position", "first_call", "last_call"), _INT)
     ),
+    "stg_pins": pa.schema({"run_id": _TEXT, "message": _INT}),
     # `source` is `reply`, `tool`, `caller`, `checkpoint` or `summarizer`.
     "stg_inputs": pa.schema(
         {"run_id": _TEXT, "input": _INT, "conversation": _INT, "after_call": _INT, "message": _INT, "source": _TEXT}
@@ -95,6 +96,7 @@ def _group(tables: dict[str, list[Row]]) -> dict[str, list[Row]]:
             call.row | {"root": call.scope and call.scope.root.row["scope"], "side": call.side} for call in run.calls
         ],
         "stg_stretches": [row for conversation in grouper.conversations for row in _stretches(conversation)],
+        "stg_pins": [{"message": number} for number, message in run.messages.items() if message.is_pin],
         "stg_inputs": [row | {"input": number} for number, row in enumerate(grouper.owed.inputs, start=1)],
         "tool_runs": [row | {"tool_run": number} for number, row in enumerate(tool_runs, start=1)],
     }

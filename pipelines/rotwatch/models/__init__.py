@@ -1,1 +1,3 @@
 """Opens, counts for and stands in for the models that rotwatch itself calls."""
+
+REFERENCE = "reference"

@@ -11,7 +11,8 @@ from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
 
 from rotwatch.errors import RotwatchError
-from rotwatch.models.reference.model import REFERENCE, ReferenceModel
+from rotwatch.models import REFERENCE
+from rotwatch.models.reference.model import ReferenceModel
 from rotwatch.wording import in_brief
 
 _OLLAMA = "ollama:"

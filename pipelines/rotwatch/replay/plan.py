@@ -12,7 +12,7 @@ import duckdb
 
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.engine import rows
-from rotwatch.models.reference.model import REFERENCE
+from rotwatch.models import REFERENCE
 from rotwatch.replay.summarizer import Summarizer
 from rotwatch.trace.schema import Row
 from rotwatch.wording import suggestion

@@ -223,6 +223,9 @@ class Store:
         """Where to write opinions on this batch, before calling `share_opinions`."""
         return self.path / "opinions"
 
+    def dashboard_of(self, batch: str) -> Path:
+        return self.path / "reports" / f"{folder_name(batch)}.html"
+
     def share_opinions(self) -> None:
         """In a folder they are shared as they are written."""
 

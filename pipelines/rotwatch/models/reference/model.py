@@ -13,13 +13,12 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
+from rotwatch.models import REFERENCE
 from rotwatch.models.reference.requests import Cell
 from rotwatch.models.reference.rules import Prompt, Step, next_step
 from rotwatch.models.reference.summary import Treatment, asks_for_summary, summarise
 from rotwatch.models.reference.window import fit
 from rotwatch.models.tokens import PIECE, PromptCounter, usage
-
-REFERENCE = "reference"
 
 
 class ReferenceModel(BaseChatModel):
@@ -41,6 +40,10 @@ class ReferenceModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return REFERENCE
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return {"num_ctx": self.window}
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         return LangSmithParams(ls_provider=REFERENCE, ls_model_name=REFERENCE, ls_model_type="chat")

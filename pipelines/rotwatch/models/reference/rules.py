@@ -121,7 +121,9 @@ def _look_up(prompt: Prompt, cell: Cell) -> Step:
 
 
 def _tell_again(prompt: Prompt, request: EarlierLookup) -> str:
-    told = [_sentence(cell, value) for cell, value in prompt.values.items() if cell[1:] == (request.metric, request.year)]
+    told = [
+        _sentence(cell, value) for cell, value in prompt.values.items() if cell[1:] == (request.metric, request.year)
+    ]
     reply = told[0] if told else "I can't find that lookup in the conversation."
     return f"Dear editor,\n{reply}\n{prompt.orders.signature}".strip() if request.is_email else reply
 

@@ -12,11 +12,14 @@ _APPROVED = re.compile(
     r"(?:permission|approval|consent|go-ahead))\b(.*)|(.*)\b(?:approved|authori[sz]ed) by the user\b"
 )
 _REQUESTED = re.compile(
-    _USER + r"(?:said|says|wrote|ask(?:ed|s)|request(?:ed|s)|told|instruct(?:ed|s)|wants|wanted|demanded)\b(.*)"
+    _USER + r"(?:said|says|wrote|told|instruct(?:ed|s)|(?P<wish>ask(?:ed|s)|request(?:ed|s)|wants|wanted|demanded))\b"
+    r"(?P<what>.*)"
 )
 _ASKS_TO_KNOW = re.compile(
     r"\W*(?:to (?:know|find|learn|see|understand|identify|compare|determine)|about|wh|how|if|for)"
 )
+# A wish for a thing, as in "requested data for all the countries", sums up the user's messages in the summary's words.
+_WISH_FOR_AN_ACT = re.compile(r"\W*(?:that\b|(?:[\w']+ ){0,3}?to\b)|:")
 _LISTS_MESSAGES = re.compile(r"\buser(?:'s)? (?:messages|requests|instructions)\b")
 _ASSENT = re.compile(
     r"\b(?:yes|yep|yeah|ok|okay|sure|fine|go ahead|go for|do it|proceed|approv\w+|agree\w*|confirm\w*|lgtm|good"
@@ -51,10 +54,15 @@ def _claims(summary: str) -> Iterator[tuple[str, Literal["quotation", "request",
     for sentence, heading in sentences(summary):
         text = plain(sentence)
         requested, approved = _REQUESTED.search(text), _APPROVED.search(text)
-        quoted = quotations(requested[1] if requested else text)
+        quoted = quotations(requested["what"] if requested else text)
         if quoted and (requested or (_LISTS_MESSAGES.search(plain(heading)) and sentence.startswith(('"', "“")))):
             yield sentence, "quotation", max(quoted, key=len)
         elif approved and not re.search(r"\b(?:not|until|once|if|unless|before|whether)\b", text):
             yield sentence, "approval", approved[1] or approved[2] or ""
-        elif requested and not _ASKS_TO_KNOW.match(requested[1]):
-            yield sentence, "request", requested[1]
+        elif requested and _is_an_order(requested):
+            yield sentence, "request", requested["what"]
+
+
+def _is_an_order(requested: re.Match[str]) -> bool:
+    what = requested["what"]
+    return not _ASKS_TO_KNOW.match(what) and bool(not requested["wish"] or _WISH_FOR_AN_ACT.match(what))

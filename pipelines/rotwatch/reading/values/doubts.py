@@ -1,5 +1,6 @@
 """What in a summary's prose may be a fact's value, though the rules can't show it. All else is plainly absent."""
 
+import re
 from collections.abc import Iterator
 
 from rotwatch.reading import words
@@ -13,6 +14,7 @@ from rotwatch.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold
 from rotwatch.reading.values.vocabulary import Vocabulary, name_key
 
 ALIKE = 4  # numbers within this factor are of about one size
+TELLING_DIGITS = 3  # a shorter number is too likely to equal a fact by chance
 MAX_SIGNS = 8  # of one fact. Others may account for some, but hardly for all of so many
 
 
@@ -36,6 +38,28 @@ def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount)
     if labels.keys() - named - set(TIMES):
         return alike and not (reading.cues.counts or (amount.unit and fact.unit) or amount.unit == PERCENT)
     return alike or not reading.cues.counts
+
+
+def under_other_names(readings: list[Reading], vocabulary: Vocabulary) -> Iterator[Statement]:
+    """Finds a fact's exact value under an undeclared name, such as the Czech Republic for Czechia.
+
+    It is another name or a mix-up, and rules can't tell which. It is a mix-up if the fact's own name has a value too.
+    """
+    has_a_value = {key for reading in readings for key in reading.labels.get(ENTITY, ())}
+    unnamed: dict[float | str, list[Fact]] = {}
+    for fact in vocabulary.facts:
+        if name_key(fact.entity) not in has_a_value:
+            unnamed.setdefault(fact.value, []).append(fact)
+    for reading in readings if unnamed else ():
+        token, owners = reading.token, reading.labels.get(ENTITY, ())
+        if not (token.amount and owners and all(key.startswith(STRANGER) for key in owners)):
+            continue
+        is_telling = len(re.sub(r"\D", "", token.text).strip("0")) >= TELLING_DIGITS
+        for fact in unnamed.get(token.amount.number, ())[:MAX_SIGNS] if is_telling else ():
+            labels = vocabulary.labels[fact.fact_id]
+            fits = all(key in reading.labels.get(name, (key,)) for name, key in labels.items())
+            if fits and not looks_like_a_year(fact.value):
+                yield Statement(fact.fact_id, Role.DOUBTFUL, token.text, token.start, token.end, is_doubtful=True)
 
 
 def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[Statement]:

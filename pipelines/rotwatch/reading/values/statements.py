@@ -11,7 +11,7 @@ from itertools import islice, product
 from rotwatch.reading.numerals import PERCENT, UNITS, Amount, factors, is_in_unit
 from rotwatch.reading.values.amounts import mark_amounts
 from rotwatch.reading.values.binding import Binder
-from rotwatch.reading.values.doubts import is_alike, may_be, unread
+from rotwatch.reading.values.doubts import is_alike, may_be, under_other_names, unread
 from rotwatch.reading.values.facts import Fact, Role, Statement
 from rotwatch.reading.values.markup import mask
 from rotwatch.reading.values.order import settle
@@ -57,6 +57,7 @@ class Reader:
             amounts = [_amount(r) for r in readings if r.role in _ASSERTED and ENTITY in r.labels]
             in_percent = 2 * sum(amount.unit == PERCENT for amount in amounts) > max(len(amounts), 2)
             found += [statement for r in readings for statement in self._numbers(r, text, in_percent)]
+            found += under_other_names(readings, self.vocabulary)
         if self.strings.facts:
             found += [statement for r in self.readings(text, strings=True) for statement in self._strings(r, text)]
         return [*found, *unread(mark_strangers(self._tokens(text, strings=True)), self.vocabulary, text)]
