@@ -18,6 +18,7 @@ from importing.test_spans import chat, exchange, said
 from rotwatch.importing import inbox as inbox_module
 from rotwatch.importing.inbox import KEPT_SECONDS, SpanInbox
 from rotwatch.importing.spool import Spool
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.store import Store
 
 PROTOBUF = "application/x-protobuf"
@@ -69,7 +70,7 @@ def clock(monkeypatch):
 
 
 def test_a_trace_is_imported_once_it_is_idle_and_without_listing_the_store(store, clock, monkeypatch):
-    inbox = SpanInbox(store, {"batch": "live", "arm": "a"}, None)
+    inbox = SpanInbox(store, {"batch": "live", "arm": "a"}, Redactor())
     first, *rest = loop()
     send(inbox, first, *loop(calls=0))
     clock.now += 50
@@ -87,7 +88,7 @@ def test_a_trace_is_imported_once_it_is_idle_and_without_listing_the_store(store
 
 @pytest.mark.parametrize(("pause", "imports"), [(40, 1), (100, 4)])
 def test_lone_calls_that_fall_idle_one_by_one_are_one_run(store, clock, pause, imports):
-    inbox, settled = SpanInbox(store, {}, None), []
+    inbox, settled = SpanInbox(store, {}, Redactor()), []
     for spans in zip(loop(False, calls=4), loop(False, "Count the invoices.", 4, page=5000), strict=True):
         send(inbox, *spans)
         clock.now += pause
@@ -98,7 +99,7 @@ def test_lone_calls_that_fall_idle_one_by_one_are_one_run(store, clock, pause, i
 
 @pytest.mark.parametrize("under_a_root", [True, False])
 def test_calls_that_a_second_instrumentor_sends_later_count_once(store, clock, under_a_root):
-    inbox = SpanInbox(store, {}, None)
+    inbox = SpanInbox(store, {}, Redactor())
     send(inbox, *loop(under_a_root))
     clock.now += 5
     send(inbox, *loop(False, scope="other"))
@@ -110,7 +111,7 @@ def test_calls_that_a_second_instrumentor_sends_later_count_once(store, clock, u
 
 @pytest.mark.parametrize(("delay", "expected"), [(10, [(3, True)]), (KEPT_SECONDS + 1, [(1, False)])])
 def test_a_late_span_completes_its_run_or_else_cannot_pass(store, clock, delay, expected):
-    inbox = SpanInbox(store, {}, None)
+    inbox = SpanInbox(store, {}, Redactor())
     late, *rest = loop()
     send(inbox, *rest)
     inbox.settle(0)
@@ -123,18 +124,18 @@ def test_a_late_span_completes_its_run_or_else_cannot_pass(store, clock, delay, 
 
 def test_the_next_server_takes_what_a_killed_one_left_and_not_a_live_one_s(store):
     *calls, root = loop()
-    live = SpanInbox(store, {"arm": "live"}, None)
+    live = SpanInbox(store, {"arm": "live"}, Redactor())
     send(live, *loop(calls=1))
     program = f"""
 import os, sys
-from rotwatch.importing.inbox import SpanInbox, Store
-inbox = SpanInbox(Store(sys.argv[1]), {{"arm": "killed"}}, None)
+from rotwatch.importing.inbox import Redactor, SpanInbox, Store
+inbox = SpanInbox(Store(sys.argv[1]), {{"arm": "killed"}}, Redactor())
 inbox.receive(sys.stdin.buffer.read(), "{PROTOBUF}")
 os.kill(os.getpid(), {signal.SIGKILL.value})
 """
     body = encode_spans(calls).SerializeToString()
     assert subprocess.run([sys.executable, "-c", program, store.path], input=body, check=False).returncode == -9
-    heir = SpanInbox(store, {"arm": "heir"}, None)
+    heir = SpanInbox(store, {"arm": "heir"}, Redactor())
     send(heir, root)
     heir.settle(0)
     assert (runs(store), rows(store, "runs")[0]["arm"]) == ([(3, True)], "killed")
@@ -157,7 +158,7 @@ def test_nothing_unredacted_and_no_credential_is_written(store, monkeypatch, red
     failed = TracerProvider(shutdown_on_exit=False).get_tracer("http").start_span(f"POST {address}")
     failed.set_status(Status(StatusCode.ERROR, f"401 for {address}"))
     failed.end()
-    inbox = SpanInbox(store, {}, redact)
+    inbox = SpanInbox(store, {}, Redactor(redact))
     send(inbox, failed, *loop(**attributes))
     inbox.settle(0)
     assert [word for word in (SECRET, "billing") if word in "".join(written)] == []
@@ -169,7 +170,7 @@ def test_nothing_unredacted_and_no_credential_is_written(store, monkeypatch, red
 
 
 def test_a_fault_in_redact_leaves_the_run_incomplete(store):
-    inbox = SpanInbox(store, {}, lambda text: None if "Page 1" in text else text)
+    inbox = SpanInbox(store, {}, Redactor(lambda text: None if "Page 1" in text else text))
     send(inbox, *loop())
     inbox.settle(0)
     assert runs(store) == [(3, False)]
@@ -188,4 +189,4 @@ def test_a_fault_in_redact_leaves_the_run_incomplete(store):
 )
 def test_what_is_no_export_request_is_refused(store, body, content_type, words):
     with pytest.raises(ValueError, match=words):
-        SpanInbox(store, {}, None).receive(body, content_type)
+        SpanInbox(store, {}, Redactor()).receive(body, content_type)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 
+from rotwatch.credentials import mask
+
 DEFAULT_STORE = "traces"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -18,7 +20,7 @@ def printable(text: str) -> str:
 
 def say(text: str) -> None:
     """Progress and warnings go to standard error, so that standard output holds only results."""
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(mask(text)), file=sys.stderr, flush=True)
 
 
 def command_line(store: str, *words: object) -> str:

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.recorder.open_run import OpenRun
     from rotwatch.trace.store import Store
 
-    recorded = OpenRun(args.store, header_of(args), args.tokenizer, redactor_of(args))
+    recorded = OpenRun(args.store, header_of(args), args.tokenizer, redactor_of(args)())
     Store(args.store).require_writable()
     try:
         code = asyncio.run(record_command(command, recorded))

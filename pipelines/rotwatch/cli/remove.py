@@ -1,10 +1,14 @@
-"""Delete old batches for good."""
+"""Delete old batches for good, with their dashboards and opinions."""
 
 import argparse
 import time
+from typing import TYPE_CHECKING
 
 from rotwatch.cli.duration import parse_duration
 from rotwatch.cli.output import one_line
+
+if TYPE_CHECKING:
+    from rotwatch.trace.store import Store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
         batches = sorted(batch for batch, written_at in store.batches().items() if written_at < cutoff)
     if args.yes and batches:
         store.remove_batches(batches)
+        _remove_opinions(store)
     for batch in batches:
         print(f"{'Removed' if args.yes else 'Would remove'} batch {one_line(batch)}")
     if not batches:
@@ -32,3 +37,16 @@ def run(args: argparse.Namespace) -> int:
     elif not args.yes:
         print("Nothing was deleted. Add --yes to delete.")
     return 0
+
+
+def _remove_opinions(store: "Store") -> None:
+    """In a folder, batches share their opinions, so those go that no run still asks for."""
+    if not any(store.path.glob("opinions/*.jsonl")):
+        return
+    from rotwatch.judge.connection import open_store
+    from rotwatch.judge.opinions import forget_all_but
+
+    with open_store(store.location, needs=("questions",)) as db:
+        # A run that can't be read now may be restored, and an opinion can't be made again.
+        if not db.sql("from store_problems").fetchall():
+            forget_all_but(store, {question for (question,) in db.sql("select question from questions").fetchall()})

@@ -1,11 +1,15 @@
-"""The options by which `record` and `serve` describe their runs."""
+"""The options by which `record`, `serve` and `import` describe and redact their runs."""
 
 import argparse
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from rotwatch.errors import RotwatchError
 from rotwatch.named_code import load
+
+if TYPE_CHECKING:
+    from rotwatch.trace.redaction import Redactor
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +19,12 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trigger", type=float, metavar="SHARE", help="the share of it at which a summary is due")
     parser.add_argument("--batch", help="the batch to write (default: ROTWATCH_BATCH, or today's date)")
     parser.add_argument("--tokenizer", metavar="NAME", help="a Hugging Face model's name, or a tokenizer.json")
+    add_redaction_options(parser)
+
+
+def add_redaction_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--redact", metavar="MODULE:FUNCTION", help="given each text, returns what to store")
+    parser.add_argument("--keep-secrets", action="store_true", help="store keys and passwords without masking them")
 
 
 def header_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -23,8 +32,11 @@ def header_of(args: argparse.Namespace) -> dict[str, Any]:
     return labels | {"context_window": args.window, "trigger": args.trigger}
 
 
-def redactor_of(args: argparse.Namespace) -> Callable[[str], str] | None:
+def redactor_of(args: argparse.Namespace) -> Callable[[], "Redactor"]:
+    """Gives a function that makes a redactor for one run."""
+    from rotwatch.trace.redaction import Redactor
+
     redact: Callable[[str], str] | None = load(args.redact) if args.redact else None
     if args.redact and not callable(redact):
         raise RotwatchError(f"--redact {args.redact} is not a function. Name one as package.module:function.")
-    return redact
+    return partial(Redactor, redact, args.keep_secrets)

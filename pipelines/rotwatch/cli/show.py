@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rotwatch.cli.output import command_line, excerpt, one_line, print_table, say
 from rotwatch.cli.stores import connect_and_warn
+from rotwatch.credentials import mask_all
 from rotwatch.errors import RotwatchError
 from rotwatch.wording import counted
 
@@ -79,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
     _add_own_kinds(db, run_id, args.policy)
 
     def rows(query: str) -> list[Row]:
-        return list(db.sql(query, params={"run": run_id}).to_arrow_table().to_pylist())
+        return list(map(mask_all, db.sql(query, params={"run": run_id}).to_arrow_table().to_pylist()))
 
     findings = rows("from findings where run_id = $run order by call")
     if args.call is not None:

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import io
 import json
 import math
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 from rotwatch.cli.output import print_table, printable
 from rotwatch.cli.stores import connect_and_warn
+from rotwatch.credentials import mask_all
 from rotwatch.errors import RotwatchError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -37,10 +39,15 @@ def run(args: argparse.Namespace) -> int:
         header, rows = result.columns, result.fetchall()
     except duckdb.Error as error:
         raise RotwatchError(f"{error}\nTo list the views: rotwatch sql 'show tables'") from None
+    if not db.sql("from private.trace_runs where keeps_secrets limit 1").fetchall():
+        rows = [mask_all(list(row)) for row in rows]
     if args.format == "json":
         print(json.dumps([_json_value(dict(zip(header, row, strict=True))) for row in rows], indent=1))
     elif args.format == "csv":
-        csv.writer(sys.stdout, lineterminator="\n").writerows([map(_csv_cell, row) for row in [header, *rows]])
+        for row in [header, *rows]:
+            # The writer quotes a carriage return only if its own line ends have one.
+            csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(map(_csv_cell, row))
+            print(line.getvalue().removesuffix("\r\n"))
     else:
         print_table(header, rows, null="NULL")
     return 0

@@ -12,6 +12,7 @@ import pandas as pd
 from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.validator.validator import Validator as GraphValidator
 
+from rotwatch.credentials import mask
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.suite_files import Check
 from rotwatch.gate.verdict import Case, Outcome, Result
@@ -78,7 +79,7 @@ class Validator:
             return passed
         if broken := validation.result.get("unexpected_index_list"):
             return results + self._results_for_rows(check, frame.loc[broken], arm)
-        case = Case(f"observed {validation.result.get('observed_value')}", check.meta.remedy)
+        case = Case(mask(f"observed {validation.result.get('observed_value')}"), check.meta.remedy)
         return [*results, Result(check.meta.rule, check.outcome, f"Not met: {check.description}", arm, (case,))]
 
     def _frame(self, check: Check, arm: str | None) -> pd.DataFrame:
@@ -129,7 +130,7 @@ class Validator:
             row = self._runs.get(record.get("run_id"), {}) | record
             cause = _fill(meta.cause or f"Not met: {check.description}", row)
             remedy = _fill(meta.remedy, row) if meta.remedy else row.get("remedy")
-            case = Case(_fill(evidence, row), remedy, row.get("run_id"), row.get("task"), row.get("call"))
+            case = Case(mask(_fill(evidence, row)), remedy and mask(remedy), row.get("run_id"), row.get("task"), row.get("call"))
             groups[cause, row.get("arm", arm), row.get("kind")].append(case)
         return [
             Result(meta.rule, check.outcome, cause, of_arm, tuple(cases), kind)

@@ -11,9 +11,10 @@ import time
 import uuid
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from rotwatch.adapters.fields import Record
@@ -27,6 +28,7 @@ from rotwatch.importing.loops import Loops
 from rotwatch.importing.spool import Spool
 from rotwatch.importing.traces import import_traces, is_a_lone_call
 from rotwatch.trace.locks import one_at_a_time
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, todays_batch
 
@@ -62,8 +64,10 @@ _log = logging.getLogger("rotwatch")
 class SpanInbox:
     """For one thread at a time. A fault of the disk is a RotwatchError, after which nothing received is lost."""
 
-    def __init__(self, store: Store, supplied: Row, redact: Callable[[str], str] | None) -> None:
-        self._store, self._supplied, self._keeper = store, json.dumps(supplied), StepKeeper(redact)
+    def __init__(self, store: Store, supplied: Row, redactor: Redactor) -> None:
+        self._store, self._supplied, self._keeper = store, json.dumps(supplied), StepKeeper(redactor)
+        # What waits in the inbox has been redacted already.
+        self._masker = partial(Redactor, keep_secrets=redactor.keeps_secrets)
         self._folder = store.path / "inbox"
         self._loops, self._sort_again_at = Loops(), 0.0
         with self._writing(), one_at_a_time(store, "inbox"):
@@ -161,7 +165,7 @@ class SpanInbox:
             supplied["batch"] = supplied.get("batch") or todays_batch()
             with (
                 one_at_a_time(self._store, "inbox"),
-                open_ledger(self._store, supplied, self._note_as_imported(chosen)) as ledger,
+                open_ledger(self._store, supplied, self._masker, self._note_as_imported(chosen)) as ledger,
             ):
                 import_traces(KeptTraces(self._spool, chosen), ledger)
             for problem in ledger.tally.problems:

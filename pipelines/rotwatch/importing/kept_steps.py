@@ -1,7 +1,7 @@
 """What the inbox keeps of a span: the step that it was read as, redacted. No other attribute reaches the disk."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -20,6 +20,7 @@ from rotwatch.trace.schema import Row
 _MESSAGE = "\0message"
 # A redacted text carries the length of the original, by which the checks size it, until its run is written.
 _LENGTH = "\0redacted from "
+_ONLY_MASKED = " by masks"
 _STATE_KEYS = {"messages", "_summarization_event", "summary_message", "cutoff_index"}
 _SESSION_KEYS = {"thread_id", "session_id", "conversation_id"}
 _PLAIN_LABELS = (*LIBRARY_KEYS, "rotwatch_arm", "rotwatch_window", "rotwatch_trigger")
@@ -29,8 +30,8 @@ UNREAD = "a span of it could not be read or redacted; the server's log has the c
 
 
 class StepKeeper:
-    def __init__(self, redact: Callable[[str], str] | None) -> None:
-        self._redactor = Redactor(redact) if redact else None
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
 
     def record(self, step: Step) -> Record:
         labels = _without_credentials(step.metadata)
@@ -46,7 +47,7 @@ class StepKeeper:
         }
 
     def _redacted(self, value: Any) -> Any:
-        return self._redactor.value(value) if self._redactor else value
+        return self._redactor.masked(self._redactor.redacted(value))
 
     def _kept(self, value: Any, own_keys: set[str]) -> Any:
         if isinstance(value, Message):
@@ -56,15 +57,17 @@ class StepKeeper:
         if isinstance(value, dict):
             return {
                 key if key in own_keys else self._redacted(key): (
-                    item if key == "cutoff_index" else self._kept(item, own_keys)
+                    item if key == "cutoff_index" else self._kept(self._named(key, item), own_keys)
                 )
                 for key, item in value.items()
             }
         return self._redacted(value)
 
+    def _named(self, key: Any, item: Any) -> Any:
+        """A key such as "password" may be all that gives its value away."""
+        return next(iter(self._redactor.masked({str(key): item}).values())) if isinstance(item, str) else item
+
     def _message(self, message: Message) -> Message:
-        if not self._redactor:
-            return message
         requests = [request | {"args": self._redacted(request["args"])} for request in message.requests()]
         return message._replace(
             text=self._text(message.text),
@@ -74,8 +77,10 @@ class StepKeeper:
         )
 
     def _text(self, text: str | None) -> str | None:
-        redacted = text and self._redacted(text)
-        return text if text is None or redacted == text else f"{redacted}{_LENGTH}{len(text)}"
+        redacted = text and self._redactor.redacted(text)
+        if text is None or (kept := self._redactor.masked(redacted)) == text:
+            return text
+        return f"{kept}{_LENGTH}{len(text)}{_ONLY_MASKED * (redacted == text)}"
 
 
 class KeptTraces(SpooledTraces):
@@ -94,8 +99,8 @@ class KeptTraces(SpooledTraces):
         run, steps = super().run(source, key, traces)
         for row in list(run.rows["messages"].values()):
             text, mark, length = (row["text"] or "").rpartition(_LENGTH)
-            if mark and length.isdecimal():
-                run.put("messages", message=row["message"], text=text, chars=int(length), is_redacted=True)
+            if mark and (chars := length.removesuffix(_ONLY_MASKED)).isdecimal():
+                run.put("messages", message=row["message"], text=text, chars=int(chars), is_redacted=chars == length)
         if any(step.error == UNREAD for step in steps):
             run.put("runs", incomplete=UNREAD)
         return run, steps

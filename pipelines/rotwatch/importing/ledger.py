@@ -11,10 +11,12 @@ import pyarrow.parquet as pq
 
 from rotwatch.adapters.fields import as_record, known
 from rotwatch.adapters.spans.trees import declared_in
+from rotwatch.errors import RotwatchError
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.contents import Contents
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import to_json
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import SCHEMAS, Row, Tables, concatenated
 from rotwatch.trace.segment import Segment
 from rotwatch.trace.store import Store, default_batch
@@ -63,13 +65,13 @@ class _Stored:
 
 
 class Ledger:
-    def __init__(self, store: Store, supplied: Row, all_new: bool = False) -> None:
+    def __init__(self, store: Store, supplied: Row, new_redactor: Callable[[], Redactor], all_new: bool) -> None:
         """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none.
 
         `all_new` spares the listing of the store, for a caller who knows that it holds none of the input.
         """
         self.tally = ImportTally()
-        self._store, self._supplied = store, known(supplied)
+        self._store, self._supplied, self._new_redactor = store, known(supplied), new_redactor
         self._batch = self._supplied.pop("batch", None) or default_batch()
         # Called with the batch whenever a full segment has been committed.
         self.on_segment: Callable[[str], object] | None = None
@@ -138,6 +140,7 @@ class Ledger:
         for column in _SUPPLIED:
             header.setdefault(column, self._supplied.get(column, before.get(column)))
         header["arm"] = header["arm"] or "default"
+        _redact(run, self._new_redactor())
         content = _digest(run)
         if earlier:
             if before["run_id"] == _run_id(content, before["supersedes"]):
@@ -190,14 +193,32 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(store: Store, supplied: Row, all_new: bool = False) -> Iterator[Ledger]:
+def open_ledger(
+    store: Store, supplied: Row, new_redactor: Callable[[], Redactor] = Redactor, all_new: bool = False
+) -> Iterator[Ledger]:
     """One import at a time, or two could each find the same run new. What was read is committed even after an error."""
     with store.writing(), one_at_a_time(store, "import"):
-        ledger = Ledger(store, supplied, all_new)
+        ledger = Ledger(store, supplied, new_redactor, all_new)
         try:
             yield ledger
         finally:
             ledger.flush()
+
+
+def _redact(run: RunBuilder, redactor: Redactor) -> None:
+    joined = as_record(run.header.get("metadata")).get(JOINED_TRACES)
+    try:
+        for rows in run.rows.values():
+            for row in rows.values():
+                redactor.row(row)
+    except Exception as error:
+        # The error's own words could quote text that was to be redacted.
+        raise RotwatchError(f"the --redact function raised {type(error).__name__}. Fix it, and import again.") from None
+    if joined:
+        # A later import finds the run by these ids.
+        run.header["metadata"] = to_json(as_record(run.header["metadata"]) | {JOINED_TRACES: joined})
+    if redactor.keeps_secrets:
+        run.header["keeps_secrets"] = True
 
 
 def _nested(one: set[str], other: set[str]) -> bool:

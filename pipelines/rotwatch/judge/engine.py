@@ -8,10 +8,12 @@ from collections.abc import Collection
 import duckdb
 import pyarrow as pa
 
+from rotwatch.credentials import mask_all
 from rotwatch.judge.dependencies import in_order
 from rotwatch.judge.logic import logic
 from rotwatch.judge.opinions import Opinions
 from rotwatch.judge.views import knowledge, views
+from rotwatch.trace.redaction import without_secrets
 from rotwatch.trace.schema import Row, Tables
 
 # DuckDB would otherwise download an extension when a query names one of its functions.
@@ -45,8 +47,9 @@ def create_live_views(db: duckdb.DuckDBPyConnection) -> None:
 
 
 def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list[Row]:
+    """Gives a query's rows for showing, so with credentials masked, as they are in every judged view."""
     result = db.sql(query, params=parameters)
-    return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
+    return [mask_all(dict(zip(result.columns, row, strict=True))) for row in result.fetchall()]
 
 
 def compute(
@@ -61,6 +64,7 @@ def compute(
     from rotwatch.grouping.tables import grouped
     from rotwatch.judge.readings import READINGS
 
+    trace = without_secrets(trace)
     ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | grouped(trace)
     ready |= {name: pa.Table.from_struct_array(pa.array(table_rows)) for name, table_rows in knowledge().items()}
     for name, table in (ready | {"opinions": (opinions or Opinions()).table()}).items():

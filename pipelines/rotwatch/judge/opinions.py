@@ -3,7 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from rotwatch.trace.contents import Problem
 from rotwatch.trace.schema import UNREADABLE
+from rotwatch.trace.segment import write_durably
 from rotwatch.trace.store import Store
 
 VERDICTS = ("kept", "wrong", "dropped", "unknown")
@@ -73,8 +75,25 @@ def opinion_writer(store: Store, batch: str | None = None) -> Callable[[Opinion]
 
     def save(opinion: Opinion) -> None:
         with store.writing(), file.open("a", encoding="ascii") as lines:
-            lines.write(json.dumps(opinion._asdict()) + "\n")
+            lines.write(_line(opinion))
 
     with store.writing():
         file.parent.mkdir(parents=True, exist_ok=True)
     return save
+
+
+def forget_all_but(store: Store, questions: Set[str]) -> None:
+    """Deletes the opinions, which quote summaries, on any other question. A file that can't be read is left."""
+    for file in store.path.glob("opinions/*.jsonl"):
+        with suppress(*UNREADABLE, RecursionError), store.staging() as staged:
+            held = _read(file)
+            kept = [_line(opinion) for opinion in held if opinion.question in questions]
+            if not kept:
+                file.unlink()
+            elif len(kept) < len(held):
+                write_durably(staged, "".join(kept).encode())
+                staged.replace(file)
+
+
+def _line(opinion: Opinion) -> str:
+    return json.dumps(opinion._asdict()) + "\n"

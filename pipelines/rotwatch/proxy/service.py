@@ -25,6 +25,7 @@ from rotwatch.proxy.strands import Strand
 from rotwatch.proxy.tap import Tap
 from rotwatch.recorder.open_run import OpenRun
 from rotwatch.trace.location import Location
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, todays_batch
 
@@ -39,20 +40,20 @@ class Service:
         store: Location,
         header: Row,
         tokenizer: str | None,
-        redact: Callable[[str], str] | None,
+        new_redactor: Callable[[], Redactor],
         idle_seconds: float,
         log: Callable[[str], None],
     ) -> None:
         def new_run(name: str | None) -> OpenRun:
             labels = {"batch": header["batch"] or todays_batch(), "task": name or header["task"]}
-            return OpenRun(store, header | labels, tokenizer, redact)
+            return OpenRun(store, header | labels, tokenizer, new_redactor())
 
         # A bad option or store is refused now, and not at the first call.
         new_run(None)
         self._store, self._idle_seconds, self._log = Store(store), idle_seconds, log
         self._store.require_writable()
         supplied = {column: header[column] for column in ("batch", "arm", "context_window", "trigger")}
-        self._inbox = SpanInbox(self._store, supplied, redact)
+        self._inbox = SpanInbox(self._store, supplied, new_redactor())
         self._inbox_thread = ThreadPoolExecutor(1, "rotwatch-inbox")
         self._tap = Tap(Sorter(new_run))
         self._metrics = Metrics(lambda: len(self._tap.sorter.strands))

@@ -17,6 +17,7 @@ from rotwatch.recorder.arguments import checked_header
 from rotwatch.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import Journal
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, default_batch
 from rotwatch.wording import describe
@@ -44,10 +45,8 @@ class OpenRun:
         store: str | os.PathLike[str],
         header: Row,
         tokenizer: str | os.PathLike[str] | Callable[[str], int] | None = None,
-        redact: Callable[[str], str] | None = None,
+        redactor: Redactor | None = None,
     ) -> None:
-        if redact is not None and not callable(redact):
-            raise RotwatchError("redact must be a function that takes a text and returns the text to store.")
         header = checked_header(header)
         count_tokens = None
         if callable(tokenizer):
@@ -58,7 +57,8 @@ class OpenRun:
         # Held back until a fault in `redact` can be caught like any other.
         self._free_text = {column: header.pop(column, None) for column in ("task", "metadata")}
         self._store = Store(store)
-        self._run = RunBuilder(header | {"versions": library_versions()}, count_tokens=count_tokens, redact=redact)
+        header["versions"] = library_versions()
+        self._run = RunBuilder(header, count_tokens=count_tokens, redactor=redactor or Redactor())
         self._lock = threading.RLock()
         self._journal: Journal | None = None
         self.has_ended = False

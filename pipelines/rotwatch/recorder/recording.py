@@ -10,6 +10,7 @@ from rotwatch.recorder import hook, workers
 from rotwatch.recorder.arguments import checked_instruction, checked_score, fact_row
 from rotwatch.recorder.exchanges import Exchanges
 from rotwatch.recorder.open_run import OpenRun
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
 
 if TYPE_CHECKING:
@@ -29,18 +30,21 @@ def record(
     metadata: Mapping[str, Any] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     redact: Callable[[str], str] | None = None,
+    keep_secrets: bool = False,
     clients: bool = True,
 ) -> "Run":
     """Traces every model call made inside a `with` block as one run.
 
     `window` is the model's context window in tokens, and `trigger` the share of it at which you expect
     summarisation. `tokenizer` is a Hugging Face name or a tokenizer.json. `redact` is given each piece of
-    text before it reaches disk, and returns what to store. With `clients=False` only LangChain is traced, and not
-    the openai, anthropic and ollama clients.
+    text before it reaches disk, and returns what to store. Credentials are masked unless `keep_secrets` is true.
+    With `clients=False` only LangChain is traced, and not the providers' own clients.
     """
+    if redact is not None and not callable(redact):
+        raise RotwatchError("redact must be a function that takes a text and returns the text to store.")
     header: Row = {"arm": arm, "task": task, "batch": batch, "metadata": metadata}
     header |= {"context_window": window, "trigger": trigger}
-    return Run(Recording(store, header, tokenizer=tokenizer, redact=redact, clients=clients))
+    return Run(Recording(store, header, tokenizer, Redactor(redact, keep_secrets), clients))
 
 
 class Run:
@@ -102,10 +106,10 @@ class Recording(OpenRun):
         store: str | os.PathLike[str],
         header: Row,
         tokenizer: str | os.PathLike[str] | Callable[[str], int] | None = None,
-        redact: Callable[[str], str] | None = None,
+        redactor: Redactor | None = None,
         clients: bool = False,
     ) -> None:
-        super().__init__(store, header, tokenizer, redact)
+        super().__init__(store, header, tokenizer, redactor)
         self._process = os.getpid()
         self._observer: Observer | None = None
         self._handler: Handler | None = None
@@ -127,7 +131,7 @@ class Recording(OpenRun):
         return self._handler
 
     def add_fact(self, fact: Row) -> None:
-        self._guarded(self._add_fact, fact)
+        self._guarded(self._run.add, "facts", **fact)
 
     def add_instruction(self, text: str) -> None:
         self._guarded(self._run.add, "instructions", instruction=text)
@@ -177,10 +181,6 @@ class Recording(OpenRun):
         gap = workers.IN_ANOTHER_PROCESS if self._listener.take_unseen_client() else self._exchanges.gap
         are_side_calls = self._observer and self._observer.has_seen_a_call and not self._exchanges.holds_a_loop
         return None if are_side_calls else gap
-
-    def _add_fact(self, fact: Row) -> None:
-        is_secret = self._run.redacts(fact["value"])
-        self._run.add("facts", **fact | {"number": None if is_secret else fact["number"]})
 
     def _guarded(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if self._process == os.getpid():

@@ -13,6 +13,7 @@ from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply
 from rotwatch.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk
 from rotwatch.trace.builder import RunBuilder
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import Message
 from rotwatch.trace.store import Store
@@ -53,7 +54,8 @@ def run_job(
         return ReplayedRun([Miss(NOT_HELD)] * job.compactions)
     answered = _answered_earlier(job, target)
     header = job.header | {"started_at": datetime.now(UTC), "versions": library_versions()}
-    run = RunBuilder(header, count_tokens=job.summarizer.counter.count_text if header["tokenizer"] else None)
+    count_tokens = job.summarizer.counter.count_text if header["tokenizer"] else None
+    run = RunBuilder(header, count_tokens=count_tokens, redactor=Redactor())
     walk = Walk(
         original, run, job.template, job.summarizer, lambda text: answered.get(text) or job.summarizer.ask(text)
     )

@@ -1,6 +1,5 @@
 """Writes one run's events as rows. The recorder and every importer write through this."""
 
-import json
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -13,30 +12,31 @@ from rotwatch.trace.rows import RunRows
 from rotwatch.trace.schema import KEYS, Row
 from rotwatch.trace.stretches import Lanes
 
-# The columns that can hold what a user or a model wrote. A message's text is redacted as it is added.
-_FREE_TEXT = {"task", "error", "answer", "thread_id", "reasoning"}
-_FREE_TEXT |= {"entity", "aliases", "qualifiers", "value", "unit", "instruction"}
 _JSON = {"metadata", "arguments", "versions"}
 
 
 class RunBuilder(RunRows):
-    """Numbers a run's rows, stores each message once, and redacts. Not safe across threads."""
+    """Numbers a run's rows, stores each message once, and redacts. Not safe across threads.
+
+    With no `redactor`, whoever commits the run must apply one.
+    """
 
     def __init__(
         self,
         header: Row,
         *,
         count_tokens: Callable[[str], int] | None = None,
-        redact: Callable[[str], str] | None = None,
+        redactor: Redactor | None = None,
     ) -> None:
         super().__init__(header.get("run_id") or uuid.uuid4().hex[:16])
         self.on_row: Callable[[str, Row], None] | None = None
         self.counts: Counter[str] = Counter()
         self._count_tokens = count_tokens
-        self._redactor = Redactor(redact) if redact else None
+        self._redactor = redactor
         self._pool: dict[tuple[object, ...], int] = {}
         self._lanes = Lanes()
-        defaults = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
+        defaults: Row = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
+        defaults |= {"keeps_secrets": True} if redactor and redactor.keeps_secrets else {}
         self.put("runs", **defaults | {column: value for column, value in header.items() if value is not None})
 
     def scope(self, scope: Scope) -> int:
@@ -78,8 +78,8 @@ class RunBuilder(RunRows):
                 own_id = f"server-{self.counts['messages']}"
                 summary = Message("assistant", message.server_summary or None, own_id, is_summary=True)
                 row["server_summary"] = self.message(summary)
-            if self._redactor or self._count_tokens:
-                row |= self._redacted_and_counted(message)
+            if self._count_tokens:
+                row["tokens"] = self._count_tokens(_as_rendered(message))
             number = row["message"] = self.counts["messages"] + 1
             self._put("messages", row)
             self._pool[identity] = self.counts["messages"] = number
@@ -96,17 +96,12 @@ class RunBuilder(RunRows):
         self.counts[table] = number
         return number
 
-    def redacts(self, text: str) -> bool:
-        return self._redactor is not None and self._redactor.value(text) != text
-
     def _put(self, table: str, values: Row) -> None:
-        if self._redactor:
-            values |= {column: self._redactor.value(values[column]) for column in _FREE_TEXT.intersection(values)}
         for column in _JSON.intersection(values):
-            if (value := values[column]) is not None:
-                if self._redactor and column != "versions":
-                    value = self._redactor.value(json.loads(to_json(value)))
-                values[column] = to_json(value)
+            if values[column] is not None:
+                values[column] = to_json(values[column])
+        if self._redactor:
+            self._redactor.row(values)
         for column, value in values.items():
             if type(value) is list or (type(value) is str and not value.isascii()):
                 values[column] = _encodable(value)
@@ -117,19 +112,11 @@ class RunBuilder(RunRows):
         if self.on_row:
             self.on_row(table, values)
 
-    def _redacted_and_counted(self, message: Message) -> Row:
-        columns: Row = {}
-        requests = message.requests()
-        if redactor := self._redactor:
-            columns["text"] = redactor.value(message.text)
-            columns["is_redacted"] = columns["text"] != message.text
-            if requests:
-                columns["tool_calls"] = to_json([{**call, "args": redactor.value(call["args"])} for call in requests])
-        if self._count_tokens:
-            # Chat templates render a request's name and arguments, and not its id.
-            rendered = "".join(to_json({"name": call["name"], "arguments": call["args"]}) for call in requests)
-            columns["tokens"] = self._count_tokens(_encodable((message.text or "") + rendered))
-        return columns
+
+def _as_rendered(message: Message) -> Any:
+    """Chat templates render a request's name and arguments, and not its id."""
+    requests = (to_json({"name": call["name"], "arguments": call["args"]}) for call in message.requests())
+    return _encodable("".join([message.text or "", *requests]))
 
 
 def _encodable(value: Any) -> Any:

@@ -12,6 +12,7 @@ from rotwatch.trace.store import Store, folder_name
 @contextmanager
 def one_at_a_time(store: Store, work: str, refusal: str | None = None) -> Iterator[None]:
     """Waits for any other process that is at this work or, given a `refusal`, raises that."""
+    store.create()
     lock = FileLock(store.path / "locks" / folder_name(work), blocking=refusal is None)
     try:
         held = lock.acquire()

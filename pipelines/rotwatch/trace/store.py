@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from rotwatch.credentials import mask
 from rotwatch.errors import RotwatchError
 from rotwatch.trace.contents import Contents, Problem
 from rotwatch.trace.journal import Journal, is_abandoned, read_header
@@ -24,7 +25,10 @@ from rotwatch.trace.schema import FORMAT, Row, Tables
 from rotwatch.trace.segment import PACKED, sync_folder, write_durably, write_segment
 
 _PROCESS_DATE = datetime.now(UTC).date().isoformat()
-_OF_A_BATCH = ("derived/*/{}", "opinions/{}", "receipts/{}", "plans/{}", "plans/{}.json", "batches/{}.*")
+_OF_A_BATCH = (
+    *("derived/*/{}", "opinions/{}", "reports/{}.html"),
+    *("receipts/{}", "plans/{}", "plans/{}.json", "batches/{}.*"),
+)
 
 
 def default_batch() -> str:
@@ -66,6 +70,11 @@ class Store:
             hint = f"The latest is '{latest}'." if (latest := self.latest_batch()) else "It holds no runs."
             hint += "".join(f" {problem.file} {problem.problem}." for problem in self.unplaced_problems()[:1])
             raise RotwatchError(f"there is no batch '{batch}' in {self.location}. {hint}")
+
+    def create(self) -> None:
+        """Makes the folder, private to its owner, since traces hold customers' words. One that exists keeps its mode."""
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        (self.path / "locks").mkdir(exist_ok=True)
 
     def require_writable(self) -> None:
         with self.staging() as staged:
@@ -119,8 +128,7 @@ class Store:
     def writing(self) -> Iterator[None]:
         """Makes the folder, holds it, and explains a failure to write."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / "locks").mkdir(exist_ok=True)
+            self.create()
             with self.held():
                 yield
         except OSError as error:
@@ -150,7 +158,7 @@ class Store:
         content = {"created_at": datetime.now(UTC).isoformat(), **plan}
         content |= {"format": FORMAT, "batch": batch, "written_at": time.time()}
         with self._adding(batch, created_at(content)) as root, self.staging() as staged:
-            write_durably(staged, to_json(content).encode())
+            write_durably(staged, mask(to_json(content)).encode())
             _move(staged, root / "plans" / folder_name(batch) / f"{staged.name[:16]}.json")
 
     def plans(self, batch: str | None = None) -> dict[str, Plan]:

@@ -53,10 +53,13 @@ class Bucket:
     def __init__(self, address: Address) -> None:
         self.address = address
         self._connection: _Connection | None = None
+        # AWS's directory buckets take no MD5, and no prefix that does not end in a slash.
+        self._is_directory = address.bucket.endswith("--x-s3")
 
     def list(self, prefix: str, *, deep: bool = True, first_page: bool = False) -> Found:
         found, start = Found(), len(self.address.prefix)
-        options = {"Bucket": self.address.bucket, "Prefix": self.address.prefix + prefix}
+        folder = prefix[: prefix.rfind("/") + 1] if self._is_directory else prefix
+        options = {"Bucket": self.address.bucket, "Prefix": self.address.prefix + folder}
         with self._asking("list") as client:
             for page in client.get_paginator("list_objects_v2").paginate(
                 **options, **{} if deep else {"Delimiter": "/"}
@@ -64,7 +67,8 @@ class Bucket:
                 if not found.listed_at and (date := page["ResponseMetadata"]["HTTPHeaders"].get("date")):
                     found.listed_at = parsedate_to_datetime(date).timestamp()
                 for each in page.get("Contents", ()):
-                    found.objects[each["Key"][start:]] = Object(each["Size"], int(each["LastModified"].timestamp()))
+                    if (key := each["Key"][start:]).startswith(prefix):
+                        found.objects[key] = Object(each["Size"], int(each["LastModified"].timestamp()))
                 found.folders += [each["Prefix"][:-1].rpartition("/")[2] for each in page.get("CommonPrefixes", ())]
                 if first_page:
                     break
@@ -81,10 +85,9 @@ class Bucket:
 
     def put(self, key: str, content: bytes) -> None:
         digest = base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()
+        checksum = {"ChecksumAlgorithm": "CRC32"} if self._is_directory else {"ContentMD5": digest}
         with self._asking("write to") as client:
-            client.put_object(
-                Bucket=self.address.bucket, Key=self.address.prefix + key, Body=content, ContentMD5=digest
-            )
+            client.put_object(Bucket=self.address.bucket, Key=self.address.prefix + key, Body=content, **checksum)
 
     def delete(self, keys: Iterable[str]) -> None:
         """In order. Not every server takes a request that deletes many."""

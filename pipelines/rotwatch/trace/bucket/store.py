@@ -111,6 +111,7 @@ class BucketStore(Store):
         for batch in batches:
             with self.held():
                 delete_batch(self._mirror, batch, self._holders_of_runs(batch))
+            self.dashboard_of(batch).unlink(missing_ok=True)
             self._forget_what_is_gone(batch)
 
     def _forget_what_is_gone(self, batch: str | None) -> None:
@@ -240,8 +241,7 @@ class BucketStore(Store):
 
     def _make_local_folder(self) -> None:
         try:
-            self.path.mkdir(0o700, parents=True, exist_ok=True)
-            (self.path / "locks").mkdir(exist_ok=True)
+            self.create()
             staged = self.path / f"{ADDRESS_FILE}.{uuid.uuid4().hex}"
             write_durably(staged, os.fsencode(self.location))
             staged.replace(self.path / ADDRESS_FILE)

@@ -1,0 +1,150 @@
+"""Replaces the keys, tokens and passwords in a text with masks. Equal secrets get equal masks.
+
+The formats are those that their issuers publish, and that gitleaks lists. Lengths are left open, so that a key that
+was cut short is masked too. A string that is only random, such as a commit's hash or an id, is never masked.
+"""
+
+import re
+from hashlib import blake2b
+from typing import Any
+
+_MASK = "masked_"
+# An escape, as in JSON's `\n` or an address's `%3D`, ends in a character that would hide the start of a word.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_BASE62, _URL_SAFE, _BASE64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/]"
+# How each kind of token begins -> the rest of it.
+_TOKENS = {
+    # OpenAI, Anthropic, OpenRouter, DeepSeek and others; then Groq, xAI, Perplexity, NVIDIA, Tavily and Cerebras.
+    ("sk-", "gsk_", "xai-", "pplx-", "nvapi-", "tvly-", "csk-"): f"{_URL_SAFE}{{16,}}",
+    # Hugging Face, Replicate, npm, GitHub, Stripe, Linear, Notion, Databricks, Shopify, Sentry and DigitalOcean.
+    (
+        *("hf_", "r8_", "npm_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "sk_live_", "sk_test_", "rk_live_", "rk_test_"),
+        *("whsec_", "lin_api_", "ntn_", "dapi", "shpat_", "shpss_", "sntryu_", "dop_v1_", "doo_v1_"),
+    ): f"{_BASE62}{{20,}}",
+    # LangSmith, GitHub, GitLab, PyPI, Slack, Pinecone, Vault, Grafana, Google and age.
+    (
+        *("lsv2_", "github_pat_", "glpat-", "gldt-", "glrt-", "pypi-AgE", "xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxs-"),
+        *("xapp-", "pcsk_", "hvs.", "glsa_", "AIza", "ya29.", "GOCSPX-", "AGE-SECRET-KEY-"),
+    ): f"{_URL_SAFE}{{20,}}",
+    # AWS and Bedrock, SendGrid, Slack's web hooks, and JSON web tokens.
+    ("AKIA", "ASIA"): "[A-Z0-9]{16}(?![A-Za-z0-9])",
+    ("ABSK", "bedrock-api-key-"): f"{_BASE64}{{40,}}=*",
+    ("SG.",): rf"{_URL_SAFE}{{16,}}\.{_URL_SAFE}{{16,}}",
+    ("hooks.slack.com/services/",): "[A-Za-z0-9/]{30,}",
+    ("eyJ",): rf"{_URL_SAFE}{{10,2000}}\.eyJ{_URL_SAFE}{{10,}}(?:\.{_URL_SAFE}*)?",
+}
+_TOKEN_STARTS = [start for starts in _TOKENS for start in starts]
+_TOKEN = re.compile(
+    _WORD_START + "(?:" + "|".join(f"(?:{'|'.join(map(re.escape, key))}){rest}" for key, rest in _TOKENS.items()) + ")",
+    re.ASCII,
+)
+# Without its last line if it was cut short, and with its line ends escaped if it stands in JSON.
+_PRIVATE_KEY = re.compile(
+    r"(?P<opening>-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)"
+    r"(?:(?P<whole>[^\"'-]{0,200}(?:-(?!----)[^\"'-]{0,200}){0,9}[^\"'-]{0,20000})(?=-----END)"
+    rf"|(?P<cut>(?:(?:\s|\\+[nr])*+[A-Za-z0-9+/=]{{16,}})+))"
+)
+_QUOTE = r"(?:\\*+[\"'`])"
+_VALUE = rf"(?P<secret>(?!{_MASK})[A-Za-z0-9_~+/.-]{{16,}}+=*+)(?!\()"
+# Secrets that only the words before them give away, by a word that must be in the text.
+_IN_CONTEXT = {
+    ("key", "token", "secret"): re.compile(
+        r"(?:(?:api|access|account|secret|subscription|signing)[_ -]?key|secret|(?<!page.)(?<!page)(?<!next.)"
+        rf"(?<!next)(?<!continuation.)(?<!continuation)token|(?<=[?&])key){_QUOTE}?(?: ?[:=]| is| provided:) ?{_QUOTE}?"
+        + _VALUE,
+        re.IGNORECASE,
+    ),
+    ("bearer ", "basic "): re.compile(rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?basic) {_VALUE}", re.IGNORECASE),
+    ("sig=", "signature="): re.compile(rf"[?&-]sig(?:nature)?=(?P<secret>(?!{_MASK})[\w%+/=-]{{24,}})", re.IGNORECASE),
+    ("passw",): re.compile(
+        rf"passw(?:or)?d{_QUOTE}? ?[:=] ?(?P<quote>{_QUOTE})?"
+        rf"(?P<secret>(?!{_MASK}|[$<{{%*])(?(quote)[^\s\"'`\\]{{6,200}}+(?={_QUOTE})"
+        r"|[^\s\"'`\\,;&(){}\[\]]{6,200}+(?![(\[])))",
+        re.IGNORECASE,
+    ),
+}
+_IN_ADDRESS = re.compile(rf"://[^\s/:@\"'\\]{{0,200}}+:(?P<secret>(?!{_MASK}|[$<{{*])[^\s/\"'\\]{{1,200}})@(?=[\w\[])")
+_LINE_ENDS = re.compile(r"\s|\\+[nr]")
+# A dotted name, a path or a number.
+_CODE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)+|[.~]?/[a-z_./-]+[\w./-]{0,12}|[-+\d.]+(?:[eE][-+]?\d+)?")
+_LEAST_RECOGNISED, _MOST_REMEMBERED = 8, 256
+
+# Finds at least every text that `mask` would change, and is a pattern for RE2 too.
+MAY_HOLD_A_SECRET = "|".join(
+    [
+        *map(re.escape, [*_TOKEN_STARTS, "PRIVATE KEY"]),
+        r"://[^/\s]*@",
+        f"(?i:{'|'.join(word for words in _IN_CONTEXT for word in words)})",
+    ]
+).replace("\\ ", " ")
+
+
+def mask(text: str, remembered: dict[str, str] | None = None) -> str:
+    """Masks each secret in the text.
+
+    Those that only their context gave away are added to `remembered`, and are then masked wherever they stand.
+    """
+    if len(text) < _LEAST_RECOGNISED:
+        return text
+    # Looking for each word takes a fraction of the time that the patterns would.
+    if any(map(text.__contains__, _TOKEN_STARTS)):
+        text = _TOKEN.sub(lambda found: _mask_for(found[0]) if _looks_random(found[0]) else found[0], text)
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(_masked_private_key, text)
+    if "@" in text and "://" in text:
+        text = _IN_ADDRESS.sub(lambda found: _masked_in(found, remembered), text)
+    lower = text.lower()
+    for words, pattern in _IN_CONTEXT.items():
+        if any(map(lower.__contains__, words)):
+            text = pattern.sub(lambda found: _masked_in(found, remembered) if _is_secret(found) else found[0], text)
+    for secret, its_mask in (remembered or {}).items():
+        text = text.replace(secret, its_mask)
+    return text
+
+
+def mask_all(value: Any) -> Any:
+    """Masks every text in JSON-like data."""
+    if isinstance(value, dict):
+        return {key: mask_all(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask_all(item) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _mask_for(secret: str) -> str:
+    """Letters only, so that no reader takes a part of it for a number."""
+    digest = blake2b(secret.encode(errors="replace"), digest_size=6).digest()
+    return _MASK + "".join(chr(ord("a") + byte % 26) for byte in digest)
+
+
+def _looks_random(token: str) -> bool:
+    """Tells a key from a name such as sk-learn-is-a-fine-library."""
+    rest = token[4:]
+    is_dense = any(len(part) >= 12 for part in re.split(r"[-_./]", rest))
+    return is_dense and (any(map(str.isdigit, rest)) or rest != rest.lower())
+
+
+def _is_secret(found: re.Match[str]) -> bool:
+    value = found["secret"]
+    if "quote" in found.re.groupindex:
+        return bool(found["quote"]) or (not _CODE.fullmatch(value) and any(map(str.isdigit, value)))
+    is_of_mixed_case = len(value) < 3 * sum(map(str.isupper, value)) and not value.isupper()
+    return not _CODE.fullmatch(value) and (is_of_mixed_case or any(map(str.isdigit, value)))
+
+
+def _masked_in(found: re.Match[str], remembered: dict[str, str] | None) -> str:
+    # A full stop may end the sentence.
+    secret = found["secret"].rstrip(".") or found["secret"]
+    its_mask, start = _mask_for(secret), found.start("secret") - found.start()
+    # A password such as "postgres" is also a word.
+    is_telling = len(secret) >= _LEAST_RECOGNISED and not secret.isalpha() and any(map(str.isalpha, secret))
+    if remembered is not None and is_telling:
+        remembered[secret] = its_mask
+        if len(remembered) > _MOST_REMEMBERED:
+            del remembered[next(iter(remembered))]
+    return found[0][:start] + its_mask + found[0][start + len(secret) :]
+
+
+def _masked_private_key(found: re.Match[str]) -> str:
+    body = _LINE_ENDS.sub("", found["whole"] or found["cut"] or "")
+    return found[0] if len(body) < 2 * _LEAST_RECOGNISED else f"{found['opening']} {_mask_for(body)} "
