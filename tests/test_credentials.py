@@ -83,10 +83,14 @@ PIECES += ["-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"]
 @quick
 @given(st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=20).map("".join), max_size=3))
 def test_json_stays_json(texts):
-    assert len(json.loads(mask(json.dumps({"api_key": texts, "password": texts[:1] and texts[0]})))["api_key"]) == len(texts)
+    assert len(json.loads(mask(json.dumps({"api_key": texts, "password": texts[:1] and texts[0]})))["api_key"]) == len(
+        texts
+    )
 
 
-@pytest.mark.parametrize("piece", ["sk-", "eyJ", "-eyJ", "://a:", "token=", "password=", "\\", PIECES[-2], "password\\"])
+@pytest.mark.parametrize(
+    "piece", ["sk-", "eyJ", "-eyJ", "://a:", "token=", "password=", "\\", PIECES[-2], "password\\"]
+)
 def test_a_text_that_is_made_of_openings_does_not_stall(piece):
     tail = "".join(random.Random(0).choices(string.ascii_lowercase, k=50))
     assert mask(piece * (200_000 // len(piece)) + f", {tail} @ key passw").endswith(f"{tail} @ key passw")

@@ -42,7 +42,7 @@ _TOKEN = re.compile(
 _PRIVATE_KEY = re.compile(
     r"(?P<opening>-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)"
     r"(?:(?P<whole>[^\"'-]{0,200}(?:-(?!----)[^\"'-]{0,200}){0,9}[^\"'-]{0,20000})(?=-----END)"
-    rf"|(?P<cut>(?:(?:\s|\\+[nr])*+[A-Za-z0-9+/=]{{16,}})+))"
+    r"|(?P<cut>(?:(?:\s|\\+[nr])*+[A-Za-z0-9+/=]{16,})+))"
 )
 _QUOTE = r"(?:\\*+[\"'`])"
 _VALUE = rf"(?P<secret>(?!{_MASK})[A-Za-z0-9_~+/.-]{{16,}}+=*+)(?!\()"
@@ -54,7 +54,9 @@ _IN_CONTEXT = {
         + _VALUE,
         re.IGNORECASE,
     ),
-    ("bearer ", "basic "): re.compile(rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?basic) {_VALUE}", re.IGNORECASE),
+    ("bearer ", "basic "): re.compile(
+        rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?basic) {_VALUE}", re.IGNORECASE
+    ),
     ("sig=", "signature="): re.compile(rf"[?&-]sig(?:nature)?=(?P<secret>(?!{_MASK})[\w%+/=-]{{24,}})", re.IGNORECASE),
     ("passw",): re.compile(
         rf"passw(?:or)?d{_QUOTE}? ?[:=] ?(?P<quote>{_QUOTE})?"

@@ -6,7 +6,7 @@ with rules as (
             from_json(
                 getvariable('gate') -> 'rules',
                 '[{"arm": "varchar", "own_keys": "varchar[]", "control": "varchar[]", "allow_unknown": "varchar[]",
-                "needs_summaries": "boolean", "severity": "map(varchar, varchar)",
+                "allow_unread": "varchar[]", "needs_summaries": "boolean", "severity": "map(varchar, varchar)",
                 "max_dropped_rate": "double", "max_wrong_rate": "double", "max_failed_rate": "double",
                 "max_unfinished_rate": "double", "min_correct_rate": "double",
                 "max_finding_rate": "map(varchar, double)"}]'
@@ -27,5 +27,6 @@ select
     coalesce(max_unfinished_rate, 0) as max_unfinished_rate,
     coalesce(max_failed_rate, 0) as max_failed_rate,
     coalesce(control, []) as control,
-    coalesce(allow_unknown, []) as allow_unknown
+    coalesce(allow_unknown, []) as allow_unknown,
+    coalesce(allow_unread, []) as allow_unread
 from rules;

@@ -1,6 +1,14 @@
 -- One row per kind of finding and run. A missing check is an unknown one.
 -- A run that is not whole, or had no call answered, is held up by the rules on runs, and is left out here.
 create temporary table gate_checks as
+with unaccepted as (
+    select distinct run_id
+    from unread_inputs
+    inner join gate_runs using (run_id)
+    inner join gate_rules using (arm)
+    where not (unread_inputs.is_harmless or list_contains(gate_rules.allow_unread, unread_inputs.name))
+)
+
 select
     gate_runs.arm,
     gate_runs.run_id,
@@ -10,6 +18,7 @@ select
     case
         when list_contains(gate_rules.allow_unknown, finding_kinds.kind) then 'waived'
         when gate_rules.severity[finding_kinds.kind] = 'allow' then 'waived'
+        when finding_kinds.kind = 'input_unread' and unaccepted.run_id is null then 'waived'
         when rates.covers_unknown then 'wanted'
         when coalesce(checks.stops_gate, true) then 'required'
         else 'wanted'
@@ -19,5 +28,6 @@ cross join finding_kinds
 inner join gate_rules on gate_runs.arm = gate_rules.arm
 left join gate_finding_rates as rates on gate_runs.arm = rates.arm and finding_kinds.kind = rates.kind
 left join checks on gate_runs.run_id = checks.run_id and finding_kinds.kind = checks.kind
+left join unaccepted on gate_runs.run_id = unaccepted.run_id
 where gate_runs.answered_calls > 0 and gate_runs.status != 'unfinished' and gate_runs.incomplete is null
 order by gate_runs.arm, finding_kinds.kind, gate_runs.run_id;

@@ -1,5 +1,5 @@
 -- One row per run in which a request was left unanswered: its agent raised or was cancelled, or its provider's error
--- was swallowed, and the same request did not succeed afterwards.
+-- was swallowed, or its loop was cut off, and the same request did not succeed afterwards.
 with agent_calls as (
     select
         run_id,
@@ -51,6 +51,18 @@ failures as (
     anti join raised using (run_id, root)
     -- Beside an agent, a lone call with no tools is a side call, such as a grader's.
     where status != 'answered' and (is_agent or not run_has_an_agent)
+    union all by name
+    select distinct
+        run_id,
+        'unfinished' as status,
+        'Its loop asked for ' || left(stg_last_requests.name, 80) || ', and did not go on.' as error,
+        call,
+        false as is_settled_by_any
+    from stg_last_requests
+    inner join stg_last_request_roles as roles using (run_id, call, name)
+    -- An action may be waiting for approval, and a tool that was never answered may be the one that gives the answer.
+    where roles.role in ('lists', 'reads', 'polls')
+        or (stg_last_requests.was_answered_before and roles.role in ('neutral', 'checks', 'unknown', 'delegates'))
 ),
 
 successes as (

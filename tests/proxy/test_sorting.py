@@ -3,12 +3,13 @@
 import json
 from itertools import count
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rotwatch.adapters.wire.exchange import Request, failed_reply
-from rotwatch.proxy import sorting
-from rotwatch.proxy.sorting import Sender, Sorter
+from rotwatch.proxy import open_runs
+from rotwatch.proxy.open_runs import OpenRuns, Sender
 from rotwatch.recorder.open_run import OpenRun
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
@@ -19,7 +20,12 @@ ids = count()
 
 
 def sorter_in(store):
-    return Sorter(lambda name: OpenRun(store, {"task": name}))
+    def opened(name):
+        run = OpenRun(store, {"task": name})
+        run.open()
+        return run
+
+    return OpenRuns(opened)
 
 
 def call(sorter, prompt, reply, who, connection="one", **columns):
@@ -49,8 +55,9 @@ def runs_of(sorter):
     ended = sorter.take_ended(0)
     for strand in ended:
         strand.run.discard()
-    assert not (sorter.strands or sorter._givers or sorter._named or sorter._last_calls)
-    return sorted("".join(exchange.who for exchange in strand.exchanges) for strand in ended)
+    inner = sorter._sorter
+    assert not (sorter.strands or sorter._last_calls or inner._givers or inner._named or inner._unnamed)
+    return sorted("".join(each.who for each in strand.exchanges) + "?" * bool(strand.cut_off) for strand in ended)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -82,7 +89,7 @@ def test_an_abandoned_conversation_takes_over_no_stranger(tmp_path):
     list(agent(sorter, "a"))
     call(sorter, [Message("user", "Say hello")], Message("assistant", "Hello"), "x", connection="two")
     list(agent(sorter, "b", opening=Message("user", "refund please"), connection="three"))
-    assert runs_of(sorter) == ["aaa", "bbb", "x"]
+    assert runs_of(sorter) == ["aaa?", "bbb", "x"]
 
 
 def test_a_summariser_that_failed_stays_with_its_agent(tmp_path):
@@ -106,8 +113,42 @@ def test_a_retry_and_a_stored_history_join_their_first_call(tmp_path):
 
 
 def test_past_the_limit_the_longest_idle_runs_end_early(tmp_path, monkeypatch):
-    monkeypatch.setattr(sorting, "MAX_OPEN_RUNS", 2)
+    monkeypatch.setattr(open_runs, "MAX_OPEN_RUNS", 2)
     sorter = sorter_in(tmp_path)
     for who in "abc":
         call(sorter, [Message("user", f"Is {who} a letter?")], Message("assistant", "Yes."), who)
     assert [strand.exchanges[0].who for strand in sorter.take_ended(600)] == ["a"]
+
+
+def test_a_run_that_a_limit_ends_in_mid_loop_is_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(open_runs, "MAX_OPEN_RUNS", 1)
+    sorter = sorter_in(tmp_path)
+    list(agent(sorter, "a", steps=1))
+    call(sorter, [Message("user", "Is b a letter?")], Message("assistant", "Yes."), "b", connection="two")
+    assert ["limit" in strand.cut_off for strand in sorter.take_ended(600)] == [True]
+
+
+@pytest.mark.parametrize("connection", ["one", "two"])
+def test_another_user_who_asks_the_same_is_not_blamed_for_an_abandoned_loop(tmp_path, connection):
+    sorter, question = sorter_in(tmp_path), Message("user", "my parcel is late")
+    list(agent(sorter, "a", opening=question))
+    list(agent(sorter, "b", opening=question, ending=Message("assistant", "It is here."), connection=connection))
+    assert runs_of(sorter) == ["aaa?", "bbbb"]
+
+
+def test_two_loops_that_fall_back_at_once_on_shared_connections_are_left_in_doubt(tmp_path):
+    sorter, pool = sorter_in(tmp_path), (f"connection {number}" for number in count())
+    for _ in zip(agent(sorter, "a"), agent(sorter, "b"), strict=True):
+        pass
+    for who in "ba":
+        call(sorter, [TOOLS, FALLBACK], Message("assistant", "What was it?"), who, connection=next(pool))
+    assert runs_of(sorter) == ["a", "aaa?", "b", "bbb?"]
+
+
+def test_an_encrypted_summary_ties_a_compaction_to_what_follows(tmp_path):
+    sorter, summary = sorter_in(tmp_path), Message("assistant", None, "digest", is_summary=True)
+    question, answer = Message("user", "Where is it?"), Message("assistant", "It left our depot this morning.")
+    call(sorter, [question], answer, "a", connection="1")
+    call(sorter, [question, answer], summary, "a", connection="2")
+    call(sorter, [question, summary, Message("user", "And now?")], Message("assistant", "Here."), "a", connection="3")
+    assert runs_of(sorter) == ["aaa"]

@@ -78,7 +78,7 @@ def runs(tmp_path_factory):
                 play()
         go = threading.Event()
         unrelated = pool.submit(lambda: go.wait() and call_a_model())
-        with rotwatch.record(store, arm="work from before the block"):
+        with rotwatch.record(store, arm="work from before the block", only_own=True):
             go.set()
             unrelated.result()
             call_a_model()

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import rotwatch
 from rotwatch.adapters.wire import bodies, ollama
+from rotwatch.adapters.wire.endpoints import api_at
 from rotwatch.adapters.wire.exchange import (
     begin_call,
     ends_stream,
     failed_reply,
-    is_model_call,
     read_reply,
     read_request,
 )
@@ -61,8 +61,7 @@ def response_to(api, stream):
     ],
 )
 def test_which_paths_are_model_calls(path, expected):
-    assert is_model_call("POST", path) is expected
-    assert not is_model_call("GET", path)
+    assert bool(api_at(path)) is expected
 
 
 def test_loading_a_model_is_no_call():

@@ -1,8 +1,10 @@
 """Reads the content of a message: a text, or a list of blocks in any provider's shape."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, first, known
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
@@ -11,11 +13,21 @@ from rotwatch.trace.schema import Row
 REQUEST_BLOCKS = {"tool_use", "tool_call", "function_call", "custom_tool_call", "local_shell_call"}
 _REQUEST_REMAINS = {"tool_call_chunk", "invalid_tool_call"}
 _REASONING_BLOCKS = {"reasoning", "thinking", "redacted_thinking", "reasoning_content"}
+# Blocks that are counted and not read, by their type or else their key: media, and the work of the provider's tools.
+_ATTACHMENT = re.compile(
+    r"image|audio|video|file|document|screenshot|blob|uri|binary|media|inline_?data|container_upload|refusal"
+    r"|tool_?(?:use|call|result|response|reference|listing|addition|removal)|_call$|code_?execution|executable_?code"
+    r"|^mcp_|^text",
+    re.IGNORECASE,
+)
+# Blocks that add nothing to the prompt.
+_MARKERS = {"cachePoint", "thoughtSignature", "thought_signature", "fallback"}
 
 
 def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) -> Message:
     """`reasoning` is thinking that the source keeps beside the content."""
     texts, thoughts, attachments, summary = [], [], 0, None
+    unknown: list[str] = []
     for block in [content] if isinstance(content, str) else _unwrapped(content):
         kind = None if isinstance(block, str) else block.get("type")
         if isinstance(block, str):
@@ -29,14 +41,19 @@ def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) 
             texts.append(block["text"])
         elif kind == "json":
             texts.append(to_json(block.get("json")))
+        elif (passages := _passages_of(block)) is not None:
+            texts.append(passages)
         elif kind not in REQUEST_BLOCKS and kind not in _REQUEST_REMAINS:
-            attachments += 1
+            names = [str(name) for name in ([kind] if kind else known(block)) if name not in _MARKERS]
+            attachments += bool(names)
+            unknown += [] if any(map(_ATTACHMENT.search, names)) else names[:1]
     return Message(
         role,
         "".join(texts),
         reasoning="".join(thoughts) or str(reasoning or "") or None,
         attachments=attachments,
         server_summary=None if summary is None else str(summary),
+        unread=unread.named("block", unknown) if unknown else None,
         **fields,
     )
 
@@ -58,6 +75,19 @@ def _unwrapped(content: Any) -> Iterator[Any]:
     for block in content if isinstance(content, list) else ():
         is_wrapped = isinstance(block, dict) and block.get("type") == "non_standard"
         yield as_record(block.get("value")) if is_wrapped else block
+
+
+def _passages_of(block: Record) -> str | None:
+    """The text of one of Anthropic's documents or search results, under its title. None if it is a file."""
+    if block.get("type") not in ("document", "search_result"):
+        return None
+    source = as_record(block.get("source"))
+    body = source.get("data") if source.get("type") == "text" else source.get("content", block.get("content"))
+    if body is None:
+        return None
+    passages = [body] if isinstance(body, str) else [as_record(part).get("text") for part in as_list(body)]
+    labels = [block.get("title"), None if source else block.get("source"), block.get("context")]
+    return "".join(f"{line}\n" for line in [*labels, *passages] if line)
 
 
 def _thought(block: Record) -> str:

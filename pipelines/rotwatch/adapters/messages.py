@@ -3,14 +3,23 @@
 Nothing in a trace names a class to load: messages are built here from plain fields.
 """
 
+from hashlib import sha256
 from typing import Any
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.content import REQUEST_BLOCKS, message_with
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, decoded, first
 from rotwatch.trace.message import Message, to_json
 
 ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
 _RESULT_BLOCKS = {"tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output"}
+_READ_ITEMS = {"message", "reasoning", "compaction", *_RESULT_BLOCKS, *REQUEST_BLOCKS}
+# What the provider's own tools did, and items that only steer the request. None holds the user's or a tool's words.
+_HARMLESS_ITEMS = {
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "tool_search_call"),
+    *("tool_search_output", "additional_tools", "mcp_call", "mcp_list_tools", "mcp_approval_request"),
+    *("mcp_approval_response", "item_reference", "compaction_trigger", "ghost_snapshot"),
+}
 _IDENTIFYING = ("role", "type", "id", "content", "parts", "tool_calls", "tool_call_id", "additional_kwargs")
 
 
@@ -85,6 +94,17 @@ def read_messages(fields: Record) -> list[Message]:
     return [*results, message_with(role, body, extra.get("reasoning_content"), **own)]
 
 
+def is_an_unknown_item(item: Record) -> bool:
+    """For an item of OpenAI's Responses, which has a type in place of a role."""
+    return bool(item.get("type")) and not item.get("role") and item["type"] not in _READ_ITEMS | _HARMLESS_ITEMS
+
+
+def request_id(place: int, name: str, arguments: Record) -> str:
+    """Names a tool request by what it asks, for an API whose own ids can't be relied on."""
+    asked = to_json([place, name, sorted(arguments.items())])
+    return f"call_{sha256(asked.encode(errors='replace')).hexdigest()[:12]}"
+
+
 def merged(parts: list[Message]) -> Message:
     """The one reply that a provider sent as several items."""
     if len(parts) == 1:
@@ -97,6 +117,7 @@ def merged(parts: list[Message]) -> Message:
         reasoning="".join(part.reasoning or "" for part in parts) or None,
         attachments=sum(part.attachments for part in parts),
         server_summary=next((part.server_summary for part in parts if part.server_summary is not None), None),
+        unread=unread.joined(*(part.unread for part in parts)),
     )
 
 
@@ -118,7 +139,9 @@ def _block(block: Any) -> Record:
     if request := as_record(first(block, "function_call", "functionCall", "toolUse")):
         return {**request, "type": "tool_call"}
     if result := as_record(first(block, "function_response", "functionResponse", "toolResult")):
-        return {**result, "type": "tool_result"}
+        return {**result, "type": "tool_result", "is_error": result.get("status") == "error"}
+    if thought := as_record(block.get("reasoningContent")):
+        return {"type": "reasoning", **as_record(thought.get("reasoningText"))}
     return block
 
 

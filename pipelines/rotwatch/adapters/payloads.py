@@ -23,6 +23,9 @@ def request_columns(parameters: Record, model_repr: str | None = None) -> Row:
     window = (options if isinstance(options, dict) else parameters).get("num_ctx")
     columns = _windows_in(model_repr or "") | ({"model_window": window} if isinstance(window, int) else {})
     columns |= {key: str(parameters[key]) for key in ("truncation", "previous_response_id") if parameters.get(key)}
+    if previous := as_text(as_record(parameters.get("thread")).get("previous_message_id")):
+        # Anthropic's threads keep the system prompt and the tools too.
+        columns |= {"previous_response_id": previous, "inherits_setup": True}
     # The provider holds the history of a stored conversation.
     return columns | {"prompt_held": "part"} if parameters.get("conversation") else columns
 

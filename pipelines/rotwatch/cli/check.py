@@ -48,12 +48,14 @@ def _decide(args: argparse.Namespace) -> Verdict:
     since = None if args.since is None else parse_duration("--since", args.since)
     policy = load_policy(args.policy) if args.policy else None
     from rotwatch.gate.check import check_batch
-    from rotwatch.gate.recent import check_recent
+    from rotwatch.gate.recent import check_latest, check_recent
 
     if args.scheduler:
         _judge_on_a_cluster(args, since)
     if since:
         return check_recent(args.store, since, policy, max_age, args.baseline)
+    if args.batch is None:
+        return check_latest(args.store, policy, max_age, args.baseline)
     return check_batch(args.store, args.batch, policy, max_age, args.baseline)
 
 

@@ -31,10 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
     from rotwatch.proxy.command import record_command
     from rotwatch.recorder.open_run import OpenRun
-    from rotwatch.trace.store import Store
 
     recorded = OpenRun(args.store, header_of(args), args.tokenizer, redactor_of(args)())
-    Store(args.store).require_writable()
     try:
         code = asyncio.run(record_command(command, recorded))
     except OSError as error:

@@ -1,6 +1,5 @@
 """The user's own idea of a right run: a function of the task, the answer and the tool calls."""
 
-import contextvars
 import copy
 import inspect
 import reprlib
@@ -15,6 +14,7 @@ from rotwatch.experiment.sources import digest_as_loaded
 from rotwatch.experiment.tool_calls import ToolCall
 from rotwatch.experiment.user_code import load_function
 from rotwatch.named_code import load
+from rotwatch.recorder.blocks import unrecorded_context
 from rotwatch.tasks.task import Task
 from rotwatch.wording import describe
 
@@ -55,8 +55,8 @@ class Scorer:
             return verdict
 
         try:
-            # In an empty context, a model that the scorer asks is not recorded as the agent's.
-            return contextvars.Context().run(watchdog.watch, ask)
+            # A model that the scorer asks is not the agent's.
+            return unrecorded_context().run(watchdog.watch, ask)
         except LimitExceeded:
             raise self._fault(function, "did not return within limits.seconds") from None
 

@@ -10,6 +10,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.gate import verdict
 from rotwatch.gate.check import check_batch, check_run
 from rotwatch.gate.policy import Policy, load_policy
+from rotwatch.gate.recent import check_latest
 from rotwatch.gate.writers import as_text
 
 
@@ -44,7 +45,8 @@ def check(
     `policy` is a TOML file, or a dict with the same keys. By default it is the one that the batch was planned with.
     """
     if run is None:
-        return Verdict(check_batch(store, batch, as_policy(policy)))
+        rules = as_policy(policy)
+        return Verdict(check_latest(store, rules) if batch is None else check_batch(store, batch, rules))
     if not isinstance(run, str):
         raise RotwatchError(f"run must be a run's id, not a {type(run).__name__}. Pass run=run.id.")
     return Verdict(check_run(store, run, batch, as_policy(policy)))

@@ -27,7 +27,7 @@ from rotwatch.wording import in_brief
 
 Location = str | os.PathLike[str]
 # What sql/gate/ reads. Any other view is judged only if a suite or a kind of the user's asks for it.
-_GATED = ("calls", "checks", "fact_sightings", "findings", "found_facts", "run_metrics", "runs")
+_GATED = ("calls", "checks", "fact_sightings", "findings", "found_facts", "run_metrics", "runs", "unread_inputs")
 _RECENT = timedelta(days=1)
 _BATCHES_NAMED = 10
 

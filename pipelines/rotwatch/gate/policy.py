@@ -55,6 +55,9 @@ class Rules(BaseModel):
     needs_summaries: bool | None = Field(default=None, description="Fail unless at least one compaction was effective.")
     severity: dict[str, Severity] = Field(default={}, description="Raise, lower or allow a kind of finding.")
     allow_unknown: list[str] | None = Field(default=None, description="Checks whose result may be unknown.")
+    allow_unread: list[str] | None = Field(
+        default=None, description="Fields, blocks, lines and endpoints that may go unread, by the names in the report."
+    )
     max_dropped_rate: Rate | None = Field(
         default=None, description="The share of declared facts that summaries may drop."
     )

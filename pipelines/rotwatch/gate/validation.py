@@ -130,7 +130,9 @@ class Validator:
             row = self._runs.get(record.get("run_id"), {}) | record
             cause = _fill(meta.cause or f"Not met: {check.description}", row)
             remedy = _fill(meta.remedy, row) if meta.remedy else row.get("remedy")
-            case = Case(mask(_fill(evidence, row)), remedy and mask(remedy), row.get("run_id"), row.get("task"), row.get("call"))
+            case = Case(
+                mask(_fill(evidence, row)), remedy and mask(remedy), row.get("run_id"), row.get("task"), row.get("call")
+            )
             groups[cause, row.get("arm", arm), row.get("kind")].append(case)
         return [
             Result(meta.rule, check.outcome, cause, of_arm, tuple(cases), kind)

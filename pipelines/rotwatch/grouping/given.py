@@ -38,6 +38,10 @@ def _add_stored_history(call: Call, previous: Call | None) -> None:
         call.row["prompt_held"] = "part"
     elif previous.reply not in call.prompt:
         fixed, new = ([message for message in call.prompt if message.is_fixed is wanted] for wanted in (True, False))
+        if call.row["inherits_setup"]:
+            own = {message.role for message in fixed}
+            inherited = [message for message in previous.prompt if message.is_fixed and message.role not in own]
+            fixed = sorted([*inherited, *fixed], key=lambda message: message.role != "tools")
         call.prompt = [*fixed, *(message for message in previous.prompt if not message.is_fixed), previous.reply, *new]
         if previous.row["prompt_held"] != "whole":
             call.row["prompt_held"] = previous.row["prompt_held"]

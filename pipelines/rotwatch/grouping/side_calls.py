@@ -1,5 +1,7 @@
 """Tells which of a bare client's calls are not the agent's work, as a grader's is not. Those cannot fail a run."""
 
+from collections.abc import Iterator
+
 from rotwatch.grouping import wording
 from rotwatch.grouping.conversation import Conversation
 from rotwatch.grouping.foresight import Foresight, quotes
@@ -7,14 +9,14 @@ from rotwatch.grouping.observed import Call, Message, Run
 
 
 def set_apart(run: Run) -> None:
-    """Beside an agent that a harness reports, all are. Beside its lone calls, all are unless they run a loop."""
+    """Beside calls that a harness reports, all are but those of a loop and of its summariser."""
     bare = [call for call in run.calls if call.row["purpose"] == "client"]
-    reported = [call for call in run.calls if call.row["purpose"] is None]
-    if not (bare and reported):
+    if not (bare and any(call.row["purpose"] is None for call in run.calls)):
         return
-    is_an_agent = any(call.scope and call.scope.kind == "agent" for call in reported) or _hold_a_loop(reported)
-    if is_an_agent or not _hold_a_loop(bare):
-        for call in bare:
+    setups = {(call.tools, call.system) for call in _steps_of_loops(bare)}
+    ahead = Foresight(run)
+    for call in bare:
+        if not setups or not ((call.tools, call.system) in setups or _may_summarise(call, ahead)):
             call.side = "harness"
 
 
@@ -38,13 +40,12 @@ def mark_beside_loops(conversations: list[Conversation], ahead: Foresight) -> No
                 call.side = "loop"
 
 
-def _hold_a_loop(calls: list[Call]) -> bool:
+def _steps_of_loops(calls: list[Call]) -> Iterator[Call]:
     earlier: set[Message | None] = set()
     for call in calls:
         if not earlier.isdisjoint(call.prompt) or (any(m.role == "tool" for m in call.prompt) and call.requests):
-            return True
+            yield call
         earlier.add(call.reply)
-    return False
 
 
 def _is_a_loop(conversation: Conversation) -> bool:

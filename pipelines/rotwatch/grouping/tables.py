@@ -22,7 +22,7 @@ _CALL_COLUMNS = ("call", "scope", "node", "purpose", "lane", "reply", "status", 
 # Only what the grouper reads is turned into Python objects.
 _READ = {
     "scopes": SCHEMAS["scopes"].names,
-    "calls": ["run_id", *_CALL_COLUMNS, "response_id", "previous_response_id"],
+    "calls": ["run_id", *_CALL_COLUMNS, "response_id", "previous_response_id", "inherits_setup"],
     "messages": ["run_id", *_MESSAGE_COLUMNS],
     "prompts": SCHEMAS["prompts"].names,
     "inputs": SCHEMAS["inputs"].names,

@@ -16,6 +16,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from rotwatch.adapters.fields import Record
 from rotwatch.adapters.messages import MessagePool
@@ -32,6 +33,8 @@ from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
 from rotwatch.trace.store import Store, todays_batch
 
+Signal = Literal["traces", "logs"]
+_SIGNALS = {"traces": ("resourceSpans", otlp_protobuf.decode), "logs": ("resourceLogs", otlp_protobuf.decode_logs)}
 KEPT_SECONDS = 1800
 # A loop that never falls idle is imported in parts of this many calls.
 _LONGEST_LOOP = 1000
@@ -83,10 +86,11 @@ class SpanInbox:
             for path in others:
                 self._adopt_if_dead(path)
 
-    def receive(self, body: bytes, content_type: str) -> None:
+    def receive(self, body: bytes, content_type: str, signal: Signal = "traces") -> None:
         """Takes one OTLP/HTTP export request. Raises ValueError if it is not one."""
         pool = MessagePool()
-        records = [(trace, self._record(identity, span, pool)) for trace, identity, span in _spans(body, content_type)]
+        spans = _spans(body, content_type, signal)
+        records = [(trace, self._record(identity, span, pool)) for trace, identity, span in spans]
         with self._writing(), self._db:
             for trace, record in records:
                 self._spool.add(otel.SOURCE, "", trace, record["id"], record)
@@ -208,13 +212,14 @@ class SpanInbox:
                 raise OSError(str(error)) from error
 
 
-def _spans(body: bytes, content_type: str) -> list[tuple[str, str, Record]]:
+def _spans(body: bytes, content_type: str, signal: Signal) -> list[tuple[str, str, Record]]:
     kind = content_type.partition(";")[0].strip().lower()
     if kind not in ("application/json", "application/x-protobuf", "application/protobuf"):
         raise ValueError(f"the content type is {kind[:60]!r}. Send application/x-protobuf or application/json")
+    envelope, decode = _SIGNALS[signal]
     try:
-        request = json.loads(body) if kind == "application/json" else otlp_protobuf.decode(body)
-        if isinstance(request, dict) and isinstance(request.get("resourceSpans", None if request else []), list):
+        request = json.loads(body) if kind == "application/json" else decode(body)
+        if isinstance(request, dict) and isinstance(request.get(envelope, None if request else []), list):
             return [(str(trace), identity, span) for trace, identity, span in otel.split(request)]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON ({error.msg})") from None
@@ -222,4 +227,4 @@ def _spans(body: bytes, content_type: str) -> list[tuple[str, str, Record]]:
         raise
     except WRONG_SHAPE:
         pass
-    raise ValueError("it is not an OTLP export request, with a list of resourceSpans")
+    raise ValueError(f"it is not an OTLP export request, with a list of {envelope}")

@@ -12,7 +12,8 @@ from rotwatch.adapters.spans.trees import tree_to_run
 from rotwatch.importing.faults import DAMAGED, noting_faults
 from rotwatch.importing.formats import TREES
 from rotwatch.importing.ledger import JOINED_TRACES, Ledger
-from rotwatch.importing.lone_calls import LoneCalls
+from rotwatch.importing.lone_calls import Gathered, LoneCalls
+from rotwatch.importing.sorting import IN_DOUBT
 from rotwatch.importing.spool import Spool
 from rotwatch.importing.twins import Twins
 from rotwatch.trace.builder import RunBuilder
@@ -69,9 +70,9 @@ def import_traces(spooled: SpooledTraces, ledger: Ledger) -> None:
                     lone_calls.add(source, trace, calls[0])
                 else:
                     ledger.add(run, spooled.spool.ids(source, trace))
-        for source, key, traces in lone_calls.runs(ledger.key_of):
-            with noting_faults(ledger, places[traces[0]]):
-                _add_joined(spooled, ledger, source, key, traces)
+        for gathered in lone_calls.runs(ledger.key_of):
+            with noting_faults(ledger, places[gathered.traces[0]]):
+                _add_joined(spooled, ledger, gathered)
     if copies:
         ledger.tally.notes.append(f"{copies} trace(s) only repeat calls that another trace holds, and are left out.")
 
@@ -83,7 +84,8 @@ def is_a_lone_call(run: RunBuilder, steps: list[Step]) -> bool:
     return len(calls) == 1 and calls[0].parent is None and is_bare and not run.header.get("incomplete")
 
 
-def _add_joined(spooled: SpooledTraces, ledger: Ledger, source: str, key: str, traces: list[str]) -> None:
+def _add_joined(spooled: SpooledTraces, ledger: Ledger, gathered: Gathered) -> None:
+    source, key, traces, is_in_doubt = gathered
     stored = ledger.traces_of(source, key)
     if not stored.issubset(traces):
         # The export begins later than the stored run does, so that stands, and what is new is a run of its own.
@@ -92,4 +94,6 @@ def _add_joined(spooled: SpooledTraces, ledger: Ledger, source: str, key: str, t
         key = traces[0] if traces else key
     if traces:
         run, steps = spooled.run(source, key, traces)
+        if is_in_doubt and run.header["status"] == "finished":
+            run.put("runs", status="unfinished", error=IN_DOUBT)
         ledger.add(run, {step.id for step in steps})

@@ -107,6 +107,7 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
 READINGS: dict[str, Reading] = {
     "stg_statements": Reading({"stg_compactions"}, _statements),
     "stg_tool_roles": Reading({"tool_runs", "stg_messages"}, tool_steps.tool_roles),
+    "stg_last_request_roles": Reading({"stg_last_requests"}, tool_steps.last_request_roles),
     "stg_result_contents": Reading({"stg_like_requests"}, tool_steps.result_contents),
     "stg_offered_tools": Reading({"stg_messages"}, tool_steps.offered_tools),
     "stg_user_wishes": Reading({"stg_like_requests", "stg_compactions"}, tool_steps.user_wishes),

@@ -24,6 +24,7 @@ _ROLES = pa.schema(
     {"run_id": _TEXT, "tool_run": _INT, "role": _TEXT, "identity": _TEXT, "files": _TEXTS, "subjects": _TEXTS}
     | {"whole_files": _TEXTS, "undoes": _BOOL, "searches": _BOOL, "outcome": _TEXT, "stems": _TEXTS}
 )
+_LAST_ROLES = pa.schema({"run_id": _TEXT, "call": _INT, "name": _TEXT, "role": _TEXT})
 _CONTENTS = pa.schema(
     {"run_id": _TEXT, "message": _INT, "chars": _INT, "digest": _INT, "lines": _INTS, "bare_lines": _INTS}
 )
@@ -64,6 +65,14 @@ def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
         outcome = None if text is None else outcome_of(text, marked_as_error=is_error, is_action=is_action)
         rows.append((run_id, tool_run, role, *described, outcome, stems))
     return table_of(rows, _ROLES)
+
+
+def last_request_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """The role of each tool that a loop asked for last, and never went on from."""
+    requests = list(_rows(db, "select run_id, call, name, arguments from stg_last_requests"))
+    vocabulary = vocabulary_in(db) if requests else None
+    rows = [(*request[:3], _request(vocabulary, *request[2:])[0]) for request in requests if vocabulary]
+    return table_of(rows, _LAST_ROLES)
 
 
 def _request(vocabulary: Vocabulary, name: str, arguments: str) -> Row:

@@ -4,15 +4,15 @@ import asyncio
 import os
 import signal
 import subprocess
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 from yarl import URL
 
-from rotwatch.proxy.addresses import upstreams_in
+from rotwatch.proxy.addresses import ANTHROPIC, upstreams_in
 from rotwatch.proxy.forwarding import listening
-from rotwatch.proxy.sorting import Sorter
-from rotwatch.proxy.strands import Strand
+from rotwatch.proxy.open_runs import OpenRuns
 from rotwatch.proxy.tap import Tap
 from rotwatch.recorder.open_run import OpenRun
 
@@ -23,8 +23,9 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 
 async def record_command(command: list[str], run: OpenRun) -> int:
     """The program's exit code, or minus the signal that ended it. Raises OSError if it can't be started."""
-    upstreams = upstreams_in(os.environ)
-    tap = Tap(Sorter(lambda _: run, only=Strand(run)))
+    upstreams = upstreams_in(os.environ, command)
+    run.open()
+    tap = Tap(OpenRuns(lambda _: run, is_one_run=True))
     async with AsyncExitStack() as listeners:
         try:
             environment = _without_outbound_proxy()
@@ -32,7 +33,11 @@ async def record_command(command: list[str], run: OpenRun) -> int:
                 # Only the host changes, so the client builds each path as it did.
                 port = await listeners.enter_async_context(listening(_LOOPBACK, 0, upstream.origin(), tap))
                 environment[variable] = _with_port(upstream, port)
+            if upstreams.get("ANTHROPIC_BASE_URL") == ANTHROPIC:
+                # Claude Code turns this off for any other address than Anthropic's own.
+                environment.setdefault("ENABLE_TOOL_SEARCH", "true")
             program = subprocess.Popen(command, env=environment, close_fds=False)
+            listeners.enter_context(_stopped_with_this_process(program))
         except OSError:
             run.discard()
             raise
@@ -44,6 +49,15 @@ async def record_command(command: list[str], run: OpenRun) -> int:
     error = f"exit code {code}" if code > 0 else f"stopped by signal {-code}"
     await asyncio.wrap_future(tap.submit(run.end, status, error if code else None))
     return code
+
+
+@contextmanager
+def _stopped_with_this_process(program: subprocess.Popen[bytes]) -> Iterator[None]:
+    """If this process is killed, its pipe closes, and a shell stops the program, which would have no proxy left."""
+    watch = ["/bin/sh", "-c", 'read -r _ || kill "$0"', str(program.pid)]
+    with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+        yield
+        watcher.communicate(b"\n")
 
 
 def _with_port(upstream: URL, port: int) -> str:

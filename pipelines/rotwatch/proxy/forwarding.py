@@ -11,12 +11,15 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
-from rotwatch.adapters.wire.exchange import MAX_BODY_BYTES, is_model_call
-from rotwatch.proxy.addresses import outbound_proxy
+from rotwatch.adapters.wire.endpoints import api_at
+from rotwatch.adapters.wire.exchange import MAX_BODY_BYTES
+from rotwatch.proxy.addresses import ANTHROPIC, outbound_proxy
 from rotwatch.proxy.tap import Tap, TappedCall
 
 _OF_ONE_HOP = {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"}
 _OF_ONE_HOP |= {"transfer-encoding", "upgrade", "host", "expect"}
+# Anthropic's own clients add /v1 to a base address, and Vercel's expects it there.
+_BELOW_V1 = ("/messages", "/files", "/models", "/skills")
 _ADDED_BY_THE_CLIENT = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _ADDED_BY_THE_SERVER = ("Content-Type", "Date", "Server")
 _HEADER_LIMITS: dict[str, Any] = {"max_line_size": 131_072, "max_field_size": 131_072}
@@ -48,7 +51,7 @@ class Forwarder:
             if request.headers.get("Upgrade", "").lower() == "websocket":
                 return await self._bridge(request, url, headers)
             body: Any = request.content if request.body_exists else None
-            if is_model_call(request.method, url.path):
+            if request.method == "POST" and (api_at(url.path) or "json" in request.content_type):
                 opening = await read_up_to_the_limit(request.content)
                 call = self._tap.begin(request, url, opening, lambda asked: self._ask(asked, headers))
                 body = opening if len(opening) <= MAX_BODY_BYTES else _rest_after(opening, request.content)
@@ -70,6 +73,8 @@ class Forwarder:
         """The upstream's own path comes first, unless the client's base address repeats it."""
         path = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
         base = self._upstream.raw_path.rstrip("/")
+        if self._upstream == ANTHROPIC and path.startswith(_BELOW_V1):
+            base = "/v1"
         target = f"{self._upstream.origin()}{'' if path.startswith(f'{base}/') else base}{path}"
         if query := self._upstream.raw_query_string:
             target += ("&" if "?" in target else "?") + query
@@ -86,7 +91,9 @@ class Forwarder:
         options: dict[str, Any] = {"headers": own, "protocols": protocols, "proxy": self._proxy}
         async with self._session.ws_connect(url, max_msg_size=0, **options) as far:
             near = web.WebSocketResponse(protocols=[far.protocol] if far.protocol else [], max_msg_size=0)
-            self._tap.note_unread(request, "it used a WebSocket, which is passed on unread; have the client use HTTP")
+            self._tap.mark_incomplete(
+                request, "it used a WebSocket, which is passed on unread; have the client use HTTP"
+            )
             await near.prepare(request)
             await asyncio.gather(_pump(near, far), _pump(far, near))
         return near

@@ -16,11 +16,12 @@ from yarl import URL
 
 from rotwatch.adapters.wire.bodies import MAX_BODY_BYTES, decompressed
 from rotwatch.errors import RotwatchError
-from rotwatch.importing.inbox import SpanInbox
+from rotwatch.importing.inbox import Signal, SpanInbox
 from rotwatch.proxy.forwarding import listening, read_up_to_the_limit
 from rotwatch.proxy.metrics import Metrics
+from rotwatch.proxy.open_runs import MAX_OPEN_RUNS, OpenRuns
 from rotwatch.proxy.outcomes import lines_of
-from rotwatch.proxy.sorting import MAX_OPEN_RUNS, Sorter
+from rotwatch.proxy.resuming import Bookmarks
 from rotwatch.proxy.strands import Strand
 from rotwatch.proxy.tap import Tap
 from rotwatch.recorder.open_run import OpenRun
@@ -32,6 +33,8 @@ from rotwatch.trace.store import Store, todays_batch
 _log = logging.getLogger("rotwatch")
 _ROUND_SECONDS = 0.5
 _RESEND_SECONDS = 60
+_OTLP_PATHS = r"/{path:(?:.*/)?(?:v1\w*/(?:traces|logs|metrics|profiles)/?|opentelemetry\.proto\..*)}"
+_SIGNALS_READ: dict[str, Signal] = {"traces": "traces", "logs": "logs"}
 
 
 class Service:
@@ -55,8 +58,17 @@ class Service:
         supplied = {column: header[column] for column in ("batch", "arm", "context_window", "trigger")}
         self._inbox = SpanInbox(self._store, supplied, new_redactor())
         self._inbox_thread = ThreadPoolExecutor(1, "rotwatch-inbox")
-        self._tap = Tap(Sorter(new_run))
-        self._metrics = Metrics(lambda: len(self._tap.sorter.strands))
+        self._bookmarks = Bookmarks(self._store, header["arm"])
+
+        def open_run(name: str | None) -> OpenRun:
+            run = new_run(name)
+            run.open(continuing=self._bookmarks.rows_so_far(name) if name else None, must_succeed=True)
+            if name:
+                self._bookmarks.place(name, run)
+            return run
+
+        self._tap = Tap(OpenRuns(open_run))
+        self._metrics = Metrics(lambda: len(self._tap.runs.strands))
         self._unjudged: dict[str, list[str]] = defaultdict(list)
 
     async def run(self, host: str, port: int, upstream: URL | None) -> None:
@@ -64,7 +76,8 @@ class Service:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        routes = [web.get("/metrics", self._metrics.serve), web.post("/v1/traces", self._receive_spans)]
+        # Telemetry must never be forwarded to a model's provider, so all of OTLP's paths end here.
+        routes = [web.get("/metrics", self._metrics.serve), web.route("*", _OTLP_PATHS, self._receive_telemetry)]
         async with listening(host, port, upstream, self._tap, routes) as port:
             own = URL.build(scheme="http", host=host, port=port)
             if upstream and upstream.port == port and upstream.host in (host, "localhost", "127.0.0.1"):
@@ -79,13 +92,18 @@ class Service:
         await rounds
         await self._judge()
 
-    async def _receive_spans(self, request: web.Request) -> web.Response:
+    async def _receive_telemetry(self, request: web.Request) -> web.Response:
+        """Keeps spans and log events, and accepts and drops the rest."""
+        if request.method != "POST":
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        kind = _SIGNALS_READ.get(request.path.rstrip("/").rpartition("/")[2])
         body = await read_up_to_the_limit(request.content)
         if len(body) > MAX_BODY_BYTES:
             return web.Response(status=413, text=f"The limit is {MAX_BODY_BYTES:,} bytes. Export smaller batches.")
 
         def receive() -> None:
-            self._inbox.receive(decompressed(request.headers, body), request.content_type)
+            if kind:
+                self._inbox.receive(decompressed(request.headers, body), request.content_type, kind)
 
         try:
             await asyncio.shield(asyncio.wrap_future(self._inbox_thread.submit(receive)))
@@ -98,9 +116,9 @@ class Service:
 
     async def _commit(self, idle_seconds: float | None = None) -> None:
         idle_seconds = self._idle_seconds if idle_seconds is None else idle_seconds
-        ended: list[Strand] = await asyncio.wrap_future(self._tap.submit(self._tap.sorter.take_ended, idle_seconds))
+        ended: list[Strand] = await asyncio.wrap_future(self._tap.submit(self._take_ended, idle_seconds))
         for strand in ended:
-            await asyncio.to_thread(strand.run.end, "finished")
+            await asyncio.to_thread(self._end, strand)
             if strand.run.write_error:
                 self._metrics.unjudged.inc()
             else:
@@ -112,6 +130,21 @@ class Service:
             return
         for batch, runs in settled.items():
             self._unjudged[batch] += runs
+
+    def _take_ended(self, idle_seconds: float) -> list[Strand]:
+        """A named run that may go on is committed here, on the tap's thread, so that its next call finds it."""
+        ended = self._tap.runs.take_ended(idle_seconds)
+        for strand in ended:
+            if strand.name and strand.awaits_tools:
+                self._end(strand)
+                self._bookmarks.place(strand.name, strand.run)
+            elif strand.name:
+                self._bookmarks.remove(strand.name, strand.run)
+        return ended
+
+    def _end(self, strand: Strand) -> None:
+        if not strand.run.has_ended:
+            strand.run.end("unfinished" if strand.cut_off else "finished", strand.cut_off)
 
     async def _send(self) -> None:
         """What a bucket did not take, which would otherwise wait for the next run to end."""

@@ -1,35 +1,25 @@
 """The calls of one open run."""
 
-import logging
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from rotwatch.adapters.wire.exchange import Request, begin_call
-from rotwatch.errors import RotwatchError
+from rotwatch.importing.sorting import SortedCall
 from rotwatch.recorder.open_run import OpenRun
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
-_log = logging.getLogger("rotwatch")
-
 
 @dataclass(eq=False)
 class Exchange:
     request: Request
     strand: "Strand"
+    sorted_call: SortedCall
+    retry_mark: str
     number: int | None = None
     reply: Reply | None = None
-    # By the monotonic clock. It is open until the client has had the answer, or has gone.
-    began: float = field(default_factory=time.monotonic)
-    closed: float | None = None
-    # When the call before it on its connection began. A time keeps no ended run in memory.
-    follows: float | None = None
-
-    @property
-    def message(self) -> Message | None:
-        return self.reply and self.reply.message
 
     @property
     def columns(self) -> Row:
@@ -50,13 +40,10 @@ class Strand:
         self.open_calls = 0
         self.last_active = time.monotonic()
         self.is_told_to_end = False
-        self.marks: set[str] = set()
+        # Set as it ends: whether its last reply asked for tools, and why it is known not to have finished.
+        self.awaits_tools = False
+        self.cut_off: str | None = None
         self._messages: dict[Message, Message] = {}
-        try:
-            run.open()
-        except RotwatchError as error:
-            _log.error("rotwatch: %s", error)
-            run.mark_incomplete("its journal could not be written")
 
     def add(self, exchange: Exchange) -> None:
         # Each request brings its own copy of the whole history.
@@ -72,9 +59,4 @@ class Strand:
         if later.run.incomplete:
             self.run.mark_incomplete(later.run.incomplete)
         later.run.discard()
-        self.marks |= later.marks
         self.open_calls, self.last_active = later.open_calls, later.last_active
-
-
-def has_tools(request: Request) -> bool:
-    return any(message.role == "tools" for message in request.prompt[:1])

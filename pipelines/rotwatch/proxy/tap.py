@@ -12,17 +12,17 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from rotwatch.adapters.wire import ollama
+from rotwatch.adapters.wire import endpoints, ollama
 from rotwatch.adapters.wire.exchange import (
     MAX_BODY_BYTES,
-    api_at,
     ends_stream,
     failed_reply,
     read_reply,
     read_request,
 )
-from rotwatch.proxy.sorting import Sender, Sorter
+from rotwatch.proxy.open_runs import OpenRuns, Sender
 from rotwatch.proxy.strands import Exchange
+from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Reply
 
 _log = logging.getLogger("rotwatch")
@@ -33,22 +33,32 @@ _THREAD_TURN_SECONDS = 0.0002
 
 
 class Tap:
-    def __init__(self, sorter: Sorter) -> None:
-        self.sorter = sorter
+    def __init__(self, runs: OpenRuns) -> None:
+        self.runs = runs
         self._thread = ThreadPoolExecutor(1, "rotwatch-tap")
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
-        """The sorter and its runs may be used only through this."""
+        """The runs may be used only through this."""
         return self._thread.submit(work, *args)
 
     def begin(
         self, request: web.Request, url: URL, body: bytes, ask: Callable[[str], Awaitable[bytes]]
-    ) -> "TappedCall":
-        return TappedCall(self, _sender(request), str(url), request.headers, body, ask)
+    ) -> "TappedCall | None":
+        """Takes a POST. One by no known API only leaves a mark, if it looks like a model call."""
+        if endpoints.api_at(url.path):
+            return TappedCall(self, _sender(request), str(url), request.headers, body, ask)
+        self.submit(self._note_unread, _sender(request), url.path, body)
+        return None
 
-    def note_unread(self, request: web.Request, reason: str) -> None:
-        self.submit(self.sorter.note_unread, _sender(request), reason)
+    def mark_incomplete(self, request: web.Request, reason: str) -> None:
+        sender = _sender(request)
+        self.submit(lambda: self.runs.run_of(sender, reason).mark_incomplete(reason))
+
+    def _note_unread(self, sender: Sender, path: str, body: bytes) -> None:
+        if endpoints.looks_like_a_call(path, body):
+            name = endpoints.unread_endpoint(path)
+            self.runs.run_of(sender, str(name)).write(RunBuilder.note_unread, name)
 
 
 def _sender(request: web.Request) -> Sender:
@@ -79,7 +89,7 @@ class TappedCall:
         self._headers: Mapping[str, str] = {}
         self._body = bytearray()
         self._is_recorded = False
-        self._api = api_at(URL(url).path) or ""
+        self._api = endpoints.api_at(URL(url).path) or ""
         tap.submit(self._read_request, sender, headers, body)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> None:
@@ -119,9 +129,10 @@ class TappedCall:
     def _read_request(self, sender: Sender, headers: Mapping[str, str], body: bytes) -> None:
         try:
             if request := read_request(self._url, headers, body):
-                self._exchange = self._tap.sorter.begin(sender, request)
+                self._exchange = self._tap.runs.begin(sender, request)
         except Exception as error:
-            self._tap.sorter.note_unread(sender, _unreadable("request", len(body), error))
+            reason = _unreadable("request", len(body), error)
+            self._tap.runs.run_of(sender, reason).mark_incomplete(reason)
 
     def _read_reply(self) -> str | None:
         """Gives the model's name if an Ollama answered, which can then be asked for its window."""
@@ -145,11 +156,11 @@ class TappedCall:
 
     def _keep(self, reply: Reply) -> None:
         if self._exchange:
-            self._tap.sorter.answer(self._exchange, reply)
+            self._tap.runs.answer(self._exchange, reply)
 
     def _release(self) -> None:
         if self._exchange:
-            self._tap.sorter.release(self._exchange)
+            self._tap.runs.release(self._exchange)
 
 
 def _unreadable(part: str, size: int, error: Exception) -> str:

@@ -1,32 +1,85 @@
-"""Sees the model calls of the openai, anthropic and ollama clients, where they hand a request to httpx or httpx2.
+"""Sees the model calls of providers' clients, where they hand a request to an HTTP library.
 
-The method that is wrapped is the one just above the transport, so a mock transport is seen too. The public `send`
-would not do: the openai client reads responses in another way once that is wrapped.
+In httpx and httpx2 the calls are read. The method that is wrapped is the one just above the transport, so a mock
+transport is seen too. The public `send` would not do: the openai client reads responses in another way once that is
+wrapped. Through http.client, which requests and boto3 use, and through aiohttp, a call only leaves a mark.
 """
 
+import http.client
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
-from functools import wraps
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
-from rotwatch.adapters.wire.exchange import is_model_call
-from rotwatch.recorder import workers
+from rotwatch.adapters.wire import endpoints
+from rotwatch.recorder import blocks, exchanges
 from rotwatch.recorder.exchanges import Exchange
 
 _WINDOW_SECONDS = 2
+# Set while httpx sends, since its transport may be another library.
+_is_in_httpx: ContextVar[bool] = ContextVar("rotwatch_in_httpx", default=False)
 
 
-def follow_clients() -> None:
-    libraries = set()
+def follow_clients() -> list[str]:
+    """Wraps each library once. Returns those that are laid out otherwise than expected, and so can't be followed."""
+    _follow_http_client()
+    # It is slow to import, and a client that uses it has done so by the time that it is built.
+    if "aiohttp" in sys.modules:
+        _follow_aiohttp()
+    return _follow_httpx()
+
+
+@cache
+def _follow_httpx() -> list[str]:
+    libraries, missed = set(), []
     for name in ("httpx", "httpx2"):
         with suppress(ModuleNotFoundError):
             libraries.add(import_module(name))
     for library in libraries:
-        # A release that is laid out otherwise must not stop the agent. The gate names a run with no calls.
-        with suppress(AttributeError):
+        try:
             _follow_sync(library)
             _follow_async(library)
+        except AttributeError:
+            missed.append(library.__name__)
+    return missed
+
+
+@cache
+def _follow_http_client() -> None:
+    _mark_calls_through(http.client.HTTPConnection, "putrequest")
+
+
+@cache
+def _follow_aiohttp() -> None:
+    _mark_calls_through(import_module("aiohttp").ClientRequest, "__init__")
+
+
+def _mark_calls_through(owner: type, name: str) -> None:
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def request(self: Any, method: str, url: Any, *args: Any, **kwargs: Any) -> Any:
+        if method.upper() == "POST" and not _is_in_httpx.get() and endpoints.is_a_providers(str(url)):
+            exchanges.note_unread(str(url))
+        return original(self, method, url, *args, **kwargs)
+
+    setattr(owner, name, request)
+
+
+@contextmanager
+def _sending(exchange: Exchange | None) -> Iterator[None]:
+    token = _is_in_httpx.set(True)
+    try:
+        yield
+    except BaseException as error:
+        if exchange:
+            exchange.finish(error)
+        raise
+    finally:
+        _is_in_httpx.reset(token)
 
 
 class _Body:
@@ -83,13 +136,10 @@ def _follow_sync(library: Any) -> None:
 
     @wraps(original)
     def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (exchange := _begin(request)):
-            return original(client, request, *args, **kwargs)
-        try:
+        with _sending(exchange := _begin(request)):
             response = original(client, request, *args, **kwargs)
-        except BaseException as error:
-            exchange.finish(error)
-            raise
+        if exchange is None:
+            return response
         return _watched(response, exchange, body, lambda: ask_for_window(client, request, exchange))
 
     library.Client._send_single_request = send
@@ -109,30 +159,34 @@ def _follow_async(library: Any) -> None:
 
     @wraps(original)
     async def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (exchange := _begin(request)):
-            return await original(client, request, *args, **kwargs)
-        try:
+        with _sending(exchange := _begin(request)):
             response = await original(client, request, *args, **kwargs)
-        except BaseException as error:
-            exchange.finish(error)
-            raise
+        if exchange is None:
+            return response
         return _watched(response, exchange, body, lambda: ask_for_window(client, request, exchange))
 
     library.AsyncClient._send_single_request = send
 
 
 def _begin(request: Any) -> Exchange | None:
-    listener = workers.current()
-    if not (listener and listener.sees_clients and is_model_call(request.method, request.url.path)):
+    if request.method != "POST" or not (blocks.open_blocks or blocks.innermost()):
         return None
+    path = request.url.path
+    is_an_sdks = "x-stainless-lang" in request.headers or "ollama-python" in request.headers.get("user-agent", "")
     # An app's own service may have a path such as /api/chat.
-    if not ("x-stainless-lang" in request.headers or "ollama-python" in request.headers.get("user-agent", "")):
+    if not (is_an_sdks and endpoints.api_at(path)) and not endpoints.looks_like_a_call(path, _body_at_hand(request)):
         return None
-    if not listener.is_here:
-        listener.note_unseen_client()
-    elif listener.exchanges and not listener.exchanges.is_reported():
-        return listener.exchanges.begin(str(request.url), request.headers, lambda: request.content)
+    if endpoints.api_at(path):
+        return exchanges.begin(str(request.url), request.headers, lambda: request.content)
+    exchanges.note_unread(str(request.url))
     return None
+
+
+def _body_at_hand(request: Any) -> bytes:
+    """Nothing, if the body is a stream, which only the transport may read."""
+    with suppress(RuntimeError):
+        return bytes(request.content)
+    return b""
 
 
 def _watched(response: Any, exchange: Exchange, body: type, after_closing: Callable[[], Any]) -> Any:

@@ -1,12 +1,13 @@
-"""Has LangChain, the model clients and workers report to whichever recording they work for."""
+"""Has LangChain, the model clients and workers report to whichever recordings they work for."""
 
 import threading
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 
-from rotwatch.recorder import workers
+from rotwatch.recorder.blocks import Block
 from rotwatch.recorder.clients import follow_clients
+from rotwatch.recorder.workers import follow_workers
 
 _installing = threading.Lock()
 
@@ -16,17 +17,19 @@ def has_langchain() -> bool:
     return all(map(find_spec, ("langchain_core", "langsmith")))
 
 
-def install(*, clients: bool) -> None:
+def install(block: Block) -> list[str]:
+    """Installs what the block needs, once. Returns the HTTP libraries whose requests it should see and can't."""
+    nested = list(block.outwards())
     with _installing:
-        _once(workers.follow_workers)
-        if clients:
-            _once(follow_clients)
+        _once(follow_workers)
         if has_langchain():
             from rotwatch.recorder.langchain_hook import follow_langchain
 
-            _once(follow_langchain)
+            for depth in range(len(nested)):
+                _once(follow_langchain, depth)
+        return follow_clients() if any(each.sees_clients for each in nested) else []
 
 
 @cache
-def _once(follow: Callable[[], None]) -> None:
-    follow()
+def _once(follow: Callable[..., None], *args: int) -> None:
+    follow(*args)

@@ -1,30 +1,47 @@
-"""Has LangChain attach the handler of whichever recording a call is made for."""
+"""Has LangChain attach the handlers of whichever recordings a call is made for."""
 
 from typing import Any, cast
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
-from rotwatch.recorder import workers
+from rotwatch.recorder import blocks
 
 
-class _InAnotherProcess(BaseCallbackHandler):
-    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        if (listener := workers.current()) and not listener.is_here:
-            listener.note_unseen_call()
+class _Unseen(BaseCallbackHandler):
+    """Leaves a mark where a call can't be recorded: in another process, or for a block that is not known."""
+
+    run_inline = True
+
+    def on_chat_model_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
+        owners = blocks.owners()
+        # A handler that was passed by hand, or inherited, comes before this one.
+        if owners is None and not any(recording.is_awaiting(run_id) for recording in blocks.recordings()):
+            blocks.note_unplaced_call()
+        for block in owners or ():
+            if not block.recording:
+                block.note_unseen_call()
 
     on_llm_start = on_chat_model_start
 
 
 class _CurrentHandler:
-    """Read by LangChain as a context variable is."""
+    """Read by LangChain as a context variable is. It gives the handler of the block at one depth, from the inside."""
 
-    _elsewhere = _InAnotherProcess()
+    _unseen = _Unseen()
+
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
 
     def get(self) -> BaseCallbackHandler | None:
-        listener = workers.current()
-        return (listener.handler if listener.is_here else self._elsewhere) if listener else None
+        if (owners := blocks.owners()) is None:
+            return self._unseen
+        if self._depth >= len(owners):
+            return None
+        recording = owners[self._depth].recording
+        return recording.handler if recording else self._unseen
 
 
-def follow_langchain() -> None:
-    register_configure_hook(cast(Any, _CurrentHandler()), inheritable=True)
+def follow_langchain(depth: int) -> None:
+    register_configure_hook(cast(Any, _CurrentHandler(depth)), inheritable=True)

@@ -19,7 +19,7 @@ from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.journal import Journal
 from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.schema import Row
-from rotwatch.trace.store import Store, default_batch
+from rotwatch.trace.store import DiskFullError, Store, default_batch
 from rotwatch.wording import describe
 
 _log = logging.getLogger("rotwatch")
@@ -58,7 +58,8 @@ class OpenRun:
         self._free_text = {column: header.pop(column, None) for column in ("task", "metadata")}
         self._store = Store(store)
         header["versions"] = library_versions()
-        self._run = RunBuilder(header, count_tokens=count_tokens, redactor=redactor or Redactor())
+        self.redactor = redactor or Redactor()
+        self._run = RunBuilder(header, count_tokens=count_tokens, redactor=self.redactor)
         self._lock = threading.RLock()
         self._journal: Journal | None = None
         self.has_ended = False
@@ -67,16 +68,30 @@ class OpenRun:
         # Set if the finished run could not be committed.
         self.write_error: RotwatchError | None = None
 
-    def open(self) -> Journal:
+    def open(self, continuing: dict[str, list[Row]] | None = None, must_succeed: bool = False) -> None:
+        """Begins the journal. `continuing` are the rows of a run that this one goes on from, and replaces.
+
+        If the disk is full, or with `must_succeed` if anything is amiss, the run is held in memory and the store is
+        told that it lacks it.
+        """
         self.update(started_at=datetime.now(UTC))
         self.update(**self._free_text)
-        self._journal = self._store.open_journal(self._run.header)
+        if continuing:
+            self._run.resume(continuing)
+            self.batch = self._run.header["batch"]
+        try:
+            self._journal = self._store.open_journal(self._run.header)
+        except RotwatchError as error:
+            if not (must_succeed or isinstance(error, DiskFullError)):
+                raise
+            _log.error("rotwatch: %s", error)
+            self._store.note_unsaved(self.batch, self.id)
+            return
         self._run.on_row = self._journal.append
-        # These may have been declared before.
-        for table in ("facts", "instructions"):
-            for row in self._run.rows[table].values():
+        # These may have been declared before, or taken over.
+        for table, rows in self._run.rows.items():
+            for row in rows.values() if table != "runs" else ():
                 self._journal.append(table, row)
-        return self._journal
 
     def update(self, **columns: Any) -> None:
         self._guarded(self._run.put, "runs", **columns)
@@ -100,9 +115,9 @@ class OpenRun:
     def discard(self) -> None:
         """For a run whose calls another run has taken over."""
         self.has_ended = True
+        with suppress(OSError):
+            self._remove_placeholder()
         if self._journal:
-            with suppress(OSError):
-                self._journal.path.unlink()
             self._journal.close()
 
     @property
@@ -117,13 +132,18 @@ class OpenRun:
     def _commit(self) -> None:
         try:
             self._store.commit(self._run.tables())
-            if self._journal:
-                self._journal.path.unlink(missing_ok=True)
+            self._remove_placeholder()
         except Exception as error:
-            self.write_error = RotwatchError(f"run {self.id} could not be saved and will show as unfinished: {error}")
+            if not self._journal:
+                self._store.note_unsaved(self.batch, self.id)
+            self.write_error = RotwatchError(f"run {self.id} could not be saved, so its batch can't pass: {error}")
             _log.error("rotwatch: %s", self.write_error)
         if self._journal:
             self._journal.close()
+
+    def _remove_placeholder(self) -> None:
+        """Removes what stands for the run in the store until it is committed."""
+        (self._journal.path if self._journal else self._store.unsaved_mark(self.batch, self.id)).unlink(missing_ok=True)
 
     def _guarded(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Runs one action at a time while the run is open, and turns a fault into a mark on the run."""

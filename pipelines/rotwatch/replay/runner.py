@@ -13,9 +13,9 @@ from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply
 from rotwatch.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk
 from rotwatch.trace.builder import RunBuilder
-from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.locks import one_at_a_time
 from rotwatch.trace.message import Message
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.store import Store
 
 _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_at, ended_at,

@@ -12,6 +12,8 @@ from rotwatch.trace.rows import RunRows
 from rotwatch.trace.schema import KEYS, Row
 from rotwatch.trace.stretches import Lanes
 
+_MOST_UNREAD = 50
+_KEPT_ON_RESUMING = ("batch", "started_at", "incomplete", "unread")
 _JSON = {"metadata", "arguments", "versions"}
 
 
@@ -35,9 +37,21 @@ class RunBuilder(RunRows):
         self._redactor = redactor
         self._pool: dict[tuple[object, ...], int] = {}
         self._lanes = Lanes()
+        self._resumed: dict[tuple[object, ...], int] = {}
         defaults: Row = {"arm": "default", "repeat": 1, "status": "unfinished", "source": "record"}
         defaults |= {"keeps_secrets": True} if redactor and redactor.keeps_secrets else {}
         self.put("runs", **defaults | {column: value for column, value in header.items() if value is not None})
+
+    def resume(self, earlier: dict[str, list[Row]]) -> None:
+        """Takes over the rows of a run that was cut off, before any of its own, and replaces that run."""
+        [header] = earlier["runs"]
+        self.put("runs", supersedes=header["run_id"], **{key: header[key] for key in _KEPT_ON_RESUMING if header[key]})
+        for table in KEYS.keys() - {"runs"}:
+            for row in earlier[table]:
+                self.amend(table, row | {"run_id": self.run_id})
+            self.counts[table] = len(earlier[table])
+        self._lanes.first = max((call["lane"] for call in earlier["calls"]), default=0) + 1
+        self._resumed = {_as_stored(row): row["message"] for row in earlier["messages"]}
 
     def scope(self, scope: Scope) -> int:
         return self.add("scopes", **scope._asdict())
@@ -73,6 +87,9 @@ class RunBuilder(RunRows):
         number = self._pool.get(identity)
         if number is None:
             row = dict(zip(Message._fields, message, strict=True))
+            if self._resumed and (number := self._resumed_number(row)):
+                self._pool[identity] = number
+                return number
             row["chars"] = None if message.text is None else len(message.text)
             if message.server_summary is not None:
                 own_id = f"server-{self.counts['messages']}"
@@ -85,6 +102,10 @@ class RunBuilder(RunRows):
             self._pool[identity] = self.counts["messages"] = number
         return number
 
+    def note_unread(self, names: str | None) -> None:
+        if names and names not in (noted := self.header.get("unread") or "").split():
+            self.put("runs", unread=" ".join(dict.fromkeys([*noted.split(), *names.split()][:_MOST_UNREAD])))
+
     def put(self, table: str, **values: Any) -> None:
         """Sets columns of the row whose key is among `values`. JSON columns take Python values."""
         self._put(table, values)
@@ -95,6 +116,13 @@ class RunBuilder(RunRows):
         self._put(table, values)
         self.counts[table] = number
         return number
+
+    def _resumed_number(self, row: Row) -> int | None:
+        """The run that was taken over holds its messages redacted."""
+        stored = dict(row)
+        if self._redactor:
+            self._redactor.row(stored)
+        return self._resumed.get(_as_stored(stored))
 
     def _put(self, table: str, values: Row) -> None:
         for column in _JSON.intersection(values):
@@ -111,6 +139,11 @@ class RunBuilder(RunRows):
         self.amend(table, values)
         if self.on_row:
             self.on_row(table, values)
+
+
+def _as_stored(row: Row) -> tuple[object, ...]:
+    digest = row["message_id"] if row["text"] is None else None
+    return digest, *(row[column] for column in ("role", "text", "tool_calls", "tool_call_id", "reasoning"))
 
 
 def _as_rendered(message: Message) -> Any:

@@ -22,6 +22,7 @@ class Message(NamedTuple):
     attachments: int = 0
     # The text of the provider's own summary that a reply holds, which is empty if it is encrypted.
     server_summary: str | None = None
+    unread: str | None = None
 
     def requests(self) -> list[dict[str, Any]]:
         """The `id`, `name` and `args` of each tool that it asks for."""

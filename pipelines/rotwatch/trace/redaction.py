@@ -25,7 +25,7 @@ class Redactor:
     """Applies `redact` to text as its writer meant it, and not as JSON or `repr` escaped it."""
 
     def __init__(self, redact: Callable[[str], str] | None = None, keep_secrets: bool = False) -> None:
-        self._redact, self.keeps_secrets = redact, keep_secrets
+        self.redact, self.keeps_secrets = redact, keep_secrets
         self._remembered: dict[str, str] = {}
 
     def row(self, values: Row) -> None:
@@ -33,7 +33,7 @@ class Redactor:
         for column in _WRITTEN.intersection(values):
             if not (written := values[column]):
                 continue
-            kept = self._redacted_column(column, written) if self._redact else written
+            kept = self._redacted_column(column, written) if self.redact else written
             if column == "text":
                 values["is_redacted"] = bool(values.get("is_redacted")) or kept != written
             if column == "value" and kept != written:
@@ -42,13 +42,13 @@ class Redactor:
 
     def redacted(self, value: Any) -> Any:
         """Applies `redact` to each key and value of JSON-like data."""
-        if value is None or isinstance(value, bool) or self._redact is None:
+        if value is None or isinstance(value, bool) or self.redact is None:
             return value
         if isinstance(value, dict):
             return {self.redacted(key): self.redacted(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.redacted(item) for item in value]
-        text = self._text(self._redact, str(value))
+        text = self._text(self.redact, str(value))
         return value if text == str(value) else text
 
     def masked(self, value: Any) -> Any:
@@ -94,7 +94,10 @@ def without_secrets(trace: Tables) -> Tables:
     trace = trace | {"messages": messages.set_column(at, "is_redacted", pc.coalesce(messages[at], was_shortened))}
     return {
         name: pa.table(
-            [masked(table[f.name]) if f.name in _WRITTEN and f.type == pa.string() else table[f.name] for f in table.schema],
+            [
+                masked(table[f.name]) if f.name in _WRITTEN and f.type == pa.string() else table[f.name]
+                for f in table.schema
+            ],
             schema=table.schema,
         )
         for name, table in trace.items()

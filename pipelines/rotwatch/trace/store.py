@@ -1,5 +1,6 @@
 """The folder of traces. docs/store.md gives its layout and the rules that let processes share it."""
 
+import errno
 import fcntl
 import json
 import os
@@ -25,10 +26,15 @@ from rotwatch.trace.schema import FORMAT, Row, Tables
 from rotwatch.trace.segment import PACKED, sync_folder, write_durably, write_segment
 
 _PROCESS_DATE = datetime.now(UTC).date().isoformat()
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OF_A_BATCH = (
-    *("derived/*/{}", "opinions/{}", "reports/{}.html"),
+    *("derived/*/{}", "opinions/{}", "reports/{}.html", "locks/unsaved.{}.*"),
     *("receipts/{}", "plans/{}", "plans/{}.json", "batches/{}.*"),
 )
+
+
+class DiskFullError(RotwatchError):
+    """The store's disk has no room, which may change while a run goes on."""
 
 
 def default_batch() -> str:
@@ -72,7 +78,7 @@ class Store:
             raise RotwatchError(f"there is no batch '{batch}' in {self.location}. {hint}")
 
     def create(self) -> None:
-        """Makes the folder, private to its owner, since traces hold customers' words. One that exists keeps its mode."""
+        """Makes the folder, private to its owner. One that exists keeps its mode."""
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         (self.path / "locks").mkdir(exist_ok=True)
 
@@ -132,7 +138,7 @@ class Store:
             with self.held():
                 yield
         except OSError as error:
-            raise RotwatchError(
+            raise (DiskFullError if error.errno in _NO_ROOM else RotwatchError)(
                 f"cannot write to the store {self.path}: {error.strerror or error}. What it held is unharmed. "
                 "Free some space or name a writable folder."
             ) from error
@@ -141,6 +147,14 @@ class Store:
         with self.writing():
             (self.path / "journal").mkdir(exist_ok=True)
             return Journal(self.path / "journal" / f"{header['run_id']}.jsonl", header)
+
+    def unsaved_mark(self, batch: str, run_id: str) -> Path:
+        return self.path / "locks" / f"unsaved.{folder_name(batch)}.{run_id}"
+
+    def note_unsaved(self, batch: str, run_id: str) -> None:
+        """Says that the batch lacks a run, by an empty file in a folder that exists, for which a full disk has room."""
+        with suppress(OSError):
+            self.unsaved_mark(batch, run_id).touch()
 
     def commit(
         self, tables: Tables, written_at: float | None = None, hides: Iterable[str] = (), is_packed: bool = False
@@ -204,6 +218,7 @@ class Store:
         journals = contents.read_journal_starts(self.journal_files())
         listing = self._listing(batch)
         contents.problems += [Problem(batch, file, fault) for file, fault in listing.faults.items()]
+        contents.problems += self._unsaved_runs(batch, runs)
         listed = contents.read_manifests(listing.segments, batch)
         wanted = [segment for segment in listed if runs is None or not runs.isdisjoint(segment.runs)]
         if check_files:
@@ -270,6 +285,11 @@ class Store:
             if path.exists():
                 path.rename(trash / uuid.uuid4().hex)
         shutil.rmtree(trash)
+
+    def _unsaved_runs(self, batch: str | None, runs: Set[str] | None) -> list[Problem]:
+        marks = sorted(self.path.glob(f"locks/unsaved.{'*' if batch is None else folder_name(batch)}.*"))
+        problem = "stands for a run that could not be saved. Record that run again, and then delete this file"
+        return [Problem(batch, str(mark), problem) for mark in marks if runs is None or mark.suffix[1:] in runs]
 
     def _holders_of_runs(self, batch: str) -> list[Path]:
         """The journals and segments of a batch that is to be removed."""

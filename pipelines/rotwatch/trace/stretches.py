@@ -41,9 +41,10 @@ class Lanes:
     def __init__(self) -> None:
         self.lanes: dict[int, Stretches] = defaultdict(Stretches)
         self._by_ending: dict[tuple[int, int], int] = {}
+        self.first = 1
 
     def choose(self, prompt: Sequence[int]) -> int:
-        lane = next(self._ending_in(prompt), len(self.lanes) + 1)
+        lane = next(self._ending_in(prompt), len(self.lanes) + self.first)
         for at in range(max(len(prompt) - _POSITIONS_INDEXED, 0), len(prompt)):
             self._by_ending[at, prompt[at]] = lane
         return lane

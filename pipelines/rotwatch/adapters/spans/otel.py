@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +15,10 @@ from rotwatch.adapters.spans.steps import Step, chain_inputs, summary_state, too
 SOURCE = "opentelemetry"
 _DEFAULT_ATTRIBUTE_LIMIT = 128
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
+_LOG_ENVELOPES = ("resourceLogs", "resource_logs")
+# Marks the span that stands for a log event, and the step that it is read as.
+_LOGGED = "log event"
+_LOG_TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _KEPT_WHOLE = ("metadata", "value", "parameters", "schema", "arguments", "llm_request", "llm_response", "_args")
 _WHOLE_FAMILIES = (langfuse_sdk.PREFIX, "ai.response.", "ai.toolCall.")
@@ -31,7 +36,7 @@ _KINDS = {
 
 
 def recognises(record: Record) -> bool:
-    return any(key in record for key in _ENVELOPES) or all(_ids(record))
+    return any(key in record for key in _ENVELOPES + _LOG_ENVELOPES) or all(_ids(record))
 
 
 def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
@@ -40,11 +45,34 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
     for resource in as_list(first(record, *_ENVELOPES)):
         for scope in as_list(first(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
             spans += [{"scope": scope.get("scope"), **span} for span in as_list(scope.get("spans"))]
+    spans += _logged_messages(record)
     for span in spans:
         trace, identity = _ids(span)
         if trace is None or identity is None:
             raise ValueError("a span has no trace id or no span id")
         yield trace, identity, span
+
+
+def _logged_messages(record: Record) -> Iterator[Record]:
+    """Gives each GenAI log event as a span inside that of its call. Its id sorts by time, and is the same if resent."""
+    events = (
+        event
+        for resource in as_list(first(record, *_LOG_ENVELOPES))
+        for scope in as_list(first(resource, "scopeLogs", "scope_logs"))
+        for event in as_list(first(scope, "logRecords", "log_records"))
+    )
+    for place, event in enumerate(events):
+        attributes, (trace, span) = _attributes(event), _ids(event)
+        name = str(first(event, "eventName", "event_name") or attributes.get("event.name"))
+        time = first(known({key: int(event[key]) or None for key in _LOG_TIMES if event.get(key)}), *_LOG_TIMES)
+        if name.startswith("gen_ai.") and trace and span and time:
+            yield {
+                "traceId": trace,
+                "spanId": f"{span}-{time:020}-{place:06}",
+                "parentSpanId": span,
+                "startTimeUnixNano": time,
+                _LOGGED: [name, attributes | as_record(_value(event.get("body")))],
+            }
 
 
 def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
@@ -53,7 +81,8 @@ def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record
 
 
 def with_nodes(steps: list[Step]) -> list[Step]:
-    """Marks the nodes of LangGraph's graphs among a trace's steps."""
+    """Marks the nodes of LangGraph's graphs among a trace's steps, and gives each call its logged messages."""
+    steps = _with_logged_messages(steps)
     # A node's metadata is inherited by all that runs inside it, which may have the node's name.
     places = {step.id: step.metadata.get("langgraph_checkpoint_ns") for step in steps}
     for step in steps:
@@ -61,6 +90,21 @@ def with_nodes(steps: list[Step]) -> list[Step]:
         if is_named and places[step.id] != places.get(step.parent_id or "", ""):
             step.kind = "node"
     return steps
+
+
+def _with_logged_messages(steps: list[Step]) -> list[Step]:
+    logged: dict[str | None, list[Step]] = defaultdict(list)
+    for event in sorted((step for step in steps if step.kind == _LOGGED), key=lambda step: step.id):
+        logged[event.parent_id].append(event)
+    for call in steps:
+        if events := logged.get(call.id):
+            # Unless content is captured, the events have only roles.
+            prompt = [message for event in events for message in event.prompt]
+            if not call.prompt and any(message.text for message in prompt):
+                call.prompt = prompt
+            call.reply = call.reply or next((event.reply for event in events if event.reply), None)
+            call.tools = call.tools or next((event.tools for event in events if event.tools), None)
+    return [step for step in steps if step.kind != _LOGGED]
 
 
 def _ids(span: Record) -> tuple[str | None, str | None]:
@@ -135,7 +179,10 @@ def read_span(span: Record, pool: MessagePool) -> Step:
         metadata=as_record(attributes.get("metadata")) | labels,
     )
     inputs, output = decoded(attributes.get("input.value")), decoded(attributes.get("output.value"))
-    if step.kind == "llm":
+    if _LOGGED in span:
+        step.kind = _LOGGED
+        read_call(step, {}, [tuple(span[_LOGGED])], pool)
+    elif step.kind == "llm":
         step.name = str(span.get("name") or "")
         scope = as_record(first(span, "scope", "instrumentation_scope", "instrumentationScope")).get("name")
         step.instrumentor = f"{scope} {sorted({key.partition('.')[0] for key in own} & _CONVENTIONS)}"

@@ -4,14 +4,16 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, decoded, first, known
 from rotwatch.adapters.messages import MessagePool, merged, read_messages
 from rotwatch.adapters.payloads import read_prompt, read_response, request_columns
 from rotwatch.adapters.spans.steps import Step
-from rotwatch.trace.message import Message
+from rotwatch.trace.message import Message, mentions_summary
 from rotwatch.trace.schema import Row
 
 Events = list[tuple[str, Record]]
+_COMPACTED = "gen_ai.conversation.compacted"
 _HIDDEN = "__REDACTED__"
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _INDEXED = re.compile(r"(\d{1,6})\.(?:(?:message|message_content|tool_call|tool)\.)?(.+)")
@@ -23,6 +25,7 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
             attributes = details | attributes
     request, response = as_record(attributes.get("input.value")), as_record(attributes.get("output.value"))
     parameters = request | as_record(attributes.get("llm.invocation_parameters"))
+    parameters.setdefault("previous_response_id", attributes.get("gen_ai.request.previous_response.id"))
     step.prompt = read_prompt(request, pool) or _whole_prompt(attributes, events, pool)
     if not step.prompt:
         _read_indexed_prompt(step, attributes, pool)
@@ -48,12 +51,21 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
         "provider": as_text(step.metadata.get("ls_provider") or str(provider or "").lower()),
         "response_id": as_text(attributes.get("gen_ai.response.id")),
         **request_columns(parameters),
+        "unread": _unseen_compaction(step.prompt, attributes),
         "finish_reason": as_text(reason or (items[0].get("finish_reason") if items else None)),
     }
     step.columns = known(described) | _usage(attributes) | columns
     if "finish_reason" in step.columns:
         # Vercel's SDK writes `tool-calls` and `content-filter`.
         step.columns["finish_reason"] = step.columns["finish_reason"].replace("-", "_")
+
+
+def _unseen_compaction(prompt: list[Message], attributes: Record) -> str | None:
+    """The span says that its model read a compacted history, and its prompt holds no summary."""
+    if str(attributes.get(_COMPACTED)).lower() != "true":
+        return None
+    has_one = any(message.is_summary or message.server_summary or mentions_summary(message.text) for message in prompt)
+    return None if has_one else unread.named("span", [_COMPACTED])
 
 
 def _doubt(prompt: list[Message], parameters: Record) -> str | None:
@@ -132,7 +144,12 @@ def _usage(attributes: Record) -> Row:
         return as_count(first(attributes, *keys))
 
     read = count("prompt_details.cache_read", "cache_read.input_tokens", "cache_read_input_tokens")
-    written = count("prompt_details.cache_write", "cache_creation.input_tokens", "cache_creation_input_tokens")
+    written = count(
+        "prompt_details.cache_write",
+        "cache_write.input_tokens",
+        "cache_creation.input_tokens",
+        "cache_creation_input_tokens",
+    )
     return known(
         {
             "input_tokens": count("prompt", "input_tokens", "prompt_tokens"),

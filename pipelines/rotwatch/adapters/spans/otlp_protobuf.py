@@ -2,6 +2,7 @@
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from rotwatch.adapters.fields import Record
@@ -13,3 +14,10 @@ def decode(message: bytes) -> Record:
         return {"resourceSpans": [], **MessageToDict(TracesData.FromString(message))}
     except DecodeError:
         raise ValueError("it is not a whole OTLP protobuf message of spans") from None
+
+
+def decode_logs(message: bytes) -> Record:
+    try:
+        return {"resourceLogs": [], **MessageToDict(LogsData.FromString(message))}
+    except DecodeError:
+        raise ValueError("it is not a whole OTLP protobuf message of logs") from None

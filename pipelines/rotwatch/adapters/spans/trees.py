@@ -1,5 +1,6 @@
 """Turns the steps of one trace into a run."""
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_text, first, known
 from rotwatch.adapters.run_tree import RunTree
 from rotwatch.adapters.spans.duplicates import merge_duplicate_calls
@@ -17,6 +18,8 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
     """`root_may_be_elsewhere` is for formats in which a trace can begin in another service."""
     orphans = link(steps)
     is_partial = any(step.kind == "node" or not root_may_be_elsewhere for step in orphans)
+    # An agent's span holds its whole loop. A parent that held calls or tools directly may have held more of them.
+    lacks_a_parent = any(step.kind in ("llm", "tool", "wrapper") for step in orphans)
     if any(step.kind == "node" for step in steps):
         # What the missing steps did is unknown, but their children still belong together.
         missing = {str(step.parent_id): step for step in reversed(orphans)}
@@ -41,6 +44,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
             "status": "unfinished" if not has_ended else "failed" if error else "finished",
             "error": error,
             "incomplete": "the export lacks some of its steps; export whole traces" if is_partial else None,
+            "unread": unread.named("span", ["missing-parent"]) if lacks_a_parent and not is_partial else None,
             "started_at": roots[0].started_at,
             "ended_at": max((step.ended_at for step in roots if step.ended_at), default=None),
             "metadata": own_labels | header.get("metadata", {}) or None,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, first, known
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import read_usage
@@ -14,6 +15,14 @@ from rotwatch.trace.message import Message, to_json
 
 SOURCE = "claude-code"
 _BOOKKEEPING = {"summary", "file-history-snapshot", "queue-operation"}
+# The types of line, and subtypes of system line, that are read or are known not to change the prompt.
+_KNOWN_LINES = {
+    *_BOOKKEEPING,
+    *("user", "assistant", "attachment", "progress", "compact_boundary", "microcompact_boundary", "last-prompt"),
+    *("local_command", "stop_hook_summary", "away_summary", "turn_duration", "api_error", "informational"),
+    *("file-history-delta", "attribution-snapshot", "task-summary"),
+}
+_LABEL_CHARS = 300
 # What the harness writes in the user's name.
 _NOTICE = re.compile(
     r"\s*(?:<(?:local-command|command-|bash-|system-reminder|task-notification|user-prompt-submit)"
@@ -64,6 +73,8 @@ class _Session:
         message = as_record(line.get("message"))
         if kind == "queue-operation":
             self._queue(line.get("operation"), as_text(line.get("content")))
+        if not message and _may_change_the_prompt(line):
+            self.header["unread"] = unread.joined(self.header.get("unread"), unread.named("line", [_kind_of(line)]))
         if (uuid is None and not message) or (uuid and uuid in self._places):
             return
         time = as_time(line.get("timestamp"))
@@ -192,6 +203,22 @@ class _Session:
             replaced.history += [entry for entry in kept if isinstance(entry, Said | Reply)]
         self._awaiting_summary[thread] = replaced
         self.transcript.add(thread, replaced)
+
+
+def _kind_of(line: Record) -> str:
+    return str(line.get("subtype") or "informational" if line.get("type") == "system" else line.get("type"))
+
+
+def _may_change_the_prompt(line: Record) -> bool:
+    """Each release adds lines that only label the session, with a title or a mode. Those are short and flat."""
+    if _kind_of(line) in _KNOWN_LINES:
+        return False
+    holds_more = any(
+        isinstance(value, list | dict) or len(str(value)) > _LABEL_CHARS or re.search("(?i)tool_?use|uuid.", key)
+        for key, value in line.items()
+        if value
+    )
+    return holds_more or bool(re.search("compact|boundary|replace|snip|clear|truncat|collapse", _kind_of(line)))
 
 
 def _agent_of(line: Record) -> str | None:

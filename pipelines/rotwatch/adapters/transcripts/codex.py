@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
-from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.messages import is_an_unknown_item, read_messages
 from rotwatch.adapters.payloads import read_usage
 from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
 from rotwatch.trace.builder import RunBuilder
@@ -12,6 +13,10 @@ from rotwatch.trace.message import Message
 
 SOURCE = "codex"
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_HARMLESS_LINES = (
+    *("token_usage_record", "world_state", "security_risk_score"),
+    *("inter_agent_communication_metadata", "realtime_item"),
+)
 # What the harness writes in the user's name.
 _NOTICE = re.compile(r"\s*(?:<[a-z]+_[a-z_]+>|<skill>|# AGENTS\.md instructions|Warning: )")
 _NO_PARENT = "it continues rollout {}, which was not read whole; import the two together"
@@ -58,6 +63,8 @@ class _Rollout:
             self._compact(payload)
         elif kind == "event_msg":
             self._event(payload)
+        elif kind not in _HARMLESS_LINES:
+            self._note_unread(kind)
 
     def to_run(self) -> RunBuilder:
         # A reply with no count was interrupted, unless the provider never counts.
@@ -114,7 +121,12 @@ class _Rollout:
                 return parent if "source_key" in parent._header else None
         return None
 
+    def _note_unread(self, kind: object) -> None:
+        self._header["unread"] = unread.joined(self._header.get("unread"), unread.named("line", [kind]))
+
     def _item(self, item: Record, columns: Record) -> None:
+        if is_an_unknown_item(item):
+            self._note_unread(item["type"])
         for message in read_messages(item):
             if message.role == "assistant":
                 if not (self._uncounted and self._thread.entries[-1] is self._uncounted[-1]):

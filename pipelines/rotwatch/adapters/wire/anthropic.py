@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API, also on Bedrock and Vertex."""
 
 from collections import defaultdict
 
@@ -9,6 +9,12 @@ from rotwatch.adapters.payloads import finish_reason, read_usage
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 
+FIELDS = {
+    *("model", "messages", "system", "tools", "thread", "context_management", "max_tokens", "stream", "thinking"),
+    *("temperature", "top_k", "top_p", "stop_sequences", "tool_choice", "output_config", "output_format", "metadata"),
+    *("cache_control", "container", "mcp_servers", "service_tier", "speed", "inference_geo", "diagnostics"),
+    *("anthropic_version", "anthropic_beta"),
+}
 # The key of a delta that holds a piece of text, and the key of the block that it adds to.
 _PIECES = {"text": "text", "thinking": "thinking", "partial_json": "input"}
 

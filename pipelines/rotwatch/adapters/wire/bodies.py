@@ -1,6 +1,8 @@
 """Turns the bytes of a body into JSON objects: one, or the events of a stream."""
 
+import base64
 import json
+import struct
 import zlib
 from collections.abc import Mapping
 
@@ -13,6 +15,7 @@ MAX_BODY_BYTES = 64_000_000
 DONE: Record = {"type": "[DONE]"}
 _ARROW_CODECS = {"br": "brotli", "zstd": "zstd"}
 _GZIP_OR_ZLIB_HEADER = 32 + zlib.MAX_WBITS
+_PRELUDE, _CHECKSUM_BYTES = struct.Struct(">III"), 4
 
 
 def decompressed(headers: Mapping[str, str], body: bytes) -> bytes:
@@ -57,6 +60,20 @@ def sent_events(body: bytes) -> list[Record]:
         elif not line:
             events.append([])
     return _objects([b"\n".join(lines) for lines in events])
+
+
+def amazon_events(body: bytes) -> list[Record]:
+    """The payloads of AWS's binary event stream. A frame opens with its length and that of its headers."""
+    events, at = [], 0
+    while at + _PRELUDE.size <= len(body):
+        length, headers, _ = _PRELUDE.unpack_from(body, at)
+        if length <= _PRELUDE.size or at + length > len(body):
+            break
+        payload = json_object(body[at + _PRELUDE.size + headers : at + length - _CHECKSUM_BYTES])
+        # InvokeModel wraps each of the model's own events once more.
+        events.append(json_object(base64.b64decode(payload["bytes"])) if "bytes" in payload else payload)
+        at += length
+    return events
 
 
 def json_lines(body: bytes) -> list[Record]:

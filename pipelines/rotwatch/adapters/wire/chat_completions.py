@@ -9,6 +9,18 @@ from rotwatch.adapters.wire.bodies import DONE
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 
+FIELDS = {
+    *("model", "messages", "tools", "functions", "tool_choice", "function_call", "parallel_tool_calls", "n", "stop"),
+    *("max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
+    *("logit_bias", "logprobs", "top_logprobs", "response_format", "reasoning_effort", "verbosity", "prediction"),
+    *("stream", "stream_options", "store", "metadata", "user", "safety_identifier", "service_tier", "moderation"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "modalities", "audio"),
+    "web_search_options",
+    # Those of other servers.
+    *("top_k", "min_p", "repetition_penalty", "reasoning", "thinking", "enable_thinking", "think", "provider", "usage"),
+    *("options", "keep_alive", "cache_control"),
+}
+
 
 def prompt(request: Record) -> list[Message]:
     return [message for fields in as_list(request.get("messages")) for message in _read(fields)]

@@ -3,6 +3,7 @@
 Nothing is kept from the headers or the address, which may hold credentials, but the provider's name.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,10 +11,12 @@ from time import time_ns
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-from rotwatch.adapters.fields import Record, as_list, as_text, first, known
+from rotwatch.adapters import unread
+from rotwatch.adapters.fields import Record, as_list, as_record, as_text, first, known
 from rotwatch.adapters.payloads import request_columns
-from rotwatch.adapters.wire import anthropic, bodies, chat_completions, ollama, responses
+from rotwatch.adapters.wire import anthropic, bodies, chat_completions, converse, gemini, ollama, responses
 from rotwatch.adapters.wire.bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
+from rotwatch.adapters.wire.endpoints import api_at, model_in
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply
 from rotwatch.trace.message import Message, to_json
@@ -21,6 +24,9 @@ from rotwatch.trace.schema import Row
 
 
 class _Api(Protocol):
+    # The request's fields that are read, or are known not to bear on the prompt.
+    FIELDS: set[str]
+
     def prompt(self, request: Record) -> list[Message]: ...
     def reply(self, response: Record) -> Reply: ...
     def assembled(self, events: list[Record]) -> tuple[Record, bool]: ...
@@ -33,11 +39,9 @@ _APIS: dict[str, _Api] = {
     "compact": responses,
     "anthropic": anthropic,
     "ollama": ollama,
+    "gemini": gemini,
+    "converse": converse,
 }
-_PATHS = re.compile(
-    r"/(?:(?P<chat>chat/completions)|(?P<responses>responses)|(?P<compact>responses/compact)"
-    r"|(?P<anthropic>v1/messages)|(?P<ollama>api/(?:chat|generate)))/?$"
-)
 _ERROR_TYPE = re.compile(r"[A-Za-z_]{1,50}")
 _ABOUT_THE_KEY = re.compile("auth|permission|key", re.IGNORECASE)
 _ADDRESS = re.compile(r"\w{1,10}://\S+")
@@ -48,10 +52,6 @@ class Request(NamedTuple):
     api: str
     prompt: list[Message]
     columns: Row
-
-
-def is_model_call(method: str, path: str) -> bool:
-    return method.upper() == "POST" and api_at(path) is not None
 
 
 def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request | None:
@@ -69,10 +69,14 @@ def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request |
             columns["prompt_held"] = "part"
         if not (prompt or columns.keys() & {"previous_response_id", "prompt_held"}):
             return None
-        if tools := as_list(first(request, "tools", "functions")):
+        fields = [field for field, value in request.items() if field not in _APIS[api].FIELDS and value is not None]
+        if names := unread.joined(unread.named("field", fields), _unread_in_messages(api, request)):
+            columns["unread"] = names
+        if tools := as_list(first(request | as_record(request.get("toolConfig")), "tools", "functions")):
             schemas = [{key: value for key, value in tool.items() if key != "cache_control"} for tool in tools]
             prompt.insert(0, Message("tools", to_json(schemas)))
-    columns |= {"model": as_text(request.get("model")), "provider": _provider(api, url), "started_at": started_at}
+    model = as_text(request.get("model")) or model_in(urlsplit(url).path)
+    columns |= {"model": model, "provider": _provider(api, url), "started_at": started_at}
     return Request(api, prompt, columns)
 
 
@@ -92,6 +96,10 @@ def read_reply(request: Request, status: int, headers: Mapping[str, str], body: 
     with _in_a_known_shape("response"):
         if bodies.is_event_stream(headers, body):
             events = bodies.sent_events(body)
+        elif "amazon.eventstream" in headers.get("content-type", ""):
+            events = bodies.amazon_events(body)
+        elif request.api == "gemini" and body.lstrip().startswith(b"["):
+            events = json.loads(body)
         elif request.api == "ollama" and ("ndjson" in headers.get("content-type", "") or body.startswith(b"{")):
             events = bodies.json_lines(body)
         else:
@@ -132,11 +140,6 @@ def _now() -> int:
     return time_ns() // 1000
 
 
-def api_at(path: str) -> str | None:
-    found = _PATHS.search(path.partition("?")[0])
-    return found.lastgroup if found else None
-
-
 def _provider(api: str, url: str) -> str:
     """As LangChain's model classes name them: mostly by the API, whichever server speaks it."""
     address = urlsplit(url)
@@ -145,6 +148,10 @@ def _provider(api: str, url: str) -> str:
         return "ollama"
     if host.endswith(".openrouter.ai"):
         return "openrouter"
+    if api == "gemini":
+        return "google_vertexai" if "/publishers/" in address.path else "google_genai"
+    if api == "converse":
+        return "amazon_bedrock"
     if api == "anthropic":
         return "anthropic"
     return "azure" if host.endswith(".azure.com") or "/openai/deployments/" in address.path else "openai"
@@ -154,7 +161,16 @@ def _is_partly_stored(api: str, request: Record) -> bool:
     if api == "ollama":
         # The earlier turns of /api/generate come as token numbers.
         return bool(request.get("context") and request.get("prompt"))
+    if api == "gemini":
+        return bool(first(request, "cachedContent", "cached_content"))
     return _APIS[api] is responses and (bool(request.get("prompt")) or responses.refers_to_stored_items(request))
+
+
+def _unread_in_messages(api: str, request: Record) -> str | None:
+    if api == "anthropic":
+        keys = {key for turn in as_list(request.get("messages")) for key in known(turn)} - {"role", "content"}
+        return unread.named("field", (f"messages.{key}" for key in keys))
+    return responses.unread_items(request) if _APIS[api] is responses else None
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """Ollama's own API: /api/chat, /api/generate, and /api/ps for the window that a model was loaded with."""
 
 import re
-from hashlib import sha256
 from urllib.parse import urlsplit
 
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, first, known
-from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.messages import read_messages, request_id
 from rotwatch.adapters.payloads import finish_reason, read_usage
 from rotwatch.trace.events import Reply
-from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.message import Message
 
 DEFAULT_PORT = 11434
+FIELDS = {
+    *("model", "messages", "tools", "prompt", "system", "images", "context", "suffix", "template", "raw", "options"),
+    *("stream", "format", "think", "keep_alive", "logprobs", "top_logprobs", "truncate", "shift"),
+}
 _ENDPOINT = re.compile(r"(/api/(chat|generate)|(/v1)?/(chat/completions|responses(/compact)?|messages))/?$")
 
 
@@ -84,8 +87,8 @@ def _requests(turn: Record) -> list[Record]:
     requests = []
     for at, request in enumerate(as_list(turn.get("tool_calls"))):
         name, arguments = request["function"].get("name"), as_record(request["function"].get("arguments"))
-        digest = sha256(to_json([at, name, sorted(arguments.items())]).encode(errors="replace")).hexdigest()[:12]
-        requests.append({"id": f"call_{digest}", "name": name, "args": arguments, "given_id": request.get("id")})
+        own_id = request_id(at, name, arguments)
+        requests.append({"id": own_id, "name": name, "args": arguments, "given_id": request.get("id")})
     return requests
 
 

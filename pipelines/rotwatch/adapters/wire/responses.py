@@ -3,13 +3,21 @@
 from hashlib import sha256
 from itertools import groupby
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, first, known
-from rotwatch.adapters.messages import fields_of, merged, read_messages
+from rotwatch.adapters.messages import fields_of, is_an_unknown_item, merged, read_messages
 from rotwatch.adapters.payloads import finish_reason, read_usage
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 
+FIELDS = {
+    *("model", "input", "instructions", "tools", "previous_response_id", "conversation", "prompt", "truncation"),
+    *("context_management", "tool_choice", "parallel_tool_calls", "max_output_tokens", "max_tool_calls", "include"),
+    *("temperature", "top_p", "top_logprobs", "reasoning", "text", "stream", "stream_options", "background", "store"),
+    *("metadata", "client_metadata", "user", "safety_identifier", "service_tier", "moderation"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 # Built-in tools that the client runs.
 _CLIENT_TOOLS = ("computer_call", "shell_call", "apply_patch_call", "local_shell_call")
@@ -28,6 +36,11 @@ def prompt(request: Record) -> list[Message]:
 
 def refers_to_stored_items(request: Record) -> bool:
     return any(item.get("type") == "item_reference" or item.keys() == {"id"} for item in _input(request))
+
+
+def unread_items(request: Record) -> str | None:
+    others = (item for item in _input(request) if str(item.get("type")).removesuffix("_output") not in _CLIENT_TOOLS)
+    return unread.named("block", {item["type"] for item in others if is_an_unknown_item(item)})
 
 
 def is_last(event: Record) -> bool:

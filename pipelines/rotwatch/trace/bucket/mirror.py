@@ -17,7 +17,19 @@ GRACE_SECONDS = 3600
 # Anyone who can write to the bucket chooses its keys, so only names like this one become paths.
 NAME = r"[\w-][\w.-]{0,200}"
 _IN_A_SEGMENT = re.compile(rf"(runs/{NAME}/{NAME})/(?:{re.escape(MANIFEST)}|{NAME}\.parquet)", re.ASCII)
-_STORE_FOLDERS = {"batches", "derived", "inbox", "journal", "locks", "opinions", "plans", "receipts", "reports", "tmp"}
+_STORE_FOLDERS = {
+    "batches",
+    "bookmarks",
+    "derived",
+    "inbox",
+    "journal",
+    "locks",
+    "opinions",
+    "plans",
+    "receipts",
+    "reports",
+    "tmp",
+}
 _NEVER_FINISHED = (
     "has no manifest, so its upload was cut short and its runs are left out. "
     "Run `rotwatch pack` on the machine that recorded them, or delete this folder to go on without"

@@ -1,0 +1,41 @@
+-- One row per tool that a loop asked for in its last reply, where the run holds no result and nothing began afterwards.
+-- A harness that reports its agents says itself how they ended, so this is only for loops that stand in none.
+with loops as (
+    select
+        run_id,
+        conversation,
+        max(call) as call,
+        arg_max(reply, call) as reply,
+        max(min(call)) over (partition by run_id) as last_start
+    from stg_calls
+    where role = 'main' and status = 'answered' and side is null and root is null
+    group by run_id, conversation
+    qualify count(*) > 1 and max(call) >= last_start
+),
+
+requests as (
+    select
+        run_id,
+        loops.conversation,
+        loops.call,
+        unnest(trace_messages.tool_calls::json -> '$[*]') as request
+    from loops
+    inner join trace_messages using (run_id)
+    where trace_messages.message = loops.reply
+)
+
+select
+    run_id,
+    call,
+    coalesce(request ->> 'name', '') as name,
+    coalesce(request -> 'args', '{}')::text as arguments,
+    (run_id, conversation, request ->> 'name') in (
+        select (tool_runs.run_id, tool_runs.conversation, tool_runs.name) from tool_runs
+    ) as was_answered_before
+from requests
+-- One step that asks for a tool is no loop: it may be an extraction, or a test of the model's choice.
+semi join tool_runs using (run_id, conversation)
+where not exists (
+        select 1 from tool_runs
+        where tool_runs.run_id = requests.run_id and tool_runs.call = requests.call
+    )
