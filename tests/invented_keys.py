@@ -21,6 +21,15 @@ PLANTS = {
     "web token": ("session ey" + "JhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0.{}", LETTERS + "_-", 43),
     "address": ("postgres://app:{}@db.example.invalid/shop", LETTERS + "%!@", 14),
     "password": ('password = "{}"', LETTERS + "#!", 12),
+    "subscript": ('os.environ["MISTRAL_API_KEY"] = "{}"', LETTERS, 32),
+    "flag": ("tool --api-key {} run", LETTERS, 32),
+    "any characters": ("SECRET_KEY = '{}'", LETTERS + "#(&!", 50),
+    "aligned": ("AZURE_OPENAI_KEY    = {}", "0123456789abcdef", 32),
+    "name and value": ("- name: DB_PASS\n  value: {}", LETTERS, 16),
+    "element": ("<password>{}</password>", LETTERS, 14),
+    "scheme": ("Authorization: Token {}", "0123456789abcdef", 40),
+    "user": ("curl -s -u admin:{} https://ci.example.invalid", LETTERS, 16),
+    "registry": ('{{"auth":"{}"}}', LETTERS, 32),
     "private key": ("-----BEGIN RSA " + "PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", LETTERS + "+/", 640),
 }
 

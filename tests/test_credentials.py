@@ -48,6 +48,11 @@ def test_a_key_that_was_cut_short_is_masked(kind):
     assert secret[:12] not in mask(text[: text.index(secret) + 30])
 
 
+def test_a_plain_word_is_a_password_only_in_the_environment():
+    assert "correcthorse" not in mask("POSTGRES_PASSWORD=correcthorse")
+    assert "correcthorse" in mask("login(password=correcthorse)")
+
+
 def test_a_secret_that_its_context_gave_away_is_then_masked_alone():
     text, secret = plant("azure", 1)
     remembered = {}
@@ -66,6 +71,9 @@ def test_a_secret_that_its_context_gave_away_is_then_masked_alone():
         "pip install sk-learn-is-a-fine-library; see task-management-configuration2 and hf_hub_download",
         "token = self.config.oauth2_access_token; api_key = os.environ['OPENAI_API_KEY']",
         "access_token = refresh_oauth2_access_token(client); password: string; password = get_password2()",
+        'self.password = password_hash2; <label for="password">Password</label> cache_key: 9f86d081884c7d659a2feaa0',
+        "The token tokenizers-0.15.2-cp311 needs --password or a passphrase prompt2. PWD=/Users/Ada first_pass=step12",
+        '{"fields":[{"label":"Password:"}]},{"id":"call_1","token":"https://example.invalid/oauth2/token"}',
         "api_key=YOUR_API_KEY_GOES_HERE secret: /run/secrets/database_password_v2 password=${DB_PASSWORD}",
         "https://user@example.invalid:8080/a?key=name git@example.invalid:team/repo.git redis://:${PASSWORD}@cache",
         "-----BEGIN PUBLIC KEY-----\nMFwwDQYJKoZIhvcNAQEBBQADSwAwSAJBAK\n-----END PUBLIC KEY-----",
@@ -80,16 +88,19 @@ PIECES = ["sk-", "eyJ", ".", "token", "password", "=", ":", '"', "\\", "\n", " "
 PIECES += ["-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"]
 
 
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=6).map("".join)
+DATA = st.recursive(TEXTS | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=9)
+
+
 @quick
-@given(st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=20).map("".join), max_size=3))
-def test_json_stays_json(texts):
-    assert len(json.loads(mask(json.dumps({"api_key": texts, "password": texts[:1] and texts[0]})))["api_key"]) == len(
-        texts
-    )
+@given(DATA, st.sampled_from(["Password:", "api_key=", "token is ", "curl -u a:"]), st.sampled_from([":", ": "]))
+def test_json_stays_json(data, label, colon):
+    masked = mask(json.dumps([{"label": label}, 1234567, label, data, label, data], separators=(",", colon)))
+    assert json.loads(masked)[:3] == [{"label": label}, 1234567, label]
 
 
 @pytest.mark.parametrize(
-    "piece", ["sk-", "eyJ", "-eyJ", "://a:", "token=", "password=", "\\", PIECES[-2], "password\\"]
+    "piece", ["sk-", "eyJ", "-eyJ", "://a:", "token=", "password=", "\\", PIECES[-2], "password\\", "curl ", "token\n"]
 )
 def test_a_text_that_is_made_of_openings_does_not_stall(piece):
     tail = "".join(random.Random(0).choices(string.ascii_lowercase, k=50))

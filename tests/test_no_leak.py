@@ -160,6 +160,13 @@ def test_kept_secrets_change_no_verdict_and_an_older_stores_are_not_shown(tmp_pa
     assert ("overflow", "passed") in masked and others == [masked, masked]
 
 
+def test_a_secret_is_masked_where_it_stood_before_its_context_gave_it_away(tmp_path):
+    text, secret = plant("azure", 0)
+    with rotwatch.record(tmp_path):
+        ScriptedModel(summary=text).invoke(f"Log in with {secret}")
+    assert secret not in all_that_is_in(tmp_path)
+
+
 def test_import_redacts(tmp_path):
     (tmp_path / "session.jsonl").write_text(transcript_of("Write to Ada Byron."))
     said_by(["import", tmp_path / "session.jsonl", "--store", tmp_path / "store", "--redact", "builtins:str.upper"])

@@ -115,7 +115,7 @@ def test_just_the_imported_libraries_are_declared():
 
 
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
-def test_an_installed_copy_runs_the_quickstart(package, source, tmp_path):
+def test_an_installed_copy_runs_the_quickstart_and_the_demo(package, source, tmp_path):
     environment, elsewhere = tmp_path / "environment", tmp_path / "elsewhere"
     venv.create(environment, symlinks=True)
     [site_packages] = environment.glob("lib/python*/site-packages")
@@ -132,6 +132,7 @@ def test_an_installed_copy_runs_the_quickstart(package, source, tmp_path):
     assert "PASSED" in run(command, "run", "quickstart", "--limit", "1", cwd=elsewhere)
     [page] = elsewhere.rglob("*.html")
     assert "reference model" in page.read_text(encoding="utf-8")
+    assert "batch small-model, 40 runs" in run(command, "demo", cwd=elsewhere)
 
 
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=" ".join)

@@ -10,7 +10,7 @@ from typing import Any
 
 _MASK = "masked_"
 # An escape, as in JSON's `\n` or an address's `%3D`, ends in a character that would hide the start of a word.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_WORD_START = r"(?:(?<![A-Za-z0-9\\])|(?<=\\\\)|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _BASE62, _URL_SAFE, _BASE64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/]"
 # How each kind of token begins -> the rest of it.
 _TOKENS = {
@@ -45,30 +45,46 @@ _PRIVATE_KEY = re.compile(
     r"|(?P<cut>(?:(?:\s|\\+[nr])*+[A-Za-z0-9+/=]{16,})+))"
 )
 _QUOTE = r"(?:\\*+[\"'`])"
-_VALUE = rf"(?P<secret>(?!{_MASK})[A-Za-z0-9_~+/.-]{{16,}}+=*+)(?!\()"
+# What stands between a setting's name and its value, in code, a shell, JSON, YAML, XML or a sentence.
+_IS_SET_TO = (
+    rf"(?P<sign>>|{_QUOTE}?(?:,?(?:\s|\\++n){{0,20}}{_QUOTE}?value{_QUOTE}?)?\]? {{0,20}}(?:=>|:=|[:=]) {{0,20}}"
+    rf"| (?:is |provided: )?)(?P<quote>{_QUOTE})?"
+)
+# No mask, no placeholder, and none of what follows a closing quote in JSON.
+_A_VALUE = rf"(?!{_MASK}|[$<{{%*,:}}\]])"
+_IN_QUOTES = r"[^\s\"'`\\]"
+_TOKEN_LIKE = r"[A-Za-z0-9_~+/.-]{16,}+=*+(?!\()"
 # Secrets that only the words before them give away, by a word that must be in the text.
 _IN_CONTEXT = {
-    ("key", "token", "secret"): re.compile(
-        r"(?:(?:api|access|account|secret|subscription|signing)[_ -]?key|secret|(?<!page.)(?<!page)(?<!next.)"
-        rf"(?<!next)(?<!continuation.)(?<!continuation)token|(?<=[?&])key){_QUOTE}?(?: ?[:=]| is| provided:) ?{_QUOTE}?"
-        + _VALUE,
+    ("key", "token", "secret", 'auth"', "auth\\"): re.compile(
+        r"(?:(?:api|access|account|secret|subscription|signing|private|encryption|master)[_ -]?key|(?-i:_KEY)|secret"
+        rf"|(?<!page.)(?<!page)(?<!next.)(?<!next)(?<!continuation.)(?<!continuation)token|(?<=[?&])key|(?<=\")auth)"
+        rf"{_IS_SET_TO}(?P<secret>{_A_VALUE}(?(quote)(?:{_IN_QUOTES}{{16,500}}+(?={_QUOTE})|{_TOKEN_LIKE})|{_TOKEN_LIKE}))",
         re.IGNORECASE,
     ),
-    ("bearer ", "basic "): re.compile(
-        rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?basic) {_VALUE}", re.IGNORECASE
-    ),
-    ("sig=", "signature="): re.compile(rf"[?&-]sig(?:nature)?=(?P<secret>(?!{_MASK})[\w%+/=-]{{24,}})", re.IGNORECASE),
-    ("passw",): re.compile(
-        rf"passw(?:or)?d{_QUOTE}? ?[:=] ?(?P<quote>{_QUOTE})?"
-        rf"(?P<secret>(?!{_MASK}|[$<{{%*])(?(quote)[^\s\"'`\\]{{6,200}}+(?={_QUOTE})"
-        r"|[^\s\"'`\\,;&(){}\[\]]{6,200}+(?![(\[])))",
+    ("bearer ", "basic ", "token "): re.compile(
+        rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?(?:basic|token)) (?P<secret>{_A_VALUE}{_TOKEN_LIKE})",
         re.IGNORECASE,
+    ),
+    ("sig=", "signature="): re.compile(rf"[?&-]sig(?:nature)?=(?P<secret>{_A_VALUE}[\w%+/=-]{{24,}})", re.IGNORECASE),
+    ("passw", "passphrase", "_pass", "pwd"): re.compile(
+        rf"(?P<password>passw(?:or)?d|passphrase|(?-i:_PASS|_PWD)|;pwd){_IS_SET_TO}"
+        rf"(?P<secret>{_A_VALUE}(?(quote){_IN_QUOTES}{{6,200}}+(?={_QUOTE})"
+        r"|[^\s\"'`\\,;&<(){}\[\]]{6,200}+(?![(\[])))",
+        re.IGNORECASE,
+    ),
+    ("curl ",): re.compile(
+        rf"curl (?:[^\n\"]{{0,300}}? )?(?:-u|--user) '?[\w.@-]{{1,80}}:(?P<secret>{_A_VALUE}{_IN_QUOTES}{{4,200}})"
     ),
 }
 _IN_ADDRESS = re.compile(rf"://[^\s/:@\"'\\]{{0,200}}+:(?P<secret>(?!{_MASK}|[$<{{*])[^\s/\"'\\]{{1,200}})@(?=[\w\[])")
-_LINE_ENDS = re.compile(r"\s|\\+[nr]")
-# A dotted name, a path or a number.
-_CODE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)+|[.~]?/[a-z_./-]+[\w./-]{0,12}|[-+\d.]+(?:[eE][-+]?\d+)?")
+_LINE_ENDS = re.compile(r"\s|(?<!\\)\\++[nr]")
+# A dotted name, a password's variable, a path, an address or a number.
+_CODE = re.compile(
+    r"(?!.*[0-9a-f]{24})[a-z_]\w*(?:\.[a-z_]\w*)+|(?=.*passw)[a-z]*(?:_[a-z\d]+)+"
+    r"|[.~]?/[a-z_./-]+[\w./-]{0,12}|https?://.*|[-+\d.]+(?:[eE][-+]?\d+)?"
+)
+_IN_A_FLAG = re.compile(r"(?<![\w-])--[\w-]*$")
 _LEAST_RECOGNISED, _MOST_REMEMBERED = 8, 256
 
 # Finds at least every text that `mask` would change, and is a pattern for RE2 too.
@@ -76,7 +92,7 @@ MAY_HOLD_A_SECRET = "|".join(
     [
         *map(re.escape, [*_TOKEN_STARTS, "PRIVATE KEY"]),
         r"://[^/\s]*@",
-        f"(?i:{'|'.join(word for words in _IN_CONTEXT for word in words)})",
+        f"(?i:{'|'.join(re.escape(word) for words in _IN_CONTEXT for word in words)})",
     ]
 ).replace("\\ ", " ")
 
@@ -127,9 +143,16 @@ def _looks_random(token: str) -> bool:
 
 
 def _is_secret(found: re.Match[str]) -> bool:
-    value = found["secret"]
-    if "quote" in found.re.groupindex:
-        return bool(found["quote"]) or (not _CODE.fullmatch(value) and any(map(str.isdigit, value)))
+    value, sign = found["secret"], found.groupdict().get("sign", "")
+    if sign == " " and not _IN_A_FLAG.search(found.string, max(0, found.start() - 40), found.start()):
+        return False
+    if name := found.groupdict().get("password"):
+        if found["quote"] or (sign == ">" and found.string.startswith("</", found.end())):
+            return True
+        # With no quotes, a plain word is a password only in the environment. In code it is a variable or a type.
+        return not _CODE.fullmatch(value) and (any(map(str.isdigit, value)) or (name.isupper() and sign == "="))
+    if found[0].startswith("curl "):
+        return True
     is_of_mixed_case = len(value) < 3 * sum(map(str.isupper, value)) and not value.isupper()
     return not _CODE.fullmatch(value) and (is_of_mixed_case or any(map(str.isdigit, value)))
 

@@ -20,6 +20,7 @@ select
     runs.status,
     runs.error,
     coalesce(answered.answered_calls, 0) as answered_calls,
+    concat_ws('. ', format('{} calls were answered', coalesce(answered.answered_calls, 0)), runs.error) as progress,
     runs.status = 'failed' and controlled.run_id is null as counts_as_failed,
     runs.status = 'unfinished' as is_unfinished,
     avg(counts_as_failed::int) over of_arm as failed_rate,

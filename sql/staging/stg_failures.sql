@@ -35,6 +35,24 @@ raised as (
     group by all
 ),
 
+last_requests as (
+    select
+        run_id,
+        call,
+        name,
+        -- Structured output is asked for by a tool that is named after its class.
+        regexp_full_match(name, '[A-Z][A-Za-z0-9]+') and not requests.was_answered_before as is_a_schema,
+        case
+            when roles.role in ('lists', 'reads', 'polls') then is_a_schema and roles.names_an_end
+            -- These may be waiting for approval, unless the loop has been making such edits or runs by itself.
+            when roles.role in ('acts', 'applies') then true
+            when roles.role in ('edits', 'runs') then not requests.was_answered_before
+            else roles.names_an_end or is_a_schema
+        end as ends_the_loop
+    from stg_last_requests as requests
+    inner join stg_last_request_roles as roles using (run_id, call, name)
+),
+
 failures as (
     from raised
     union all by name
@@ -52,17 +70,15 @@ failures as (
     -- Beside an agent, a lone call with no tools is a side call, such as a grader's.
     where status != 'answered' and (is_agent or not run_has_an_agent)
     union all by name
-    select distinct
+    select
         run_id,
         'unfinished' as status,
-        'Its loop asked for ' || left(stg_last_requests.name, 80) || ', and did not go on.' as error,
+        'Its loop asked for ' || left(min(name), 80) || ', and did not go on.' as error,
         call,
         false as is_settled_by_any
-    from stg_last_requests
-    inner join stg_last_request_roles as roles using (run_id, call, name)
-    -- An action may be waiting for approval, and a tool that was never answered may be the one that gives the answer.
-    where roles.role in ('lists', 'reads', 'polls')
-        or (stg_last_requests.was_answered_before and roles.role in ('neutral', 'checks', 'unknown', 'delegates'))
+    from last_requests
+    group by run_id, call
+    having not bool_or(ends_the_loop)
 ),
 
 successes as (

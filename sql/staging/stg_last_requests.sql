@@ -1,14 +1,25 @@
 -- One row per tool that a loop asked for in its last reply, where the run holds no result and nothing began afterwards.
 -- A harness that reports its agents says itself how they ended, so this is only for loops that stand in none.
-with loops as (
+with steps as (
+    select
+        run_id,
+        conversation,
+        call,
+        reply,
+        min(call) over (partition by run_id, conversation, request) as asked_at
+    from stg_calls
+    where role = 'main' and status = 'answered' and side is null and root is null
+),
+
+loops as (
     select
         run_id,
         conversation,
         max(call) as call,
+        arg_max(asked_at, call) as asked_at,
         arg_max(reply, call) as reply,
         max(min(call)) over (partition by run_id) as last_start
-    from stg_calls
-    where role = 'main' and status = 'answered' and side is null and root is null
+    from steps
     group by run_id, conversation
     qualify count(*) > 1 and max(call) >= last_start
 ),
@@ -18,6 +29,7 @@ requests as (
         run_id,
         loops.conversation,
         loops.call,
+        loops.asked_at,
         unnest(trace_messages.tool_calls::json -> '$[*]') as request
     from loops
     inner join trace_messages using (run_id)
@@ -29,8 +41,11 @@ select
     call,
     coalesce(request ->> 'name', '') as name,
     coalesce(request -> 'args', '{}')::text as arguments,
-    (run_id, conversation, request ->> 'name') in (
-        select (tool_runs.run_id, tool_runs.conversation, tool_runs.name) from tool_runs
+    -- Since the user last spoke.
+    exists (
+        select 1 from tool_runs
+        where tool_runs.run_id = requests.run_id and tool_runs.conversation = requests.conversation
+            and tool_runs.call >= requests.asked_at and tool_runs.name = (requests.request ->> 'name')
     ) as was_answered_before
 from requests
 -- One step that asks for a tool is no loop: it may be an extraction, or a test of the model's choice.

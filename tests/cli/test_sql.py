@@ -27,6 +27,11 @@ def test_a_formula_stays_text_in_csv(store, capsys):
     assert list(csv.reader(io.StringIO(capsys.readouterr().out)))[1] == ["'=1+1", "-2", "-2.5"]
 
 
+def test_a_carriage_return_begins_no_row_in_csv(store, capsys):
+    assert main(["sql", "select 'a' || chr(13) || '=1+1' as a", "--format", "csv", "--store", store]) == 0
+    assert list(csv.reader(io.StringIO(capsys.readouterr().out, newline=""))) == [["a"], ["a\r=1+1"]]
+
+
 def test_a_table_spells_out_escape_codes_and_tells_null_from_unknown(store, capsys):
     assert main(["sql", "select chr(27) || '[2J' as a, null as b, 'unknown' as c", "--store", store]) == 0
     assert capsys.readouterr().out.splitlines()[-1].split() == ["\\x1b[2J", "NULL", "unknown"]

@@ -81,6 +81,17 @@ def test_since_gates_every_recent_batch(check, nights, tmp_path):
     assert failed.get("classname") == "rotwatch.night.night"
 
 
+@pytest.mark.parametrize(("hours_between", "code"), [(0.1, 1), (20, 0)])
+def test_a_job_that_crosses_midnight_is_gated_whole(check, tmp_path, monkeypatch, hours_between, code):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(time, "time", lambda then=time.time() - 3600 * hours_between: then)  # noqa: B008
+        with rotwatch.record(tmp_path / "store", batch="2026-12-31", window=WINDOW):
+            ask(trimmed_agent(ScriptedModel(script=lookups(20))))
+    with rotwatch.record(tmp_path / "store", batch="2027-01-01", window=WINDOW):
+        ask(plain_agent(ScriptedModel(script=lookups(1))))
+    assert check(at=tmp_path / "store").code == code
+
+
 def test_a_time_with_no_batch_is_no_pass(check, nights):
     assert check(None, None, "--since", "10m", at=nights).unjudged == {("since", None, None)}
 

@@ -123,6 +123,10 @@ def db(tmp_path_factory):
         "few_shot": trace(
             *(chat(n, [*examples, said("user", f"Classify: {n}")], said("assistant", "positive")) for n in range(3))
         ),
+        "no_parent": trace(*loop())[:-1],
+        "called_by_a_service": [
+            part | {"parent_span_id": part["parent_span_id"] or "elsewhere"} for part in trace(*loop())
+        ],
         "three_spans": trace(*logged_three_times()),
         "thinned": trace(flattened(dropped_attributes_count=4)),
         "refused": trace(flattened(status={"code": 2, "message": "too long"})),
@@ -163,6 +167,11 @@ def test_one_call_with_its_count(db, arm, tokens):
 @pytest.mark.parametrize("arm", ["thinned", "hidden", "no_root", "never_ended"])
 def test_a_trace_with_gaps_does_not_pass(db, arm):
     assert of_arm(db, arm, "result", "checks", "kind = 'summary_fallback'") == [("unknown",)]
+
+
+def test_calls_whose_parent_is_missing_may_be_a_part_of_their_loop(db):
+    query = "select arm, reason from checks join runs using (run_id) where kind = 'input_unread' and result = 'unknown'"
+    assert db.sql(query).fetchall() == [("no_parent", "Not read: span:missing-parent.")]
 
 
 def test_a_failed_call_keeps_its_error(db):

@@ -125,6 +125,10 @@ def db(tmp_path_factory):
         "sidechain": with_sidechain(),
         "preserved": with_preserved_messages(),
         "cleared": working().reply().line("system", **cleared).reply(),
+        "new_label": working().line("custom-title", customTitle="Billing").reply(),
+        "new_edit": working().line("context-edit", edits=[{"drop": "toolu_src/billing/parser.py"}]).reply(),
+        "new_block": working().user([{"type": "hologram", "data": "x"}]).reply(),
+        "codex_new_line": codex().line("history_edit", drop=2).shell(1100),
         "codex_encrypted": codex().compact("", replacement_history=kept).shell(300),
         "codex_readable": codex().compact(CODEX_OPENING + SUMMARY).shell(300),
         "codex_fallback": codex().compact(CODEX_OPENING + "(no summary available)").shell(300),
@@ -206,6 +210,15 @@ def test_a_summary_is_held_to_the_paths_that_it_replaced(db):
 )
 def test_conversations(db, arm, conversations):
     assert [row[1:] for row in of_arm(db, arm, "call, conversation, role", "calls")] == conversations
+
+
+def test_what_may_change_a_prompt_and_is_not_read_is_named(db):
+    query = "select arm, reason from checks join runs using (run_id) where kind = 'input_unread' and result = 'unknown'"
+    assert {arm: reason.partition("Not read: ")[2] for arm, reason in db.sql(query).fetchall()} == {
+        "new_edit": "line:context-edit.",
+        "new_block": "block:hologram.",
+        "codex_new_line": "line:history_edit.",
+    }
 
 
 def test_codex_states_its_window_and_its_task(db):

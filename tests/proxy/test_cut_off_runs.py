@@ -1,5 +1,7 @@
 """A named run goes on across a restart, a kill and a slow tool, and telemetry stays with the server."""
 
+import resource
+
 import openai
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
@@ -56,6 +58,18 @@ def test_a_named_run_goes_on_where_it_was_cut_off(tmp_path):
         ("lost", "finished", CALLS, ["history_lost"]),
         ("whole", "finished", CALLS, None),
     ]
+
+
+def test_a_full_disk_stops_no_call_and_hides_no_run(tmp_path):
+    history = [{"role": "user", "content": QUESTION}]
+    with stand_in() as model, served(tmp_path, model.url, "--window", "32768") as server:
+        # No file of the server's may grow, as on a full disk.
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        for _ in range(CALLS):
+            step(server.url, "lost", history)
+    assert history[-1]["content"] == ANSWER
+    verdict = rotwatch.check(tmp_path)
+    assert verdict.status == "unjudged" and "could not be saved" in str(verdict)
 
 
 def test_messages_are_read_from_log_events_and_no_telemetry_is_forwarded(tmp_path):

@@ -43,6 +43,7 @@ def folder(tmp_path, monkeypatch):
         ("app/.env.local", f'\ufeff# gateway\r\nexport ANTHROPIC_BASE_URL = "{LOCAL}"\r\n', []),
         (".env", f"AZURE_OPENAI_ENDPOINT={LOCAL}", []),
         ("app/src/.env", f"OLLAMA_HOST={LOCAL}", ["python", "src/.env"]),
+        ("app/shop/.env", f"OPENAI_BASE_URL={LOCAL}", ["uvicorn", "shop.main:api"]),
         ("app/prod.vars", f"OPENAI_API_BASE={LOCAL}", ["node", "--env-file=prod.vars", "agent.js"]),
         (".config/anthropic/configs/default.json", json.dumps({"base_url": LOCAL}), []),
     ],

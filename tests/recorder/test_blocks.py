@@ -2,12 +2,15 @@
 
 import asyncio
 import errno
+import json
+import multiprocessing
 import os
 import queue
 import threading
 from contextvars import Context
 from itertools import count
 from unittest.mock import patch
+from urllib.request import urlopen
 
 import httpx
 import openai
@@ -158,34 +161,67 @@ def test_what_each_block_holds(played, arm, outcome):
     assert played[arm] == outcome
 
 
-@pytest.mark.parametrize(
-    ("last_tool", "status"),
-    [
-        ("final_answer", "finished"),
-        ("send_refund", "finished"),
-        ("read_ledger", "unfinished"),
-        ("ledger", "unfinished"),
-    ],
-)
-def test_a_loop_may_end_on_an_answer_or_on_an_action_that_awaits_approval(tmp_path, last_tool, status):
-    names = iter(["ledger", "send_refund", last_tool])
-
-    def model(request):
-        name = next(names)
-        asked = {
-            "id": f"call_{len(request.content)}",
-            "type": "function",
-            "function": {"name": name, "arguments": "{}"},
-        }
-        return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", "tool_calls": [asked]}}]})
-
+def play_tools(names):
+    """A loop whose model asks for each tool in turn. At a `|` the user speaks again."""
     history = [{"role": "user", "content": "Refund order 4417."}]
-    with rotwatch.record(tmp_path), httpx.Client(transport=httpx.MockTransport(model)) as client:
-        for _ in range(3):
-            body = {"model": "gpt-5", "messages": history, "tools": TOOLS}
-            reply = client.post("http://127.0.0.1/v1/chat/completions", json=body).json()["choices"][0]["message"]
-            history += [reply, {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "Done."}]
-    assert rotwatch.connect(tmp_path).sql("select status from runs").fetchall() == [(status,)]
+    for step, name in enumerate(names.split()):
+        if name == "|":
+            history.append({"role": "user", "content": "And order 5120."})
+            continue
+        asked = {"id": f"call_{step}", "type": "function", "function": {"name": name, "arguments": "{}"}}
+        reply = {"role": "assistant", "tool_calls": [asked]}
+        model = httpx.MockTransport(lambda _, reply=reply: httpx.Response(200, json={"choices": [{"message": reply}]}))
+        body = {"model": "gpt-5", "messages": history, "tools": TOOLS}
+        httpx.Client(transport=model).post("http://127.0.0.1/v1/chat/completions", json=body)
+        history += [reply, {"role": "tool", "tool_call_id": asked["id"], "content": "Done."}]
+
+
+def test_a_loop_may_end_only_on_an_answer_or_on_an_action_that_awaits_approval(tmp_path):
+    ended = ["ledger final_answer", "ledger send_refund send_refund", "ledger write_file", "ledger SearchReport"]
+    ended += ["ledger final_result final_result", "ledger Invoice | ledger Invoice"]
+    cut_off = ["ledger read_ledger", "ledger ledger", "ledger weather", "ledger get_result", "ledger run_tests"]
+    cut_off += ["write_file write_file", "Calculator Calculator", "ledger WebSearch"]
+    for names in ended + cut_off:
+        with rotwatch.record(tmp_path, task=names, window=WINDOW):
+            play_tools(names)
+    statuses = dict(rotwatch.connect(tmp_path).sql("select task, status from runs").fetchall())
+    assert statuses == dict.fromkeys(ended, "finished") | dict.fromkeys(cut_off, "unfinished")
+    assert "Its loop asked for weather, and did not go on." in str(rotwatch.check(tmp_path))
+
+
+def test_a_worker_that_one_block_started_is_not_taken_to_work_for_it_alone(tmp_path):
+    jobs, other, second = queue.Queue(), Context(), rotwatch.record(tmp_path, arm="second", window=WINDOW)
+    with rotwatch.record(tmp_path, arm="first", window=WINDOW):
+        worker = threading.Thread(target=lambda: jobs.get()())
+        worker.start()
+        other.run(second.__enter__)
+        other.run(jobs.put, lambda: list(steps(forgets=True)))
+        worker.join()
+        other.run(second.__exit__, None, None, None)
+    assert [is_incomplete for *_, is_incomplete in outcomes(tmp_path).values()] == [True, True]
+
+
+def in_a_thread():
+    thread = threading.Thread(target=play_tools, args=["ledger ledger"])
+    thread.start()
+    thread.join()
+
+
+def test_a_loop_in_a_thread_of_another_process_is_no_side_call(tmp_path):
+    with rotwatch.record(tmp_path, window=WINDOW):
+        ScriptedModel().invoke("Is it raining?")
+        process = multiprocessing.get_context("spawn").Process(target=in_a_thread)
+        process.start()
+        process.join()
+    assert process.exitcode == 0 and outcomes(tmp_path)["default"][-1]
+
+
+def test_ollama_through_a_library_that_is_not_read_leaves_a_mark(tmp_path, server):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": QUESTION}], "stream": False})
+    with rotwatch.record(tmp_path, window=WINDOW):
+        list(steps())
+        urlopen(f"{server.url}/api/chat", body.encode()).read()
+    assert "endpoint:chat" in str(rotwatch.check(tmp_path))
 
 
 @pytest.mark.parametrize("api", APIS)

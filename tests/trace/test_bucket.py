@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
+from botocore.client import BaseClient
 from botocore.endpoint import Endpoint
 
 import rotwatch
@@ -343,6 +344,18 @@ def test_shards_that_run_at_once_keep_both_plans(store, machine, tmp_path):
     plan = Store(store).plans("night")["night"]
     assert (sorted(run["arm"] for run in plan["runs"]), sorted(plan["settings"]["arms"])) == (list("aabb"), list("ab"))
     assert problems(store, "night") == []
+
+
+def test_a_directory_bucket_is_asked_only_what_it_takes(store, machine, monkeypatch):
+    """The server is an ordinary one, so the requests are held to the rules in AWS's reference."""
+    asked, call, begin = [], BaseClient._make_api_call, Bucket.__init__
+    monkeypatch.setattr(BaseClient, "_make_api_call", lambda *args: asked.append(args[2]) or call(*args))
+    monkeypatch.setattr(Bucket, "__init__", lambda *args: begin(*args) or setattr(args[0], "_is_directory", True))
+    runs = {batch: commit(store, batch) for batch in ("night", "night-2")}
+    machine("other")
+    assert held(store, "night") == [runs["night"]]
+    prefixes = {request["Prefix"][-1] for request in asked if "Prefix" in request}
+    assert prefixes == {"/"} and not any("ContentMD5" in request for request in asked)
 
 
 def test_a_missing_extra_is_named(server, tmp_path):

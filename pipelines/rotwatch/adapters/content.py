@@ -16,10 +16,17 @@ _REASONING_BLOCKS = {"reasoning", "thinking", "redacted_thinking", "reasoning_co
 # Blocks that are counted and not read, by their type or else their key: media, and the work of the provider's tools.
 _ATTACHMENT = re.compile(
     r"image|audio|video|file|document|screenshot|blob|uri|binary|media|inline_?data|container_upload|refusal"
-    r"|tool_?(?:use|call|result|response|reference|listing|addition|removal)|_call$|code_?execution|executable_?code"
+    r"|tool_?(?:use|call|result|response|reference|listing|addition|removal)|_call(?:_output)?$|code_?execution|executable_?code"
     r"|^mcp_|^text",
     re.IGNORECASE,
 )
+# What the provider's own tools did, and items that only steer the request. None holds the user's or a tool's words.
+HARMLESS_ITEMS = {
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "tool_search_call"),
+    *("tool_search_output", "additional_tools", "mcp_call", "mcp_list_tools", "mcp_approval_request"),
+    *("mcp_approval_response", "item_reference", "compaction_trigger", "ghost_snapshot"),
+    *("reasoning_deadline", "configuration_update", "browser_state"),
+}
 # Blocks that add nothing to the prompt.
 _MARKERS = {"cachePoint", "thoughtSignature", "thought_signature", "fallback"}
 
@@ -46,7 +53,7 @@ def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) 
         elif kind not in REQUEST_BLOCKS and kind not in _REQUEST_REMAINS:
             names = [str(name) for name in ([kind] if kind else known(block)) if name not in _MARKERS]
             attachments += bool(names)
-            unknown += [] if any(map(_ATTACHMENT.search, names)) else names[:1]
+            unknown += [] if any(name in HARMLESS_ITEMS or _ATTACHMENT.search(name) for name in names) else names[:1]
     return Message(
         role,
         "".join(texts),

@@ -7,19 +7,13 @@ from hashlib import sha256
 from typing import Any
 
 from rotwatch.adapters import unread
-from rotwatch.adapters.content import REQUEST_BLOCKS, message_with
+from rotwatch.adapters.content import HARMLESS_ITEMS, REQUEST_BLOCKS, message_with
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, decoded, first
 from rotwatch.trace.message import Message, to_json
 
 ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
 _RESULT_BLOCKS = {"tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output"}
 _READ_ITEMS = {"message", "reasoning", "compaction", *_RESULT_BLOCKS, *REQUEST_BLOCKS}
-# What the provider's own tools did, and items that only steer the request. None holds the user's or a tool's words.
-_HARMLESS_ITEMS = {
-    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "tool_search_call"),
-    *("tool_search_output", "additional_tools", "mcp_call", "mcp_list_tools", "mcp_approval_request"),
-    *("mcp_approval_response", "item_reference", "compaction_trigger", "ghost_snapshot"),
-}
 _IDENTIFYING = ("role", "type", "id", "content", "parts", "tool_calls", "tool_call_id", "additional_kwargs")
 
 
@@ -96,7 +90,7 @@ def read_messages(fields: Record) -> list[Message]:
 
 def is_an_unknown_item(item: Record) -> bool:
     """For an item of OpenAI's Responses, which has a type in place of a role."""
-    return bool(item.get("type")) and not item.get("role") and item["type"] not in _READ_ITEMS | _HARMLESS_ITEMS
+    return bool(item.get("type")) and not item.get("role") and item["type"] not in _READ_ITEMS | HARMLESS_ITEMS
 
 
 def request_id(place: int, name: str, arguments: Record) -> str:

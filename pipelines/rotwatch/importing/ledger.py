@@ -208,9 +208,9 @@ def open_ledger(
 def _redact(run: RunBuilder, redactor: Redactor) -> None:
     joined = as_record(run.header.get("metadata")).get(JOINED_TRACES)
     try:
-        for rows in run.rows.values():
-            for row in rows.values():
-                redactor.row(row)
+        for row in run.every_row():
+            redactor.row(row)
+        redactor.mask_earlier(run.every_row())
     except Exception as error:
         # The error's own words could quote text that was to be redacted.
         raise RotwatchError(f"the --redact function raised {type(error).__name__}. Fix it, and import again.") from None

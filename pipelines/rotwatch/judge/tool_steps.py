@@ -24,7 +24,7 @@ _ROLES = pa.schema(
     {"run_id": _TEXT, "tool_run": _INT, "role": _TEXT, "identity": _TEXT, "files": _TEXTS, "subjects": _TEXTS}
     | {"whole_files": _TEXTS, "undoes": _BOOL, "searches": _BOOL, "outcome": _TEXT, "stems": _TEXTS}
 )
-_LAST_ROLES = pa.schema({"run_id": _TEXT, "call": _INT, "name": _TEXT, "role": _TEXT})
+_LAST_ROLES = pa.schema({"run_id": _TEXT, "call": _INT, "name": _TEXT, "role": _TEXT, "names_an_end": _BOOL})
 _CONTENTS = pa.schema(
     {"run_id": _TEXT, "message": _INT, "chars": _INT, "digest": _INT, "lines": _INTS, "bare_lines": _INTS}
 )
@@ -71,7 +71,11 @@ def last_request_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """The role of each tool that a loop asked for last, and never went on from."""
     requests = list(_rows(db, "select run_id, call, name, arguments from stg_last_requests"))
     vocabulary = vocabulary_in(db) if requests else None
-    rows = [(*request[:3], _request(vocabulary, *request[2:])[0]) for request in requests if vocabulary]
+    rows = [
+        (run_id, call, name, _request(vocabulary, name, arguments)[0], vocabulary.holds("ending", name))
+        for run_id, call, name, arguments in requests
+        if vocabulary
+    ]
     return table_of(rows, _LAST_ROLES)
 
 

@@ -6,6 +6,7 @@ settings, and send its key there.
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -33,10 +34,10 @@ class _Provider(NamedTuple):
 
 
 _AZURE = "AZURE_OPENAI_ENDPOINT"
-_OF_AZURE = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "OPENAI_API_VERSION")
+_AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
 _PROVIDERS = (
     _Provider(("OPENAI_BASE_URL", "OPENAI_API_BASE"), "https://api.openai.com/v1", ("LANGSMITH_GATEWAY",)),
-    _Provider((_AZURE,), redirected_by=_OF_AZURE),
+    _Provider((_AZURE,), redirected_by=(*_AZURE_KEYS, "OPENAI_API_VERSION")),
     _Provider(
         ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
         str(ANTHROPIC),
@@ -50,6 +51,7 @@ _PROVIDERS = (
     ),
     *(_Provider((name,)) for name in ("OLLAMA_BASE_URL", "OLLAMA_API_BASE", "GOOGLE_VERTEX_BASE_URL")),
 )
+_MODULE = re.compile(r"\w+(\.\w+)*(:[\w.()]+)?")
 _NOT_LOADED = (".example", ".sample", ".template", ".dist")
 
 
@@ -82,7 +84,7 @@ def upstreams_in(environment: Mapping[str, str], command: Sequence[str] = ()) ->
     if _AZURE in exported and not exported.keys() & _PROVIDERS[0].variables:
         # Node's Azure client prefers OpenAI's variable to its own.
         del found["OPENAI_BASE_URL"]
-        if "OPENAI_API_KEY" in exported and "AZURE_OPENAI_API_KEY" in exported:
+        if "OPENAI_API_KEY" in places and not places.keys().isdisjoint(_AZURE_KEYS):
             raise RotwatchError(
                 "keys for both Azure and OpenAI are set, and only one of the two can be recorded. Unset the other's "
                 "variables, or use `rotwatch serve` for it."
@@ -114,8 +116,11 @@ def _settings_in_files(environment: Mapping[str, str], command: Sequence[str]) -
     """Each variable that a file may set once the program runs, with that file. Loaders look upwards from a script."""
     words = [part for word in command for part in word.split("=", 1)]
     named = [Path(file) for flag, file in pairwise(words) if flag.startswith("--env-file")]
-    starts = [Path.cwd(), *(Path(word).absolute().parent for word in command[1:] if os.path.isfile(word))]  # noqa: PTH113
-    folders = dict.fromkeys(folder for start in starts for folder in (start, *start.parents))
+    # A script or a folder, or a module such as app.main:api.
+    modules = [word.partition(":")[0].replace(".", "/") for word in words[1:] if _MODULE.fullmatch(word)]
+    paths = [*filter(os.path.exists, words[1:]), *modules, *(f"src/{module}" for module in modules), "."]
+    starts = [Path(path).absolute() for path in paths]
+    folders = dict.fromkeys(filter(os.path.isdir, (each for start in starts for each in (start, *start.parents))))
     for file in [*named, *(file for folder in folders for file in (folder / ".env", *folder.glob(".env.*")))]:
         with suppress(OSError, UnicodeError):
             values = (

@@ -19,8 +19,8 @@ _LONGEST_PAUSE_SECONDS = 6 * 3600
 class Bookmarks:
     """Keeps a small file in the store for each named run that may go on, which says where that run stands."""
 
-    def __init__(self, store: Store, arm: str) -> None:
-        self._store, self._arm = store, arm
+    def __init__(self, store: Store, arm: str, batch: str | None) -> None:
+        self._store, self._group = store, [arm, batch]
         for file in store.path.glob("bookmarks/*"):
             with suppress(OSError):
                 if _is_stale(file):
@@ -53,7 +53,7 @@ class Bookmarks:
 
     def _file(self, name: str) -> Path:
         # A digest, since a name is the user's text and has not been redacted.
-        return self._store.path / "bookmarks" / sha256(ascii([self._arm, name]).encode()).hexdigest()[:32]
+        return self._store.path / "bookmarks" / sha256(ascii([*self._group, name]).encode()).hexdigest()[:32]
 
 
 def _is_stale(file: Path) -> bool:

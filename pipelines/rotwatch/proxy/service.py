@@ -58,7 +58,7 @@ class Service:
         supplied = {column: header[column] for column in ("batch", "arm", "context_window", "trigger")}
         self._inbox = SpanInbox(self._store, supplied, new_redactor())
         self._inbox_thread = ThreadPoolExecutor(1, "rotwatch-inbox")
-        self._bookmarks = Bookmarks(self._store, header["arm"])
+        self._bookmarks = Bookmarks(self._store, header["arm"], header["batch"])
 
         def open_run(name: str | None) -> OpenRun:
             run = new_run(name)

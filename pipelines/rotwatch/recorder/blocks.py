@@ -91,6 +91,11 @@ def innermost() -> Block | None:
     return block and next(block.outwards(), None)
 
 
+def are_any_open() -> bool:
+    """In this process, or in the one that it works for."""
+    return bool(open_blocks or innermost())
+
+
 def owners(gave_its_last_reply: Callable[[], list[Any]] = list) -> list[Block] | None:
     """The blocks that a call which is made now belongs to, the innermost first. None if it can't be placed.
 

@@ -6,7 +6,7 @@ wrapped. Through http.client, which requests and boto3 use, and through aiohttp,
 """
 
 import http.client
-import sys
+import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -19,16 +19,14 @@ from rotwatch.recorder import blocks, exchanges
 from rotwatch.recorder.exchanges import Exchange
 
 _WINDOW_SECONDS = 2
+_OLLAMA_PORT = 11434
 # Set while httpx sends, since its transport may be another library.
 _is_in_httpx: ContextVar[bool] = ContextVar("rotwatch_in_httpx", default=False)
 
 
 def follow_clients() -> list[str]:
     """Wraps each library once. Returns those that are laid out otherwise than expected, and so can't be followed."""
-    _follow_http_client()
-    # It is slow to import, and a client that uses it has done so by the time that it is built.
-    if "aiohttp" in sys.modules:
-        _follow_aiohttp()
+    _follow_others()
     return _follow_httpx()
 
 
@@ -48,25 +46,29 @@ def _follow_httpx() -> list[str]:
 
 
 @cache
-def _follow_http_client() -> None:
-    _mark_calls_through(http.client.HTTPConnection, "putrequest")
+def _follow_others() -> None:
+    _mark_calls_through(http.client.HTTPConnection, "putrequest", lambda connection, _: connection.port)
+    with suppress(ImportError):
+        _mark_calls_through(import_module("aiohttp").ClientRequest, "__init__", lambda _, url: url.port)
 
 
-@cache
-def _follow_aiohttp() -> None:
-    _mark_calls_through(import_module("aiohttp").ClientRequest, "__init__")
-
-
-def _mark_calls_through(owner: type, name: str) -> None:
+def _mark_calls_through(owner: type, name: str, port_of: Callable[[Any, Any], int | None]) -> None:
     original = getattr(owner, name)
 
     @wraps(original)
     def request(self: Any, method: str, url: Any, *args: Any, **kwargs: Any) -> Any:
-        if method.upper() == "POST" and not _is_in_httpx.get() and endpoints.is_a_providers(str(url)):
+        is_watched = method.upper() == "POST" and not _is_in_httpx.get() and blocks.are_any_open()
+        if is_watched and (endpoints.is_a_providers(str(url)) or _is_ollamas(str(url), port_of(self, url))):
             exchanges.note_unread(str(url))
         return original(self, method, url, *args, **kwargs)
 
     setattr(owner, name, request)
+
+
+def _is_ollamas(url: str, port: int | None) -> bool:
+    """An app's own service may have the same paths."""
+    is_its_port = port == _OLLAMA_PORT or os.environ.get("OLLAMA_HOST", "").rstrip("/").endswith(f":{port}")
+    return is_its_port and endpoints.api_at(url) == "ollama"
 
 
 @contextmanager
@@ -169,7 +171,7 @@ def _follow_async(library: Any) -> None:
 
 
 def _begin(request: Any) -> Exchange | None:
-    if request.method != "POST" or not (blocks.open_blocks or blocks.innermost()):
+    if request.method != "POST" or not blocks.are_any_open():
         return None
     path = request.url.path
     is_an_sdks = "x-stainless-lang" in request.headers or "ollama-python" in request.headers.get("user-agent", "")

@@ -72,7 +72,8 @@ def _owners(prompt: Sequence[Message] = ()) -> list[Exchanges]:
         blocks.note_unplaced_call(by_a_client=True)
     for block in owners or ():
         if block.sees_clients and not block.recording:
-            block.note_unseen_client()
+            is_a_loop = any(message.role == "tool" for message in prompt)
+            (block.note_unseen_call if is_a_loop else block.note_unseen_client)()
     return [each.recording.exchanges for each in owners or () if each.recording and each.recording.exchanges]
 
 

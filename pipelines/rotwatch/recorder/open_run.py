@@ -131,6 +131,7 @@ class OpenRun:
 
     def _commit(self) -> None:
         try:
+            self.redactor.mask_earlier(self._run.every_row())
             self._store.commit(self._run.tables())
             self._remove_placeholder()
         except Exception as error:

@@ -3,9 +3,11 @@
 Without it, the threads of two open blocks could not be told apart, and a call in another process would leave no mark.
 """
 
+import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import wraps
 from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
@@ -13,12 +15,14 @@ from typing import Any
 
 from rotwatch.recorder import blocks
 
+_started_by: ContextVar[blocks.Block | None] = ContextVar("rotwatch_started_by", default=None)
+
 
 class _Carried:
     """A function that runs for the block that handed it over, or for none."""
 
-    def __init__(self, work: Callable[..., Any]) -> None:
-        self._work, self._block = work, blocks.innermost()
+    def __init__(self, work: Callable[..., Any], is_a_thread: bool = False) -> None:
+        self._work, self._block, self._is_a_thread = work, blocks.innermost(), is_a_thread
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._block and not self._block.recording:
@@ -26,6 +30,8 @@ class _Carried:
             from rotwatch.recorder import hook
 
             hook.install(self._block)
+        if self._is_a_thread:
+            _started_by.set(self._block)
         token = blocks.active.set(self._block)
         try:
             return self._work(*args, **kwargs)
@@ -40,6 +46,7 @@ def follow_workers() -> None:
         _wrap(Pool, method, _submit)
     _wrap(threading.Thread, "start", _starting("run"))
     _wrap(BaseProcess, "start", _starting("_target"))
+    _wrap(queue.Queue, "get", _get)
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
@@ -47,7 +54,7 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, self, *args, **kwargs) if blocks.open_blocks else original(self, *args, **kwargs)
+        return wrapper(original, self, *args, **kwargs) if blocks.are_any_open() else original(self, *args, **kwargs)
 
     setattr(owner, name, method)
 
@@ -64,7 +71,17 @@ def _submit(submit: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any)
 def _starting(work: str) -> Callable[..., None]:
     def start(original: Callable[..., None], worker: Any) -> None:
         if blocks.innermost() and getattr(worker, work, None):
-            setattr(worker, work, _Carried(getattr(worker, work)))
+            setattr(worker, work, _Carried(getattr(worker, work), is_a_thread=work == "run"))
         original(worker)
 
     return start
+
+
+def _get(get: Callable[..., Any], channel: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A thread that reads a queue may work for anyone, and not only for the block that happened to start it."""
+    block = _started_by.get()
+    # A stack is a pool of connections.
+    is_a_worker = block and block is blocks.active.get() and not isinstance(channel, queue.LifoQueue)
+    if block and is_a_worker and block.recording and not block.recording.only_own:
+        blocks.active.set(None)
+    return get(channel, *args, **kwargs)

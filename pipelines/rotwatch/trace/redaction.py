@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +39,11 @@ class Redactor:
             if column == "value" and kept != written:
                 values["number"] = None
             values[column] = self.masked(kept)
+
+    def mask_earlier(self, rows: Iterable[Row]) -> None:
+        """Masks a secret in the rows that came before its context gave it away."""
+        for row in rows if self._remembered else ():
+            row.update({column: self.masked(row[column]) for column in _WRITTEN.intersection(row)})
 
     def redacted(self, value: Any) -> Any:
         """Applies `redact` to each key and value of JSON-like data."""

@@ -1,5 +1,6 @@
 """A run's tables, as rows that later events can amend."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rotwatch.trace.schema import KEYS, SCHEMAS, Row, Tables, to_table
@@ -21,6 +22,9 @@ class RunRows:
 
     def listed(self) -> dict[str, list[Row]]:
         return {table: list(keyed.values()) for table, keyed in self.rows.items()}
+
+    def every_row(self) -> Iterator[Row]:
+        return (row for keyed in self.rows.values() for row in keyed.values())
 
     def tables(self) -> Tables:
         return to_tables(self.listed())

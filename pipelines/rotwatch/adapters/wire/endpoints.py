@@ -23,22 +23,23 @@ _NO_CONVERSATION = re.compile(
     r"embed|rerank|moderation|count.?tokens|input_tokens|tokenize|/(?:images|audio|videos|batches|cachedContents)\b",
     re.IGNORECASE,
 )
+_LONGEST_PATH = 1000
 _PROMPT_KEYS = {"messages", "contents", "prompt", "input", "inputs", "message"}
 
 
 def api_at(path: str) -> str | None:
-    found = _PATHS.search(unquote(path.partition("?")[0]))
+    found = _PATHS.search(_plain(path))
     return found.lastgroup if found else None
 
 
 def model_in(path: str) -> str | None:
-    found = _MODEL.search(unquote(path))
+    found = _MODEL.search(_plain(path))
     return found[1] if found else None
 
 
 def is_a_providers(path: str) -> bool:
     """Whether the path alone shows that a model is called."""
-    path = unquote(path.partition("?")[0])
+    path = _plain(path)
     return bool(_A_PROVIDERS.search(path)) and not _NO_CONVERSATION.search(path)
 
 
@@ -57,4 +58,9 @@ def looks_like_a_call(path: str, body: bytes) -> bool:
 
 def unread_endpoint(path: str) -> str | None:
     """Names only the last part of the path, since the rest may hold a credential."""
-    return unread.named("endpoint", re.split("[/:]", unquote(path.partition("?")[0]).rstrip("/"))[-1:])
+    return unread.named("endpoint", re.split("[/:]", _plain(path).rstrip("/"))[-1:])
+
+
+def _plain(path: str) -> str:
+    """Only its end, which bounds the time that the patterns take."""
+    return unquote(path.partition("?")[0][-_LONGEST_PATH:])
