@@ -38,19 +38,14 @@ requests as (
 
 select
     run_id,
-    call,
-    coalesce(request ->> 'name', '') as name,
-    coalesce(request -> 'args', '{}')::text as arguments,
+    requests.call,
+    coalesce(requests.request ->> 'name', '') as name,
+    coalesce(requests.request -> 'args', '{}')::text as arguments,
     -- Since the user last spoke.
-    exists (
-        select 1 from tool_runs
-        where tool_runs.run_id = requests.run_id and tool_runs.conversation = requests.conversation
-            and tool_runs.call >= requests.asked_at and tool_runs.name = (requests.request ->> 'name')
-    ) as was_answered_before
+    bool_or(tool_runs.call >= requests.asked_at and tool_runs.name = (requests.request ->> 'name')) is true
+        as was_answered_before
 from requests
 -- One step that asks for a tool is no loop: it may be an extraction, or a test of the model's choice.
-semi join tool_runs using (run_id, conversation)
-where not exists (
-        select 1 from tool_runs
-        where tool_runs.run_id = requests.run_id and tool_runs.call = requests.call
-    )
+inner join tool_runs using (run_id, conversation)
+group by run_id, requests.call, requests.request
+having bool_or(tool_runs.call = requests.call) is not true

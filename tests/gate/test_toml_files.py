@@ -28,7 +28,7 @@ def load(path, content):
         ("[policy.arm.a]\ncontrol = []", "unknown key 'policy.arm'. Did you mean 'arms'?"),
         ("control = ['overflw']", "control[1]: 'overflw' is not known. Did you mean 'overflow'?"),
         ("severity = { refech = 'error' }", "severity.refech: 'refech' is not known. Did you mean 'refetch'?"),
-        ("zzz = 1", "Choose from: allow_unknown, arms,"),
+        ("zzz = 1", "Choose from: allow_unknown, allow_unread, arms,"),
         ("max_dropped_rate = 20", "max_dropped_rate: Input should be less than or equal to 1, not 20."),
         ("max_dropped_rate = true", "max_dropped_rate: Input should be a valid number"),
         ("max_dropped_rate = nan", "max_dropped_rate"),

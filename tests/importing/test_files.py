@@ -18,6 +18,7 @@ from rotwatch.importing import records
 from rotwatch.importing.files import import_paths
 from rotwatch.importing.ledger import Ledger, open_ledger
 from rotwatch.trace.pack import pack
+from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.store import Store
 
 RUNS = langsmith_trace(1) + langsmith_trace(2)
@@ -193,7 +194,7 @@ def test_any_odd_field_gives_a_run_or_a_message(tmp_path, sample, choice, value)
     spots = list(places(damaged))
     holder, key = spots[choice % len(spots)]
     holder[key] = value
-    ledger = Ledger(Store(tmp_path / "store"), {})
+    ledger = Ledger(Store(tmp_path / "store"), {}, Redactor, all_new=False)
     import_paths([written(tmp_path / "odd.jsonl", damaged)], ledger, tmp_path / "store")
     assert ledger.tally.counts or ledger.tally.problems
 

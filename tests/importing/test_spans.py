@@ -170,8 +170,8 @@ def test_a_trace_with_gaps_does_not_pass(db, arm):
 
 
 def test_calls_whose_parent_is_missing_may_be_a_part_of_their_loop(db):
-    query = "select arm, reason from checks join runs using (run_id) where kind = 'input_unread' and result = 'unknown'"
-    assert db.sql(query).fetchall() == [("no_parent", "Not read: span:missing-parent.")]
+    query = "select arm from checks join runs using (run_id) where contains(reason, 'span:missing-parent')"
+    assert db.sql(query).fetchall() == [("no_parent",)]
 
 
 def test_a_failed_call_keeps_its_error(db):

@@ -214,7 +214,7 @@ def test_conversations(db, arm, conversations):
 
 def test_what_may_change_a_prompt_and_is_not_read_is_named(db):
     query = "select arm, reason from checks join runs using (run_id) where kind = 'input_unread' and result = 'unknown'"
-    assert {arm: reason.partition("Not read: ")[2] for arm, reason in db.sql(query).fetchall()} == {
+    assert {arm: reason.partition("Not read: ")[2].split()[0] for arm, reason in db.sql(query).fetchall()} == {
         "new_edit": "line:context-edit.",
         "new_block": "block:hologram.",
         "codex_new_line": "line:history_edit.",

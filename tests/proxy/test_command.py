@@ -44,7 +44,7 @@ def test_a_node_program_is_recorded_and_told_what_was_found(tmp_path):
     with stand_in() as server:
         done = record(tmp_path, "node", Path(__file__).with_name("node_agent.mjs"), env=environment(server.url))
     assert (done.returncode, done.stdout) == (0, "done\n")
-    assert "finished, 5 model calls" in done.stderr
+    assert "unfinished (Its loop asked for cargo, and did not go on.), 5 model calls" in done.stderr
     assert "error summary_fallback at call 4" in done.stderr
 
 

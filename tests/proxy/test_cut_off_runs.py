@@ -17,6 +17,7 @@ import rotwatch
 from invented_keys import plant
 from proxy.serving import served, until
 from stand_ins import ANSWER, CALLS, KEY, QUESTION, SCHEMA, cargo, stand_in
+from stores import commit
 
 TOOLS = [{"type": "function", "function": {"name": "cargo", "parameters": SCHEMA}}]
 
@@ -62,6 +63,7 @@ def test_a_named_run_goes_on_where_it_was_cut_off(tmp_path):
 
 def test_a_full_disk_stops_no_call_and_hides_no_run(tmp_path):
     history = [{"role": "user", "content": QUESTION}]
+    commit(tmp_path)
     with stand_in() as model, served(tmp_path, model.url, "--window", "32768") as server:
         # No file of the server's may grow, as on a full disk.
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, 0))

@@ -156,13 +156,14 @@ def test_a_kill_loses_no_call_that_was_answered(upstream, tmp_path):
     assert b"swordfish" not in stored_bytes(tmp_path / "store")
 
 
-def test_a_store_that_breaks_stops_no_call(upstream, tmp_path):
+def test_a_store_that_breaks_for_a_while_stops_no_call_and_loses_none(upstream, tmp_path):
     with served(tmp_path, upstream.url) as server:
         (tmp_path / "journal").write_text("in the way")
         assert b"The books balance." in send(server.url).read()
         (tmp_path / "journal").unlink()
-    [(incomplete,)] = rotwatch.connect(tmp_path).sql("select incomplete from runs").fetchall()
-    assert incomplete == "its journal could not be written"
+    db = rotwatch.connect(tmp_path)
+    assert db.sql("select status, incomplete from runs").fetchall() == [("finished", None)]
+    assert db.sql("from store_problems").fetchall() == []
 
 
 def test_an_upstream_that_is_down_gives_a_502_and_a_failed_run(tmp_path):

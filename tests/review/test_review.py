@@ -123,11 +123,12 @@ def test_a_review_that_is_stopped_or_refused_goes_on_where_it_was(store, server,
 def test_a_removed_batch_takes_its_dashboard_and_the_opinions_that_no_other_needs(store):
     record(store, "tuesday", "prose", PROSE)
     record(store, "wednesday", "other prose", PROSE.replace("sea", "rail"))
-    assert review(store) == main(["report", "--batch", "wednesday", "--store", str(store)]) == 0
-    assert len(read_opinions(Store(store)).asked) == 4 and (store / "reports" / "wednesday.html").exists()
+    page = Store(store).dashboard_of("wednesday")
+    assert review(store) == main(["report", "--batch", "wednesday", "--store", str(store), "--out", str(page)]) == 0
+    assert len(read_opinions(Store(store)).asked) == 4 and page.exists()
     for batch in ("monday", "wednesday"):
         assert main(["remove", "--batch", batch, "--yes", "--store", str(store)]) == 0
-    assert len(read_opinions(Store(store)).asked) == 2 and not (store / "reports" / "wednesday.html").exists()
+    assert len(read_opinions(Store(store)).asked) == 2 and not page.exists()
     assert verdicts(store) == reviewed("prose")
 
 

@@ -45,7 +45,9 @@ def check_batch(
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
     unplaced = Store(store).unplaced_problems() if batch is None or is_latest else []
     if unplaced and Store(store).latest_batch() is None:
-        raise RotwatchError(f"{unplaced[0].file} {unplaced[0].problem}. Restore it from a copy.")
+        raise RotwatchError(
+            f"{unplaced[0].file} {unplaced[0].problem}. Restore what is lost from a copy, if you have one."
+        )
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
     with importing_meanwhile(), _explaining_faults(name), open_store(store, name, verify=True, needs=needs) as db:
