@@ -54,29 +54,35 @@ _IS_SET_TO = (
 _A_VALUE = rf"(?!{_MASK}|[$<{{%*,:}}\]])"
 _IN_QUOTES = r"[^\s\"'`\\]"
 _TOKEN_LIKE = r"[A-Za-z0-9_~+/.-]{16,}+=*+(?!\()"
-# Secrets that only the words before them give away, by a word that must be in the text.
+# Secrets that only the words before them give away, by a word that must be in the text and what must follow it.
 _IN_CONTEXT = {
-    ("key", "token", "secret", 'auth"', "auth\\"): re.compile(
+    (("key", "token", "secret", "auth"), rf"{_IS_SET_TO}\S{{16}}"): re.compile(
         r"(?:(?:api|access|account|secret|subscription|signing|private|encryption|master)[_ -]?key|(?-i:_KEY)|secret"
         rf"|(?<!page.)(?<!page)(?<!next.)(?<!next)(?<!continuation.)(?<!continuation)token|(?<=[?&])key|(?<=\")auth)"
         rf"{_IS_SET_TO}(?P<secret>{_A_VALUE}(?(quote)(?:{_IN_QUOTES}{{16,500}}+(?={_QUOTE})|{_TOKEN_LIKE})|{_TOKEN_LIKE}))",
         re.IGNORECASE,
     ),
-    ("bearer ", "basic ", "token "): re.compile(
+    (("bearer ", "authorization"), ""): re.compile(
         rf"(?:bearer|authorization{_QUOTE}?[:=] ?{_QUOTE}?(?:basic|token)) (?P<secret>{_A_VALUE}{_TOKEN_LIKE})",
         re.IGNORECASE,
     ),
-    ("sig=", "signature="): re.compile(rf"[?&-]sig(?:nature)?=(?P<secret>{_A_VALUE}[\w%+/=-]{{24,}})", re.IGNORECASE),
-    ("passw", "passphrase", "_pass", "pwd"): re.compile(
+    (("sig",), "(?:nature)?="): re.compile(
+        rf"[?&-]sig(?:nature)?=(?P<secret>{_A_VALUE}[\w%+/=-]{{24,}})", re.IGNORECASE
+    ),
+    (("pass", "pwd"), rf"(?:w(?:or)?d|phrase)?{_IS_SET_TO}\S{{6}}"): re.compile(
         rf"(?P<password>passw(?:or)?d|passphrase|(?-i:_PASS|_PWD)|;pwd){_IS_SET_TO}"
         rf"(?P<secret>{_A_VALUE}(?(quote){_IN_QUOTES}{{6,200}}+(?={_QUOTE})"
         r"|[^\s\"'`\\,;&<(){}\[\]]{6,200}+(?![(\[])))",
         re.IGNORECASE,
     ),
-    ("curl ",): re.compile(
+    (("curl ",), ""): re.compile(
         rf"curl (?:[^\n\"]{{0,300}}? )?(?:-u|--user) '?[\w.@-]{{1,80}}:(?P<secret>{_A_VALUE}{_IN_QUOTES}{{4,200}})"
     ),
 }
+# A search that begins with one fixed word takes a fraction of the time that the patterns would.
+_SIGNS = [(re.compile(word + rest), pattern) for (words, rest), pattern in _IN_CONTEXT.items() for word in words]
+_OF_A_TOKEN = bytes(chr(byte).isalnum() or chr(byte) in "_-+/." for byte in range(256))
+_LONG_WORD = re.compile(b"\1" * 19 + b"+")
 _IN_ADDRESS = re.compile(rf"://[^\s/:@\"'\\]{{0,200}}+:(?P<secret>(?!{_MASK}|[$<{{*])[^\s/\"'\\]{{1,200}})@(?=[\w\[])")
 _LINE_ENDS = re.compile(r"\s|(?<!\\)\\++[nr]")
 # A dotted name, a password's variable, a path, an address or a number.
@@ -92,7 +98,7 @@ MAY_HOLD_A_SECRET = "|".join(
     [
         *map(re.escape, [*_TOKEN_STARTS, "PRIVATE KEY"]),
         r"://[^/\s]*@",
-        f"(?i:{'|'.join(re.escape(word) for words in _IN_CONTEXT for word in words)})",
+        f"(?i:{'|'.join(word for words, _ in _IN_CONTEXT for word in words)})",
     ]
 ).replace("\\ ", " ")
 
@@ -104,17 +110,15 @@ def mask(text: str, remembered: dict[str, str] | None = None) -> str:
     """
     if len(text) < _LEAST_RECOGNISED:
         return text
-    # Looking for each word takes a fraction of the time that the patterns would.
-    if any(map(text.__contains__, _TOKEN_STARTS)):
+    if (words := _long_words(text)) and any(map(words.__contains__, _TOKEN_STARTS)):
         text = _TOKEN.sub(lambda found: _mask_for(found[0]) if _looks_random(found[0]) else found[0], text)
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(_masked_private_key, text)
     if "@" in text and "://" in text:
         text = _IN_ADDRESS.sub(lambda found: _masked_in(found, remembered), text)
     lower = text.lower()
-    for words, pattern in _IN_CONTEXT.items():
-        if any(map(lower.__contains__, words)):
-            text = pattern.sub(lambda found: _masked_in(found, remembered) if _is_secret(found) else found[0], text)
+    for pattern in dict.fromkeys([pattern for sign, pattern in _SIGNS if sign.search(lower)]):
+        text = pattern.sub(lambda found: _masked_in(found, remembered) if _is_secret(found) else found[0], text)
     for secret, its_mask in (remembered or {}).items():
         text = text.replace(secret, its_mask)
     return text
@@ -127,6 +131,12 @@ def mask_all(value: Any) -> Any:
     if isinstance(value, list):
         return [mask_all(item) for item in value]
     return mask(value) if isinstance(value, str) else value
+
+
+def _long_words(text: str) -> str:
+    """The only parts of a text that can be tokens. Marking each character first is the quickest way to find them."""
+    marks = text.encode("ascii", "replace").translate(_OF_A_TOKEN)
+    return " ".join([text[found.start() : found.end()] for found in _LONG_WORD.finditer(marks)])
 
 
 def _mask_for(secret: str) -> str:
