@@ -48,9 +48,18 @@ cut_endings as (
     having arg_max_null(overflowed, call)
 ),
 
+-- The error is not shown to be the model's own while a declared instruction may have been lost.
+doubted as (
+    select run_id from instruction_verdicts
+    where declared
+    group by run_id, conversation, instruction
+    having arg_max(verdict, call) = 'unknown'
+),
+
 chief as (
     select
         ranked.*,
+        ranked.cause = 'in_plain_sight' and run_id in (select doubted.run_id from doubted) as is_doubted,
         if(ranked.cause = 'never_looked_up', cut_endings.call, null) as cut_call
     from ranked
     left join cut_endings using (run_id)
@@ -104,6 +113,7 @@ select
     case
         when lost_instructions.call is not null then 'instruction_lost'
         when chief.cut_call is not null then 'cut_by_provider'
+        when chief.is_doubted then 'unknown'
         else coalesce(chief.cause, 'unknown')
     end as cause,
     coalesce(lost_instructions.call, chief.cut_call, chief.call) as call,
@@ -124,7 +134,10 @@ select
             when 'offloaded_never_read' then 'were offloaded to a file and never read.'
             when 'removed_from_history' then 'were trimmed or cleared from the history.'
             when 'left_in_subagent' then 'were seen by a subagent that did not pass them on.'
-            when 'in_plain_sight' then 'were in the final prompt, so the error is the model''s own.'
+            when 'in_plain_sight'
+                then 'were in the final prompt, ' || if(
+                        chief.is_doubted, 'but a declared instruction may not be.', 'so the error is the model''s own.'
+                    )
             else 'cannot be followed in this trace.'
         end,
         if(

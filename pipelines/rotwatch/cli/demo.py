@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
     for batch in batches:
         print()
         codes.append(gate_and_report(store, batch, args))
-    return min(filter(None, codes), default=0)
+    # A failed gate is one of the things that it shows. Only one that can't judge means that something is amiss.
+    return 2 if 2 in codes else 0
 
 
 def _copy_shipped_batches(store: "Store") -> list[str]:
