@@ -47,7 +47,7 @@ _PRIVATE_KEY = re.compile(
 _QUOTE = r"(?:\\*+[\"'`])"
 # What stands between a setting's name and its value, in code, a shell, JSON, YAML, XML or a sentence.
 _IS_SET_TO = (
-    rf"(?P<sign>>|{_QUOTE}?(?:,?(?:\s|\\++n){{0,20}}{_QUOTE}?value{_QUOTE}?)?\]? {{0,20}}(?:=>|:=|[:=]) {{0,20}}"
+    rf"(?P<sign>>|&gt;|{_QUOTE}?(?:,?(?:\s|\\++n){{0,20}}{_QUOTE}?value{_QUOTE}?)?\]? {{0,20}}(?:=>|:=|[:=]) {{0,20}}"
     rf"| (?:is |provided: )?)(?P<quote>{_QUOTE})?"
 )
 # No mask, no placeholder, and none of what follows a closing quote in JSON.
@@ -157,7 +157,7 @@ def _is_secret(found: re.Match[str]) -> bool:
     if sign == " " and not _IN_A_FLAG.search(found.string, max(0, found.start() - 40), found.start()):
         return False
     if name := found.groupdict().get("password"):
-        if found["quote"] or (sign == ">" and found.string.startswith("</", found.end())):
+        if found["quote"] or (sign in (">", "&gt;") and found.string.startswith(("</", "&lt;/"), found.end())):
             return True
         # With no quotes, a plain word is a password only in the environment. In code it is a variable or a type.
         return not _CODE.fullmatch(value) and (any(map(str.isdigit, value)) or (name.isupper() and sign == "="))

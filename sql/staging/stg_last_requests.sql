@@ -47,5 +47,5 @@ select
 from requests
 -- One step that asks for a tool is no loop: it may be an extraction, or a test of the model's choice.
 inner join tool_runs using (run_id, conversation)
+anti join tool_runs as answers on requests.run_id = answers.run_id and requests.call = answers.call
 group by run_id, requests.call, requests.request
-having bool_or(tool_runs.call = requests.call) is not true

@@ -37,14 +37,14 @@ async def record_command(command: list[str], run: OpenRun) -> int:
                 # Claude Code turns this off for any other address than Anthropic's own.
                 environment.setdefault("ENABLE_TOOL_SEARCH", "true")
             program = subprocess.Popen(command, env=environment, close_fds=False)
-            listeners.enter_context(_stopped_with_this_process(program))
         except OSError:
             run.discard()
             raise
         passed_on = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
         for number in passed_on:
             asyncio.get_running_loop().add_signal_handler(number, _pass_on, number, program)
-        code = await asyncio.to_thread(program.wait)
+        with _stopped_with_this_process(program):
+            code = await asyncio.to_thread(program.wait)
     status = "finished" if code == 0 else "failed" if code > 0 else "unfinished"
     error = f"exit code {code}" if code > 0 else f"stopped by signal {-code}"
     await asyncio.wrap_future(tap.submit(run.end, status, error if code else None))
