@@ -5,10 +5,13 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 UV := .tools/uv/bin/uv
 
-.PHONY: quickstart test reader lint lowest installs peers constraints
+.PHONY: demo quickstart test reader lint lowest installs peers constraints
 
 quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
+
+demo: $(VENV)/.runs
+	$(BIN)/rotwatch demo
 
 test: $(VENV)/.develops
 	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)

@@ -46,6 +46,12 @@ def table_rows(page):
     return [line for line in (CHECKOUT / page).read_text(encoding="utf-8").splitlines() if line.startswith("| `")]
 
 
+def test_the_model_is_not_blamed_while_its_instruction_may_be_lost(shown):
+    query = "select cause from blame semi join (from instruction_verdicts where verdict != 'kept') using (run_id)"
+    causes = {cause for (cause,) in rotwatch.connect(shown[0]).sql(query).fetchall()}
+    assert "instruction_lost" in causes and "in_plain_sight" not in causes
+
+
 def test_a_second_time_adds_no_run(shown):
     runs = held(shown[0])
     demo(shown[0])
