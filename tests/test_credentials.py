@@ -74,6 +74,7 @@ def test_a_secret_that_its_context_gave_away_is_then_masked_alone():
         'self.password = password_hash2; <label for="password">Password</label> cache_key: 9f86d081884c7d659a2feaa0',
         "The token tokenizers-0.15.2-cp311 needs --password or a passphrase prompt2. PWD=/Users/Ada first_pass=step12",
         '{"fields":[{"label":"Password:"}]},{"id":"call_1","token":"https://example.invalid/oauth2/token"}',
+        "token = token.ERRORTOKEN; secret = models.SharedSecret",
         "api_key=YOUR_API_KEY_GOES_HERE secret: /run/secrets/database_password_v2 password=${DB_PASSWORD}",
         "https://user@example.invalid:8080/a?key=name git@example.invalid:team/repo.git redis://:${PASSWORD}@cache",
         "-----BEGIN PUBLIC KEY-----\nMFwwDQYJKoZIhvcNAQEBBQADSwAwSAJBAK\n-----END PUBLIC KEY-----",

@@ -87,7 +87,8 @@ _IN_ADDRESS = re.compile(rf"://[^\s/:@\"'\\]{{0,200}}+:(?P<secret>(?!{_MASK}|[$<
 _LINE_ENDS = re.compile(r"\s|(?<!\\)\\++[nr]")
 # A dotted name, a password's variable, a path, an address or a number.
 _CODE = re.compile(
-    r"(?!.*[0-9a-f]{24})[a-z_]\w*(?:\.[a-z_]\w*)+|(?=.*passw)[a-z]*(?:_[a-z\d]+)+"
+    r"(?!.*[0-9a-f]{24})[a-z_]\w*(?:\.(?:[a-z_]\w*|[A-Z][A-Z_]+|(?:[A-Z][a-z]+)+))+"
+    r"|(?=.*passw)[a-z]*(?:_[a-z\d]+)+"
     r"|[.~]?/[a-z_./-]+[\w./-]{0,12}|https?://.*|[-+\d.]+(?:[eE][-+]?\d+)?"
 )
 _IN_A_FLAG = re.compile(r"(?<![\w-])--[\w-]*$")
