@@ -70,11 +70,12 @@ def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
 def last_request_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """The role of each tool that a loop asked for last, and never went on from."""
     requests = list(_rows(db, "select run_id, call, name, arguments from stg_last_requests"))
-    vocabulary = vocabulary_in(db) if requests else None
+    if not requests:
+        return table_of([], _LAST_ROLES)
+    vocabulary = vocabulary_in(db)
     rows = [
         (run_id, call, name, _request(vocabulary, name, arguments)[0], vocabulary.holds("ending", name))
         for run_id, call, name, arguments in requests
-        if vocabulary
     ]
     return table_of(rows, _LAST_ROLES)
 

@@ -17,9 +17,9 @@ from urllib.request import getproxies, proxy_bypass
 from dotenv import dotenv_values
 from yarl import URL
 
+from rotwatch.adapters.wire import ollama
 from rotwatch.errors import RotwatchError
 
-_OLLAMA_PORT = 11434
 ANTHROPIC = URL("https://api.anthropic.com")
 
 
@@ -43,7 +43,7 @@ _PROVIDERS = (
         str(ANTHROPIC),
         ("LANGSMITH_GATEWAY", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
     ),
-    _Provider(("OLLAMA_HOST",), f"http://127.0.0.1:{_OLLAMA_PORT}"),
+    _Provider(("OLLAMA_HOST",), f"http://127.0.0.1:{ollama.DEFAULT_PORT}"),
     _Provider(
         ("GOOGLE_GEMINI_BASE_URL",),
         "https://generativelanguage.googleapis.com",
@@ -147,7 +147,7 @@ def _ollama_address(text: str) -> str:
     place, slash, path = text.partition("/")
     host, colon, port = place.rpartition(":")
     if not (colon and port.isdecimal()):
-        host, port = place, str(_OLLAMA_PORT)
+        host, port = place, str(ollama.DEFAULT_PORT)
     return f"http://{host or '127.0.0.1'}:{port}{slash}{path}"
 
 

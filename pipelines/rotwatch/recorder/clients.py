@@ -14,12 +14,11 @@ from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
-from rotwatch.adapters.wire import endpoints
+from rotwatch.adapters.wire import endpoints, ollama
 from rotwatch.recorder import blocks, exchanges
 from rotwatch.recorder.exchanges import Exchange
 
 _WINDOW_SECONDS = 2
-_OLLAMA_PORT = 11434
 # Set while httpx sends, since its transport may be another library.
 _is_in_httpx: ContextVar[bool] = ContextVar("rotwatch_in_httpx", default=False)
 
@@ -67,7 +66,7 @@ def _mark_calls_through(owner: type, name: str, port_of: Callable[[Any, Any], in
 
 def _is_ollamas(url: str, port: int | None) -> bool:
     """An app's own service may have the same paths."""
-    is_its_port = port == _OLLAMA_PORT or os.environ.get("OLLAMA_HOST", "").rstrip("/").endswith(f":{port}")
+    is_its_port = port == ollama.DEFAULT_PORT or os.environ.get("OLLAMA_HOST", "").rstrip("/").endswith(f":{port}")
     return is_its_port and endpoints.api_at(url) == "ollama"
 
 

@@ -50,7 +50,7 @@ def begin(url: str, headers: Mapping[str, str], read_body: Callable[[], bytes]) 
         return None
     calls = [(owner, owner.run.write(exchange.begin_call, request)) for owner in _owners(request.prompt)]
     for owner, _ in calls:
-        owner.holds_a_loop |= any(message.role == "tool" for message in request.prompt)
+        owner.holds_a_loop |= _is_in_a_loop(request.prompt)
     return Exchange([call for call in calls if call[1]], url, request) if any(call[1] for call in calls) else None
 
 
@@ -58,6 +58,10 @@ def note_unread(url: str) -> None:
     """Marks a model call by an API or an HTTP library that is not read."""
     for owner in [] if _is_reported() else _owners():
         owner.run.write(RunBuilder.note_unread, endpoints.unread_endpoint(urlsplit(url).path))
+
+
+def _is_in_a_loop(prompt: Sequence[Message]) -> bool:
+    return any(message.role == "tool" for message in prompt)
 
 
 def _is_reported() -> bool:
@@ -72,8 +76,7 @@ def _owners(prompt: Sequence[Message] = ()) -> list[Exchanges]:
         blocks.note_unplaced_call(by_a_client=True)
     for block in owners or ():
         if block.sees_clients and not block.recording:
-            is_a_loop = any(message.role == "tool" for message in prompt)
-            (block.note_unseen_call if is_a_loop else block.note_unseen_client)()
+            (block.note_unseen_call if _is_in_a_loop(prompt) else block.note_unseen_client)()
     return [each.recording.exchanges for each in owners or () if each.recording and each.recording.exchanges]
 
 
