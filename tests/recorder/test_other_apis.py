@@ -180,6 +180,26 @@ def chat(url, content=QUESTION, **fields):
     )
 
 
+def with_a_rule(url, clear_at, **options):
+    """The rule follows the question, and the loop goes on."""
+    client, tools = anthropic.Anthropic(base_url=url, api_key=KEY), [{"name": "cargo", "input_schema": {}}]
+    history = [{"role": "user", "content": QUESTION}, {"role": "system", "content": RULE, "clear_at": clear_at}]
+    while True:
+        reply = client.beta.messages.create(
+            model="claude-sonnet-5",
+            max_tokens=500,
+            system="You compare harbours.",
+            messages=history,
+            tools=tools,
+            **options,
+        )
+        if reply.stop_reason != "tool_use":
+            return
+        result = {"type": "tool_result", "tool_use_id": reply.content[0].id, "content": cargo(**reply.content[0].input)}
+        history += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+
+
+RULE = "Never name a harbour without its tonnage."
 ASKED = [{"role": "user", "content": [{"text": QUESTION}]}]
 LONG = cargo("H8") * 3
 # A play, its calls, its errors, and what is named as unread.
@@ -243,6 +263,14 @@ PLAYS = {
         None,
         "field:truncate_prompt_tokens",
     ),
+    "rule kept": (lambda url: with_a_rule(url, "never"), LOOKUPS + 1, None, None),
+    "rule hidden": (lambda url: with_a_rule(url, "next_user_message"), LOOKUPS + 1, ["instruction_lost"], None),
+    "reminder hidden": (lambda url: with_a_rule(url, "next_user_message"), LOOKUPS + 1, None, None),
+    "hidden in a thread": (
+        lambda url: with_a_rule(url, "next_user_message", thread={"type": "create"}),
+        *(LOOKUPS + 1, None, "block:clear_at"),
+    ),
+    "hidden in a new way": (lambda url: with_a_rule(url, "noon"), LOOKUPS + 1, None, "block:clear_at"),
     "a new block": (lambda url: chat(url, [{"type": "ledger", "rows": LONG}]), 1, None, "block:ledger"),
 }
 
@@ -252,7 +280,10 @@ def store(tmp_path_factory):
     store = tmp_path_factory.mktemp("apis")
     with upstream_of(model) as url:
         for arm, (play, *_) in PLAYS.items():
-            with rotwatch.record(store, arm=arm, batch="block" if arm == "a new block" else "rest", window=100_000):
+            batch = "block" if arm == "a new block" else "rest"
+            with rotwatch.record(store, arm=arm, batch=batch, window=100_000) as run:
+                if arm.startswith("rule"):
+                    run.instruction(RULE)
                 play(url)
     return store
 
@@ -262,7 +293,10 @@ def db(store):
     return rotwatch.connect(store)
 
 
-@pytest.mark.parametrize("arm", PLAYS)
+NOT_JUDGED = pytest.mark.xfail(strict=True, reason="A system message that leaves on its own is taken to be meant.")
+
+
+@pytest.mark.parametrize("arm", [pytest.param(arm, marks=[NOT_JUDGED] * (arm == "rule hidden")) for arm in PLAYS])
 def test_each_call_is_read_or_leaves_a_mark(db, arm):
     _, calls, errors, unread = PLAYS[arm]
     query = """select status, (select count(*) from calls where run_id = runs.run_id and reported_tokens > 0),
@@ -287,6 +321,12 @@ def test_a_thread_is_followed_whole_with_its_system_prompt_and_tools(db):
     assert (
         db.sql("from checks join runs using (run_id) where arm = 'tool runner' and result = 'unknown'").fetchall() == []
     )
+
+
+def test_a_system_message_for_one_turn_is_only_in_that_turn_s_prompt(db):
+    query = """select first_call, last_call from prompts join messages using (run_id, message) join runs using (run_id)
+        where arm = 'rule hidden' and text = ?"""
+    assert db.execute(query, [RULE]).fetchall() == [(1, 1)]
 
 
 def test_a_streamed_converse_reply_is_put_together(db):

@@ -88,6 +88,18 @@ def read_messages(fields: Record) -> list[Message]:
     return [*results, message_with(role, body, extra.get("reasoning_content"), **own)]
 
 
+def shown(turns: Any) -> Any:
+    """Leaves out the messages that Anthropic hides once a later one has the user's role, as a tool's result does."""
+    if not isinstance(turns, list):
+        return turns
+    last = next((at for at in reversed(range(len(turns))) if fields_of(turns[at]).get("role") == "user"), 0)
+    return [turn for at, turn in enumerate(turns) if at >= last or not lasts_one_turn(turn)]
+
+
+def lasts_one_turn(turn: Any) -> bool:
+    return isinstance(turn, dict) and turn.get("clear_at") == "next_user_message"
+
+
 def is_an_unknown_item(item: Record) -> bool:
     """For an item of OpenAI's Responses, which has a type in place of a role."""
     return bool(item.get("type")) and not item.get("role") and item["type"] not in _READ_ITEMS | HARMLESS_ITEMS

@@ -6,7 +6,7 @@ from typing import Any
 
 from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, first, known
-from rotwatch.adapters.messages import MessagePool, fields_of, merged, read_messages
+from rotwatch.adapters.messages import MessagePool, fields_of, merged, read_messages, shown
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
@@ -42,7 +42,7 @@ def finish_reason(details: Record) -> str | None:
 
 def read_prompt(request: Record, pool: MessagePool) -> list[Message]:
     """The messages that a request sent. Empty if it does not hold them."""
-    history = pool.messages(first(request, "messages", "contents", "input", "prompts", "prompt"))
+    history = pool.messages(shown(first(request, "messages", "contents", "input", "prompts", "prompt")))
     if history and (system := first(request, "system", "instructions")):
         return pool.messages({"role": "system", "content": system}) + history
     return history

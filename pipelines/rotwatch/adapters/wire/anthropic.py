@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
+from rotwatch.adapters import unread
 from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, known
-from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.messages import lasts_one_turn, read_messages, shown
 from rotwatch.adapters.payloads import finish_reason, read_usage
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
@@ -20,10 +21,21 @@ _PIECES = {"text": "text", "thinking": "thinking", "partial_json": "input"}
 
 
 def prompt(request: Record) -> list[Message]:
-    turns = as_list(request.get("messages"))
+    turns = shown(as_list(request.get("messages")))
     if turns and request.get("system"):
         turns = [{"role": "system", "content": request["system"]}, *turns]
     return [message for turn in turns for message in _read(turn["role"], turn.get("content"))]
+
+
+def unread_in_messages(request: Record) -> str | None:
+    turns = as_list(request.get("messages"))
+    keys = {key for turn in turns for key in known(turn)} - {"role", "content", "clear_at"}
+    # A thread's next prompt is taken to hold all of this one, though the server will hide these.
+    is_inherited = bool(request.get("thread")) and any(map(lasts_one_turn, shown(turns)))
+    is_unknown = any(turn.get("clear_at") not in (None, "never") and not lasts_one_turn(turn) for turn in turns)
+    # Not named as a field, which counts that roughly agree would excuse.
+    blocks = unread.named("block", ["clear_at"] if is_inherited or is_unknown else [])
+    return unread.joined(unread.named("field", (f"messages.{key}" for key in keys)), blocks)
 
 
 def is_last(event: Record) -> bool:

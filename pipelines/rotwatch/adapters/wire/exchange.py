@@ -168,8 +168,7 @@ def _is_partly_stored(api: str, request: Record) -> bool:
 
 def _unread_in_messages(api: str, request: Record) -> str | None:
     if api == "anthropic":
-        keys = {key for turn in as_list(request.get("messages")) for key in known(turn)} - {"role", "content"}
-        return unread.named("field", (f"messages.{key}" for key in keys))
+        return anthropic.unread_in_messages(request)
     return responses.unread_items(request) if _APIS[api] is responses else None
 
 
