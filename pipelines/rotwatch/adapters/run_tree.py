@@ -14,7 +14,10 @@ from rotwatch.trace.events import Handed, Scope, ScopeKind
 from rotwatch.trace.message import Message, to_json
 
 HOOKS_BEFORE_THE_MODEL = (".before_agent", ".before_model")
+_HOOKS_IN_THE_LOOP = (".before_model", ".after_model")
 _AGENT_BUILDERS = {"langchain_create_agent", "deepagents"}
+# What an agent's node did: its model answered or asked for tools, or its middleware jumped to the end.
+Outcome = Literal["answered", "asked", "jumped"]
 
 
 @dataclass(eq=False)
@@ -31,6 +34,8 @@ class Span:
     is_langchain_agent: bool = False
     opening_history: list[Any] | None = None
     in_state: set[Message] = field(default_factory=set)
+    # For an agent's node, and for the agent that of its latest node to have one.
+    outcome: Outcome | None = None
 
 
 class Place(NamedTuple):
@@ -49,6 +54,10 @@ class RunTree:
         """Takes in a chain or a node as it starts."""
         if span.kind == "node" and (graph := span.parent):
             graph.is_graph = True
+            if graph.outcome == "jumped" and not span.name.endswith(".after_agent"):
+                # A jump that the hook did not declare has no effect, and a closing hook may send the agent back.
+                graph.outcome = None
+                self._run.put("scopes", scope=graph.scope, status=None, error=None, after_call=None)
             if graph.opening_history is None and isinstance(span.inputs, dict) and "messages" in span.inputs:
                 graph.opening_history = history_in(span.inputs)
                 self._hand_opening(graph)
@@ -59,6 +68,19 @@ class RunTree:
                     self._run.put("scopes", scope=graph.scope, kind="agent", harness="langchain")
         elif span.metadata.get("lc_source") == "summarization" and isinstance(span.inputs, list):
             self._hand(self.scope_below(span.parent), self._read(span.inputs), "summarizer")
+
+    def leave(self, node: Span) -> None:
+        """Takes in a node's outcome. An agent whose middleware ends it before its model answers is unfinished."""
+        if not (node.kind == "node" and node.outcome and (agent := node.parent)):
+            return
+        if node.outcome == "jumped":
+            # An agent that resumes after a pause has made no call yet, so only its state shows the last reply.
+            before = agent.outcome or outcome_of("model", node.inputs, self._read)
+            if before == "answered" and node.name.endswith(".after_model"):
+                return
+            error = f"{node.name.rpartition('.')[0]} ended the agent before its model had answered."
+            self._end(agent, "unfinished", error)
+        agent.outcome = node.outcome
 
     def place_call(self, parent: Span | None, metadata: Record) -> Place:
         holder, node = _holder_and_node(parent)
@@ -84,8 +106,11 @@ class RunTree:
         holder, _ = _holder_and_node(span.parent)
         is_invocation = _scope_kind(span) in ("agent", "group") and (holder is None or _scope_kind(holder) == "chain")
         if is_invocation or (span.parent is None and span.kind != "tool"):
-            ending = {"status": status, "error": error, "after_call": self._run.counts["calls"]}
-            self._run.put("scopes", scope=self._scope_of(span, {}), **ending)
+            self._end(span, status, error)
+
+    def _end(self, span: Span, status: str, error: str) -> None:
+        ending = {"status": status, "error": error, "after_call": self._run.counts["calls"]}
+        self._run.put("scopes", scope=self._scope_of(span, {}), **ending)
 
     def _scope_of(self, span: Span, metadata_inside: Record) -> int:
         if span.scope is None:
@@ -144,6 +169,19 @@ def _is_agent_node(node: Span) -> bool:
     """Metadata is inherited, so a graph of the user's own inside an agent's tool carries the agent's mark too."""
     is_named_so = node.name == "model" or node.name.endswith(HOOKS_BEFORE_THE_MODEL)
     return is_named_so and node.metadata.get("ls_integration") in _AGENT_BUILDERS
+
+
+def outcome_of(node: str, output: Any, read: Callable[[list[Any]], list[Message]]) -> Outcome | None:
+    """Reads what a node of this name returned: an update to the state, or commands that hold updates."""
+    update: Record = {}
+    for part in output if isinstance(output, list) else [output]:
+        changes = part.get("update", part) if isinstance(part, dict) else getattr(part, "update", None)
+        update = (changes if isinstance(changes, dict) else {}) | update
+    if node != "model":
+        return "jumped" if node.endswith(_HOOKS_IN_THE_LOOP) and update.get("jump_to") == "end" else None
+    replies = [message for message in read(history_in(update)) if message.role == "assistant"]
+    has_answered = update.get("structured_response") is not None or (replies and not replies[-1].tool_calls)
+    return "answered" if has_answered else "asked"
 
 
 def has_node_tag(tags: Iterable[Any]) -> bool:

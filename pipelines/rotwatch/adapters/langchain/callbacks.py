@@ -17,7 +17,7 @@ from langsmith.run_helpers import get_current_run_tree
 from rotwatch.adapters.langchain.memo import MessageMemo, snapshot
 from rotwatch.adapters.langchain.messages import reply_columns, to_message
 from rotwatch.adapters.payloads import request_columns
-from rotwatch.adapters.run_tree import RunTree, Span, has_node_tag, history_in
+from rotwatch.adapters.run_tree import RunTree, Span, has_node_tag, history_in, outcome_of
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, ToolRun
 from rotwatch.trace.message import Message, to_json
@@ -65,11 +65,15 @@ class Observer:
         span = self._spans[run_id] = Span(kind, event.get("name") or "", parent, event.get("metadata") or {}, inputs)
         self._tree.enter(span)
 
-    def on_chain_end(self, _: Any, *, run_id: UUID, **event: Any) -> None:
-        self._spans.pop(run_id, None)
+    def close(self, run_id: UUID) -> Span | None:
+        return self._spans.pop(run_id, None)
+
+    def on_node_end(self, node: Span, outputs: Any) -> None:
+        node.outcome = outcome_of(node.name, outputs, self._read)
+        self._tree.leave(node)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
-        span = self._spans.pop(run_id, None)
+        span = self.close(run_id)
         # GeneratorExit is the caller's choice to read no more of a stream.
         if span and not isinstance(error, GeneratorExit):
             self._tree.note_failure(span, "failed" if isinstance(error, Exception) else "unfinished", describe(error))
@@ -236,5 +240,7 @@ class Handler(BaseCallbackHandler):
         self.observer.awaited.discard(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
-        """A third of all events, and one that cannot fail, so it goes without the guard."""
-        self.observer.on_chain_end(outputs, run_id=run_id)
+        """A third of all events. Most cannot fail, and go without the guard."""
+        span = self.observer.close(run_id)
+        if span and span.kind == "node" and outputs:
+            self.guarded(Observer.on_node_end, self.observer, span, outputs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rotwatch.adapters.fields import Record, as_list, as_record, as_text, as_time, decoded, first, known
 from rotwatch.adapters.messages import MessagePool
 from rotwatch.adapters.payloads import read_prompt, read_response, read_usage, request_columns
-from rotwatch.adapters.run_tree import has_node_tag
+from rotwatch.adapters.run_tree import has_node_tag, outcome_of
 from rotwatch.adapters.spans.steps import Step, chain_inputs, tool_message
 
 SOURCE = "langsmith"
@@ -66,6 +66,7 @@ def _step(run: Record, pool: MessagePool) -> Step:
         step.output = result or outputs.get("output", outputs or None)
     else:
         step.inputs = chain_inputs(inputs, pool, is_root=step.parent_id is None)
+        step.outcome = outcome_of(step.name, outputs.get("output", outputs), pool.messages)
     return step
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, decoded, first, known
 from rotwatch.adapters.messages import MessagePool
+from rotwatch.adapters.run_tree import outcome_of
 from rotwatch.adapters.spans import adk, langfuse_sdk, vercel_ai
 from rotwatch.adapters.spans.otel_calls import read_call
 from rotwatch.adapters.spans.steps import Step, chain_inputs, summary_state, tool_message
@@ -200,6 +201,8 @@ def read_span(span: Record, pool: MessagePool) -> Step:
         step.tool_call_id = result.tool_call_id if result else None
     else:
         step.inputs = chain_inputs(inputs, pool, is_root=step.parent_id is None)
+        # OpenInference writes an update of a single text as that text, without its key.
+        step.outcome = outcome_of(step.name, {"jump_to": output} if isinstance(output, str) else output, pool.messages)
         for command in as_list(output):
             step.output = summary_state(as_record(as_record(command).get("update")), pool) or step.output
     return step

@@ -71,6 +71,7 @@ def _write(run: RunBuilder, steps: list[Step]) -> None:
             run.tool_run(ToolRun(tree.scope_below(step.parent), step.name, step.inputs, step.tool_call_id, columns))
         else:
             tree.enter(step)
+            tree.leave(step)
     for step in steps:
         # The root's own error is the run's.
         if step.error and step.parent and step.kind != "llm" and not step.error.startswith("GeneratorExit"):
