@@ -112,11 +112,13 @@ class Codex:
         usage = {"last_token_usage": {"input_tokens": tokens}, "total_token_usage": {"input_tokens": self.total}}
         return self.line("event_msg", type="token_count", info=usage | {"model_context_window": 50_000})
 
-    def shell(self, tokens):
+    def shell(self, tokens, output="billing.py", limit=None):
         identity = f"call_{len(self.lines)}"
         self.line("response_item", type="reasoning", summary=[], encrypted_content="gAAAA")
         self.line("response_item", type="function_call", name="shell", arguments='{"cmd":"ls"}', call_id=identity)
-        self.count(tokens).line("response_item", type="function_call_output", call_id=identity, output="billing.py")
+        self.count(tokens).line("response_item", type="function_call_output", call_id=identity, output=output)
+        if limit is not None:
+            self.lines[-1]["metadata"] = {"client_authored": False, "fallback_token_limit_override": limit}
         return self.count(tokens, repeat=True)
 
     def compact(self, message, **fields):

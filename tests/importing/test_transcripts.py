@@ -6,6 +6,11 @@ from importing.support import TASK, Claude, Codex, import_each, of_arm
 
 SUMMARY = "The user asked to rename the billing parser and mend its failing tests. It is in src/billing/parser.py."
 NEW_TASK = "Leave that, and write a deployment guide for the staging cluster."
+ENVIRONMENT = "<environment_context>cwd</environment_context>"
+PATH_FIRST = "/srv/billing/parser.py is the one to change."
+CLEARED = "[Old tool result content cleared]"
+PREVIEW = "<persisted-output>\nOutput too large (80KB). Full output saved to: /work/results/a.txt\n</persisted-output>"
+LOG = "".join(f"Invoice {number:05} was parsed without any trouble.\n" for number in range(8000))
 CODEX_OPENING = "Another language model started to solve this problem. Use this to assist with your own analysis:\n"
 
 
@@ -65,9 +70,9 @@ def queue(session, operation, **fields):
     return session
 
 
-def interjected(*operations, logged=None):
+def interjected(*operations, logged=None, text=NEW_TASK):
     """The user types while a background task's record is waiting too. `logged` writes the message's own line."""
-    session = queue(queue(working(), "enqueue", content='{"task_id":"b7"}'), "enqueue", content=NEW_TASK)
+    session = queue(queue(working(), "enqueue", content='{"task_id":"b7"}'), "enqueue", content=text)
     for operation in operations:
         queue(session, operation)
     if logged:
@@ -79,10 +84,43 @@ def attach(session):
     session.line("attachment", attachment={"type": "queued_command", "prompt": NEW_TASK})
 
 
+def replace(session, text, path="src/billing/parser.py", **fields):
+    record = {"kind": "tool-result", "toolUseId": f"toolu_{path}", "replacement": text}
+    session.lines.append({"type": "content-replacement", "sessionId": "s", "replacements": [record], **fields})
+    return session
+
+
+def replaced_and_rewound():
+    session = replace(Claude().user().read("src/billing/parser.py", LOG[:3000]), PREVIEW).reply()
+    fork = session.parent
+    session.user("Now delete the old module.").reply()
+    return session.user("Now keep the old module.", parentUuid=fork).reply()
+
+
+def replaced_in_a_subagent():
+    session = Claude().user().read("src/billing/parser.py", LOG[:3000]).reply()
+    session.lines = [line | {"isSidechain": True, "agentId": "a7"} for line in session.lines]
+    return replace(session, CLEARED, agentId="a7").reply(isSidechain=True, agentId="a7")
+
+
+def reset(rollout):
+    notes = {"developer": "<context_window>Window 2 of this thread.</context_window>", "user": ENVIRONMENT}
+    items = [{"type": "message", "role": role, "content": text} for role, text in notes.items()]
+    return rollout.compact("", replacement_history=items).shell(300)
+
+
+def counted_first():
+    rollout = Codex().say("user", TASK).count(900).say("assistant", "Which parser?")
+    return rollout.say("user", "The old one.").count(950).say("assistant", "Done.")
+
+
+def under_a_policy(output):
+    rollout = codex().line("turn_context", truncation_policy={"mode": "tokens", "limit": 10_000})
+    return rollout.shell(1100, output).shell(13_200)
+
+
 def codex():
-    return (
-        Codex().say("user", "<environment_context>cwd</environment_context>").say("user", TASK).shell(900).shell(1000)
-    )
+    return Codex().say("user", ENVIRONMENT).say("user", TASK).shell(900).shell(1000)
 
 
 def with_a_null_count():
@@ -104,7 +142,26 @@ def db(tmp_path_factory):
     rolled_back = (
         codex().say("user", "Delete it.").shell(1100).line("event_msg", type="thread_rolled_back", num_turns=1)
     )
+    parts = [{"type": "input_text", "text": text} for text in ("Done.\n", "é" * 400, "", "More.")]
     sessions = {
+        "replaced": replace(working().reply(), CLEARED).reply(),
+        "replaced_before_its_line": replace(Claude().user(), CLEARED).read("src/billing/parser.py").reply(),
+        "replaced_and_rewound": replaced_and_rewound(),
+        "replaced_in_a_subagent": replaced_in_a_subagent(),
+        "replaced_for_another": replace(working().reply(), CLEARED, agentId="a7").reply(),
+        "replaced_in_a_new_way": replace(working(), None).reply(),
+        "queued_path": interjected("remove", text=PATH_FIRST),
+        "queued_command": interjected("dequeue", text="/copy"),
+        "codex_at_the_limit": codex().shell(1100, LOG[:48_000], 12_000).shell(13_200),
+        "codex_small_cut": codex().shell(1100, LOG[:50_000], 12_000).shell(13_200),
+        "codex_large_cut": codex().shell(1100, LOG, 12_000).shell(13_200),
+        "codex_cut_parts": codex().shell(1100, parts, 5).shell(1200),
+        "codex_within_policy": under_a_policy(LOG[:48_000]),
+        "codex_past_policy": under_a_policy(LOG),
+        "codex_reset": reset(codex()),
+        "codex_stripped": codex().compact("", replacement_history=kept[:1]).shell(300),
+        "codex_counted_first": counted_first(),
+        "codex_ends_uncounted": codex().say("assistant", "Done."),
         "healthy": working().reply(model="<synthetic>", identity="notice").compact(SUMMARY).reply(),
         "failed_summary": working().compact("API Error: 529 overloaded").reply(),
         "empty_summary": working().compact("").reply(),
@@ -143,9 +200,16 @@ def db(tmp_path_factory):
 def test_only_the_broken_sessions_raise_errors(db):
     found = db.sql("select arm, kind from findings join runs using (run_id) where severity = 'error' order by all")
     assert found.fetchall() == [
+        ("codex_cut_parts", "history_lost"),
         ("codex_fallback", "summary_fallback"),
+        ("codex_large_cut", "history_lost"),
+        ("codex_reset", "history_lost"),
+        ("codex_small_cut", "history_lost"),
         ("empty_summary", "summary_unusable"),
         ("failed_summary", "summary_fallback"),
+        ("replaced", "history_lost"),
+        ("replaced_before_its_line", "history_lost"),
+        ("replaced_in_a_subagent", "history_lost"),
     ]
 
 
@@ -157,6 +221,8 @@ def test_only_the_broken_sessions_raise_errors(db):
         ("codex_encrypted", [900, 1000, 300]),
         ("codex_interrupted", [900, 1000, 1100]),
         ("codex_uncounted", [None, None]),
+        ("codex_counted_first", [900, 950]),
+        ("codex_ends_uncounted", [900, 1000, None]),
         ("codex_null_count", [900, 1000, None]),
     ],
 )
@@ -171,6 +237,8 @@ def test_each_call_counts_once_with_its_cached_tokens(db, arm, tokens):
         ("preserved", [("written", SUMMARY, 3)]),
         ("summary_not_held", [("unknown", None, 5)]),
         ("inherited", []),
+        ("codex_reset", []),
+        ("codex_stripped", [("unknown", None, 4)]),
         ("codex_encrypted", [("unknown", None, 4)]),
         ("codex_readable", [("written", SUMMARY, 4)]),
     ],
@@ -187,6 +255,7 @@ def test_compactions(db, arm, compactions):
         ("codex_encrypted", "summary_fallback"),
         ("begins_midway", "orphan_tool_result"),
         ("cleared", "history_lost"),
+        ("codex_past_policy", "history_lost"),
     ],
 )
 def test_what_a_transcript_lacks_is_unknown(db, arm, kind):
@@ -216,6 +285,7 @@ def test_what_may_change_a_prompt_and_is_not_read_is_named(db):
     query = "select arm, reason from checks join runs using (run_id) where kind = 'input_unread' and result = 'unknown'"
     assert {arm: reason.partition("Not read: ")[2].split()[0] for arm, reason in db.sql(query).fetchall()} == {
         "new_edit": "line:context-edit.",
+        "replaced_in_a_new_way": "line:content-replacement.",
         "new_block": "block:hologram.",
         "codex_new_line": "line:history_edit.",
     }
@@ -244,6 +314,40 @@ def test_the_system_prompt_and_tools_are_read_for_every_call(db):
 )
 def test_what_the_user_types_while_the_agent_works_is_sent_once(db, arm, times):
     assert of_arm(db, arm, "text", "messages", "role = 'user'") == sorted([(TASK,), *[(NEW_TASK,)] * times])
+
+
+def test_a_queued_text_that_begins_with_a_slash_is_sent_if_it_joins_the_turn(db):
+    assert of_arm(db, "queued_path", "text", "messages", "role = 'user'") == [(PATH_FIRST,), (TASK,)]
+    assert of_arm(db, "queued_command", "text", "messages", "role = 'user'") == [(TASK,)]
+
+
+def results_sent(db, arm):
+    return of_arm(db, arm, "distinct text", "prompts join messages using (run_id, message)", "role = 'tool'")
+
+
+def test_a_replaced_result_stays_replaced_after_a_rewind(db):
+    assert results_sent(db, "replaced_and_rewound") == [(PREVIEW,)]
+    assert of_arm(db, "replaced_and_rewound", "call, fate", "departures") == [(2, "offloaded")]
+
+
+@pytest.mark.parametrize(
+    ("arm", "whole", "sent"),
+    [
+        ("codex_small_cut", LOG[:50_000], f"{LOG[:24_000]}…500 tokens truncated…{LOG[26_000:50_000]}"),
+        ("codex_past_policy", LOG, f"{LOG[:24_000]}…{len(LOG) // 4 - 12_000} tokens truncated…{LOG[-24_000:]}"),
+        (
+            "codex_cut_parts",
+            f"Done.\n{'é' * 400}More.",
+            "Done.\nééé…197 tokens truncated…ééé[omitted 1 text items ...]",
+        ),
+        ("codex_within_policy", LOG[:48_000], LOG[:48_000]),
+    ],
+    ids=range(4),
+)
+def test_codex_is_sent_the_cut_form_of_a_whole_result(db, arm, whole, sent):
+    assert set(results_sent(db, arm)) == {("billing.py",), (sent,)}
+    assert (whole,) in of_arm(db, arm, "result", "tool_results")
+    assert of_arm(db, arm, "result", "checks", "kind = 'overflow'") == [("passed",)]
 
 
 def test_words_inside_a_rejection_are_the_users(db):

@@ -20,7 +20,7 @@ _KNOWN_LINES = {
     *_BOOKKEEPING,
     *("user", "assistant", "attachment", "progress", "compact_boundary", "microcompact_boundary", "last-prompt"),
     *("local_command", "stop_hook_summary", "away_summary", "turn_duration", "api_error", "informational"),
-    *("file-history-delta", "attribution-snapshot", "task-summary"),
+    *("file-history-delta", "attribution-snapshot", "task-summary", "content-replacement"),
 }
 _LABEL_CHARS = 300
 # What the harness writes in the user's name.
@@ -28,8 +28,8 @@ _NOTICE = re.compile(
     r"\s*(?:<(?:local-command|command-|bash-|system-reminder|task-notification|user-prompt-submit)"
     r"|\[Request interrupted|Caveat: )"
 )
-# How the queue's other entries begin: a command of the harness, and a background task's record.
-_NOT_FOR_THE_MODEL = ("/", '{"task_id"')
+# How a background task's record in the queue begins.
+_TASK_RECORD = '{"task_id"'
 # What stands before the words that a user gave in turning down a tool call, unless the harness wrote those too.
 _REJECTION = re.compile(
     r"The user [^\n]{0,300}?(?:the user said|reason for the rejection):\s*+(?!The user wants to clarify)(?=\S)"
@@ -60,8 +60,9 @@ class _Session:
         # A line's uuid -> its thread, and how many entries that had after the line.
         self._places: dict[str | None, tuple[Thread, int]] = {}
         self._replies: dict[str, Reply] = {}
-        # An agent (None for the main one) -> the parts of its latest snapshot, and its replies.
+        # An agent (None for the main one) -> the parts of its latest snapshot, its replaced results, and its replies.
         self._fixed: dict[str | None, dict[str, Message]] = defaultdict(dict)
+        self._replacements: dict[str | None, dict[str, str]] = defaultdict(dict)
         self._replies_of: dict[str | None, list[Reply]] = defaultdict(list)
         self._awaiting_summary: dict[Thread, Replaced] = {}
         # What the user typed while the agent worked: still waiting, and taken for the next call.
@@ -73,8 +74,10 @@ class _Session:
         message = as_record(line.get("message"))
         if kind == "queue-operation":
             self._queue(line.get("operation"), as_text(line.get("content")))
-        if not message and _may_change_the_prompt(line):
-            self.header["unread"] = unread.joined(self.header.get("unread"), unread.named("line", [_kind_of(line)]))
+        elif kind == "content-replacement":
+            self._replace_results(line)
+        elif not message and _may_change_the_prompt(line):
+            self._note_unread(line)
         if (uuid is None and not message) or (uuid and uuid in self._places):
             return
         time = as_time(line.get("timestamp"))
@@ -103,9 +106,25 @@ class _Session:
         if uuid:
             self._places[uuid] = (thread, len(thread.entries))
 
+    def _note_unread(self, line: Record) -> None:
+        self.header["unread"] = unread.joined(self.header.get("unread"), unread.named("line", [_kind_of(line)]))
+
+    def _replace_results(self, line: Record) -> None:
+        """Notes the texts that stand for tool results in every later call, wherever in the file those results are."""
+        records, agent = line.get("replacements"), as_text(line.get("agentId"))
+        texts = {}
+        for record in map(as_record, records if isinstance(records, list) else [None]):
+            request, text = record.get("toolUseId"), record.get("replacement")
+            if isinstance(request, str) and isinstance(text, str):
+                texts[request] = text
+            else:
+                self._note_unread(line)
+        # A new dict, since earlier replies hold the old one.
+        self._replacements[agent] = self._replacements[agent] | texts
+
     def _queue(self, operation: object, text: str | None) -> None:
         """`dequeue` starts a turn, which has its own line. `remove` joins this one, and older versions log no more."""
-        if operation == "enqueue" and text and not _NOTICE.match(text) and not text.startswith(_NOT_FOR_THE_MODEL):
+        if operation == "enqueue" and text and not _NOTICE.match(text) and not text.startswith(_TASK_RECORD):
             self._queued.append(text)
         elif operation == "popAll":
             self._queued.clear()
@@ -147,10 +166,11 @@ class _Session:
         if identity not in self._replies:
             while self._taken and thread.role != "subagent":
                 self.transcript.add(thread, Said(Message("user", self._taken.pop(0)), by_user=True))
+            agent = _agent_of(line)
             self._replies[identity] = Reply(
-                columns=columns | {"external_id": identity}, fixed=dict(self._fixed[_agent_of(line)])
+                [], columns | {"external_id": identity}, dict(self._fixed[agent]), self._replacements[agent]
             )
-            self._replies_of[_agent_of(line)].append(self._replies[identity])
+            self._replies_of[agent].append(self._replies[identity])
             self.transcript.add(thread, self._replies[identity])
         reply = self._replies[identity]
         reply.parts += read_messages({"role": "assistant", "content": message.get("content")})

@@ -1,6 +1,6 @@
 """A coding agent's transcript lists each message once. This rebuilds the prompt of each call from that list."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,6 +17,9 @@ class Said:
 
     message: Message
     by_user: bool = False
+    # What the tool gave, if the harness cut it to `message`, and whether the source only implies that cut.
+    whole: Message | None = None
+    cut_is_inferred: bool = False
 
 
 @dataclass
@@ -27,6 +30,8 @@ class Reply:
     columns: Row | None = None
     # The system prompt and tool schemas that the call was sent, by role, where the transcript holds them.
     fixed: dict[str, Message] = field(default_factory=dict)
+    # Tool call id -> the text that the call was sent in place of that result.
+    replacements: dict[str, str] = field(default_factory=dict)
 
     @property
     def message(self) -> Message:
@@ -38,6 +43,8 @@ class Replaced:
     """The history that a compaction left."""
 
     history: list[Said | Reply]
+    # The harness began again from its own notes, none of which stands for what left.
+    is_reset: bool = False
 
 
 @dataclass
@@ -121,6 +128,8 @@ class _Writer:
             if not any(kept.message.role == "tool" for kept in entry.history):
                 # Whatever was cleared has gone with the rest.
                 self._prompt_held = "history"
+            if entry.is_reset:
+                self._given += self._prompt
             if self._scope is None:
                 # A summary from before the first call is inherited.
                 self._given = [
@@ -129,33 +138,38 @@ class _Writer:
                     if kept.message.is_summary or (isinstance(kept, Said) and kept.by_user)
                 ]
         elif isinstance(entry, Cleared):
-            self._prompt = [self._cleared(number, entry.tool_call_ids) for number in self._prompt]
+            self._prompt = self._rewritten(dict.fromkeys(entry.tool_call_ids))
             self._prompt_held = "unconfirmed"
         else:
             self._append(entry)
 
     def _append(self, entry: Said | Reply) -> None:
         message = entry.message
+        whole = entry.whole if isinstance(entry, Said) else None
         if isinstance(entry, Reply) and entry.columns is not None:
-            self._call(message if entry.parts else None, entry.columns, entry.fixed)
+            self._call(entry, entry.columns)
             if not entry.parts:
                 return
         if request := self._requests.pop(message.tool_call_id, None) if message.role == "tool" else None:
-            result = {"message": self._run.message(message)}
+            result = {"message": self._run.message(whole or message)}
             self._run.tool_run(events.ToolRun(self._scope, request["name"], request["args"], request["id"], result))
         elif self._scope:
             self._requests |= {request["id"]: request for request in message.requests()}
+        # With no tool run to hold the whole result, nothing else would show the cut.
+        if isinstance(entry, Said) and whole and (entry.cut_is_inferred or not request):
+            self._prompt_held = "unconfirmed"
         self._prompt.append(self._run.message(message))
         if isinstance(entry, Said) and entry.by_user:
             self._given.append(self._prompt[-1])
 
-    def _call(self, reply: Message | None, columns: Row, fixed: dict[str, Message]) -> None:
+    def _call(self, reply: Reply, columns: Row) -> None:
         if self._scope is None:
             self._scope = self._open_scope()
         self._run.hand(events.Handed(self._scope, self._given))
-        prefix = [self._run.message(fixed[role]) for role in ("tools", "system") if role in fixed]
-        call = events.Call(self._scope, prefix + self._prompt, {"prompt_held": self._prompt_held, **columns})
-        self._run.call(call, events.Reply(reply))
+        prefix = [self._run.message(reply.fixed[role]) for role in ("tools", "system") if role in reply.fixed]
+        prompt = self._rewritten(reply.replacements) if reply.replacements else self._prompt
+        call = events.Call(self._scope, prefix + prompt, {"prompt_held": self._prompt_held, **columns})
+        self._run.call(call, events.Reply(reply.message if reply.parts else None))
         self._given, self._prompt_held = [], "history"
 
     def _open_scope(self) -> int:
@@ -166,6 +180,12 @@ class _Writer:
             events.Scope("thread", parent, harness=self._run.header["source"], **self._thread.columns)
         )
 
-    def _cleared(self, number: int, tool_call_ids: set[str]) -> int:
-        request = self._run.rows["messages"][(number,)]["tool_call_id"]
-        return self._run.message(Message("tool", None, tool_call_id=request)) if request in tool_call_ids else number
+    def _rewritten(self, texts: Mapping[str, str | None]) -> list[int]:
+        """Gives the prompt with these texts as its results, by tool call id. A result that was cleared stays so."""
+        prompt = []
+        for row in (self._run.rows["messages"][(number,)] for number in self._prompt):
+            if (request := row["tool_call_id"]) in texts and row["text"] is not None:
+                prompt.append(self._run.message(Message("tool", texts[request], tool_call_id=request)))
+            else:
+                prompt.append(row["message"])
+        return prompt
