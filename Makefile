@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 UV := .tools/uv/bin/uv
 
-.PHONY: demo quickstart test reader lint lowest installs peers constraints
+.PHONY: demo quickstart test reader lint lowest installs peers injection constraints
 
 quickstart: $(VENV)/.runs
 	$(BIN)/rotwatch run quickstart
@@ -43,6 +43,12 @@ peers:
 	$(PYTHON) -m venv .tools/peers
 	.tools/peers/bin/python -m pip install --quiet --editable . --requirement benchmarks/peers/requirements.txt
 	.tools/peers/bin/python benchmarks/peers/compare.py
+
+# In an environment of its own, for the frameworks that the tests do without.
+injection:
+	$(PYTHON) -m venv .tools/injection
+	.tools/injection/bin/python -m pip install --quiet --editable . --requirement benchmarks/injection/requirements.txt
+	.tools/injection/bin/python benchmarks/injection/run.py $(INJECTION_ARGS)
 
 # Pins what the environment holds now. To upgrade a library: install it there, run the tests, then run this.
 constraints:
