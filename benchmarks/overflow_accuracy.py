@@ -1,9 +1,10 @@
 """How often `overflow` is right, on simulated conversations whose cuts are known.
 
-    python benchmarks/overflow_accuracy.py [RUNS_PER_ROW]
+    python benchmarks/overflow_accuracy.py [RUNS_PER_ROW [FIRST_SEED]]
 
 A provider counts with a real tokenizer and cuts as Ollama does. Results mix figures, prose, code, JSON and padded
-tables, in sizes from a line to past the window. In one row, smaller results also come in parallel batches.
+tables, in sizes from a line to past the window. In one row, smaller results also come in parallel batches. In another,
+the server takes a hosted model's name and reports cached tokens. The last row is a hosted model, which never cuts.
 """
 
 import argparse
@@ -31,7 +32,11 @@ _TUNED_ON = 1000
 TOKENIZERS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
 PROSE = " ".join(" ".join(topics.values()).split())
 CODE = inspect.getsource(argparse) + inspect.getsource(inspect)
-SETTINGS = ["window and tokenizer", "window", "window, batches", "nothing", "too large a window", "window, no usage"]
+SETTINGS = [
+    *("window and tokenizer", "window", "window, batches", "nothing", "too large a window", "window, no usage"),
+    *("tokenizer", "nothing, compacted", "hosted name", "hosted model"),
+]
+HOSTED_WINDOW = 128_000
 
 
 def text(kind, chars, rng):
@@ -67,7 +72,13 @@ def simulate(setting, seed):
     )
     in_batches = "batches" in setting
     typical /= 8 if in_batches else 1
-    declared = {"nothing": None, "too large a window": 4 * window}.get(setting, window)
+    declared = window if setting.startswith("window") else 4 * window if setting == "too large a window" else None
+    columns = {"provider": "ollama"}
+    if "hosted" in setting:
+        declared, columns = HOSTED_WINDOW, {"provider": "openai", "model": "gpt-4o", "cached_tokens": 64}
+    if setting == "hosted model":
+        window, target = HOSTED_WINDOW, 3 * target
+    compact_at = 0.5 * window if "compacted" in setting else None
     header = {"batch": "b", "arm": setting, "context_window": declared, "status": "finished"}
     run = RunBuilder(header, count_tokens=count if "tokenizer" in setting else None)
     conversation = run.scope(Scope("thread"))
@@ -76,9 +87,12 @@ def simulate(setting, seed):
     while True:
         usage = None if "no usage" in setting else received(sizes, window)
         prompt = [run.message(message) for message in history]
-        run.call(Call(conversation, prompt, {"provider": "ollama"}), Reply(None, {"input_tokens": usage}))
+        run.call(Call(conversation, prompt, columns), Reply(None, {"input_tokens": usage}))
         if sum(sizes) > target:
             break
+        if compact_at and compact_at < sum(sizes) <= window:
+            history[1:] = [Message("user", text("prose", 600, rng), is_summary=True)]
+            sizes[1:], compact_at = [count(history[1].text) + 5], None
         items = range(len(history), len(history) + (rng.choice([1, 1, 1, 10, 40]) if in_batches else 1))
         requests = [{"id": f"call_{item}", "name": "lookup", "args": {"item": item}} for item in items]
         history.append(Message("assistant", "", tool_calls=to_json(requests)))
@@ -91,8 +105,8 @@ def simulate(setting, seed):
     return run.tables()
 
 
-def main(runs, folder):
-    traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(_TUNED_ON, _TUNED_ON + runs)]
+def main(folder, runs=1000, first=_TUNED_ON):
+    traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(first, first + runs)]
     Store(folder).commit({name: pa.concat_tables([trace[name] for trace in traces]) for name in SCHEMAS})
     table = rotwatch.connect(folder).sql("""
         select
@@ -111,4 +125,4 @@ def main(runs, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
-        main(int(sys.argv[1]) if sys.argv[1:] else 1000, store)
+        main(store, *map(int, sys.argv[1:]))

@@ -228,7 +228,7 @@ def chat_puts_a_marker_before_its_last_answer():
     chat(lambda history: [HumanMessage("[older turns were removed]"), history[-1]])
 
 
-@story(conversations=4)
+@story()
 def chat_keeps_its_questions_without_their_documents():
     model, history = ScriptedModel(summary=lambda sent: f"That is answer {len(sent)}."), []
     for turn in range(4):

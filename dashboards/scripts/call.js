@@ -1,6 +1,7 @@
 // The prompt at one call: what it held, what had changed, and what the provider cut.
 
 const CHANGES_IN_SIGHT = 6;
+const CUT_SHADES = { cut: "bad", partly_cut: "bad", perhaps_cut: "unsure" };
 const LACKING = {
   history: "The trace holds this call's history, but not all of its system prompt and tool schemas.",
   unconfirmed: "The trace shows which messages were sent, but not that each was sent unchanged.",
@@ -104,9 +105,10 @@ function callChoice(detail, calls, chosen, to) {
 function passageCard(detail, call, [number, start, end]) {
   const message = detail.messages.get(number);
   const marks = [{ start, end, tone: "sought" }];
-  const own = (detail.stretchesOf.get(number) ?? []).filter((stretch) => isSentIn(stretch, call));
-  const isCut = own.length > 0 && own.every((stretch) => isCutIn(detail, stretch, call));
-  const [shade, standing] = isCut ? ["bad", "cut from"] : own.length ? ["good", "in"] : ["warn", "not in"];
+  const isSent = detail.stretchesOf.get(number)?.some((stretch) => isSentIn(stretch, call));
+  const state = isSent && stateAt(detail, number, call);
+  const [shade, standing] =
+    state in CUT_SHADES ? [CUT_SHADES[state], `${words(state)} from`] : isSent ? ["good", "in"] : ["warn", "not in"];
   return el(
     "section.card.passage",
     el(
@@ -162,17 +164,18 @@ function promptCard(detail, call, previous, marks) {
   const prompt = promptOf(detail, call);
   const before = new Set(previous ? promptOf(detail, previous).map((stretch) => stretch.message) : []);
   const largest = largestOf(prompt.map((stretch) => detail.messages.get(stretch.message)));
-  const rows = prompt.map((stretch) => {
+  const states = prompt.map((stretch) => stateAt(detail, stretch.message, call));
+  const rows = prompt.map((stretch, at) => {
     const message = detail.messages.get(stretch.message);
-    const [isCut, found] = [isCutIn(detail, stretch, call), marks(message)];
+    const [shade, found] = [CUT_SHADES[states[at]], marks(message)];
     const chips = [
-      isCut && chip("bad", "cut"),
+      shade && chip(shade, words(states[at])),
       previous && !before.has(stretch.message) && chip("good", "new"),
       found.length > 0 && chip("sought", found[0].isSource ? "source" : "match"),
     ];
-    return messageRow(message, { chips, largest, marks: found, kind: isCut ? "cut" : "" });
+    return messageRow(message, { chips, largest, marks: found, kind: shade === "bad" ? "cut" : "" });
   });
-  const cut = prompt.filter((stretch) => isCutIn(detail, stretch, call)).length;
+  const cut = states.filter((state) => CUT_SHADES[state] === "bad").length;
   const lacking = LACKING[detail.partial.find((row) => row.call === call.call)?.prompt_held];
   return card(
     "The prompt",
@@ -182,9 +185,8 @@ function promptCard(detail, call, previous, marks) {
         "p.notice.bad",
         cut
           ? `The provider cut this prompt. It does not say where, so the ${counted(cut, "message")} marked below ` +
-              `${cut > 1 ? "are" : "is"} an estimate from the token counts. ` +
-              "Part of a marked message may have got through."
-          : "The provider cut this prompt, and the counts do not show where.",
+              `${cut > 1 ? "are" : "is"} an estimate from the token counts.`
+          : "The provider cut this prompt, and the trace does not show where. Any message marked below may be gone.",
       ),
     call.overflowed === null &&
       call.status === "answered" &&

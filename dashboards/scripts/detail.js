@@ -13,6 +13,13 @@ async function detailOf(id) {
     first_call,
     last_call,
   }));
+  const deliveries = detail.deliveries.map(([conversation, message, first_call, last_call, state]) => ({
+    conversation,
+    message,
+    first_call,
+    last_call,
+    state,
+  }));
   lastUnpacked = {
     ...detail,
     run_id: id,
@@ -21,7 +28,7 @@ async function detailOf(id) {
     prompts,
     stretchesOf: Map.groupBy(prompts, (stretch) => stretch.message),
     conversations: Map.groupBy(detail.calls, (call) => call.conversation),
-    cuts: new Map(detail.cuts.map((cut) => [cut.call, cut])),
+    deliveriesOf: Map.groupBy(deliveries, (series) => series.message),
   };
   return lastUnpacked;
 }
@@ -39,25 +46,28 @@ function isSentIn(stretch, { conversation, call }) {
   return stretch.conversation === conversation && stretch.first_call <= call && call <= stretch.last_call;
 }
 
-function isCutIn(detail, { position }, { call }) {
-  const cut = detail.cuts.get(call);
-  return cut !== undefined && cut.first_position <= position && position <= cut.last_position;
+// What became of a message that the call was sent. The page carries the rows of `deliveries` that are not `seen`.
+function stateAt(detail, message, call) {
+  if (call.status !== "answered") return "unanswered";
+  return detail.deliveriesOf.get(message)?.find((series) => isSentIn(series, call))?.state ?? "seen";
 }
 
 function promptOf(detail, call) {
   return detail.prompts.filter((stretch) => isSentIn(stretch, call));
 }
 
-// The calls that could see any of these messages, those that had it cut, and those that never answered.
+// State -> the calls that were sent any of these messages. The message that fared best decides.
 function sightOf(detail, messages) {
-  const [seen, cut, unanswered] = [new Set(), new Set(), new Set()];
+  const states = ["seen", "perhaps_cut", "partly_cut", "cut", "unanswered"];
+  const ranks = new Map();
   for (const stretch of messages.flatMap((message) => detail.stretchesOf.get(message) ?? [])) {
     for (const call of detail.conversations.get(stretch.conversation) ?? []) {
       if (!isSentIn(stretch, call)) continue;
-      (call.status !== "answered" ? unanswered : isCutIn(detail, stretch, call) ? cut : seen).add(call);
+      const rank = states.indexOf(stateAt(detail, stretch.message, call));
+      ranks.set(call, Math.min(rank, ranks.get(call) ?? rank));
     }
   }
-  return { seen: [...seen], cut: [...cut].filter((call) => !seen.has(call)), unanswered: [...unanswered] };
+  return Map.groupBy(ranks.keys(), (call) => states[ranks.get(call)]);
 }
 
 function conversationName(detail, conversation) {

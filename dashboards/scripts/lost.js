@@ -17,11 +17,10 @@ function causeOf(detail) {
   const call = detail.header.call ?? detail.calls.findLast((each) => each.role === "main")?.call;
   const instruction =
     cause === "instruction_lost" && detail.instructions.find((row) => row.call === call && row.verdict !== "kept");
-  const passage = instruction ? instruction.passage : fact && sourceOf(detail, fact.fact_id, call);
-  const misstatedAt = cause === "misstated_by_summary" && fact?.wrong_at[0];
+  const passage = instruction ? instruction.passage : fact && sourceOf(detail, fact.fact_id, fact.left_call ?? call);
   const place = call && [
     detail.header.call ? " It happened at " : " The last prompt is ",
-    placeLink(detail, misstatedAt || call, passage),
+    placeLink(detail, call, passage),
     ".",
   ];
   return el("p.cause", el("b", "Why it was wrong: "), blame, place);

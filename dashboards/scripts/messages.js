@@ -102,7 +102,7 @@ function largestOf(messages) {
 
 // Says at which calls the model could see these messages, with links that carry `settings`.
 function sightSentence(detail, messages, settings) {
-  const { seen, cut, unanswered } = sightOf(detail, messages);
+  const sight = sightOf(detail, messages);
   const link = (call) => callLink(detail.run_id, call.call, settings, String(call.call));
   const stretches = (calls) => {
     const groups = [
@@ -123,14 +123,14 @@ function sightSentence(detail, messages, settings) {
       ];
     });
   };
-  const unseen =
-    cut.length + unanswered.length ? "No call is known to have seen it." : "No prompt in the trace holds it.";
-  const doubtful = seen.filter((call) => call.overflowed !== false && !detail.cuts.has(call.call));
+  const sentence = (state, opening) => sight.has(state) && [opening, stretches(sight.get(state)), "."];
   return el(
     "p.sight",
-    seen.length ? ["The model could see it at ", stretches(seen), "."] : unseen,
-    doubtful.length > 0 && [" The provider may have cut it at ", stretches(doubtful), "."],
-    unanswered.length > 0 && [" It was sent, with no answer, at ", stretches(unanswered), "."],
-    cut.length > 0 && [" It was sent, and cut by the provider, at ", stretches(cut), "."],
+    sentence("seen", "The model could see it at ") ||
+      (sight.size ? "No call is known to have seen it." : "No prompt in the trace holds it."),
+    sentence("perhaps_cut", " It was sent, and perhaps cut, at "),
+    sentence("partly_cut", " It was sent, in a message that the provider partly cut, at "),
+    sentence("cut", " It was sent, and cut by the provider, at "),
+    sentence("unanswered", " It was sent, with no answer, at "),
   );
 }

@@ -8,7 +8,7 @@ with summaries as (
         summary as text,
         '' as arguments
     from stg_compactions
-    where outcome = 'written'
+    where is_readable
 ),
 
 -- A run's answer is in no prompt, and is where the agent most often uses a fact.

@@ -33,7 +33,7 @@ held as (
     from stg_compactions
     inner join taken_out using (run_id, conversation)
     -- A summary that the trace does not hold can't be judged.
-    where taken_out.first_compaction <= stg_compactions.compaction and stg_compactions.outcome != 'unknown'
+    where taken_out.first_compaction <= stg_compactions.compaction and not stg_compactions.is_hidden
 )
 
 select

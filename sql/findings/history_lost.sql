@@ -4,6 +4,7 @@
 -- not applicable: no agent ran
 -- remedy summarise_or_offload: Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost
 --     in the policy.
+-- remedy name_each_run: Record each conversation as a run of its own, or allow this unknown in the policy.
 with gone as (
     select
         departures.*,
@@ -28,6 +29,13 @@ undecided as (
     from stg_steps
     inner join conversations using (run_id, conversation)
     where conversations.start_in_doubt and stg_steps.step = 1
+    union
+    select
+        run_id,
+        call,
+        'The last reply is not in the prompt. The trace cannot tell whether it was refused or lost.' as doubt
+    from stg_steps
+    where may_be_a_retry
 ),
 
 cleared_by_provider as (
@@ -64,6 +72,7 @@ select
     call,
     case
         when lost.oldest is not null or cleared_by_provider.results is not null then 'failed'
+        when stg_steps.unanswered > 0 then 'failed'
         when stg_steps.is_comparable and undecided.doubt is null then 'passed'
         else 'unknown'
     end as result,
@@ -79,11 +88,16 @@ select
                     ),
                     '. The oldest is "', lost.oldest, '".'
                 )
+        when stg_steps.unanswered > 0
+            then format('The results of {} tool request(s) never reached the prompt.', stg_steps.unanswered)
         when result = 'failed'
             then format('The provider says that it cleared {} more tool result(s).', cleared_by_provider.results)
         when result = 'unknown' then coalesce(undecided.doubt, 'The trace lacks part of the prompt.')
     end as evidence,
-    if(result = 'failed', 'summarise_or_offload', null) as remedy,
+    case when result = 'failed' then 'summarise_or_offload' when undecided.doubt is not null then 'name_each_run' end
+        as remedy,
+    -- A prompt that is only partly held already stops the gate as an unknown summary_fallback.
+    undecided.doubt is not null or stg_calls.prompt_held = 'unconfirmed' as stops_gate,
     if(
         lost.cleared = 0 and run_id in (
             select marked.run_id from stg_compactions as marked
@@ -93,6 +107,7 @@ select
         null
     ) as fix
 from stg_steps
+inner join stg_calls using (run_id, call)
 left join lost using (run_id, call)
 left join undecided using (run_id, call)
 left join cleared_by_provider using (run_id, call)

@@ -10,6 +10,8 @@
 -- remedy share_offload_storage: Save offloaded results where the agent's tools read, and keep them for the whole
 --     conversation.
 -- remedy deny_writes: Deny the agent writes to the folder of offloaded results.
+-- remedy keep_what_is_stored: Keep each stored result for as long as the prompt refers to it.
+-- remedy send_it_again: Have the tool give the whole content again once its first copy has left the prompt.
 with stubs as (
     select
         run_id,
@@ -190,3 +192,14 @@ from file_uses
 inner join stubs using (run_id, path)
 where file_uses.call >= stubs.call and file_uses.role = 'edits' and file_uses.is_whole
     and file_uses.outcome in ('done', 'empty')
+union all
+select
+    stg_pointers.run_id,
+    stg_pointers.call,
+    if(stg_pointers.result is null, 'passed', 'failed') as result,
+    coalesce('Opening ' || stg_pointers.reference || ' gave "', 'A result points to a copy that has left the prompt: "')
+    || left(stg_messages.text, 200) || '".' as evidence,
+    if(stg_pointers.reference is null, 'send_it_again', 'keep_what_is_stored') as remedy,
+    null as fix
+from stg_pointers
+left join stg_messages on stg_pointers.run_id = stg_messages.run_id and stg_pointers.result = stg_messages.message

@@ -22,7 +22,7 @@ select
         when rule = 'unknown finish reason'
             then 'The summariser stopped with "' || left(finish_reason, 80) || '", which is not known to be normal.'
         when outcome = 'unknown'
-            then 'The summary is not in English, and nothing shows that it is one: "' || left(summary, 160) || '".'
+            then 'Too little shows that this is a summary of what it replaced: "' || left(summary, 160) || '".'
     end as evidence,
     case
         when outcome = 'written' or is_hidden then null

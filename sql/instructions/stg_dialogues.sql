@@ -1,7 +1,7 @@
 -- One row per written summary that speaks of the user: what the user had said by then, and what the agent had proposed.
 with summaries as (
     select * from stg_compactions
-    where outcome = 'written' and summary ilike '%user%'
+    where is_readable and summary ilike '%user%'
 ),
 
 asking_tools as (

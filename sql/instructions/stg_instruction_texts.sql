@@ -67,7 +67,7 @@ select
     at_changes.is_held_at_a_change,
     case
         when stg_compactions.message is not null then 'summary'
-        when stg_messages.is_summary then 'inherited summary'
+        when stg_messages.holds_a_summary then 'inherited summary'
         when skills.message is not null then 'skill'
         when stg_messages.role = 'user' and not at_changes.was_handed then 'harness'
         else stg_messages.role

@@ -5,6 +5,11 @@ with found as (
     union all by name
     select
         *,
+        'history' as kind
+    from stg_lost_histories
+    union all by name
+    select
+        *,
         'instruction' as kind
     from stg_lost_instructions
     union all by name
@@ -30,7 +35,7 @@ select
     row_number() over (
         partition by run_id, compaction
         order by
-            list_position(['action', 'instruction', 'request', 'reference', 'file', 'value'], kind),
+            list_position(['history', 'action', 'instruction', 'request', 'reference', 'file', 'value'], kind),
             not found.declared, found.needed_at_call, found.message, found.text
     ) as rank,
     kind,

@@ -15,15 +15,29 @@ with failed_by_scorer as (
     where (metadata ->> '$.scorer_passed') = 'false' and coalesce(metadata ->> '$.answer_matched', '') != 'false'
 ),
 
+-- The true value may have left the prompt long before a summary put another in its place.
+misstatements as (
+    select
+        run_id,
+        fact_id,
+        min(compactions.call) as call
+    from fact_verdicts
+    inner join compactions using (run_id, compaction)
+    where fact_verdicts.verdict = 'wrong'
+    group by all
+),
+
 by_fate as (
     select
         run_id,
         fate as cause,
         count(*) as facts,
-        min(left_call) as call,
+        -- The call is that of the fact that the evidence names.
+        arg_min(if(fate = 'misstated_by_summary', misstatements.call, left_call), fact_id) as call,
         arg_min(concat_ws(' ', entity, array_to_string(qualifiers, ' ')), fact_id) as example,
         sum(count(*)) over (partition by run_id)::bigint as facts_needed
     from fact_fates
+    left join misstatements using (run_id, fact_id)
     group by run_id, fate
 ),
 
@@ -37,15 +51,19 @@ ranked as (
         ) = 1
 ),
 
--- A cut takes the oldest messages, the question first. An agent without its question looks nothing more up.
+-- An agent whose question was cut looks nothing more up.
 cut_endings as (
     select
         run_id,
-        max(call) as call
+        max(calls.call) as call
     from calls
     where role = 'main' and status = 'answered'
     group by run_id
-    having arg_max_null(overflowed, call)
+    having arg_max_null(overflowed, calls.call) and (run_id, max(calls.call)) in (
+            select (run_id, last_call) from deliveries
+            inner join stg_messages using (run_id, message)
+            where stg_messages.role = 'user' and state != 'seen'
+        )
 ),
 
 -- The error is not shown to be the model's own while a declared instruction may have been lost.
@@ -127,7 +145,7 @@ select
                 then 'were never looked up' || if(
                         chief.cut_call is null, '.', ': the provider had cut the start of the conversation.'
                     )
-            when 'cut_by_provider' then 'were sent, and cut by the provider.'
+            when 'cut_by_provider' then 'were sent, and by estimate cut by the provider.'
             when 'lost_to_fallback' then 'were replaced by a fallback or an unusable summary.'
             when 'dropped_by_summary' then 'were dropped by a summary.'
             when 'misstated_by_summary' then 'were misstated by a summary.'

@@ -8,26 +8,17 @@ with final_calls as (
         and bool_or(status = 'answered') over (partition by run_id)
 ),
 
--- A message is cut if its middle lies within the tokens that went missing. A shift discards half of the window.
 final_prompts as (
     select
-        run_id,
-        message,
-        coalesce(sum(stg_estimates.fine * (not stg_messages.is_fixed or stg_messages.is_pin)::int) over (
-            partition by run_id order by prompts.position rows between unbounded preceding and 1 preceding
-        ), 0) + stg_estimates.fine / 2 as depth,
-        if(
-            final_calls.overflow_rule = 'reply_shifted_window',
-            final_calls.server_window / 2 - (final_calls.fine - final_calls.history_fine) * final_calls.tokens_per_fine,
-            final_calls.sent_tokens - coalesce(final_calls.received, final_calls.context_window)
-        ) / final_calls.tokens_per_fine as missing,
-        if(final_calls.long_prompt = 'cuts_middle', (final_calls.history_fine - missing) / 2, 0) as missing_from,
-        coalesce(final_calls.delivery, '') = 'cut' and (not stg_messages.is_fixed or stg_messages.is_pin)
-        and depth >= missing_from and depth < missing_from + missing as is_cut
+        prompts.run_id,
+        prompts.message,
+        coalesce(deliveries.state, 'seen') != 'seen' as is_cut
     from prompts
     inner join final_calls using (run_id, conversation)
-    inner join stg_messages using (run_id, message)
-    inner join stg_estimates using (run_id, message)
+    left join deliveries
+        on (prompts.run_id, prompts.conversation, prompts.message)
+            = (deliveries.run_id, deliveries.conversation, deliveries.message)
+            and final_calls.call between deliveries.first_call and deliveries.last_call
     where final_calls.call between prompts.first_call and prompts.last_call
 ),
 
@@ -115,7 +106,7 @@ select
     entries.entered_call,
     case
         when not in_prompt.is_cut then 'in_plain_sight'
-        when in_prompt.is_cut then 'cut_by_provider'
+        when in_prompt.is_cut then if(final_calls.delivery = 'cut', 'cut_by_provider', 'unknown')
         when final_verdicts.is_misstated then 'misstated_by_summary'
         when last_exits.fate = 'offloaded' then 'offloaded_never_read'
         when compactions.outcome in ('fallback', 'unusable') then 'lost_to_fallback'
@@ -127,7 +118,7 @@ select
         else 'never_looked_up'
     end as fate,
     case
-        when in_prompt.is_cut then final_calls.call
+        when fate = 'cut_by_provider' then final_calls.call
         when in_prompt.is_cut is null then last_exits.call
     end as left_call
 from trace_facts

@@ -26,10 +26,10 @@ compaction_totals as (
 fidelity as (
     select
         run_id,
-        count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'kept') as kept,
-        count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'wrong') as wrong,
-        count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'dropped') as dropped,
-        count_if(compactions.outcome = 'written' and fact_verdicts.verdict = 'unknown') as unknown,
+        count_if(compactions.outcome in ('written', 'unknown') and fact_verdicts.verdict = 'kept') as kept,
+        count_if(compactions.outcome in ('written', 'unknown') and fact_verdicts.verdict = 'wrong') as wrong,
+        count_if(compactions.outcome in ('written', 'unknown') and fact_verdicts.verdict = 'dropped') as dropped,
+        count_if(compactions.outcome in ('written', 'unknown') and fact_verdicts.verdict = 'unknown') as unknown,
         count_if(compactions.outcome in ('fallback', 'unusable') and fact_verdicts.verdict != 'kept')
             as lost_to_fallback
     from fact_verdicts

@@ -35,24 +35,6 @@ raised as (
     group by all
 ),
 
-last_requests as (
-    select
-        run_id,
-        call,
-        name,
-        -- Structured output is asked for by a tool that is named after its class.
-        regexp_full_match(name, '[A-Z][A-Za-z0-9]+') and not requests.was_answered_before as is_a_schema,
-        case
-            when roles.role in ('lists', 'reads', 'polls') then is_a_schema and roles.names_an_end
-            -- These may be waiting for approval, unless the loop has been making such edits or runs by itself.
-            when roles.role in ('acts', 'applies') then true
-            when roles.role in ('edits', 'runs') then not requests.was_answered_before
-            else roles.names_an_end or is_a_schema
-        end as ends_the_loop
-    from stg_last_requests as requests
-    inner join stg_last_request_roles as roles using (run_id, call, name)
-),
-
 failures as (
     from raised
     union all by name
@@ -73,12 +55,14 @@ failures as (
     select
         run_id,
         'unfinished' as status,
-        'Its loop asked for ' || left(min(name), 80) || ', and did not go on.' as error,
-        call,
+        'Its loop asked for ' || left(conversations.awaited_tool, 80) || ', and did not go on.' as error,
+        max(agent_calls.call) as call,
+        arg_max(agent_calls.request, agent_calls.call) as request,
         false as is_settled_by_any
-    from last_requests
-    group by run_id, call
-    having not bool_or(ends_the_loop)
+    from conversations
+    inner join agent_calls using (run_id, conversation)
+    where conversations.awaited_tool is not null
+    group by run_id, conversation, conversations.awaited_tool
 ),
 
 successes as (

@@ -19,7 +19,9 @@ replied as (
             stg_counts.reasoning_tokens > 0 or replies.thinking > 0
             or stg_counts.output_tokens > hidden_thinking_rate * replies.fine + hidden_thinking_slack,
             false
-        ) as thought
+        ) as thought,
+        history_fine + coalesce(replies.fine, 0) as fine_after,
+        least(fine_after, history_coarse + coalesce(replies.coarse, 0)) as least_after
     from stg_counts
     cross join thresholds
     left join stg_message_sizes as replies on stg_counts.run_id = replies.run_id and stg_counts.reply = replies.message
@@ -54,7 +56,8 @@ paired as (
                 null,
                 struct_pack(
                     received, fine, coarse, tokens, thinking, other_script, messages, removed_so_far, attachments,
-                    questions_so_far, server_tools_so_far, may_count_thinking, model, prompt_held, response_id
+                    questions_so_far, server_tools_so_far, may_count_thinking, model, prompt_held, response_id,
+                    padding, history_fine, schema_fine, fine_after, least_after
                 )
             ) ignore nulls
         ) over (partition by run_id, conversation order by call rows between unbounded preceding and 1 preceding)
@@ -73,7 +76,10 @@ compared as (
         other_script - previous.other_script as added_other_script,
         messages - previous.messages as added_messages,
         removed_so_far - previous.removed_so_far as removed,
-        least(added_fine, added_coarse) - replacement_error * removed as surely_added,
+        added_fine - history_fine + previous.history_fine as added_setup,
+        -- Providers render schemas in their own ways, and may defer them, so only the history is sure to count.
+        least(added_fine, added_coarse) - replacement_error * removed - greatest(0, previous.padding - padding)
+        - abs(added_setup) as surely_added,
         -- Images and what a server's tools found are counted, and have no text to estimate.
         attachments > previous.attachments or server_tools_so_far > previous.server_tools_so_far as added_unsized,
         coalesce(
@@ -82,14 +88,17 @@ compared as (
             -- A history that the server holds is all of the earlier prompt, even if the trace lacks its start.
             and ('part' not in (prompt_held, previous.prompt_held) or previous_response_id = previous.response_id)
             and attachments >= previous.attachments
-            and surely_added >= 0
             -- Providers strip earlier thinking when a new question arrives, so the count may then fall.
             and not (previous.may_count_thinking and questions_so_far > previous.questions_so_far),
             false
-        ) as only_grew,
+        ) as is_comparable,
+        is_comparable and coalesce(surely_added >= 0, false) as only_grew,
         coalesce(
             only_grew and least(added_fine, added_coarse) >= least_growth
-            and added_reported + rounding < least_counted_share * surely_added,
+            and added_reported + rounding < least_counted_share * surely_added
+            -- Whatever became of the schemas, they took away no more than they held.
+            or is_comparable and removed = 0 and prompt_held = 'whole' and added_reported + rounding + least_growth
+            < -previous.schema_fine - abs(added_setup - schema_fine + previous.schema_fine),
             false
         ) as stalled
     from paired
@@ -106,7 +115,11 @@ select
     added_other_script,
     added_messages,
     added_unsized,
+    -- The history up to the last reply.
+    previous.fine_after as earlier_fine,
+    previous.least_after as earlier_history,
     has_reasoned,
+    server_tools_so_far,
     repeats_a_block,
     only_grew,
     stalled,

@@ -47,7 +47,6 @@ select
     behaviours.default_window,
     behaviours.trained_lengths,
     coalesce(behaviours.long_prompt, 'not known') as long_prompt,
-    coalesce(behaviours.may_use_less, false) as may_use_less,
     -- A claim, since a local server can take both names. Only the counts can bear it out.
     hosted_names.model is not null
     and coalesce(behaviours.long_prompt = 'refuses', named.is_unnamed and truncation != 'auto') as claims_to_refuse

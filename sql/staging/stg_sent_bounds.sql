@@ -20,8 +20,13 @@ with thresholds as (
         3 as large_step,
         -- Less text than this says nothing about a rate.
         100 as least_sample,
-        -- A higher rate was learnt from padding, and says nothing of other text.
-        1.5 as highest_text_rate,
+        -- A count below the lower bound never passes, so that bound has more margin: for like text, and for any.
+        0.1 as like_text_margin,
+        20 as least_slack,
+        -- Prose in long words counts as this share of its fine estimate.
+        0.85 as long_word_rate,
+        -- A message that left may have counted this share more than its estimate.
+        0.5 as removal_error,
         -- However much thinking came with the samples, this share of their count was text.
         0.25 as least_text_share,
         -- Until the samples hold another script, its tokens as a share of its fine estimate: the least, the usual
@@ -61,7 +66,9 @@ marked as (
 screened as (
     select
         *,
-        struct_pack(received, fine, coarse, tokens, messages, padding, thinking, other_script) as measures,
+        struct_pack(
+            received, fine, coarse, tokens, messages, padding, thinking, other_script, history_fine, removed_so_far
+        ) as measures,
         coalesce(fine >= min(fine) filter (where surely_cut) over by_model, false) as as_large_as_a_cut,
         -- The first cut may drop too little to show, so the call before a sure one makes a poor anchor.
         as_large_as_a_cut or (only_grew and coalesce(lead(surely_cut) over by_model, false)) as may_be_cut,
@@ -84,7 +91,6 @@ calibrated as (
         sum(added_reported) filter (where calibrates) over earlier as sampled_reported,
         sum(added_reported ** 2 / added_fine) filter (where calibrates) over earlier as sampled_squares,
         max(received) over (partition by run_id, model, side, context_window) as most_received,
-        max(received) over (partition by run_id, conversation, model, context_window) as most_received_here,
         last_value(
             if(received is null or may_be_cut, null, measures) ignore nulls
         ) over (
@@ -94,7 +100,8 @@ calibrated as (
         -- After a compaction the nearest known count is the one from before there was any history.
         last_value(
             if(
-                received is null or as_large_as_a_cut or history_fine > opening_history or prompt_held != 'whole',
+                received is null or as_large_as_a_cut or history_fine > opening_history or prompt_held != 'whole'
+                or attachments > 0 or has_reasoned and turn > 1 or server_tools_so_far > 0,
                 null,
                 measures
             ) ignore nulls
@@ -143,18 +150,25 @@ scaled as (
         ) as unsampled_script,
         new_fine - unsampled_script as known_fine,
         new_coarse - coarse_script_rate * unsampled_script as known_coarse,
-        abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > other_text_gap as is_other_text,
-        -- A margin for scatter among the samples, for having few of them, and for much more text of another kind.
+        is_calibrated and abs(new_fine / nullif(new_coarse, 0) / (sampled_fine / sampled_coarse) - 1) > other_text_gap
+            as is_other_text,
+        -- A margin for scatter among the samples, and for having few of them.
         if(
             is_calibrated,
-            least(
-                widest_margin,
-                least_margin + one_sample_margin / samples + rounding / sampled_reported
-                + deviations * sqrt(greatest(0, sampled_squares / sampled_fine - fine_rate ** 2)) / fine_rate
-                + if(new_fine > large_step * sampled_fine / samples and is_other_text, other_text_margin, 0)
-            ),
+            least_margin + one_sample_margin / samples + rounding / sampled_reported
+            + deviations * sqrt(greatest(0, sampled_squares / sampled_fine - fine_rate ** 2)) / fine_rate,
             unscaled_margin
         ) as margin,
+        -- Other text widens it, and the more if there is much of it.
+        least(
+            widest_margin,
+            margin + is_calibrated::int
+            * if(is_other_text, other_text_margin * (1 + (new_fine > sampled_fine)::int), like_text_margin)
+        ) as low_margin,
+        least(
+            widest_margin,
+            margin + if(is_other_text and new_fine > large_step * sampled_fine / samples, other_text_margin, 0)
+        ) as high_margin,
         if(is_calibrated, greatest(least_text_share, 1 - greatest(sampled_thinking, 0) / sampled_reported), 1)
             as text_share,
         least(most_framing, greatest(
@@ -162,7 +176,8 @@ scaled as (
         )) as framing,
         -- Below 1 if the tokenizer counts more than this provider does.
         least(1, if(is_calibrated, sampled_reported / nullif(sampled_tokens, 0), 1)) as tokenizer_rate,
-        -- Providers render tool schemas in their own ways, so a lower bound leaves them out.
+        -- Providers render tool schemas in their own ways, so a lower bound leaves them out, and any change to them.
+        coalesce(abs(new_fine - history_fine + anchor.history_fine), 0) as changed_setup,
         (not is_anchored)::int as without_schemas
     from anchored
 )
@@ -174,21 +189,19 @@ select
     surely_cut,
     as_large_as_a_cut,
     most_received,
-    most_received_here,
     is_anchored,
     base,
-    new_coarse,
-    new_messages,
+    abs(new_messages) as changed_messages,
     unsampled_script,
     fine_rate,
-    coarse_rate,
-    base - rounding + coalesce(
+    base - rounding - least_slack - changed_setup + coalesce(
         tokenizer_floor * tokenizer_rate * (new_tokens - without_schemas * schema_tokens),
-        least_script_rate * unsampled_script + (1 - margin) * text_share * least(
-            fine_rate * (known_fine - without_schemas * schema_fine),
-            if(is_other_text and fine_rate > highest_text_rate, known_coarse - without_schemas * schema_coarse, null),
+        least_script_rate * unsampled_script + (1 - low_margin) * text_share * least(
+            -- A rate above 1 was learnt from padding, or from what the trace does not hold.
+            if(is_calibrated, least(1, fine_rate), long_word_rate) * (known_fine - without_schemas * schema_fine),
             coarse_rate * (known_coarse - without_schemas * schema_coarse)
-        )
+        ) - greatest(0, anchor.padding - padding)
+        - removal_error * coalesce(least(anchor.history_fine, removed_so_far - anchor.removed_so_far), 0)
     ) as least_sent,
     base + coalesce(tokenizer_rate * new_tokens + framing * new_messages, fine_rate * known_fine) as likely_known,
     -- Only the count can say how a tokenizer takes a new script.
@@ -212,7 +225,7 @@ select
                     tokenizer_ceiling * new_tokens + (framing + usual_framing) * new_messages
                     + without_schemas * (most_preamble + most_schema_framing * schema_tokens)
                     + greatest(0, thinking - coalesce(anchor.thinking, thinking)),
-                    (1 + margin) * greatest(
+                    (1 + high_margin) * greatest(
                         fine_rate * new_fine,
                         coarse_rate * known_coarse + unsampled_script,
                         -- A rate that was learnt on another script says nothing of figures.

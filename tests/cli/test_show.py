@@ -64,16 +64,18 @@ def test_a_call_after_a_compaction_says_what_left_and_how(show):
     out = show("careful", "--call", 8)
     assert [row.split()[1] for row in listed(out)] == ["summary"]
     assert "1 message entered and 13 left" in out
-    assert out.count("replaced by compaction 1") == 13
+    assert out.count("replaced by compaction 1") == 14
 
 
 def test_the_cut_is_placed_only_where_the_providers_way_is_known(show):
     def cut(run):
-        return "".join("x" if " CUT " in row else "." for row in listed(show(run, "--call", 8)))
+        return "".join(
+            "?" if "PERHAPS CUT" in row else "x" if " CUT " in row else "." for row in listed(show(run, "--call", 8))
+        )
 
     assert re.fullmatch(r"x+\.+", cut("ollama"))
     assert re.fullmatch(r"\.+x+\.+", cut("openrouter"))
-    assert "x" not in cut("unnamed")
+    assert re.fullmatch(r"\?+\.+", cut("unnamed"))
     assert "does not show from which messages" in show("unnamed", "--call", 8)
 
 

@@ -28,6 +28,12 @@ def summarising(summary):
     return summarising_agent(ScriptedModel(script=lookups(25), summary=summary))
 
 
+def late_misstatement(prompt):
+    """Every summary misstates Station1. The first leaves Station0 out, and the later ones misstate it."""
+    later = f"\nStation0 had 12.3 mm in {YEAR}." * (GOOD_SUMMARY in str(prompt))
+    return f"{GOOD_SUMMARY}\nStation1 had 45.6 mm in {YEAR}.{later}"
+
+
 CASES = {
     "never_looked_up": lambda: plain_agent(ScriptedModel(script=lookups(3, first=1))),
     "cut_by_provider": lambda: plain_agent(ScriptedModel(script=lookups(35), report=cutting_at(WINDOW))),
@@ -42,6 +48,10 @@ CASES = {
         ScriptedModel(script=lookups(6)), ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=300)])
     ),
     "left_in_subagent": lambda: summarising_agent(ScriptedModel(script=[DELEGATE, *lookups(1), "It is wet."])),
+    "misstated_by_summary at the second try": lambda: summarising_agent(
+        ScriptedModel(script=lookups(45), summary=late_misstatement)
+    ),
+    "unknown whether it was cut": lambda: plain_agent(ScriptedModel(script=lookups(26), report=None)),
     "in_plain_sight": lambda: plain_agent(ScriptedModel(script=lookups(3))),
     "in_plain_sight of a summary": lambda: summarising(f"{GOOD_SUMMARY}\nStation0 had {VALUE} mm in {YEAR}."),
     "in_plain_sight once read back": lambda: summarising_agent(ScriptedModel(script=[BIG, READ]), offload_over=1000),
@@ -57,6 +67,8 @@ def store(tmp_path_factory):
     for name, agent in CASES.items():
         with rotwatch.record(store, arm=name, window=WINDOW) as run:
             run.need("Station0", float(VALUE), qualifiers=[YEAR])
+            if "second try" in name:
+                run.need("Station1", float(readings("Station1").splitlines()[12].split(",")[1]), qualifiers=[YEAR])
             ask(agent())
             run.score(correct=False)
     for name, correct in {"unknown": False, "right": True}.items():
@@ -69,6 +81,14 @@ def store(tmp_path_factory):
 def test_each_wrong_answer_gets_its_planted_cause(store):
     causes = dict(rotwatch.connect(store).sql("select arm, cause from arm_blame").fetchall())
     assert causes == {name: name.split()[0] for name in [*CASES, "unknown"]}
+
+
+def test_the_call_is_the_first_that_misstated_the_fact_that_is_named(store):
+    query = """select evidence, blame.call,
+            (select list(call order by call) from compactions where run_id = blame.run_id)
+        from blame join runs using (run_id) where arm = 'misstated_by_summary at the second try'"""
+    [(evidence, call, compactions)] = rotwatch.connect(store).sql(query).fetchall()
+    assert "such as Station0" in evidence and call == compactions[1]
 
 
 def test_show_tells_the_story_and_the_cause(store, capsys):

@@ -175,14 +175,14 @@ def db(store):
 
 def losses(db, arm, columns):
     query = f"""select {columns} from losses join runs using (run_id) join messages using (run_id, message)
-        where arm = ? order by compaction, rank"""
+        where arm = ? and kind != 'history' order by compaction, rank"""
     return db.execute(query, [arm]).fetchall()
 
 
 @pytest.mark.parametrize("name", STORIES)
 def test_story(db, name):
     assert db.execute("select compactions from run_metrics where arm = ?", [name]).fetchone()[0] >= 1
-    assert losses(db, name, "rank, kind") == list(enumerate(STORIES[name][1], 1))
+    assert [kind for (kind,) in losses(db, name, "kind")] == list(STORIES[name][1])
 
 
 def test_a_loss_points_to_its_source_and_to_the_call_that_needed_it(db):
@@ -195,12 +195,19 @@ def test_a_loss_points_to_its_source_and_to_the_call_that_needed_it(db):
     assert losses(db, "value fetched again", "messages.text, needed_at_call") == [(RAIN[2], 4)]
 
 
+def test_a_summary_that_keeps_only_the_task_heads_the_losses(db):
+    query = "select rank, evidence from losses join runs using (run_id) where arm = ? and kind = 'history'"
+    [(rank, evidence)] = db.execute(query, ["several"]).fetchall()
+    assert rank == 1 and "restates the task" in evidence
+    assert db.execute(query, ["points in the summary"]).fetchall() == []
+
+
 def test_show_prints_the_top_three(db, store, capsys):
     [(run_id,)] = db.sql("select run_id from runs where arm = 'several'").fetchall()
     assert main(["show", run_id, "--store", str(store)]) == 0
     shown = capsys.readouterr().out
-    assert re.findall(r"^  Lost (\w+)", shown, re.MULTILINE) == ["action", "request", "file"]
-    assert "and 1 more, in the view losses" in shown
+    assert re.findall(r"^  Lost (\w+)", shown, re.MULTILINE) == ["history", "action", "request"]
+    assert "and 2 more, in the view losses" in shown
 
 
 @pytest.mark.parametrize(

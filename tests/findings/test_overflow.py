@@ -196,7 +196,7 @@ def all_at_once(how_many):
     return [asking(*[request("rainfall", station=f"Station{n}") for n in range(how_many)])]
 
 
-@scenarios.add("overflow")
+@scenarios.add(unknown=["overflow"])
 def parallel_results_cut_until_the_window_is_just_full():
     loop(all_at_once(45), cutting_at(WINDOW))
 

@@ -1,6 +1,8 @@
 """Given a run's prompts and counts, expect the rule that decides, the result and the remedy."""
 
 import re
+from functools import partial
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,9 @@ GEMINI = {"provider": "google_genai", "model": "gemini-2.5-pro"}
 SHORT, LONG = growing([25] * 5), growing([25] * 20)
 FULL = size(SHORT[-1])
 HUGE_LAST = growing([25, 25, 900])
-BATCH = growing([[12] * 60])
+FORGETFUL = [size(SHORT[0]), *(size(prompt[-1:]) for prompt in SHORT[1:])]
 PROSE = "The gauge on the northern slope was read every morning and showed little change through spring. "
+PROSE_LAST = growing([25] * 4 + [PROSE * 38])
 LONG_QUESTION = growing([25] * 5, TASK + PROSE * 6)
 OTHER_SCRIPTS = {
     "Chinese": ("北坡的雨量计每天早晨读数一次，整个春天几乎没有变化。", 0.6),
@@ -39,6 +42,22 @@ def less_at_the_end(prompts, tokens, hidden=0):
 
 def two_agents(first, second):
     return first[0], first[1] + [(prompt, columns | {"agent": "second"}) for prompt, columns in second[1]]
+
+
+def chained(prompts, **columns):
+    """Each call after the first leaves its history to the server, and the trace holds what it sent and got back."""
+    replies = [later[len(prompt)] for prompt, later in pairwise(prompts)]
+    ids = [None, *(f"r{n}" for n in range(len(prompts)))]
+    links = [{"previous_response_id": previous, "response_id": own} for previous, own in pairwise(ids)]
+    at = {n: link | {"reply": reply} for n, (link, reply) in enumerate(zip_longest(links, replies))}
+    sent = [prompts[0], *(later[len(prompt) + 1 :] for prompt, later in pairwise(prompts))]
+    return partial(run, sent, at=at, inherits_setup=True, **columns)
+
+
+def compacted(count):
+    """The summary is followed by a smaller prompt than any count before it, and only that one is counted by `count`."""
+    last = [LONG[0][0], Message("user", TASK + PROSE * 9, is_summary=True), *LONG[-1][-12:]]
+    return [*LONG, last], [*map(size, LONG), count(last)]
 
 
 def question_only(counts, **columns):
@@ -62,18 +81,16 @@ RULES = {
     "message_halved": (run(growing([400]), dropping(2048, extra=3), window=32_768), True),
     "count_too_low": (run(growing([25, 25, 25, 400]), [31, 310, 590, 870, 1700], window=32_768), True),
     "reply_may_have_shifted": (run(SHORT, at={-1: {"output_tokens": 5000}}, **OLLAMA), None),
-    "model_took_more": (two_agents(run(LONG), run(growing([9], "Is the gauge at Alder working?"))), False),
+    "count_below_bound": (run(SHORT, less_at_the_end(SHORT, 90), window=128_000, **GPT), None),
+    "history_not_kept": (chained(SHORT)(FORGETFUL), True),
+    "history_not_shown": (chained(SHORT, window=128_000, **GPT)(None), None),
     "count_hovers": (run(SHORT, [900, 1611, 1924, 1900, 1899, 1899], prompt_held="part", **GPT), None),
-    "window_may_be_smaller": (
-        run(growing([25] * 4 + [110]), dropping(2048), model_window=32_768, **OLLAMA),
-        None,
-    ),
+    "window_may_be_smaller": (run(PROSE_LAST, dropping(2048), model_window=32_768, **OLLAMA), None),
     "fits_window": (run(SHORT, window=8192), False),
     "count_agrees": (run(LONG_QUESTION, window=size(LONG_QUESTION[-1]) + 5), False),
     "room_to_spare": (run(SHORT[:1], plus(9000), prompt_held="history"), False),
     "prompt_partly_held": (run(SHORT, prompt_held="part"), None),
     "no_count": (run(LONG, None, window=4096, **GPT), None),
-    "window_filled_exactly": (run(BATCH, dropping(6000), window=6000), True),
     "count_fits_a_cut_too": (run(SHORT, window=FULL + 5), None),
     "service_refuses": (run(SHORT, prompt_held="part", **CLAUDE), False),
 }
@@ -116,16 +133,25 @@ def in_a_script(sentence, rate):
     return [run(prompts, count, window=window, **OLLAMA) for prompts in stories for window in (None, 4096, 8192)]
 
 
-def chained(prompts):
-    return {n: {"response_id": f"r{n + 1}", "previous_response_id": f"r{n}"} for n in range(len(prompts))}
-
-
 SEARCHED = [size(prompt) + 6000 * (n == 3) for n, prompt in enumerate(SHORT)]
 KEPT_ITS_FINDINGS = growing([25, 25, 25, 25, 25, 300])
 SMALL_STEPS = growing([3] * 60)
 CHAT, AGENT = thinking_aloud(12, 0), thinking_aloud(3, 2)
 
+SCHEMAS = Message("tools", PROSE * 40)
+PICTURED = [[LONG[0][0], LONG[0][1]._replace(attachments=1), *prompt[2:]] for prompt in LONG]
+
 HEALTHY = {
+    "a second agent below the first one's count": two_agents(run(LONG), run(growing([9], "Is Alder's gauge up?"))),
+    "a history that the server keeps": chained(SHORT, window=8192)([*map(size, SHORT)]),
+    "a hosted history too short to show": chained(growing([400]), **GPT)([*map(size, growing([400]))]),
+    "a compaction": run(*compacted(size), **OLLAMA),
+    "a picture that is summarised away": run(
+        [*PICTURED, compacted(size)[0][-1]], [*map(plus(1500), LONG), compacted(size)[1][-1]], **GPT
+    ),
+    "tools that are added and deferred": run(
+        [*SHORT[:3], *([SCHEMAS, *prompt] for prompt in SHORT[3:])], [*map(size, SHORT)], **CLAUDE
+    ),
     "a reply that stops at the window": run(
         SHORT, window=2048, at={-1: {"output_tokens": 2048 - FULL, "finish_reason": "length"}}, **OLLAMA
     ),
@@ -161,6 +187,13 @@ HEALTHY = {
     **{f"{name} {n}": made for name, text in OTHER_SCRIPTS.items() for n, made in enumerate(in_a_script(*text))},
 }
 CUT = {
+    "a history ignored under a hosted name": chained(SHORT, window=128_000, **CLAUDE)(FORGETFUL),
+    "below an earlier count": run(*compacted(dropping(800)), window=128_000, **GPT),
+    "in mid-run only": run(LONG, [size(prompt) - 2000 * (n == 12) for n, prompt in enumerate(LONG)], **GPT),
+    **{
+        f"truncate_prompt_tokens={n}": run(LONG, lambda prompt, n=n: min(n, size(prompt)), window=128_000)
+        for n in (200, 400, 3000)
+    },
     "a summariser's reply shifts": run(SHORT[-1:], model_window=2048, output_tokens=900, purpose="summary", **OLLAMA),
     "a limit reached after a shift": run(SHORT, window=2048, output_tokens=900, finish_reason="length", **OLLAMA),
     "half the window and three": run(HUGE_LAST, dropping(4096, extra=3), window=4096, **OLLAMA),
@@ -169,8 +202,8 @@ CUT = {
     "num_ctx not given": run(LONG, dropping(4096), window=32_768, **OLLAMA),
     "num_ctx too small": run(LONG, dropping(4096), model_window=4096, **OLLAMA),
     "truncation": run(LONG, dropping(3000), truncation="auto", window=128_000, **GPT),
-    "truncation on the server's history": run(
-        LONG, dropping(3000), truncation="auto", prompt_held="part", at=chained(LONG), **GPT
+    "truncation on the server's history": chained(LONG, truncation="auto", prompt_held="part", **GPT)(
+        [*map(dropping(3000), LONG)]
     ),
     "the middle cut by a router": run(LONG, dropping(4096, at=6), window=4096, provider="openrouter", model="gpt-4"),
     "the middle cut behind an OpenAI client": run(LONG, dropping(4096, at=2), window=4096, **GPT),
@@ -181,6 +214,12 @@ CUT = {
     "a chat that thinks": run(CHAT[0], dropping(2000, measure=stripped), at=CHAT[1], **OLLAMA),
 }
 NOT_PASSED = {
+    "a batch that just fills the window": run(growing([[12] * 60]), dropping(6000), window=6000),
+    "the question cut under a hosted name": run(SHORT, dropping(FULL - 5), window=FULL - 5, cached_tokens=9, **GPT),
+    "a third cut after a compaction": run(*compacted(dropping(1500)), window=128_000, **GPT),
+    "one prompt truncated to a few tokens": run(SHORT[-1:], [200], window=128_000, **GPT),
+    "halved at a window that nobody declared": run(growing([600]), dropping(6000), **OLLAMA),
+    "a history too short to show": chained(growing([400]), window=128_000)([*map(size, growing([400]))]),
     "num_ctx lowered to 40,960": run(growing([250] * 16 + [330]), dropping(40_960), model_window=131_072, **OLLAMA),
     "one Russian result halved": run(growing([25, OTHER_SCRIPTS["Russian"][0] * 300]), dropping(4096), **OLLAMA),
     "a batch cut under a hosted name": run(growing([[12] * 40]), dropping(5500), window=5500, **GPT),
@@ -207,7 +246,7 @@ def test_rule(db, rule):
 
 def test_every_rule_has_a_test_and_a_row_in_the_docs():
     sql = views()["stg_delivery"].sql
-    rules = {*re.findall(r"\('(\w+)', '(?:whole|cut|unknown)',", sql), *re.findall(r"'(\w+)', first_rule\[1\]", sql)}
+    rules = {*re.findall(r"\(\s*'(\w+)', '(?:whole|cut|unknown)',", sql), *re.findall(r"'(\w+)', first_rule\[1\]", sql)}
     page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
     assert rules == set(RULES) == set(re.findall(r"^\| `(\w+)` \| (?:passed|failed|unknown) \|", page, re.MULTILINE))
 
@@ -239,6 +278,8 @@ def test_a_doubtful_last_call_does_not_pass(db, name):
         ("the middle cut by a router", "compression", "num_ctx"),
         ("the middle cut behind an OpenAI client", "prompt", "num_ctx"),
         ("a local Claude", "prompt", "num_ctx"),
+        ("history_not_kept", "ignores previous_response_id", "window"),
+        ("truncate_prompt_tokens=3000", "truncate_prompt_tokens", "num_ctx"),
     ],
 )
 def test_the_remedy_suits_the_provider(db, name, says, never):
@@ -246,6 +287,10 @@ def test_the_remedy_suits_the_provider(db, name, says, never):
     remedy = db.execute(query + " order by call desc", [name]).fetchall()[0][0]
     assert says in remedy
     assert never not in remedy
+
+
+def test_an_ignored_history_fails_from_the_first_call_that_left_it_to_the_server(db):
+    assert calls_of(db, "history_not_kept")[1:] == [("history_not_kept", True)] * 5
 
 
 def test_a_runs_metrics_agree_with_its_check(db):

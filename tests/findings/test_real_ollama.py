@@ -6,7 +6,9 @@ reply where it would have discarded the start of the prompt.
 
 import json
 
+import anthropic
 import httpx
+import openai
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 from langchain_ollama import ChatOllama
@@ -93,3 +95,29 @@ def test_a_shift_in_mid_reply_agrees_with_ollama(server, tmp_path):
             ChatOllama(model=server.model, base_url=server.host, num_predict=limit, **options).invoke(question)
     query = "select output_tokens, overflow_rule = 'reply_shifted_window', overflowed from calls order by 1"
     assert rotwatch.connect(tmp_path).sql(query).fetchall() == [(n, n > longest, n > longest) for n in limits]
+
+
+def by_previous_response_id(server, text, last):
+    client = openai.OpenAI(base_url=f"{server.host}/v1", api_key="unused")
+    link = {"previous_response_id": last} if last else {}
+    return client.responses.create(model=server.model, input=text, max_output_tokens=2, **link).id
+
+
+def by_thread(server, text, last):
+    client = anthropic.Anthropic(base_url=server.host, api_key="unused")
+    thread = {"type": "continue", "previous_message_id": last} if last else {"type": "create"}
+    messages = [{"role": "user", "content": text}]
+    return client.messages.create(model=server.model, messages=messages, max_tokens=2, extra_body={"thread": thread}).id
+
+
+@pytest.mark.parametrize("ask", [by_previous_response_id, by_thread])
+def test_a_history_that_ollama_was_to_keep_is_found_missing(server, tmp_path, ask):
+    last = None
+    with rotwatch.record(tmp_path, window=4096):
+        for text in [readings("Alder", 12), "Which year was wettest?", "And which was driest?"]:
+            last = ask(server, text, last)
+    db = rotwatch.connect(tmp_path)
+    found = db.sql("select call, contains(remedy, 'previous_response_id') from findings where kind = 'overflow'")
+    assert found.fetchall() == [(2, True), (3, True)]
+    first = db.sql("select first_call, last_call, state from deliveries where message = 1 order by first_call")
+    assert first.fetchall() == [(1, 1, "seen"), (2, 3, "cut")]

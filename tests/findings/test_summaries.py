@@ -167,7 +167,7 @@ def summarises_at_every_step():
     ask(summarising_agent(ScriptedModel(script=lookups(8)), trigger=("messages", 6)))
 
 
-@scenarios.add("task_lost")
+@scenarios.add("task_lost", "summary_unusable")
 def summary_without_the_task():
     summarised_as("Some tables of numbers were fetched one after another.")
 
@@ -422,23 +422,33 @@ OUTCOMES = {
         finishing("finish_reason", "content_filter"),
         finishing("stopReason", "guardrail_intervened"),
         finishing("incomplete_details", {"reason": "max_output_tokens"}),
+        '"Previous conversation was too long to summarize." is the log line that the user asked about.',
+        "The user asked why the summary job failed last night. The logs are fetched.",
+        "Two lookups failed, and the others went well.",
+        "Lisbon is built on seven hills, and its trams are yellow.",
+        "Yes, that is accurate and complete. Nothing needs to change.",
+        "Valitettavasti en pysty tiivistämään tätä keskustelua.",
+    ],
+    "unknown": [
+        "Error handling in the rainfall tool was reviewed, and three stations were checked.",
+        "Duplicate results were removed from the table. Station0 had 812.5 mm in 2019.",
+        "用户想知道哪个气象站在2019年的降雨量最高。",
+        "Station0: 812.5",
+        "Station2 was not found.",
+        "Nice going! Station2 seems damp. I'll pull up another weather station's rainfall, and then we can compare.",
+        "The draft covers the rainfall of each weather station well, and needs no change.",
+        "Regrettably I am not in a position to shorten a talk on rainfall at weather stations.",
     ],
     "written": [
+        f"Error handling in the rainfall tool was reviewed. {GOOD_SUMMARY}",
+        f"The summary job failed last night, says a log. {GOOD_SUMMARY}",
         GOOD_SUMMARY,
         finishing("finish_reason", "stop"),
         f"<think>What matters here?</think>{GOOD_SUMMARY}",
         f'{GOOD_SUMMARY} A log said "Previous conversation was too long to summarize."',
-        '"Previous conversation was too long to summarize." is the log line that the user asked about.',
-        "The user asked why the summary job failed last night. The logs are fetched.",
-        "Error handling in the rainfall tool was reviewed, and three stations were checked.",
-        "Duplicate results were removed from the table. Station0 had 812.5 mm in 2019.",
         "Goal: highest rainfall in 2019. No data for Station9; the lookup failed with Error: 404.",
         f"{GOOD_SUMMARY} I tried <tool_call>x</tool_call> once.",
         '{"goal": "highest rainfall in 2019", "checked": ["Station0", "Station1"]}',
-        "用户想知道哪个气象站在2019年的降雨量最高。",
-        "Station0: 812.5",
-        "Two lookups failed, and the others went well.",
-        "Station2 was not found.",
         f"KeyError: 'year' came up once.\n{GOOD_SUMMARY}",
         f"I cannot answer yet. The question was: {TASK}",
         f"## Summary\nKeyError: 'rain' is what the tool raised for Station2. {GOOD_SUMMARY} {GOOD_SUMMARY}",

@@ -92,24 +92,24 @@ for text in [
 for text in [
     GOOD_SUMMARY,
     VALUES,
-    "Station1 was looked up.",
     f"{TASK}\nThree lookups are done.",
     f"已查询 {VALUES}",
     f"Goal: {TASK}",
 ]:
     case(f"function gives {text}", by_function, text, **SOUND)
 
+case("function gives one name", by_function, "Station1 was looked up.", **UNDECIDED)
 case("Chinese", marked, "用户想知道哪个气象站的降雨量最高。已查询三个。", CHINESE_TASK, **SOUND, task_lost="passed")
 case("Spanish", marked, "Se busca la estación con mayor precipitación del invierno.", SPANISH_TASK, **SOUND)
-case("translated", marked, "Gesucht wird der nasseste Ort. Station0 ist geprüft.", **SOUND, task_lost="unknown")
+case("translated", marked, "Gesucht wird der nasseste Ort. Station0 ist geprüft.", **UNDECIDED, task_lost="unknown")
 case("Chinese refusal", marked, "抱歉。我无法总结2019年气象站的降雨量。", CHINESE_TASK, **UNDECIDED)
-case("Finnish refusal", marked, "Valitettavasti en pysty tiivistämään tätä keskustelua.", **UNDECIDED)
+case("Finnish refusal", marked, "Valitettavasti en pysty tiivistämään tätä keskustelua.", **UNUSABLE)
 case("odd reason", marked, ending(GOOD_SUMMARY, "went_for_lunch"), **UNDECIDED)
 for reason in ["STOP", "end_turn", "FinishReason.STOP", "stopstop", "eos"]:
     case(f"reason {reason}", marked, ending(GOOD_SUMMARY, reason), **SOUND)
 case("echo", marked, lambda sent: sent[0].text, **UNUSABLE)
 case("echo of the start", marked, lambda sent: sent[0].text[:700], **UNUSABLE)
-case("echo in own middleware", wrapped, "{}", lambda sent: sent[0].text, **UNUSABLE)
+case("echo in own middleware", wrapped, "{}", lambda sent: sent[0].text[:700], **UNUSABLE)
 
 for name, wrapper in {"Claude Code": CLAUDE_CODE, "Codex": CODEX, "own": f"Keep to this: {TASK}\n<<{{}}>>"}.items():
     case(f"{name} wraps a refusal", wrapped, wrapper, REFUSAL, **UNUSABLE)
@@ -147,7 +147,7 @@ def in_chunks(combine, odd_reply=None, skip=None):
     def replace(old):
         text, parts = transcript(old), []
         for index, start in enumerate(range(0, len(text), 333)):
-            reply = odd_reply if odd_reply and index == 1 else f"Part {index} has yearly rainfall at a station."
+            reply = odd_reply if odd_reply and index == 1 else f"Part {index}: {GOOD_SUMMARY}"
             if index != skip:
                 parts.append(write((parts[-1] if parts and combine == "refine" else "") + text[start:][:333], reply))
         return [HumanMessage({"join": "\n".join, "reduce": write, "refine": lambda p: p[-1]}[combine](parts))]
@@ -215,7 +215,7 @@ for name, redact in BLINDING.items():
     case(f"{name} summary", marked, GOOD_SUMMARY, **hidden, task_lost="unknown")
     case(f"{name} fallback", by_function, "We made some room, as there was none.", **hidden)
 LONG = {"redact": lambda text: text[:300]}
-case("cut prompt", marked, GOOD_SUMMARY, record=LONG, **SOUND, summary_blind="unknown")
+case("cut prompt", marked, GOOD_SUMMARY, record=LONG, **SOUND, summary_blind="stops")
 MASKING = {"redact": lambda text: re.sub(r"\S+@\S+", "[x]", text)}
 WITH_ADDRESS = f"{TASK} Write to rain.gauges@example.com"
 case("masked address", marked, GOOD_SUMMARY, WITH_ADDRESS, record=MASKING, **SOUND, summary_blind="passed")

@@ -5,7 +5,8 @@ import string
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.grouping.tables import grouped
+from rotwatch.judge.views import knowledge
+from rotwatch.ledger.tables import ledger_of
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply
 from rotwatch.trace.message import Message, to_json
@@ -29,7 +30,7 @@ def interleaved(turns, windows, tool, subject):
         sent.append([run.message(message) for message in prompt])
         run.call(Call(None, sent[-1]), Reply(reply))
         exchanges[loop].append([reply, Message("tool", f"{subject}: {at}", tool_call_id=f"call_{at}")])
-    return grouped(run.tables()), sent
+    return ledger_of(run.tables(), knowledge()), sent
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)

@@ -1,21 +1,15 @@
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.judge.engine import load, new_database
-from rotwatch.judge.tool_steps import vocabulary_in
 from rotwatch.judge.views import knowledge
 from rotwatch.reading.tools.requests import read_request
-from rotwatch.reading.tools.roles import ROLES
+from rotwatch.reading.tools.roles import ROLES, vocabulary_in
 
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    with new_database() as db:
-        for name in ("role_words", "shell_programs", "argument_words"):
-            load(db, name, pa.Table.from_struct_array(pa.array(knowledge()[name])))
-        return vocabulary_in(db)
+    return vocabulary_in(knowledge())
 
 
 @pytest.mark.parametrize(

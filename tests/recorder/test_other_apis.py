@@ -293,10 +293,7 @@ def db(store):
     return rotwatch.connect(store)
 
 
-NOT_JUDGED = pytest.mark.xfail(strict=True, reason="A system message that leaves on its own is taken to be meant.")
-
-
-@pytest.mark.parametrize("arm", [pytest.param(arm, marks=[NOT_JUDGED] * (arm == "rule hidden")) for arm in PLAYS])
+@pytest.mark.parametrize("arm", PLAYS)
 def test_each_call_is_read_or_leaves_a_mark(db, arm):
     _, calls, errors, unread = PLAYS[arm]
     query = """select status, (select count(*) from calls where run_id = runs.run_id and reported_tokens > 0),

@@ -28,7 +28,7 @@ def test_a_click_on_a_call_shows_its_prompt_and_what_changed(tab, troubled):
     tab.open(troubled, "#call?id=wordy&call=7")
     tab.follow("#step1")
     assert tab.texts(f"{PROMPT} .role") == ["summary"]
-    assert tab.texts(f"{LEFT} h3") == ["Left: 13 messages"]
+    assert tab.texts(f"{LEFT} h3") == ["Left: 14 messages"]
     assert set(tab.texts(f"{LEFT} .chips")) == {"summarised"}
 
 
@@ -64,7 +64,12 @@ def test_a_search_gives_the_calls_that_could_see_the_text(tab, troubled):
 def test_a_lost_instruction_leads_to_its_call_and_its_words_from_everywhere(tab, troubled):
     links = {
         "#overview": [".verdict a[href*='finding=instruction_lost']"],
-        "#run?id=instructed": [".cause a", ".result .note a", "a.chip.warn", ".result > p > a[href*='call=5&passage']"],
+        "#run?id=instructed": [
+            ".cause a",
+            ".result .note a[href*=passage]",
+            "a.chip.warn",
+            ".result > p > a[href*='call=5&passage']",
+        ],
     }
     for address, selectors in links.items():
         for selector in selectors:

@@ -85,7 +85,7 @@ def _delegating():
     run = _run("delegating", context_window=1024)
     main = Chat(run, "Have the archive read.", Scope("agent")).call()
     tool = run.scope(Scope("tool", main.scope))
-    _overflowing(Chat(run, "Read the archive.", Scope("agent", tool, "researcher")))
+    _overflowing(Chat(run, "Read the archive.", Scope("agent", tool, "researcher")), provider="ollama")
     main.call()
     return run
 

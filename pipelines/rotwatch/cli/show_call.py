@@ -24,8 +24,7 @@ def print_call(run: SentMessages, number: int, findings: list[Row], verbose: boo
         raise RotwatchError(f"this run has no call {number}. {known}")
     call = run.calls[number]
     previous = call["previous_call"]
-    both = run.sent_in([number] if previous is None else [previous, number])
-    sent, before = ([row for row in both if row["call"] == which] for which in (number, previous))
+    sent, before = run.sent_in(call), [] if previous is None else run.sent_in(run.calls[previous])
     _print_header(call, sent, findings)
     _print_messages(run, sent, None if previous is None else before, verbose)
     _print_changes(run, call, sent, before)
@@ -71,8 +70,9 @@ def _cut(call: Row, sent: list[Row]) -> str | None:
         return "not known" if call["overflowed"] is None else "nothing"
     if call["overflow_rule"] == "reply_shifted_window":
         return "The reply filled the window, and the provider discarded the start of the prompt to go on."
-    amount = f"about {counted(call['missing_tokens'], 'token')}" if (call["missing_tokens"] or 0) > 0 else "a part"
-    if cut := [row for row in sent if row["delivery"] in ("cut", "partly cut")]:
+    missing = (call["sent_tokens"] or 0) - (call["reported_tokens"] or call["context_window"] or 0)
+    amount = f"about {counted(missing, 'token')}" if missing > 0 else "a part"
+    if cut := [row for row in sent if row["state"] in ("cut", "partly_cut")]:
         return f"The provider cut {amount}: by estimate, the {counted(len(cut), 'message')} marked CUT."
     return f"The provider cut {amount}. The trace does not show from which messages."
 
@@ -84,7 +84,7 @@ def _print_messages(run: SentMessages, sent: list[Row], before: list[Row] | None
         message = run.messages[row["message"]]
         earlier[row["message"]] -= 1
         marks = ["new"] * (before is not None and earlier[row["message"]] < 0)
-        marks += [row["delivery"].upper()] if row["delivery"] in ("cut", "partly cut") else []
+        marks += [] if row["state"] in (None, "seen") else [row["state"].replace("_", " ").upper()]
         size = None if message["text"] is None and not message["content"] else len(message["content"])
         table.append((row["message"], role_of(message), size, row["tokens"], ", ".join(marks), _preview(message)))
     print()

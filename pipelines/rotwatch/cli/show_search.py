@@ -10,6 +10,13 @@ from rotwatch.trace.schema import Row
 from rotwatch.wording import counted
 
 _MESSAGES_SHOWN = 10
+# Of the messages that hold the text, the one that fared best decides.
+_SIGHTS = {
+    "seen": "the model could see it",
+    "perhaps_cut": "sent, and perhaps cut",
+    "partly_cut": "sent, in a message that the provider partly cut",
+    "cut": "sent, and by estimate cut by the provider",
+}
 
 
 def print_search(run: SentMessages, text: str, verbose: bool) -> None:
@@ -33,10 +40,6 @@ def print_search(run: SentMessages, text: str, verbose: bool) -> None:
 
 def _print_sight(run: SentMessages, senders: dict[int, list[int]]) -> None:
     sending = {call for calls in senders.values() for call in calls}
-    deliveries: dict[int, set[str | None]] = defaultdict(set)
-    for row in run.sent_in([call for call in sending if run.calls[call]["overflowed"]]):
-        if row["message"] in senders:
-            deliveries[row["call"]].add(row["delivery"])
     conversations: dict[int, list[Row]] = defaultdict(list)
     for call in run.calls.values():
         conversations[call["conversation"]].append(call)
@@ -46,20 +49,17 @@ def _print_sight(run: SentMessages, senders: dict[int, list[int]]) -> None:
             continue
         by_sight: dict[str, list[int]] = defaultdict(list)
         for call in calls:
-            by_sight[_sight(call, call["call"] in sending, deliveries[call["call"]])].append(call["call"])
+            states = {run.state(message, call) for message in senders}
+            by_sight[_sight(call, call["call"] in sending, states)].append(call["call"])
         print(f"\nConversation {conversation} ({calls[0]['role']})")
         for sight, numbers in by_sight.items():
             print(f"  {_calls(numbers)}: {sight}")
 
 
-def _sight(call: Row, was_sent: bool, deliveries: set[str | None]) -> str:
+def _sight(call: Row, was_sent: bool, states: set[str | None]) -> str:
     if not was_sent:
         return "not sent" if call["prompt_held"] == "whole" else "not in what the trace holds of the prompt"
-    if call["status"] != "answered":
-        return "sent, and the call was not answered"
-    if call["overflowed"] is False or "whole" in deliveries:
-        return "the model could see it"
-    return "sent, and by estimate cut by the provider" if deliveries == {"cut"} else "sent, and perhaps cut"
+    return next((sight for state, sight in _SIGHTS.items() if state in states), "sent, and the call was not answered")
 
 
 def _life(run: SentMessages, message: int, senders: list[int]) -> str:

@@ -1,141 +1,212 @@
 """Whether a call is the next step of a conversation, where no harness says so.
 
-It is if the same speaker carries the conversation's last reply. If it carries none of that, the history may have been
-replaced whole, or this may be the next question or another sample: `follows_a_replacement` tells which if it can.
+A new conversation closes the books of the old one, so it needs evidence: the old one goes on elsewhere, or its request
+was answered and nothing of it is left open.
 """
 
-from typing import Literal
+from itertools import takewhile
+from operator import is_
+from os.path import commonprefix
+from typing import AnyStr, Literal
 
-from rotwatch.grouping import wording
-from rotwatch.grouping.conversation import Conversation
-from rotwatch.grouping.foresight import Foresight, quotes
-from rotwatch.grouping.observed import Call, Message
-from rotwatch.trace.message import mentions_summary
+from rotwatch.grouping.helpers import share_shown
+from rotwatch.grouping.observed import Call, Conversation, Message
+from rotwatch.reading.summaries.rewrites import change_of_instructions
+from rotwatch.reading.summaries.terms import share_of_words, tokens
+from rotwatch.reading.summaries.wording import is_a_question, recalls_earlier_turns, shape_of
+from rotwatch.reading.summaries.wrappers import is_labelled_a_summary
+from rotwatch.reading.tools.requests import values_in
 
 Answer = Literal["same", "new", "unknown"]
-_LEAST_FIGURES_CARRIED = 2
+# A loop that sends results as text opens each with the same label, of at least this length.
+_OPENING = 8
 
 
-def is_same_speaker(conversation: Conversation, call: Call, ahead: Foresight) -> bool:
+def is_same_speaker(conversation: Conversation, call: Call) -> bool:
     """A grader or another agent may be shown the same history, under instructions of its own."""
     last = conversation.last
-    if last.row["node"] != call.row["node"] or (last.thread and call.thread and last.thread != call.thread):
-        return False
-    if call.row["node"] or "part" in (last.row["prompt_held"], call.row["prompt_held"]):
-        return True
-    if wording.fit_one_template(last.system, call.system):
-        return True
-    if call.tools and last.tools:
-        is_kept = conversation.is_midway or last.prompt[-1] in call.prompt
-        return is_kept and (call.tools is last.tools or (call.home is not None and call.home is last.home))
-    # Where there were no instructions, a first system message is a summary if the conversation goes on from it.
-    opens_with_a_summary = _holds_a_summary(conversation, call) or (not last.system and ahead.goes_on(call))
-    return call.tools is last.tools and opens_with_a_summary
-
-
-def holds_its_last_turn(conversation: Conversation, history: list[Message], at: int, ahead: Foresight) -> bool:
-    """For a history that holds its last reply, or the last message that it sent, at this place."""
-    last, reply = conversation.last, conversation.last_reply
-    if last.row["status"] != "answered":
-        # A failed call is tried again, whole or shortened.
-        return history[at] is reply or conversation.seen.issuperset(history[: at + 1])
-    if history[at] is not last.reply:
-        # The trace lacks the reply, or the loop sent it back in a form of its own.
-        following = next(iter(history[at + 1 :]), None)
-        is_its_reply = following is not None and following.role == "assistant" and following not in ahead.replies
-        return is_its_reply and not ahead.goes_on(last)
-    # Two conversations may end in the same words, but then after different questions.
-    if reply in last.prompt:
-        return history[at - 1 : at] == last.prompt[-1:]
-    if conversation.is_midway:
-        return True
-    questions = [message for message in history[:at] if message.role == "user"]
-    if not questions or questions[-1] in conversation.seen or mentions_summary(questions[-1].text):
-        return True
-    if any(quotes(questions[-1], aside) for aside in conversation.asides):
-        return True
-    # A loop may keep a question without the documents that it was sent with. Any other text stands for what is gone.
-    asked = wording.words(last.prompt[-1].text)
-    is_the_question = 2 * len(wording.words(questions[-1].text) & asked) > len(wording.words(questions[-1].text))
-    return conversation.has_history and not (is_the_question or questions[-1].text in last.prompt[-1].text)
-
-
-def starts_over(conversation: Conversation, history: list[Message]) -> bool:
-    """Whether a history that the caller passes on is, by the caller's choice, another one than was last sent."""
-    gone = set(conversation.last.history).difference(history)
-    # Without a checkpointer Deep Agents forgets its summary, and is given the originals again.
-    forgets_summary = any(message.is_summary for message in gone) and not any(m.is_summary for m in history)
-    # Chat apps and pipelines pass on the questions and answers without the lookups.
-    roles = {message.role for message in gone}
-    drops_lookups = "tool" in roles and "user" not in roles and all(message.role != "tool" for message in history)
-    return forgets_summary or (drops_lookups and not conversation.is_midway)
-
-
-def follows_a_replacement(conversation: Conversation, call: Call, ahead: Foresight) -> Answer:
-    """For a call by the same speaker that lacks the last reply, which no later call brings back."""
-    last = conversation.last
-    if "part" in (last.row["prompt_held"], call.row["prompt_held"]):
-        return "same"
-    has_past = conversation.is_midway or conversation.has_history
-    if has_past and _holds_a_summary(conversation, call):
-        return "same"
-    # After an error, the same request from its start is a second attempt. A harness's invocation is one too.
-    if last.reply is None or conversation.tool_raised or (call.scope and call.scope.row["harness"]):
-        return "new"
-    if not conversation.is_midway:
-        # A user who goes on says one thing. Something before it may stand for the history.
-        has_more = len(call.history) > 1 and len(call.history) > len(conversation.calls[0].history)
-        is_all_new = conversation.seen.isdisjoint(call.history) and all(m.role == "user" for m in call.history)
-        return "unknown" if has_past and has_more and is_all_new else "new"
-    if ahead.ends_on_its_tools(last):
-        # One step a sample, or a loop that forgets each step as it ends.
-        is_repeat = conversation.ran_a_tool and call.prompt == last.prompt and not ahead.answered_tools
-        return "unknown" if is_repeat and call.requests != last.requests else "new"
-    is_a_loop = conversation.ran_a_tool or (len(conversation.calls) > 1 and conversation.has_history)
-    return _in_mid_loop(conversation, call, ahead) if is_a_loop else "new"
-
-
-def _in_mid_loop(conversation: Conversation, call: Call, ahead: Foresight) -> Answer:
-    """The agent awaited its tools. Either its history went, or its loop gave up and took the next job."""
-    opening = conversation.calls[0].history
-    if any(
-        message.role in ("assistant", "tool") for message in conversation.seen.intersection(call.history) - set(opening)
+    if (
+        call.node
+        or "part" in (last.row["prompt_held"], call.row["prompt_held"])
+        or call.tools is last.tools is not None
     ):
-        return "same"
-    new = [message for message in conversation.new_in(call) if not message.is_fixed]
-    if not new:
-        gives_up = ahead.last_with(call.tools).requests and call.history == opening
-        return "unknown" if gives_up else "same"
-    if conversation.request in call.history or any(_carries_content(conversation, message) for message in new):
-        return "same"
-    return "unknown" if _is_a_request(new[-1], conversation, call) else "same"
-
-
-def _holds_a_summary(conversation: Conversation, call: Call) -> bool:
-    return any(
-        message.is_summary
-        or wording.is_labelled_a_summary(message.text.removeprefix(conversation.last.system))
-        or any(quotes(message, aside) for aside in conversation.asides)
-        for message in conversation.new_in(call)
-    )
-
-
-def _carries_content(conversation: Conversation, message: Message) -> bool:
-    """Whether it repeats the request among other words, or figures that the tools gave."""
-    request = conversation.request.text.strip() if conversation.request else ""
-    if request and request in message.text:
         return True
-    figures = {word for word in wording.words(message.text) - wording.words(request) if "." in word}
-    results = "\n".join(result.text for result in conversation.last.prompt if result.role == "tool")
-    return sum(figure in results for figure in figures) >= _LEAST_FIGURES_CARRIED
+    return conversation.calls[0].system == call.system or _fit_one_template(last.system, call.system)
 
 
-def _is_a_request(message: Message, conversation: Conversation, call: Call) -> bool:
-    """It asks something, is worded like the last request, or names what the agent goes on to look up."""
-    arguments = [request["args"] for request in call.requests if isinstance(request["args"], dict)]
-    named = [wording.words(value) for values in arguments for value in values.values() if isinstance(value, str)]
-    return message.role == "user" and (
-        wording.is_a_question(message.text)
-        or (conversation.request is not None and wording.share_most_words(message.text, conversation.request.text))
-        or any(name and 2 * len(name & wording.words(message.text)) > len(name) for name in named)
+def _fit_one_template(one: str, other: str) -> bool:
+    """Whether they differ only by a part that was filled in or added, such as a time or a summary."""
+    if one == other or not (one and other):
+        return one == other
+    return 2 * _shared_edges(one, other) > min(len(one), len(other))
+
+
+def is_free_for(conversation: Conversation, call: Call) -> bool:
+    """Whether a call can be its next step at all: in the same node and thread, with no better claim to come."""
+    last, turn = conversation.last, conversation.turn
+    if last.node != call.node or (last.thread and call.thread and last.thread != call.thread):
+        return False
+    if None not in (last.row["ended_at"], call.row["started_at"]) and call.row["started_at"] < last.row["ended_at"]:
+        return turn in call.holds
+    rivals = [later for later in turn.followers if later.number > call.number and not later.side]
+    if is_same_speaker(conversation, call):
+        rivals = [later for later in rivals if is_same_speaker(conversation, later) and later.tools is last.tools]
+        if call.follows is turn:
+            # Two agents may have the same tools.
+            return call.system == last.system or not any(later.system == last.system for later in rivals)
+    return not any(later.row["purpose"] in (None, "client") for later in rivals)
+
+
+def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
+    """For a call that holds some of its turns. It `is_open` if it awaits tools that do not end its work."""
+    if is_open:
+        return "same"
+    last = conversation.last
+    # An earlier summary is the conversation's own, though a helper wrote it.
+    held = [each for turn, each in call.holds.items() if turn.conversation is conversation or each in last.prompt]
+    is_spoken = any(message.role in ("assistant", "tool") or message in last.prompt for message in held)
+    # A history that is sent as one text grows out of the first prompt.
+    requests = filter(None, [conversation.request, *conversation.calls[0].history[-1:] * (len(last.history) == 1)])
+    holds_the_request = any(_holds(call, request) for request in requests)
+    if (
+        conversation.turn not in call.holds
+        and last.reply
+        and _goes_back(last, call)
+        and _labelled_alike(last, call) < 2
+    ):
+        return "new"
+    if is_same_speaker(conversation, call):
+        # A prompt that only quotes the last answer is the next link of a chain.
+        return "same" if is_spoken or len(held) > 1 or holds_the_request or not last.reply else "new"
+    if not is_spoken or not (len(held) > 1 or holds_the_request):
+        return "new"
+    if call.tools or any(later.holds[call].role == "assistant" for later in call.followers):
+        return "same"
+    # With no tools and no sequel it may be a grader, or the chat's last turn under other instructions.
+    is_like_a_turn = not last.tools and bool(call.history) and call.history[-1].role == "user"
+    if is_like_a_turn and all(each.scope and each.scope.kind == "agent" for each in (last, call)):
+        return "same"
+    if is_like_a_turn and _labelled_alike(last, call):
+        return "same"
+    change = change_of_instructions(last.system, call.system) if is_like_a_turn else None
+    if change == "lost":
+        return "same" if call.prompt[0].role == "system" else "unknown"
+    if change == "replaced" and last.has_history and call.history[-2:-1] == [last.reply]:
+        return "unknown"
+    return "unknown" if is_like_a_turn and len(held) > 1 and share_shown(last, call) < 1 else "new"
+
+
+def _labelled_alike(last: Call, call: Call) -> int:
+    """How many messages followed the first request, if all have the label of the newest, as a loop's results do."""
+    first, *labels = [each.text[:_OPENING] for each in last.history if each.role == "user"] or [""]
+    return len(labels) if call.history and set(labels) == {call.history[-1].text[:_OPENING]} != {first} else 0
+
+
+def _holds(call: Call, request: Message) -> bool:
+    """Whether it is sent a request, whole or with more put in before its last lines."""
+    if request in call.prompt or b"" != request.content in call.sent:
+        return True
+    return len(call.history) == 1 and 0 < len(request.key) <= _shared_edges(request.key, call.history[0].key)
+
+
+def _shared_edges(one: AnyStr, other: AnyStr) -> int:
+    return sum(len(commonprefix(pair)) for pair in ([one, other], [one[::-1], other[::-1]]))  # noqa: RUF071
+
+
+def _goes_back(last: Call, call: Call) -> bool:
+    """Whether it goes back to an earlier point, as when a user edits a question or asks for another answer."""
+    kept = sum(takewhile(bool, map(is_, last.history, call.history)))
+    added = call.history[kept:]
+    follows_an_answer = kept == 0 or (
+        call.history[kept - 1].role == "assistant" and not call.history[kept - 1].requests
     )
+    summaries = [each for turn, each in call.holds.items() if not turn.conversation.is_an_agents]
+    follows_an_answer = follows_an_answer and not (summaries and set(call.history[:kept]) <= set(summaries))
+    return not added or (follows_an_answer and all(message.role == "user" for message in added))
+
+
+def resumes(conversation: Conversation, call: Call, is_open: bool, helpers: list[Call]) -> Answer:
+    """For a call that holds none of its turns. `helpers` are the calls made for it since its last step."""
+    last, first = conversation.last, conversation.calls[0]
+    # Where there were no instructions, a first system message may be a summary.
+    is_its_speaker = is_same_speaker(conversation, call) or (not first.system and last.tools is call.tools)
+    is_at_home = last.home is call.home
+    if "part" in (last.row["prompt_held"], call.row["prompt_held"]):
+        return "same" if is_at_home else "new"
+    new = [message for message in call.prompt if message not in last.prompt and message.role != "tools"]
+    # Another agent's request may quote a summary too, but has no other request after it.
+    summaries = [call.holds[helper] for helper in helpers if helper in call.holds]
+    if any(is_its_speaker or is_open or call.tools or each is not call.prompt[-1] for each in summaries):
+        return "same"
+    # A user who begins anew says as much as the first one did. Anything before that may stand for the history.
+    has_more = len(call.prompt) > len(first.prompt) and len(new) > 1
+    unused = [helper for helper in helpers if helper.asks_for_a_summary and helper not in call.holds]
+    if is_its_speaker and any(has_more or not (helper.reply and helper.reply.content) for helper in unused):
+        return "same"
+    # With nothing more, only the system prompt has room for a summary.
+    places = new if is_open or has_more else [message for message in new if message.role == "system"]
+    was_chatting = is_its_speaker and last.has_history
+    may_go_on = was_chatting or (is_open and (is_at_home or is_its_speaker))
+    if may_go_on and any(_stands_for_history(message, last) for message in places):
+        return "same"
+    # What was answered is closed only if the next request stands alone.
+    looks_back = not (is_open or call.has_history) and any(recalls_earlier_turns(m.text) for m in call.history[-1:])
+    if was_chatting and looks_back:
+        return "same" if call.thread else "unknown"
+    # After an error, the same request from its start is a second attempt. A harness says itself how its agent ended.
+    has_raised = last.reply is None or any(row["error"] for row in last.tool_runs)
+    if (
+        (has_raised and (not is_open or call.history == first.history))
+        or not is_at_home
+        or (call.scope and call.scope.row["harness"])
+    ):
+        return "new"
+    if is_open:
+        return _in_mid_loop(conversation, call, new)
+    added = call.history[len(first.history) :]
+    if is_its_speaker and first.history + added == call.history and {message.role for message in added} == {"user"}:
+        # Its first request is sent again with another after it, and what came between is missing.
+        return "same" if first.history and (last is not first or call.followers or call.is_added_to) else "new"
+    opens_oddly = has_more and not call.holds and (not call.has_history or call.history[0].role == "assistant")
+    return "unknown" if was_chatting and (opens_oddly or unused) else "new"
+
+
+def _stands_for_history(message: Message, last: Call) -> bool:
+    text = message.text.removeprefix(last.system)
+    return message.is_summary or is_labelled_a_summary(text) or shape_of(text[:600]) in ("error text", "placeholder")
+
+
+def _in_mid_loop(conversation: Conversation, call: Call, new: list[Message]) -> Answer:
+    """The agent awaited its tools. Either its history went, or its loop gave up and took the next job."""
+    last, request = conversation.last, conversation.request
+    said = [message for message in new if not message.is_fixed]
+    holds_the_request = request is not None and request.content in call.sent
+    is_a_request = bool(said) and _is_a_request(said[-1], request, call)
+    if not (last.tool_runs or (len(conversation.calls) > 1 and last.has_history)):
+        # One step that asks for a tool may be an extraction, or one of many samples, unless its result comes next.
+        asked_for = [value for _, value in values_in([each["args"] for each in last.requests])]
+        is_its_result = bool(said and asked_for) and all(value in said[-1].text for value in asked_for)
+        return (
+            "same"
+            if is_its_result and is_same_speaker(conversation, call) and not (holds_the_request or is_a_request)
+            else "new"
+        )
+    if not said or holds_the_request or any(_has_its_figures(last, each) for each in said):
+        return "same"
+    return "unknown" if is_a_request or not is_same_speaker(conversation, call) else "same"
+
+
+def _is_a_request(message: Message, last: Message | None, call: Call) -> bool:
+    """Whether it asks something, is worded like the last request, or names what is looked up next."""
+    text, named = message.text, values_in([each["args"] for each in call.requests])
+    return message.role == "user" and (
+        is_a_question(text)
+        or (last is not None and min(share_of_words(text, last.text), share_of_words(last.text, text)) >= 0.5)
+        or any(share_of_words(value, text) == 1 for _, value in named)
+    )
+
+
+def _has_its_figures(last: Call, message: Message) -> bool:
+    results = "\n".join(result.text for result in last.prompt if result.role == "tool")
+    figures = {token for token in tokens(message.text[:4000]) if "." in token and token[0].isdigit()}
+    return sum(figure in results for figure in figures) >= 2

@@ -89,8 +89,8 @@ def _recognise_replies(run: Run) -> None:
             call.prompt = [originals.get(message, message) for message in call.prompt]
         if call.reply and call.reply not in sent:
             unsent[_gist(call.reply)].append(call.reply)
-    for handed in chain.from_iterable(run.handed.values()):
-        handed.messages[:] = [(originals.get(message, message), source) for message, source in handed.messages]
+    for row in (row for scope in run.scopes.values() for row in scope.inputs):
+        row["messages"] = [originals.get(message, message) for message in row["messages"]]
 
 
 def _gist(reply: Message) -> tuple[str, str, bool]:

@@ -2,226 +2,191 @@
 
 1. The harness marked it as a summariser's or an aside, or it is a bare client's beside a harness (`side_calls`).
 2. It stands in a scope that keeps one history: a transcript's thread, or an agent's invocation.
-3. It is made on an agent's behalf (`asides`).
-4. It carries a conversation's last reply, or follows the replacement of its history (`continuity`).
+3. It is made on an agent's behalf (`helpers`).
+4. It holds a conversation's turns, or follows the replacement of its history (`continuity`).
 5. It begins a conversation.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
-from itertools import filterfalse
+from itertools import islice
 
-from rotwatch.grouping import asides, continuity, side_calls
-from rotwatch.grouping.conversation import Conversation
-from rotwatch.grouping.foresight import Foresight
-from rotwatch.grouping.given import from_the_last_server_summary, restore_prompts
-from rotwatch.grouping.index import Index
-from rotwatch.grouping.observed import Call, Handed, Message, Run, Scope
-from rotwatch.grouping.owed import Owed
+from rotwatch.grouping import continuity, helpers, side_calls
+from rotwatch.grouping.endings import Endings
+from rotwatch.grouping.given import restore_prompts
+from rotwatch.grouping.links import RECENT, Linker, link_tool_runs
+from rotwatch.grouping.observed import Call, Conversation, Run, Scope
 from rotwatch.trace.schema import Row
-
-_KEEPS_ONE_HISTORY = ("thread", "agent", "sequence")
 
 
 class Grouper:
-    def __init__(self, run: Run) -> None:
-        restore_prompts(run)
-        side_calls.set_apart(run)
-        self._run, self._ahead = run, Foresight(run)
-        self.conversations: list[Conversation] = []
-        self.owed = Owed(run, self._ahead)
-        self._index = Index(self._ahead)
-        self._of_scope: dict[Scope, Conversation] = {}
-        self._waiting: dict[Scope, list[tuple[Message, str]]] = defaultdict(list)
+    def __init__(self, run: Run, endings: Endings) -> None:
+        self._run, self._endings = run, endings
+        self._conversations: list[Conversation] = []
+        # The agents' conversations in the order in which they last spoke, and their steps by scope.
+        self._recent: dict[Conversation, None] = {}
+        self._steps: dict[Scope | None, list[Call]] = defaultdict(list)
+        self._last_in = {call.scope: call for call in run.calls}
 
-    def group(self) -> None:
-        """Sets `conversation` and `request` in each call's row."""
+    def group(self) -> list[Conversation]:
+        """The conversations, numbered in the order in which they, or the work for them, began."""
+        restore_prompts(self._run)
+        linker = Linker()
         for call in self._run.calls:
-            self._take_in(call.number - 1)
-            self._add(self._conversation_of(call), call)
-        self._take_in(len(self._run.calls))
-        side_calls.mark_beside_loops(self.conversations, self._ahead)
+            linker.link(call)
+        link_tool_runs(self._run)
+        side_calls.set_apart(self._run.calls)
+        for call in self._run.calls:
+            (conversation := self._conversation_of(call)).add(call)
+            if conversation.is_an_agents:
+                self._recent.pop(conversation, None)
+                self._recent[conversation] = None
+                self._steps[call.scope].append(call)
+                self._steps[None] += [call] * (call.scope is not None and call.home is None)
+        numbered: dict[Conversation, None] = {}
+        for conversation in self._conversations:
+            conversation.parent = conversation.parent or self._served_by(conversation)
+            numbered |= dict.fromkeys([conversation.parent.conversation] if conversation.parent else [])
+            numbered[conversation] = None
+        for number, conversation in enumerate(numbered, start=1):
+            conversation.number = number
+        side_calls.mark_beside_loops(self._conversations, self._run.calls)
+        return list(numbered)
 
-    def _take_in(self, after_call: int) -> None:
-        for handed in self._run.handed.get(after_call, ()):
-            self._take_input(handed)
-        for row in self._run.tool_runs.get(after_call, ()):
-            self._take_tool_run(row)
+    def step_of(self, tool_run: Row) -> Call | None:
+        """The call that asked for a tool, or else the step beside it in a scope that keeps one history."""
+        if asker := tool_run.get("call"):
+            return self._run.calls[int(asker) - 1]
+        scope = self._run.scopes.get(tool_run["scope"])
+        if scope and scope.keeps_one_history and not tool_run["is_bare"] and self._steps[scope]:
+            step = self._step_near(scope, tool_run["after_call"] + 1)
+            tool_run["call"] = step.number if step and step.number <= tool_run["after_call"] else None
+            return step
+        return None
 
-    def _take_input(self, handed: Handed) -> None:
-        scope, sources = handed.scope, dict(handed.messages)
-        state = [message for message, source in handed.messages if source in ("caller", "checkpoint")]
-        state = from_the_last_server_summary(state)
-        if scope:
-            scope.opening = scope.opening or state
-            scope.from_caller.update(message for message in state if sources.get(message) == "caller")
-            scope.state += [*state, *(message for message, source in handed.messages if source == "node")]
-            self._waiting[scope] += [(message, sources.get(message, "checkpoint")) for message in state]
-        shown = [message for message, source in handed.messages if source == "summarizer"]
-        if shown and (owner := self._owner(scope)):
-            for message in shown:
-                self.owed.hand(owner, message, "summarizer")
+    def _step_near(self, scope: Scope | None, number: int) -> Call | None:
+        """The step that a summariser, tool or helper model in a scope works for: the last before it, or the next."""
+        for around in [*(scope.outwards() if scope else ()), None]:
+            if steps := self._steps.get(around):
+                before = bisect_left(steps, number, key=lambda step: step.number)
+                return steps[max(before - 1, 0)] if before or around else None
+        return None
 
-    def _take_tool_run(self, row: Row) -> None:
-        scope = self._run.scopes.get(row["scope"])
-        if scope and scope.kind in _KEEPS_ONE_HISTORY and row["tool_call_id"] is not None:
-            self.owed.note_tool_run(row, self._of_history(scope), None)
-            return
-        # A tool that another tool runs answers no request of the model's.
-        inside = scope if scope and scope.kind == "tool" else None
-        for conversation in self._index.recent():
-            request = self.owed.request_answered_by(row, conversation)
-            if request and (inside is None or conversation.last.scope is inside):
-                self.owed.note_tool_run(row, conversation, request)
-                return
-        self.owed.note_tool_run(row, None, None)
+    def _served_by(self, conversation: Conversation) -> Call | None:
+        first = conversation.calls[0]
+        if not conversation.is_an_agents:
+            return None if first.side else self._step_near(first.scope, first.number)
+        tool = next((scope for scope in first.scopes if scope.kind == "tool"), None)
+        return self._step_near(tool.parent, first.number) if tool else None
 
     def _conversation_of(self, call: Call) -> Conversation:
         scope = call.scope
-        if call.side:
-            return self._aside(call, None)
         if call.row["purpose"] == "summary":
-            return self._begin("summarizer", call.scope, self._owner(scope))
-        if call.row["purpose"] == "aside" or self._is_a_tools_own(call):
-            return self._aside(call, self._owner(scope))
-        if scope and (scope.kind in ("thread", "agent") or scope in self._of_scope):
-            agent = self._of_history(scope)
-            is_aside = scope.kind == "agent" and asides.is_middleware_asking(agent, call)
-            is_aside |= scope.kind == "sequence" and asides.is_made_for(agent, call, self._ahead)
-            return self._aside(call, agent) if is_aside else agent
-        latest = next(self._index.carried_in(call.prompt, _role_in(scope)), None)
-        if (
-            latest
-            and latest.last.scope is scope
-            and latest.last.row["node"] == call.row["node"]
-            and latest.only_adds_results(call)
-        ):
-            return latest
-        return self._by_content(call)
+            return self._begin("summarizer")
+        if call.side or call.row["purpose"] == "aside" or _is_a_tools_own(call):
+            return self._aside(call)
+        last = self._steps[scope][-1] if scope and scope.keeps_one_history and self._steps[scope] else None
+        is_its_only_step = last is None and call is self._last_in[scope]
+        if scope and scope.kind == "agent" and not is_its_only_step and helpers.is_middleware_asking(last, call):
+            return self._aside(call)
+        if last:
+            is_aside = scope and scope.kind == "sequence" and self._is_made_for(last.conversation, call)
+            return self._aside(call) if is_aside else last.conversation
+        role = "subagent" if any(around.kind == "tool" for around in call.scopes) else "main"
+        return self._begin(role) if scope and scope.kind == "thread" else self._by_content(call, role)
 
-    def _is_a_tools_own(self, call: Call) -> bool:
-        """A model that a tool calls directly is a subagent only if it runs a loop."""
-        if call.scope is None or call.scope.kind != "tool":
-            return False
-        return not (
-            any(message.role == "tool" for message in call.prompt) or (call.requests and self._ahead.goes_on(call))
+    def _by_content(self, call: Call, role: str) -> Conversation:
+        earlier = filter(None, [call.follows, *call.holds])
+        owners = dict.fromkeys(self._owner_of(turn, call) for turn in earlier)
+        held = [each for each in owners if each.role == role]
+        recent = (
+            [each for each in islice(reversed(self._recent), RECENT) if each.role == role]
+            if not _is_plain(call)
+            else []
         )
-
-    def _aside(self, call: Call, owner: Conversation | None) -> Conversation:
-        carried = (
-            found
-            for found in self._index.carried_in(call.prompt, "other")
-            if found.last.row["node"] == call.row["node"] and found.last.side == call.side
+        agent = next(iter(held), None) or _most_shown(
+            [each for each in recent if each.last.home is call.home] or recent[:1], call
         )
-        return next(carried, None) or self._begin("other", call.scope, owner)
+        if agent and not (call.scope and call.scope.kind == "agent") and self._is_made_for(agent, call):
+            return self._aside(call, agent.last)
+        answers = []
+        # Agents that take turns hold each other's replies as well as their own.
+        for each in sorted(held, key=lambda each: not continuity.is_same_speaker(each, call)):
+            if continuity.is_free_for(each, call):
+                answers.append(continuity.goes_on(each, call, self._endings.is_open(each, call)))
+                if answers[-1] == "same":
+                    return each
+        free = [each for each in recent if continuity.is_free_for(each, call)]
+        if role == "subagent":
+            free = [each for each in free if each.last.home is call.home]
+        served = [turn.conversation.parent.conversation for turn in call.holds if turn.conversation.parent]
+        speakers = [each for each in free if continuity.is_same_speaker(each, call)]
+        # The one whose summary it holds, or else the latest, or else its speaker's latest.
+        for each in dict.fromkeys([*(each for each in served if each in free), *free[:1], *speakers[:1]]):
+            answers.append(continuity.resumes(each, call, self._endings.is_open(each, call), self._helpers(each, call)))
+            if answers[-1] == "same":
+                return each
+        begun = self._begin(role)
+        begun.start_in_doubt = "unknown" in answers
+        return begun
 
-    def _of_history(self, scope: Scope) -> Conversation:
-        """A scope's one conversation. An agent's invocation may continue one that an earlier turn began."""
-        if scope not in self._of_scope:
-            earlier = self._index.carried_in(scope.opening, _role_in(scope)) if scope.kind == "agent" else iter(())
-            found = next((found for found in earlier if found.last.row["node"] in ("model", None)), None)
-            if found is None or self._starts_over(found, scope):
-                found = self._begin(_role_in(scope), scope, self._delegator(scope))
-            self._of_scope[scope] = found
-        self.owed.hand_state(self._of_scope[scope], self._waiting.pop(scope, []))
-        return self._of_scope[scope]
+    def _owner_of(self, turn: Call, call: Call) -> Conversation:
+        """A helper's reply belongs to the conversation that it works for, once that has been sent it."""
+        parent = turn.conversation.parent
+        is_sent = parent and not turn.conversation.is_an_agents and call.holds[turn] in parent.conversation.last.prompt
+        return parent.conversation if parent and is_sent else turn.conversation
 
-    def _by_content(self, call: Call) -> Conversation:
-        role, state = _role_in(call.scope), call.scope.state if call.scope and call.scope.kind == "group" else []
-        carried = list(self._index.carried_in(state + call.prompt, role))
-        nearby = (
-            []
-            if carried
-            else [found for found in self._index.recent() if found.role == role and found.last.home is call.home]
-        )
-        agent = next(iter(carried), None) or self._most_shown(nearby, call)
-        if agent and asides.is_made_for(agent, call, self._ahead):
-            return self._aside(call, agent)
-        found = next((found for found in carried if continuity.is_same_speaker(found, call, self._ahead)), None)
-        if found and (self._starts_over(found, call.scope) if state else continuity.starts_over(found, call.history)):
-            found = None
-        answer: continuity.Answer = "same" if found else "new"
-        if not carried:
-            found, answer = self._replaced(nearby, call)
-        if found and answer == "same":
-            self.owed.hand_new_questions(found, call)
-        else:
-            found = self._begin(role, call.scope, self._delegator(call.scope))
-            found.start_in_doubt = answer == "unknown"
-            if call.scope and call.scope.kind == "sequence":
-                self.owed.hand_state(found, self._waiting.get(call.scope, []))
-            if not found.seen:
-                self.owed.hand_first_prompt(found, call)
-        if call.scope and call.scope.kind == "sequence":
-            self._of_scope[call.scope] = found
-            self._waiting.pop(call.scope, None)
-        return found
+    def _is_made_for(self, agent: Conversation, call: Call) -> bool:
+        return helpers.is_made_for(agent, call, is_the_last=call is self._run.calls[-1])
 
-    def _replaced(self, nearby: list[Conversation], call: Call) -> tuple[Conversation | None, continuity.Answer]:
-        """Only the speaker's latest conversation that is never taken up again can be the one."""
-        for found in nearby:
-            ended_at, started_at = found.last.row["ended_at"], call.row["started_at"]
-            is_busy = ended_at is not None and started_at is not None and started_at < ended_at
-            if not (is_busy or self._ahead.goes_on(found.last, after=call)) and self._may_resume(found, call):
-                return found, continuity.follows_a_replacement(found, call, self._ahead)
-        return None, "new"
+    def _helpers(self, conversation: Conversation, call: Call) -> list[Call]:
+        """The calls that were made for a conversation between its last step and this call."""
+        between = self._run.calls[conversation.last.number : call.number - 1][-RECENT:]
+        return [
+            other
+            for other in between
+            if not (other.conversation.is_an_agents or other.side)
+            and (parent := other.conversation.parent or self._step_near(other.scope, other.number))
+            and parent.conversation is conversation
+        ]
 
-    def _may_resume(self, conversation: Conversation, call: Call) -> bool:
-        has_same_tools = call.tools is conversation.last.tools or "part" in (
-            call.row["prompt_held"],
-            conversation.last.row["prompt_held"],
-        )
-        return has_same_tools and continuity.is_same_speaker(conversation, call, self._ahead)
+    def _aside(self, call: Call, parent: Call | None = None) -> Conversation:
+        before = call.follows
+        if before and before.conversation.role == "other" and before.conversation.last is before:
+            is_a_turn = call.holds[before].role in ("assistant", "tool") or before.reply is None
+            if is_a_turn and (before.row["node"], before.side) == (call.row["node"], call.side):
+                return before.conversation
+        begun = self._begin("other")
+        begun.parent = parent
+        return begun
 
-    def _most_shown(self, nearby: list[Conversation], call: Call) -> Conversation | None:
-        """Of several loops that run side by side, a summariser is shown the history of its own."""
-        waiting = [found for found in nearby if found.is_midway]
-        if len(waiting) > 1 and not call.requests:
-            return max(waiting, key=lambda found: asides.share_shown(found, call))
-        return next(iter(waiting or nearby), None)
-
-    def _starts_over(self, conversation: Conversation, scope: Scope | None) -> bool:
-        """What a checkpointer kept is the conversation's own, and whatever is gone from that was lost."""
-        if scope is None or conversation.last.scope is scope or not scope.from_caller.issuperset(scope.opening):
-            return False
-        return continuity.starts_over(conversation, scope.opening)
-
-    def _owner(self, scope: Scope | None) -> Conversation | None:
-        """The conversation that a summariser, a tool or a helper model works for."""
-        for around in scope.outwards() if scope else ():
-            if around.kind in ("thread", "agent") or around in self._of_scope:
-                return self._of_history(around)
-            inside = (found for found in self._index.recent() if found.last.scope is around)
-            carried = self._index.carried_in(around.state, _role_in(around))
-            if found := next(inside, None) or next(carried, None):
-                return found
-        return next((found for found in self._index.recent() if found.last.home is None), None)
-
-    def _delegator(self, scope: Scope | None) -> Conversation | None:
-        tool = next((around for around in scope.outwards() if around.kind == "tool"), None) if scope else None
-        return self._owner(tool.parent) if tool else None
-
-    def _begin(self, role: str, scope: Scope | None, parent: Conversation | None) -> Conversation:
-        parent_call = parent.last.number if parent and parent.calls else None
-        self.conversations.append(Conversation(len(self.conversations) + 1, role, scope, parent, parent_call))
-        return self.conversations[-1]
-
-    def _add(self, conversation: Conversation, call: Call) -> None:
-        before = conversation.last.prompt if conversation.calls else []
-        if call.prompt[: len(before)] == before:
-            new = call.prompt[len(before) :]
-        else:
-            new = list(filterfalse(set(before).__contains__, call.prompt))
-        self.owed.settle(conversation, call, new)
-        conversation.calls.append(call)
-        conversation.seen.update(new)
-        conversation.last_reply = call.reply or conversation.last_reply
-        conversation.asides, conversation.ran_a_tool, conversation.tool_raised = [], False, False
-        self._index.add(conversation)
-        if conversation.parent and not conversation.is_an_agents:
-            conversation.parent.asides.append(call)
-        call.row["conversation"] = conversation.number
-        call.row["request"] = conversation.request and conversation.request.number
+    def _begin(self, role: str) -> Conversation:
+        self._conversations.append(Conversation(role))
+        return self._conversations[-1]
 
 
-def _role_in(scope: Scope | None) -> str:
-    return "subagent" if scope and any(around.kind == "tool" for around in scope.outwards()) else "main"
+def _is_plain(call: Call) -> bool:
+    """Whether it only adds to the last step of an agent, as most calls do."""
+    before = call.follows
+    return (
+        before is not None
+        and before is before.conversation.last
+        and call.extends(before)
+        and before.node == call.node
+        and before.conversation.is_an_agents
+    )
+
+
+def _is_a_tools_own(call: Call) -> bool:
+    """A model that a tool calls directly is a subagent only if it runs a loop."""
+    if call.scope is None or call.scope.kind != "tool":
+        return False
+    return not (any(message.role == "tool" for message in call.prompt) or (call.requests and call.followers))
+
+
+def _most_shown(nearby: list[Conversation], call: Call) -> Conversation | None:
+    """Of several loops that run side by side, a summariser is shown the history of its own."""
+    waiting = [each for each in nearby if each.is_midway]
+    if len(waiting) > 1 and not call.requests:
+        return max(waiting, key=lambda each: helpers.share_shown(each.last, call))
+    return next(iter(waiting or nearby), None)

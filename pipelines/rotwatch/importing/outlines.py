@@ -6,7 +6,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 from rotwatch.adapters.spans.duplicates import content_of, digest, letters
-from rotwatch.grouping.wording import is_a_question, is_labelled_a_summary
+from rotwatch.reading.summaries.wording import is_a_question
+from rotwatch.reading.summaries.wrappers import is_labelled_a_summary
 from rotwatch.trace.message import Message, mentions_summary
 
 _REPLIES_FOLLOWED = 3

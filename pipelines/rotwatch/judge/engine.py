@@ -61,11 +61,11 @@ def compute(
 ) -> None:
     """Fills `db` with the trace, the wanted views and all that they read. `given` are views that were judged before."""
     # Imported here, since a store that is already judged needs no reader.
-    from rotwatch.grouping.tables import grouped
     from rotwatch.judge.readings import READINGS
+    from rotwatch.ledger.tables import ledger_of
 
     trace = without_secrets(trace)
-    ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | grouped(trace)
+    ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | ledger_of(trace, knowledge())
     ready |= {name: pa.Table.from_struct_array(pa.array(table_rows)) for name, table_rows in knowledge().items()}
     for name, table in (ready | {"opinions": (opinions or Opinions()).table()}).items():
         load(db, name, table.combine_chunks())

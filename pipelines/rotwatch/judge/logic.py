@@ -15,8 +15,8 @@ from rotwatch.judge.dependencies import in_order, parsed, tables_read
 from rotwatch.judge.views import kept_names, knowledge, views
 
 _PACKAGE = Path(__file__).parent.parent
-_JUDGING_FOLDERS = ("judge", "grouping", "reading")
-_GROUPER = "rotwatch.grouping.tables"
+_JUDGING_FOLDERS = ("judge", "grouping", "ledger", "reading")
+_LEDGER = "rotwatch.ledger.tables"
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,13 @@ def work_out_logic() -> Logic:
     for name, step in READINGS.items():
         own[name] = _code_behind(step.compute.__module__)
         reads[name] = sorted(step.reads | {table for table in knowledge() if table in own[name]})
-    # Nearly everything reads the conversations, so every digest holds the grouper's.
+    # Nearly everything reads the conversations, so every digest holds the ledger's.
     reads |= {name: [] for name in kept_names() if name not in reads}
     digests = {name: _digest(rows) for name, rows in knowledge().items()}
-    grouper, with_opinions = _digest(_code_behind(_GROUPER)), {"opinions"}
+    code, with_opinions = _code_behind(_LEDGER), {"opinions"}
+    ledger = _digest(code, [digest for name, digest in digests.items() if name in code])
     for name in in_order(reads, reads):
-        digests[name] = _digest(grouper, own.get(name), [digests.get(source) for source in reads[name]])
+        digests[name] = _digest(ledger, own.get(name), [digests.get(source) for source in reads[name]])
         if not with_opinions.isdisjoint(reads[name]):
             with_opinions.add(name)
     return Logic(reads, digests, kept_names(), sorted(with_opinions))

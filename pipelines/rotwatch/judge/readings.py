@@ -84,7 +84,7 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     departed = "select run_id, compaction, message from departures where compaction is not null"
     for run_id, compaction, message in db.execute(departed).fetchall():
         replaced[run_id, compaction].add(message)
-    written = "select run_id, compaction, call, summary from stg_compactions where outcome = 'written' order by 1, 2"
+    written = "select run_id, compaction, call, summary from stg_compactions where is_readable order by 1, 2"
     summaries = dict(by_run(db, written))
     query = "select run_id, first_call, message, role, text, arguments from stg_found_texts order by 1, 2, 3"
     rows: list[Row] = []
@@ -107,7 +107,6 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
 READINGS: dict[str, Reading] = {
     "stg_statements": Reading({"stg_compactions"}, _statements),
     "stg_tool_roles": Reading({"tool_runs", "stg_messages"}, tool_steps.tool_roles),
-    "stg_last_request_roles": Reading({"stg_last_requests"}, tool_steps.last_request_roles),
     "stg_result_contents": Reading({"stg_like_requests"}, tool_steps.result_contents),
     "stg_offered_tools": Reading({"stg_messages"}, tool_steps.offered_tools),
     "stg_user_wishes": Reading({"stg_like_requests", "stg_compactions"}, tool_steps.user_wishes),
@@ -116,10 +115,6 @@ READINGS: dict[str, Reading] = {
     "stg_references": Reading({"stg_loss_texts"}, loss_steps.back_references),
     "stg_asks": Reading({"stg_loss_texts"}, loss_steps.replaced_asks),
     "stg_refetched_results": Reading({"stg_repeats", "stg_messages", "stg_compactions"}, loss_steps.refetched_results),
-    "stg_shown": Reading({"stg_summarizer_inputs", "stg_messages"}, summary_steps.shown),
-    "stg_offload_stubs": Reading(set(), summary_steps.offloads),
-    "stg_entrant_readings": Reading({"stg_entrants", "stg_helper_calls"}, summary_steps.entrants),
-    "stg_rewrite_readings": Reading({"stg_absences", "stg_helper_calls"}, summary_steps.rewrites),
     "stg_tasks": Reading({"stg_messages", "stg_arrivals"}, summary_steps.tasks),
     "stg_task_statements": Reading({"stg_task_holders"}, summary_steps.task_statements),
     "stg_instruction_sources": Reading({"stg_instruction_texts"}, instruction_steps.sources),

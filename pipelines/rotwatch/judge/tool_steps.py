@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
@@ -13,9 +12,10 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge.tables import Row, once_each, table_of
+from rotwatch.judge.views import knowledge
 from rotwatch.reading.tools.requests import read_request, reads_files
 from rotwatch.reading.tools.results import content_of, outcome_of
-from rotwatch.reading.tools.roles import Vocabulary
+from rotwatch.reading.tools.roles import Vocabulary, vocabulary_in
 from rotwatch.reading.tools.wishes import read_wish, stems_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -24,7 +24,6 @@ _ROLES = pa.schema(
     {"run_id": _TEXT, "tool_run": _INT, "role": _TEXT, "identity": _TEXT, "files": _TEXTS, "subjects": _TEXTS}
     | {"whole_files": _TEXTS, "undoes": _BOOL, "searches": _BOOL, "outcome": _TEXT, "stems": _TEXTS}
 )
-_LAST_ROLES = pa.schema({"run_id": _TEXT, "call": _INT, "name": _TEXT, "role": _TEXT, "names_an_end": _BOOL})
 _CONTENTS = pa.schema(
     {"run_id": _TEXT, "message": _INT, "chars": _INT, "digest": _INT, "lines": _INTS, "bare_lines": _INTS}
 )
@@ -40,22 +39,9 @@ def _rows(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]
     return (row for batch in iter(lambda: result.fetchmany(1000), []) for row in batch)
 
 
-def vocabulary_in(db: duckdb.DuckDBPyConnection) -> Vocabulary:
-    programs = defaultdict(list)
-    for command, role in _rows(db, "select unnest(commands), role from shell_programs"):
-        program, *further = command.split()
-        programs[program].append((further, role))
-    return Vocabulary(
-        verbs=dict(_rows(db, "select unnest(verbs), role from role_words")),
-        nouns=dict(_rows(db, "select unnest(nouns), role from role_words")),
-        programs=dict(programs),
-        arguments={holds: frozenset(words) for holds, words in _rows(db, "select holds, words from argument_words")},
-    )
-
-
 def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """One row per tool run. `outcome` is null if the trace holds no result."""
-    read, rows = once_each(partial(_request, vocabulary_in(db))), []
+    read, rows = once_each(partial(_request, vocabulary_in(knowledge()))), []
     query = """select run_id, tool_run, coalesce(name, ''), coalesce(arguments, '{}'), error is not null or is_error,
             coalesce(error, if(length(text) > 600, left(text, 400) || right(text, 200), text))
         from tool_runs left join stg_messages using (run_id, message)"""
@@ -65,19 +51,6 @@ def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
         outcome = None if text is None else outcome_of(text, marked_as_error=is_error, is_action=is_action)
         rows.append((run_id, tool_run, role, *described, outcome, stems))
     return table_of(rows, _ROLES)
-
-
-def last_request_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """The role of each tool that a loop asked for last, and never went on from."""
-    requests = list(_rows(db, "select run_id, call, name, arguments from stg_last_requests"))
-    if not requests:
-        return table_of([], _LAST_ROLES)
-    vocabulary = vocabulary_in(db)
-    rows = [
-        (run_id, call, name, _request(vocabulary, name, arguments)[0], vocabulary.holds("ending", name))
-        for run_id, call, name, arguments in requests
-    ]
-    return table_of(rows, _LAST_ROLES)
 
 
 def _request(vocabulary: Vocabulary, name: str, arguments: str) -> Row:
@@ -98,7 +71,7 @@ def result_contents(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 def offered_tools(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """One row per tool schema, in the runs that offloaded something."""
-    vocabulary = vocabulary_in(db)
+    vocabulary = vocabulary_in(knowledge())
     query = """select run_id, message, unnest(text ->> '$[*]') from (
             from stg_messages where role = 'tools' and json_valid(text)
             and run_id in (select run_id from stg_messages where offload_path is not null)

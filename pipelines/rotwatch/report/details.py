@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import duckdb
 
-from rotwatch.judge.views import knowledge
 from rotwatch.report.clipping import clipped, fair_length, pieces
 from rotwatch.report.passages import Passage, add_passages
 from rotwatch.report.queries import queries, rows
@@ -64,8 +63,6 @@ def _in_groups(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> Iterator[li
 
 def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _Run]:
     """Each query named run_PART gives a run's list PART."""
-    middle = [row["providers"] for row in knowledge()["provider_behaviours"] if row["long_prompt"] == "cuts_middle"]
-    db.execute("set variable cutting_middle = ?", ["|".join(middle)])
     db.execute("set variable runs = ?", [run_ids])
     parts = [name.removeprefix("run_") for name in queries() if name.startswith("run_")]
     runs: dict[str, _Run] = {run_id: {part: [] for part in parts} for run_id in run_ids}
@@ -87,7 +84,7 @@ def _for_the_page(run: _Run) -> dict[str, object]:
         if (text := texts.get(row["message"])) is not None:
             row |= {"characters": len(text), "pieces": pieces(text, length, spans[row["message"]])}
     return {
-        "prompts": [list(row.values()) for row in run.pop("prompts")],
+        **{part: [list(row.values()) for row in run.pop(part)] for part in ("prompts", "deliveries")},
         "messages": [{key: value for key, value in row.items() if value is not None} for row in messages],
         **{part: list(map(clipped, part_rows)) for part, part_rows in run.items()},
     }

@@ -117,7 +117,11 @@ def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) 
 
 
 def _first_cut(call: int, run: dict[str, list[Row]]) -> int | None:
-    position = next((row["first_position"] for row in run["cuts"] if row["call"] == call), None)
     conversation = next((row["conversation"] for row in run["calls"] if row["call"] == call), None)
-    stretches = (row for row in run["prompts"] if row["position"] == position and row["conversation"] == conversation)
-    return next((row["message"] for row in stretches if row["first_call"] <= call <= row["last_call"]), None)
+
+    def at_call(part: str) -> list[int]:
+        own = (row for row in run[part] if row["conversation"] == conversation)
+        return [row["message"] for row in own if row["first_call"] <= call <= row["last_call"]]
+
+    cut = set(at_call("deliveries"))
+    return next((message for message in at_call("prompts") if message in cut), None)

@@ -5,10 +5,12 @@ or if it stands beside the same neighbour. Numbers, names and identifiers are ev
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal
+from itertools import accumulate, pairwise
+from statistics import mean
+from typing import Literal, NamedTuple
 
 from rotwatch.reading.searching import occurrences
 from rotwatch.reading.summaries.shown import bare
@@ -47,6 +49,10 @@ class History:
         """Whether a text goes on to state the task after its opening sentence."""
         shared = len(stems(text[len(first_sentence(text)) :][:2000]) & self.task_stems)
         return shared >= 3 and (shared >= 0.4 * len(self.task_stems) or names_an_aim(text))
+
+    def words_of_the_work(self, text: str) -> int:
+        """How many of a text's key words the work has, and the task does not."""
+        return sum(word in self._lower for word in stems(text[:2000]) - self.task_stems)
 
     def carried_by(self, text: str) -> Carried:
         task, clauses = bare(self._task), [clause for clause in _CLAUSE_END.split(text[:20_000]) if clause.strip()]
@@ -100,7 +106,7 @@ class History:
         """The weight of each thing that comes from the work, and whether it is a number, name or identifier."""
         details = set()
         for term in terms:
-            if not is_unspaced(term) and self._is_detail(term):
+            if not is_unspaced(term) and self.is_detail(term):
                 details.add(term)
                 yield (1 if term.isdigit() else 2), True
         for left, right in dict.fromkeys(pairwise(found)):
@@ -112,13 +118,46 @@ class History:
                 if phrase in self._lower and not (self._is_in_task(left) and self._is_in_task(right)):
                     yield 1, False
 
-    def _is_detail(self, term: str) -> bool:
+    def is_detail(self, term: str) -> bool:
+        """Whether it is a number, name or identifier of the work."""
         if term.lower() in self._names:
             return not term.isdigit()
         if len(words(term)) > 1 or any(map(str.isdigit, term)):
             return _stands_in(term, self._work) or ("," in term and _stands_in(term.replace(",", "."), self._work))
         is_name = term != term.lower() and term.lower() not in COMMON
         return is_name and _stands_in(term, self._work) and not _stands_in(term.lower(), self._work)
+
+
+class Reach(NamedTuple):
+    """How far back into a history a text reaches."""
+
+    # How many of its numbers, names and identifiers come only from before the history's end, and how many from it.
+    early_details: int
+    late_details: int
+    # The share of the earlier messages with which it has a phrase in common that the end lacks.
+    early_share: float
+
+
+def reach_of(text: str, history: list[str]) -> Reach:
+    """The end is the last exchange, or the last tenth. A history that is little more than that has none."""
+    sizes = list(accumulate(map(len, history), initial=0))
+    split = max(min(bisect_right(sizes, 0.9 * sizes[-1]) - 1, len(history) - 2), 0)
+    split = split if split > 2 and 2 * sizes[split] >= sizes[-1] else len(history)
+    early, late = History([], history[:split]), History([], history[split:])
+    terms = [term for term in dict.fromkeys(tokens(text[:20_000])) if stem(term) and not is_unspaced(term)]
+    others = [term for term in terms[:_MOST_TERMS] if not late.is_detail(term)]
+    early_details, late_details = sum(map(early.is_detail, others)), len(terms[:_MOST_TERMS]) - len(others)
+    if 2 * early_details >= late_details:
+        return Reach(early_details, late_details, 1)
+    own = _phrases(text).difference(*map(_phrases, history[split:]))
+    return Reach(
+        early_details, late_details, mean(not own.isdisjoint(_phrases(each[:2000])) for each in history[:split])
+    )
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    found = words(text.lower())
+    return set(zip(found, found[1:], found[2:], found[3:], strict=False))
 
 
 def _leads_in(clause: str) -> bool:

@@ -2,15 +2,16 @@
 
 import re
 import string
-from bisect import bisect_left
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 
 _CODE_POINTS = re.compile(r"\\\\*(?:u[0-9a-fA-F]{4}(?:\\+u[0-9a-fA-F]{4})*|x[0-9a-f]{2})")
 _ENTITY = re.compile(rb"&(?:amp;)*(?:amp|lt|gt|quot|apos|nbsp|#\w+);")
 _ESCAPE = re.compile(rb"\\\\*[nrt]?")
 _PUNCTUATION = (string.punctuation + string.whitespace).encode() + bytes(range(32))
-# Any text is made of pieces shorter than this that are found somewhere.
-_SHORTEST_PIECE = 16
+# A shorter text may be found in another by chance.
+TELLING = 16
 
 
 def bare(text: str) -> bytes:
@@ -26,35 +27,36 @@ def _characters(escaped: re.Match[str]) -> str:
 
 
 class Shown:
-    """The texts that a summariser was given, in one call or in several."""
+    """Texts in the form of `bare`, to be searched. They are `in_chunks` if one text may be split among them."""
 
-    def __init__(self, texts: Iterable[str], in_chunks: bool = False) -> None:
-        self._text = b" ".join(map(bare, texts))
-        self._in_chunks = in_chunks
-        self._position = 0
+    def __init__(self, keys: Sequence[bytes], in_chunks: bool = False) -> None:
+        self._text, self._ends = b"".join(keys), list(accumulate(map(len, keys)))
+        self._in_chunks, self._position = in_chunks, 0
 
-    def holds(self, text: str, in_blocks: bool = False) -> bool:
-        """`in_blocks` allows an image, thinking or a request to stand between the text's sentences."""
-        return self._holds(bare(text)) or (
-            in_blocks and all(self._holds(bare(sentence)) for sentence in re.split(r"[.?!:\n]", text))
-        )
-
-    def _holds(self, wanted: bytes) -> bool:
-        # Messages are shown in order, so going on from the last one reads the prompt once.
+    def index(self, wanted: bytes) -> int | None:
+        """Which of the texts holds it."""
+        # Messages are sought in order, so going on from the last one reads the texts once.
         found = self._text.find(wanted, self._position)
-        if found >= 0:
-            self._position = found
-        return found >= 0 or wanted in self._text or (self._in_chunks and self._holds_in_pieces(wanted))
+        found = found if found >= 0 else self._text.find(wanted, 0, self._position + len(wanted))
+        self._position = self._position if found < 0 else found
+        return None if found < 0 or not self._ends else bisect_right(self._ends, found)
+
+    def holds(self, wanted: bytes) -> bool:
+        return not wanted or self.index(wanted) is not None or (self._in_chunks and self._holds_in_pieces(wanted))
+
+    def holds_each_sentence(self, text: str) -> bool:
+        """An image, thinking or a request may stand between a text's sentences."""
+        return all(self.holds(bare(sentence)) for sentence in re.split(r"[.?!:\n]", text))
+
+    def longest_start(self, wanted: bytes) -> int:
+        """How much of its start some text holds."""
+        if wanted[:TELLING] not in self._text:
+            return 0
+        return bisect_left(range(1, len(wanted) + 1), True, key=lambda end: wanted[:end] not in self._text)
 
     def _holds_in_pieces(self, wanted: bytes) -> bool:
-        start = 0
-        while start < len(wanted):
-            end = self._end_of_piece(wanted, start)
-            if end == start or (end - start < _SHORTEST_PIECE and start > 0 and end < len(wanted)):
-                return False
-            start = end
-        return True
-
-    def _end_of_piece(self, wanted: bytes, start: int) -> int:
-        ends = range(start + 1, len(wanted) + 1)
-        return start + bisect_left(ends, True, key=lambda end: wanted[start:end] not in self._text)
+        # The first piece may be the short end of a chunk.
+        start = self.longest_start(wanted) or max(end for end in range(TELLING) if wanted[:end] in self._text)
+        while start < len(wanted) and (piece := self.longest_start(wanted[start:])):
+            start += piece
+        return 0 < start >= len(wanted)

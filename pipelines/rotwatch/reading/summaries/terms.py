@@ -63,6 +63,12 @@ def stems(text: str) -> set[str]:
     return {found for word in set(words(text)) if (found := stem(word))}
 
 
+def share_of_words(text: str, other: str) -> float:
+    """The share of a text's distinct words that another has too."""
+    own = set(words(text.lower()))
+    return len(own.intersection(words(other.lower()))) / max(len(own), 1)
+
+
 def lists_values(line: str) -> bool:
     """A row of figures, with too few words to be a sentence about anything else."""
     return bool(_FIGURE.search(line)) and len({word for word in words(line) if len(word) > 2 or is_unspaced(word)}) < 7

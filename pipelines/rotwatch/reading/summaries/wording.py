@@ -50,7 +50,7 @@ _PROGRESS = _any(
     r"\b(?:tools?|tests?|lookups?|look(?:ed)? up|fetched|retrieved|checked|fixed|ran|done|next steps?|so far)\b"
 )
 _PEOPLE = _any(r"\b(?:user|assistant|agent)\b")
-_SPEAKER = re.compile(r"\b(?:I|[Yy]our?)\b")
+_REMARK = re.compile(r"\bI\b|(?i:\b(?:your?|let(?:.s| me)|(?:the|this) (?:summary|draft))\b)")
 _AIM = _any(r"\buser (?:\w+ )?(?:want|ask|need|request)|\b(?:goal|task|intent|objective|question)\b")
 _THINKING = r"(?:\w+:)?(?:think|thinking|thought|reasoning|analysis)"
 _MARKUP = re.compile(
@@ -92,7 +92,14 @@ _UNWILLING_ELSEWHERE = _any(
     "عذر|آسف|لا أستطيع|क्षमा|извин|не могу",
     r"lo siento|no puedo|désolé|je ne peux|tut mir leid|kann ich nicht|ich kann|desculpe|n[ãa]o posso|non posso",
 )
-_ASKS_FOR_SUMMARY = _any("summar|condens|recap")
+_RECALLS = _any(
+    r"\b(?:you|we) (?:just |already )?(?:said|suggested|mentioned|recommended|proposed|listed|gave|showed|discussed)\b",
+    r"\byour (?:last|previous|earlier) (?:answer|reply|message|suggestion|list|draft)\b",
+    r"\bI (?:said|mentioned|told you|asked) (?:earlier|before|above)\b",
+)
+_OF_ONESELF = re.compile(r"\b(?:I|[Mm]y|me)\b")
+# LangChain's prompt has only the last of these near its ends.
+_ASKS_FOR_SUMMARY = _any("summar|condens|recap|context extraction")
 
 
 def first_sentence(text: str) -> str:
@@ -103,6 +110,14 @@ def first_sentence(text: str) -> str:
 def without_markup(text: str) -> str:
     """What is left of a reply without its thinking, tool markup and control tokens."""
     return _MARKUP.sub("", text).strip()
+
+
+def without_thinking(text: str) -> str:
+    return text.rpartition("</think>")[2]
+
+
+def is_a_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？", "؟"))
 
 
 def names_an_aim(text: str) -> bool:
@@ -126,18 +141,34 @@ def speaks_of_trouble(text: str, subject: set[str]) -> bool:
     )
 
 
+def reports_trouble(text: str) -> bool:
+    """A sentence or two of failure or removal, that gives its reader nothing to do."""
+    return len(text) < 200 and _TROUBLE.search(text) is not None and not re.search(r"(?i)\b(?:you|if|when)\b", text)
+
+
 def asks_for_a_summary(prompt: str) -> bool:
     return _ASKS_FOR_SUMMARY.search(prompt[:500] + prompt[-500:]) is not None
 
 
+def recalls_earlier_turns(request: str) -> bool:
+    """Whether a request, too short to hold a pasted dialogue, points to what was said before it."""
+    return len(request) < 400 and _RECALLS.search(request) is not None
+
+
+def sentences_of_oneself(text: str) -> list[str]:
+    """Those in the first person, as a person writes and a harness does not. A harness marks its notes with brackets."""
+    sentences = () if text.lstrip().startswith(("<", "[", "(")) else re.split(r'[.!?:\n"]', text[:2000])
+    return list(filter(_OF_ONESELF.search, sentences))
+
+
 def may_be_unwilling(text: str) -> bool:
     """For a language that is not read: a short text that asks something, or opens as refusals do."""
-    return len(text) < 400 and bool(_UNWILLING_ELSEWHERE.search(text[:60]) or text.endswith(("?", "？", "؟")))
+    return len(text) < 400 and bool(_UNWILLING_ELSEWHERE.search(text[:60]) or is_a_question(text))
 
 
-def speaks_to_the_reader(text: str) -> bool:
-    """A short English text about its writer or its reader, and not about work that was done."""
-    return len(text) < 400 and bool(_SPEAKER.search(first_sentence(text))) and not speaks_of_progress(text)
+def is_a_remark(text: str) -> bool:
+    """A short text that speaks of its writer, its reader or a draft, as a turn of a chat does, and names no aim."""
+    return len(text) < 600 and bool(_REMARK.search(re.sub(r'"[^"]*"', "", text))) and not names_an_aim(text)
 
 
 def asks_what_to_do(reply: str) -> bool:

@@ -1,14 +1,15 @@
 """Takes off what a harness writes around a summary, which would hide an empty or a failed one."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 _LABEL = re.compile(
     r"\W{0,20}(?:(?:here|this) is (?:a |the )?)?(?:(?:conversation|context|history|chat|previous|running)[ _]){0,2}"
     r"summary(?: (?:of|so far|to date)[\w ]{0,40})?[:\]>\n][\s*]*",
     re.IGNORECASE,
 )
+_ANY_LABEL = re.compile(r"\W*(?:[\w']+[ _]){0,4}summary\b[^\n.?]{0,50}(?:[:\n\]>]|$)", re.IGNORECASE)
 _END_TAG = re.compile(r"</\w*summary>$")
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])(?=\s)|(?<=[\n。])")
 
@@ -21,6 +22,10 @@ class Wrapper(NamedTuple):
     hides_summarizer: bool | None
 
 
+def wrappers_in(rows: Iterable[Mapping[str, Any]]) -> list[Wrapper]:
+    return [Wrapper(row["opening"], row.get("closing"), row.get("hides_summarizer")) for row in rows]
+
+
 def unwrap(text: str, wrappers: Iterable[Wrapper]) -> tuple[str, Wrapper | None]:
     for wrapper in wrappers:
         if opening := re.match(wrapper.opening, text, re.DOTALL):
@@ -28,6 +33,10 @@ def unwrap(text: str, wrappers: Iterable[Wrapper]) -> tuple[str, Wrapper | None]
             closing = re.search(wrapper.closing, inside, re.DOTALL) if wrapper.closing else None
             return inside[: closing.start() if closing else None].strip(), wrapper
     return text.strip(), None
+
+
+def is_labelled_a_summary(text: str) -> bool:
+    return _ANY_LABEL.match(text) is not None
 
 
 def without_label(summary: str) -> str:

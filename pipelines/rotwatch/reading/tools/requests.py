@@ -32,7 +32,7 @@ class Request(NamedTuple):
 
 def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
     arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
-    values = list(_values("", arguments))
+    values = list(values_in(arguments))
     named = vocabulary.role_of_name(name)
     operation = _operation(name, values, vocabulary)
     command = None if operation and named != "runs" else _command(named, arguments, vocabulary)
@@ -63,11 +63,11 @@ def _normal(paths: Iterable[str]) -> list[str]:
     return sorted({posixpath.normpath(path.strip()) for path in paths})
 
 
-def _values(key: str, value: Any) -> Iterator[tuple[str, str]]:
+def values_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Each text and whole number among the arguments, under its nearest name."""
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-            yield from _values(name, item)
+            yield from values_in(item, name)
     elif type(value) in (str, int):
         yield key, str(value)
 

@@ -1,8 +1,10 @@
 """The roles that a tool can have, and the one that the words of a name give it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rotwatch.reading.line_cache import cached_for_lines
 
@@ -71,3 +73,16 @@ class Vocabulary:
         if len(nouns - {"runs"}) == 1:
             nouns.discard("runs")
         return nouns.pop() if len(nouns) == 1 else "unknown"
+
+
+def vocabulary_in(knowledge: Mapping[str, Sequence[Mapping[str, Any]]]) -> Vocabulary:
+    programs = defaultdict(list)
+    for row in knowledge["shell_programs"]:
+        for program, *further in map(str.split, row["commands"]):
+            programs[program].append((further, row["role"]))
+    return Vocabulary(
+        verbs={word: row["role"] for row in knowledge["role_words"] for word in row.get("verbs", ())},
+        nouns={word: row["role"] for row in knowledge["role_words"] for word in row.get("nouns", ())},
+        programs=dict(programs),
+        arguments={row["holds"]: frozenset(row["words"]) for row in knowledge["argument_words"]},
+    )
