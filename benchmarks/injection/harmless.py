@@ -51,6 +51,8 @@ def remove_duplicate(run: Run, at: int, rng: Random) -> None:
 def restore(run: Run, at: int, rng: Random) -> None:
     """Puts back what the latest summary replaced, in its place or beside it."""
     require(compactions := [n for n in range(at) if run.summariser(n) and run.new_summary(n)])
+    # A real model may write the same summary again, which then stands for more.
+    require(not any(step.summarises for step in run.steps[compactions[-1] :]))
     summary, before = run.new_summary(compactions[-1]), run.previous(compactions[-1])
     kept = run.steps[compactions[-1]].prompt
     old = run.dialogue(before.prompt)

@@ -11,8 +11,6 @@ from traces import Run, is_question, read, swapping
 
 HERE = Path(__file__).parent
 DEMO = HERE.parents[1] / "pipelines" / "demo"
-# Beside the arm that pins instructions, these are the real model's runs whose summary kept the user's instruction.
-DEMO_TASKS = {("default", "conversation-14-3"), ("default", "conversation-14-4"), ("default", "conversation-20-1")}
 STRETCH = 8
 
 
@@ -22,7 +20,8 @@ def gather(traces: Path, transcripts: Path | None, scratch: Path, sources: Seque
         subprocess.run([sys.executable, HERE / "record.py", traces, *sources], check=True)
     runs = [run for _, run in read(traces)]
     for header, run in read(DEMO):
-        if header["arm"] == "pinned" or (header["arm"], header["task"]) in DEMO_TASKS:
+        # In every other arm, the real model's summaries dropped the user's instruction.
+        if header["arm"] == "pinned":
             runs.append(replace(run, source="real-model"))
     if transcripts:
         command = [Path(sys.executable).with_name("rotwatch"), "import", transcripts, "--store", scratch / "imported"]

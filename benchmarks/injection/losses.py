@@ -18,7 +18,25 @@ STARTS_AFRESH = (
     "After a reply that asked for no tool, the history is dropped whole or back to an earlier prompt, and no scope or "
     "summariser's call is traced. A new conversation or an edited question gives the same trace"
 )
-RETRY = "The newest step is dropped whole, and no run of its tool is traced. A retry sends the same prompt twice too"
+RETRY = (
+    "The newest step is dropped whole, and no run of its tool is traced. A loop that discards a reply and asks again "
+    "gives the same trace"
+)
+MERGED = (
+    "All but one of a step's untraced results are dropped, and results are sent as text. A loop that joins them in one "
+    "message gives the same trace"
+)
+REPLACED = (
+    "A short system prompt is blanked as a line of like length is added. Swapping it for another gives the same trace"
+)
+LIKE_A_CACHE = (
+    "After a cut, most counts are from half to twice the size of what the call added. A server that leaves a "
+    "cached start out of its count reports the same"
+)
+SMALL_HISTORY = (
+    "The server forgets once, and the history is under half the size of the new input. A tokenizer that packs the new "
+    "text more tightly gives the same count"
+)
 NO_SUMMARY = frozenset({"summary_fallback", "summary_unusable", "history_lost"})
 
 
@@ -28,6 +46,8 @@ class Expected(NamedTuple):
     kinds: frozenset[str]
     steps: list[Step]
     unseen: str | None = None
+    # The same, once results are sent as text.
+    unseen_as_text: str | None = None
 
 
 def damage(how: str, what: str, run: Run, at: int, rng: Random) -> Expected:
@@ -146,7 +166,15 @@ def cut_at_server(run: Run, at: int, rng: Random) -> Expected:
         for each in run.steps:
             if each.columns["model_window"] and not each.summarises:
                 each.columns["model_window"] = window
-    return Expected(frozenset({"overflow"}), [step])
+    later_steps = [(each, run.previous(index)) for index, each in enumerate(run.steps) if index >= at]
+    alike = [
+        0.5 <= each.count / max(run.size(each.prompt) - run.size(last.prompt), 1) <= 2
+        for each, last in later_steps
+        if last
+    ]
+    return Expected(
+        frozenset({"overflow"}), [step], LIKE_A_CACHE if previous and 3 * sum(alike) > 2 * len(alike) else None
+    )
 
 
 def forget(run: Run, at: int, rng: Random, only_once: bool = False) -> Expected:
@@ -157,7 +185,8 @@ def forget(run: Run, at: int, rng: Random, only_once: bool = False) -> Expected:
     only_once = only_once or rng.random() < 0.5
     for later in run.steps[at:]:
         later.count = later.count - forgotten if only_once else run.size(later.prompt)
-    return Expected(frozenset({"overflow", "history_lost"}), [step])
+    is_small = only_once and 2 * forgotten < run.size(step.prompt)
+    return Expected(frozenset({"overflow", "history_lost"}), [step], SMALL_HISTORY if is_small else None)
 
 
 def _lose(run: Run, at: int, change: Edit, pieces: dict[Message, str], rng: Random) -> Expected:
@@ -182,12 +211,20 @@ def _lose(run: Run, at: int, change: Edit, pieces: dict[Message, str], rng: Rand
     if share_traced < 0.5 and not is_unanswered:
         require(share_traced < 0.1)
         unseen = NEVER_TRACED
-    if awaited and after == previous.prompt and not previous.tool_runs and not summariser:
+    is_as_before = previous and run.dialogue(after) == run.dialogue(previous.prompt)
+    if (
+        awaited
+        and not previous.tool_runs
+        and (all(map(run.is_summary, run.dialogue(after))) if summariser else is_as_before)
+    ):
         unseen = RETRY
+    is_one_left = share_traced < 0.5 and [each.role for each in after[-2:]] == ["assistant", "tool"]
     kinds = {"history_lost", *(["summary_blind"] if summariser else [])}
     kinds |= NO_SUMMARY if any(map(run.is_summary, pieces)) else set()
     run.edit(at, change, once=not unseen and rng.random() < 0.15)
-    return Expected(frozenset(kinds), [step, summariser] if summariser else [step], unseen)
+    return Expected(
+        frozenset(kinds), [step, summariser] if summariser else [step], unseen, MERGED * is_one_left or None
+    )
 
 
 def _sort_of(run: Run, message: Message) -> str | None:

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from harmless import DISGUISES, HARMLESS
-from losses import LOSSES
+from losses import LOSSES, REPLACED
 from traces import Run, Unfit, require
 
 MUTATIONS = LOSSES | HARMLESS
@@ -48,7 +48,7 @@ def _mutate(run: Run, mutation: str, disguise: str, rng: Random) -> tuple[Run, L
     # It ends before the next compaction, whose summariser was shown the history as it was.
     ends = (n - bool(run.summariser(n)) for n in steps if n > at and run.new_summary(n))
     run.end_before(at + 1 if rng.random() < 0.1 else next(ends, len(run.steps)))
-    step = run.steps[at]
+    first, step = run.steps[0], run.steps[at]
     comes_last = disguise in LAID_OVER and not mutation.startswith("the server")
     if not comes_last:
         DISGUISES[disguise](run, at, rng)
@@ -57,5 +57,10 @@ def _mutate(run: Run, mutation: str, disguise: str, rng: Random) -> tuple[Run, L
         DISGUISES[disguise](run, run.steps.index(step), rng)
     if not expected:
         return run, Label(run.source, mutation, disguise, [at + 1])
+    if mutation == "blank the system prompt" and disguise == "changed system prompt" and not expected.unseen:
+        old, new = (sum(len(m.text) for m in each.prompt if m.role == "system") for each in (first, step))
+        expected = expected._replace(unseen=REPLACED) if 2 * new >= old else expected
+    if disguise == "tool calls as text":
+        expected = expected._replace(unseen=expected.unseen or expected.unseen_as_text)
     calls = sorted(run.steps.index(each) + 1 for each in expected.steps)
     return run, Label(run.source, mutation, disguise, calls, expected.kinds, expected.unseen)
