@@ -4,6 +4,8 @@
 -- not applicable: no agent ran
 -- remedy summarise_or_offload: Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost
 --     in the policy.
+-- remedy resend_the_system_prompt: Send the whole system prompt with every call. With previous_response_id, OpenAI does
+--     not carry instructions over.
 -- remedy name_each_run: Record each conversation as a run of its own, or allow this unknown in the policy.
 with gone as (
     select
@@ -56,6 +58,7 @@ lost as (
         count_if(gone.is_removed and gone.was_sent) as removed,
         count_if(gone.is_removed and not gone.was_sent) as never_sent,
         count_if(gone.fate = 'cleared') as cleared,
+        bool_and(stg_messages.is_fixed and gone.role = 'system') as is_the_system_prompt,
         arg_min(
             concat(gone.role, ': ', left(coalesce(nullif(stg_messages.text, ''), stg_messages.tool_calls), 80)),
             message
@@ -94,12 +97,15 @@ select
             then format('The provider says that it cleared {} more tool result(s).', cleared_by_provider.results)
         when result = 'unknown' then coalesce(undecided.doubt, 'The trace lacks part of the prompt.')
     end as evidence,
-    case when result = 'failed' then 'summarise_or_offload' when undecided.doubt is not null then 'name_each_run' end
-        as remedy,
+    case
+        when lost.is_the_system_prompt then 'resend_the_system_prompt'
+        when result = 'failed' then 'summarise_or_offload'
+        when undecided.doubt is not null then 'name_each_run'
+    end as remedy,
     -- A prompt that is only partly held already stops the gate as an unknown summary_fallback.
     undecided.doubt is not null or stg_calls.prompt_held = 'unconfirmed' as stops_gate,
     if(
-        lost.cleared = 0 and run_id in (
+        lost.cleared = 0 and not lost.is_the_system_prompt and run_id in (
             select marked.run_id from stg_compactions as marked
             where marked.is_marked
         ),

@@ -202,3 +202,8 @@ def test_fates(db, arm):
 
 def test_a_follow_up_that_comes_alone_and_names_no_thread_stops_the_gate(db):
     assert column(db, "no thread", "kind", "checks", "stops_gate") == {"history_lost"}
+
+
+def test_a_lost_system_prompt_has_a_remedy_of_its_own(db):
+    [remedy] = column(db, "system prompt gone", "remedy", "findings", "kind = 'history_lost'")
+    assert remedy.startswith("Send the whole system prompt")
