@@ -108,6 +108,16 @@ def newest_only(wrap):
         history += [HumanMessage(question), reply]
 
 
+def only_the_last_observation():
+    history, readers = [HumanMessage(TASK)], ["Amara", "Bogdan", "Chiyo", "Dafydd", "Esra"]
+    for number in range(4):
+        model = ScriptedModel(script=lookups(1, first=number) if number < 3 else ()).bind_tools([rainfall])
+        model.invoke([SYSTEM, *(history if number < 3 else history[-1:])])
+        rows = "\n".join(f"{name}: {len(name) * 137 + number * 31}.{number}" for name in readers)
+        asked = AIMessage(f"Calling rainfall with station Station{number} and years 25")
+        history += [asked, HumanMessage(f"Observation: Station{number}\n{rows}")]
+
+
 def few_shot():
     examples = [SYSTEM, HumanMessage("It poured in Oban."), AIMessage("weather: wet, with floods on the roads")]
     for town in ("Perth", "Leith", "Wick"):
@@ -162,6 +172,7 @@ CASES = {
         "cleared",
     ),
     "task lost before a footer": (lambda: scratchpad(list, task_stays=False), LOST, None),
+    "only the last observation": (only_the_last_observation, {"history_lost"}, "removed"),
     "scratchpad grows": (lambda: scratchpad(list), HEALTHY, "rewritten"),
     "scratchpad overwritten": (lambda: scratchpad(lambda steps: steps[-1:]), LOST, None),
     "summary confirmed": (lambda: summarised(GOOD_SUMMARY, GOOD_SUMMARY), HEALTHY, "summarised"),

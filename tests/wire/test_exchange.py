@@ -247,7 +247,7 @@ def test_any_json_is_stored_or_refused_with_a_value_error(value, api, as_event):
     assert run.tables()["calls"].num_rows == 1
 
 
-def test_histories_that_responses_sends_back_in_pieces_lose_nothing(tmp_path):
+def test_histories_that_responses_sends_back_in_pieces_lose_only_what_is_dropped(tmp_path):
     def lookup(harbour):
         call = {"type": "function_call", "call_id": harbour, "name": "cargo", "arguments": f'{{"harbour":"{harbour}"}}'}
         return call, {"type": "function_call_output", "call_id": harbour, "output": cargo(harbour)}
@@ -267,9 +267,10 @@ def test_histories_that_responses_sends_back_in_pieces_lose_nothing(tmp_path):
         for step in range(7):
             (first, its_result), (second, another) = lookup(f"A{step}"), lookup(f"B{step}")
             compacted = [compaction(step)] if step in (2, 5) and arm != "interleaved" else []
-            if compacted and arm == "endpoint":
+            if compacted and arm in ("endpoint", "dropped"):
                 call([ASKED, *compacted], "compact", object="response.compaction")
                 history, compacted = [ASKED, *compacted], []
+            history = [each for each in history if "encrypted_content" not in each or (arm, step) != ("dropped", 3)]
             call([*compacted, first, second])
             history = [] if compacted and arm == "in a reply, trimmed" else history
             middle = [its_result, second] if arm == "interleaved" else [second, its_result]
@@ -277,11 +278,11 @@ def test_histories_that_responses_sends_back_in_pieces_lose_nothing(tmp_path):
         call([{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "A3."}]}])
         run.end("finished")
 
-    expected = {"interleaved": 0, "endpoint": 2, "in a reply": 2, "in a reply, trimmed": 2}
+    expected = {"interleaved": 0, "endpoint": 2, "in a reply": 2, "in a reply, trimmed": 2, "dropped": 2}
     for arm in expected:
         play(arm)
     db = rotwatch.connect(tmp_path)
-    assert db.sql("select arm, kind from findings join runs using (run_id)").fetchall() == []
+    assert db.sql("select arm, kind from findings join runs using (run_id)").fetchall() == [("dropped", "history_lost")]
     assert dict(db.sql("select arm, compactions from run_metrics where model_calls = 8").fetchall()) == expected
     # Nobody can read an encrypted summary.
     assert db.sql("select distinct kind from checks where stops_gate").fetchall() == [("summary_fallback",)]

@@ -78,10 +78,10 @@ class Books:
     def _account_for(self, step: Step, gone: list[Message], made: list[Message]) -> None:
         new, holders = set(made), self._holders(step, gone, made)
         pairs = successors.by_id(gone, made + [m for m in step.arrivals if m.role == "assistant" and m not in gone])
-        for old, successor in pairs.items():
+        for old, stub in pairs.items():
             # A figure or a word may stand anywhere by chance, even in the notice that it was cleared.
-            is_short = old.role == "tool" and len(old.content) < TELLING and old.text != successor.text
-            if is_short and (old.content not in successor.key or is_a_notice(successor.text)):
+            is_short = old.role == "tool" and len(old.content) < TELLING and old.text != stub.text
+            if is_short and (old.content not in stub.key or is_a_notice(stub.text)):
                 holders.pop(old, None)
         taken = {*pairs.values(), *holders.values()}
         missing = [each for each in gone if not (each in holders or each in pairs or self._is_setup(each))]

@@ -20,7 +20,7 @@ from rotwatch.trace.schema import Row
 # What can show that a text is a summary and no reminder, the surest first.
 _SIGNS = ("its mark", "its author", "its label", "its content", "a failure", "its place")
 _TASKS_READ = 20
-_LONGEST_NAME = 40
+_LONGEST_NAME, _LABEL = 40, 8
 
 
 @dataclass
@@ -102,7 +102,7 @@ class SummaryReader:
         if message.role not in ("user", "system", "assistant") or message.requests or message.is_pin:
             return ()
         if message in made:
-            return _SIGNS[:2] if message in copies else _SIGNS
+            return _SIGNS[:2] if message in copies or self._is_an_observation(message, step) else _SIGNS
         if message in self._earlier:
             # A summariser may write the same again.
             return _SIGNS[:2]
@@ -110,6 +110,13 @@ class SummaryReader:
         if not step.previous or message not in step.arrivals or message is step.previous.reply:
             return ()
         return ("its author",) if message is step.call.prompt[-1] else _SIGNS[:3]
+
+    def _is_an_observation(self, message: Message, step: Step) -> bool:
+        """Whether it ends the prompt under the label of the result that ended the last one. Results read alike."""
+        if not (step.previous and step.previous.has_history and message is step.call.prompt[-1]):
+            return False
+        last = step.previous.prompt[-1]
+        return last.role == "user" and not last.holds_a_summary and last.text[:_LABEL] == message.text[:_LABEL]
 
     def _read(self, step: Step, message: Message, gone: list[Message]) -> Summary:
         call, previous, system = step.call, step.previous, self._steps[0].call.system
