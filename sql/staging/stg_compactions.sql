@@ -83,7 +83,7 @@ select
     known_by = 'its place' and outcome = 'fallback' and not is_alone as may_be_a_reminder,
     -- How much of the work a usable summary is seen to cover, where that is not all.
     case
-        when outcome != 'written' or history_is_hidden or not replaces_work then null
+        when outcome != 'written' or history_is_hidden or not replaces_work or replaced_chars < 100 then null
         when carries != 'work' and early_details + late_details = 0 and work_words < 6 then 'only the task'
         when replaced_chars >= 10000 and late_details > greatest(2, 2 * early_details) and early_share < 0.05
             then 'only the end'

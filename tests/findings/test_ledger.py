@@ -109,13 +109,13 @@ def newest_only(wrap):
 
 
 def only_the_last_observation():
-    history, readers = [HumanMessage(TASK)], ["Amara", "Bogdan", "Chiyo", "Dafydd", "Esra"]
+    history, readers = [HumanMessage(TASK)], "Amara Bogdan Chiyo Dafydd Esra Femi Gunnar Hana"
     for number in range(4):
         model = ScriptedModel(script=lookups(1, first=number) if number < 3 else ()).bind_tools([rainfall])
         model.invoke([SYSTEM, *(history if number < 3 else history[-1:])])
-        rows = "\n".join(f"{name}: {len(name) * 137 + number * 31}.{number}" for name in readers)
-        asked = AIMessage(f"Calling rainfall with station Station{number} and years 25")
-        history += [asked, HumanMessage(f"Observation: Station{number}\n{rows}")]
+        rows = " ".join(f"{name} read {len(name) * 137 + number * 31}" for name in readers.split())
+        asked = AIMessage(f"Calling rainfall with station Station{number} and years 25, as read by {readers}")
+        history += [asked, HumanMessage(f"Observation: {rows if number == 2 else readings(str(number))}")]
 
 
 def few_shot():

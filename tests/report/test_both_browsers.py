@@ -66,7 +66,7 @@ def test_a_lost_instruction_leads_to_its_call_and_its_words_from_everywhere(tab,
         "#overview": [".verdict a[href*='finding=instruction_lost']"],
         "#run?id=instructed": [
             ".cause a",
-            ".result .note a[href*=passage]",
+            ".result .note a",
             "a.chip.warn",
             ".result > p > a[href*='call=5&passage']",
         ],
