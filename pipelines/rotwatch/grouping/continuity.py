@@ -18,8 +18,6 @@ from rotwatch.reading.summaries.wrappers import is_labelled_a_summary
 from rotwatch.reading.tools.requests import values_in
 
 Answer = Literal["same", "new", "unknown"]
-# A loop that sends results as text opens each with the same label, of at least this length.
-_OPENING = 8
 
 
 def is_same_speaker(conversation: Conversation, call: Call) -> bool:
@@ -62,12 +60,6 @@ def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
     if is_open:
         return "same"
     last = conversation.last
-    # An earlier summary is the conversation's own, though a helper wrote it.
-    held = [each for turn, each in call.holds.items() if turn.conversation is conversation or each in last.prompt]
-    is_spoken = any(message.role in ("assistant", "tool") or message in last.prompt for message in held)
-    # A history that is sent as one text grows out of the first prompt.
-    requests = filter(None, [conversation.request, *conversation.calls[0].history[-1:] * (len(last.history) == 1)])
-    holds_the_request = any(_holds(call, request) for request in requests)
     if (
         conversation.turn not in call.holds
         and last.reply
@@ -75,6 +67,12 @@ def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
         and _labelled_alike(last, call) < 2
     ):
         return "new"
+    # An earlier summary is the conversation's own, though a helper wrote it.
+    held = [each for turn, each in call.holds.items() if turn.conversation is conversation or each in last.prompt]
+    is_spoken = any(message.role in ("assistant", "tool") or message in last.prompt for message in held)
+    # A history that is sent as one text grows out of the first prompt.
+    requests = filter(None, [conversation.request, *conversation.calls[0].history[-1:] * (len(last.history) == 1)])
+    holds_the_request = any(_holds(call, request) for request in requests)
     if is_same_speaker(conversation, call):
         # A prompt that only quotes the last answer is the next link of a chain.
         return "same" if is_spoken or len(held) > 1 or holds_the_request or not last.reply else "new"
@@ -98,8 +96,8 @@ def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
 
 def _labelled_alike(last: Call, call: Call) -> int:
     """How many messages followed the first request, if all have the label of the newest, as a loop's results do."""
-    first, *labels = [each.text[:_OPENING] for each in last.history if each.role == "user"] or [""]
-    return len(labels) if call.history and set(labels) == {call.history[-1].text[:_OPENING]} != {first} else 0
+    first, *labels = [each.label for each in last.history if each.role == "user"] or [""]
+    return len(labels) if call.history and set(labels) == {call.history[-1].label} != {first} else 0
 
 
 def _holds(call: Call, request: Message) -> bool:

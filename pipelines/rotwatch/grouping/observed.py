@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from rotwatch.reading.summaries.redaction import blinded
+from rotwatch.reading.summaries.rewrites import LABEL
 from rotwatch.reading.summaries.shown import bare
 from rotwatch.reading.summaries.wording import asks_for_a_summary, without_thinking
 from rotwatch.trace.schema import Row
@@ -45,6 +46,11 @@ class Message:
     @property
     def is_lookup(self) -> bool:
         return self.role == "tool" or bool(self.requests)
+
+    @property
+    def label(self) -> str:
+        """How it opens. A loop that sends results as text opens each alike."""
+        return self.text[:LABEL]
 
     @cached_property
     def key(self) -> bytes:

@@ -50,7 +50,6 @@ class Books:
         self._reader, self._stubs = reader, stubs
         self.departures: list[Departure] = []
         self.summaries: list[Summary] = []
-        self._seen: set[Message] = set()
         # A reminder that middleware adds is not history, and is not among these.
         self._owed: set[Message] = set()
         self._accounts: dict[Message, Account] = defaultdict(Account)
@@ -60,22 +59,21 @@ class Books:
         self._answered: dict[Message, str | None] = {}
 
     def settle(self, step: Step) -> None:
-        arrivals, prompt = set(step.arrivals), step.call.prompt
+        made, prompt = step.made, step.call.prompt
         for message in step.arrivals:
             self._requests |= {request["id"]: identity_of(request) for request in message.requests}
             self._answered[message] = self._requests.get(message.tool_call_id)
-        made = [each for each in step.entered if not (each in self._seen or each in arrivals or each.role == "tools")]
-        self._owed |= arrivals
+        self._owed.update(step.arrivals)
         gone = [message for message in step.gone if message in self._owed]
         if gone or any(message.is_summary for message in made):
-            self._account_for(step, gone, made)
+            self._account_for(step, gone)
         self._stubs.follow(step, lambda message: Finder(prompt, [], self._answered).holder(message))
         # What ends a prompt may be a reminder, or the first words of the reply.
         self._owed.update(m for m in made if m.role == "tool" or m.is_pin or (m.role != "user" and m is not prompt[-1]))
-        self._seen.update(step.entered, arrivals)
         self._turn = step if step.is_a_new_turn or step.previous is None else self._turn
 
-    def _account_for(self, step: Step, gone: list[Message], made: list[Message]) -> None:
+    def _account_for(self, step: Step, gone: list[Message]) -> None:
+        made = step.made
         new, holders = set(made), self._holders(step, gone, made)
         pairs = successors.by_id(gone, made + [m for m in step.arrivals if m.role == "assistant" and m not in gone])
         for old, stub in pairs.items():

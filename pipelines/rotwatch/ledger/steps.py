@@ -25,6 +25,8 @@ class Step:
     previous: Call | None
     entered: list[Message]
     arrivals: list[Message] = field(default_factory=list)
+    # What it is the first to send, though nobody handed it in: the harness's own work.
+    made: list[Message] = field(default_factory=list)
     # What the last step sent or has arrived since, and this one does not send.
     gone: list[Message] = field(default_factory=list)
     # The user's messages that it adds after the last reply, where no harness says which are the user's own.
@@ -71,7 +73,9 @@ class StepMaker:
             self._add_arrivals(step, after)
             if step.is_comparable and not (extends and set(entered).issuperset(step.arrivals)):
                 step.gone = list(filterfalse(set(call.prompt).__contains__, dict.fromkeys(before + step.arrivals)))
-            self._seen.update(entered, step.arrivals)
+            self._seen.update(step.arrivals)
+            step.made = [each for each in entered if each not in self._seen and each.role != "tools"]
+            self._seen.update(entered)
             request = next((m.number for m in step.arrivals[::-1] if m.role == "user" and not m.is_summary), request)
             while pending and pending[-1].number <= call.number:
                 pending.pop().row["request"] = request

@@ -20,7 +20,7 @@ from rotwatch.trace.schema import Row
 # What can show that a text is a summary and no reminder, the surest first.
 _SIGNS = ("its mark", "its author", "its label", "its content", "a failure", "its place")
 _TASKS_READ = 20
-_LONGEST_NAME, _LABEL = 40, 8
+_LONGEST_NAME = 40
 
 
 @dataclass
@@ -116,7 +116,7 @@ class SummaryReader:
         if not (step.previous and step.previous.has_history and message is step.call.prompt[-1]):
             return False
         last = step.previous.prompt[-1]
-        return last.role == "user" and not last.holds_a_summary and last.text[:_LABEL] == message.text[:_LABEL]
+        return last.role == "user" and not last.holds_a_summary and last.label == message.label
 
     def _read(self, step: Step, message: Message, gone: list[Message]) -> Summary:
         call, previous, system = step.call, step.previous, self._steps[0].call.system

@@ -15,8 +15,8 @@ _POINTS_BACK = re.compile(
     re.DOTALL,
 )
 _TAGGED_NOTE = re.compile(r"<(system[\w-]*|[\w-]*reminder)>.*</\1>", re.DOTALL)
-# So many characters tell one template's label from another's.
-_LABEL = 8
+# So many characters tell the label that opens one text from another's.
+LABEL = 8
 # A mark that stands for what was cut is no longer than this.
 _LONGEST_MARK = 200
 
@@ -127,7 +127,7 @@ def wrapping_of(whole: str, part: str) -> tuple[str, str] | None:
 def is_a_template(wrapping: tuple[str, str], newest: str) -> bool:
     """Whether the newest request starts and ends as the wrapping did. What was filled in may differ."""
     before, after, newest = (re.sub(r"\d+", "0", text.strip()) for text in (*wrapping, newest))
-    return newest.startswith(before[:_LABEL]) and newest.endswith(after.rpartition("\n")[2])
+    return newest.startswith(before[:LABEL]) and newest.endswith(after.rpartition("\n")[2])
 
 
 def is_a_reminder(text: str, newest: str) -> bool:
