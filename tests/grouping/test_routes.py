@@ -2,12 +2,11 @@
 
 import pytest
 from langsmith import trace
-from langsmith.utils import get_env_var
 
 import rotwatch
 from agents import WINDOW
 from importing.instrumented import openinference
-from importing.langsmith_stand_in import KEY, StandIn
+from importing.langsmith_stand_in import named_in_the_environment
 from importing.support import imported, of_arm
 from stories import STORIES
 
@@ -15,10 +14,7 @@ from stories import STORIES
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     folder = tmp_path_factory.mktemp("routes")
-    with StandIn(page_size=100) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LANGSMITH_ENDPOINT", server.url)
-        patch.setenv("LANGSMITH_API_KEY", KEY)
-        get_env_var.cache_clear()
+    with named_in_the_environment() as server:
         for name, story in STORIES.items():
             spans = openinference(folder / f"{name}.json", 100_000, under_one_span=True, arm=f"openinference {name}")
             with spans, rotwatch.record(folder / "store", arm=f"recorded {name}", window=WINDOW):
@@ -26,7 +22,6 @@ def db(tmp_path_factory):
             with server.tracing("stories", arm=f"langsmith {name}"), trace("request"):
                 story.play()
         assert imported(folder / "store", folder, "--langsmith", "stories", "--window", WINDOW) == 0
-    get_env_var.cache_clear()
     return rotwatch.connect(folder / "store")
 
 

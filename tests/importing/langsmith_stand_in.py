@@ -10,7 +10,9 @@ from typing import get_args
 from urllib.parse import parse_qs, urlsplit
 
 import langsmith
+import pytest
 from langsmith.types import RunSelectField
+from langsmith.utils import get_env_var
 from requests_toolbelt.multipart.decoder import MultipartDecoder
 
 KEY = "key-for-the-stand-in"
@@ -165,3 +167,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def named_in_the_environment():
+    """A stand-in that the SDK finds through its variables, which it caches."""
+    with StandIn(page_size=100) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANGSMITH_ENDPOINT", server.url)
+        patch.setenv("LANGSMITH_API_KEY", KEY)
+        get_env_var.cache_clear()
+        yield server
+    get_env_var.cache_clear()

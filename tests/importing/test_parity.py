@@ -5,7 +5,6 @@ import socket
 
 import pytest
 from langchain_core.messages import HumanMessage
-from langsmith.utils import get_env_var
 
 import rotwatch
 from agents import (
@@ -22,7 +21,7 @@ from agents import (
     trimmed_agent,
 )
 from importing.instrumented import openinference
-from importing.langsmith_stand_in import KEY, StandIn
+from importing.langsmith_stand_in import StandIn, named_in_the_environment
 from importing.support import imported, of_arm
 from rotwatch.cli import main
 
@@ -68,10 +67,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(folder):
     """Holds each play, which was recorded as it was traced."""
-    with StandIn(page_size=100) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LANGSMITH_ENDPOINT", server.url)
-        patch.setenv("LANGSMITH_API_KEY", KEY)
-        get_env_var.cache_clear()
+    with named_in_the_environment() as server:
         for play in PLAYS:
             name = play.__name__
             recording = rotwatch.record(folder / "store", arm=f"beside {name}", window=WINDOW)
@@ -80,7 +76,6 @@ def server(folder):
                     run.need("Station0", 833.7, qualifiers=["2020"])
                 play()
         yield server
-    get_env_var.cache_clear()
 
 
 @pytest.fixture(scope="module")

@@ -18,13 +18,12 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from langsmith.utils import get_env_var
 from pydantic import BaseModel
 
 import rotwatch
 from agents import TASK, ScriptedModel, ask, asking, lookups, plain_agent, request, summarising_agent
 from importing.instrumented import openinference
-from importing.langsmith_stand_in import KEY, StandIn
+from importing.langsmith_stand_in import named_in_the_environment
 from importing.support import imported, of_arm
 
 END = {"jump_to": "end"}
@@ -137,17 +136,13 @@ RECORDED_ONLY = {"thread limit", "after approval"}
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stopped")
-    with StandIn(page_size=100) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LANGSMITH_ENDPOINT", server.url)
-        patch.setenv("LANGSMITH_API_KEY", KEY)
-        get_env_var.cache_clear()
+    with named_in_the_environment() as server:
         for name, play in (STOPPED | FINISHED).items():
             with openinference(folder / f"{name}.json", arm=f"openinference {name}"):
                 play()
             with server.tracing("p", arm=f"langsmith {name}"), rotwatch.record(folder / "s", arm=f"recorded {name}"):
                 play()
         assert imported(folder / "s", *folder.glob("*.json"), "--langsmith", "p") == 0
-    get_env_var.cache_clear()
     return rotwatch.connect(folder / "s")
 
 
