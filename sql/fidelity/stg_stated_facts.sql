@@ -8,12 +8,22 @@ with statements as (
         trace_facts.number as true_number,
         -- The slack keeps a value that is exactly at a limit from falling on either side by chance.
         abs(trace_facts.number) * 1e-12 as slack,
-        -- One per cent of a year is twenty years.
-        trace_facts.unit is null and regexp_full_match(trace_facts.number::text, '(1[89]|20)\d\d\.0')
-        and regexp_full_match(stg_statements.stated, '(1[89]|20)\d\d') as is_a_year,
-        if(is_a_year, 0, abs(trace_facts.number) * coalesce(trace_facts.tolerance, 0.01)) as allowed
+        abs(trace_facts.number) * coalesce(trace_facts.tolerance, 0) as allowed,
+        abs(trace_facts.number) / 100 as one_per_cent
     from stg_statements
     inner join trace_facts using (run_id, fact_id)
+),
+
+-- The lookup may give more digits than were declared, and a summary may copy them.
+copied as (
+    select (run_id, statements.compaction, fact_id, statements.span_start) as place
+    from statements
+    inner join fact_sightings using (run_id, fact_id)
+    inner join stg_messages using (run_id, message)
+    where statements.number != statements.true_number
+        and round(statements.number, length(regexp_extract(statements.true_value, '\.(\d*[1-9])', 1))::int)
+        = statements.true_number
+        and contains(stg_messages.text, statements.stated)
 ),
 
 compared as (
@@ -30,7 +40,12 @@ compared as (
             else
                 list_min([abs(number * x - true_number) - greatest(allowed, abs(step * x) / 2) for x in scales])
                 <= slack
-                or coalesce(list_min([abs(number * x - true_number) for x in conversions]) <= allowed + slack, false)
+                -- In a unit that was not declared, too few digits are no evidence.
+                or coalesce(list_min([
+                    abs(number * x - true_number) - greatest(allowed, least(one_per_cent, abs(step * x) / 2))
+                    for x in conversions
+                ]) <= slack, false)
+                or (run_id, compaction, fact_id, span_start) in (select copied.place from copied)
         end as agrees
     from statements
 ),

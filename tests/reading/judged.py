@@ -20,7 +20,7 @@ def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
         for statement in Reader(facts).statements(summary)
     ]
     declared = [
-        (str(case), f.fact_id, f.entity, str(f.value), None if isinstance(f.value, str) else f.value, f.unit, 0.01)
+        (str(case), f.fact_id, f.entity, str(f.value), None if isinstance(f.value, str) else f.value, f.unit, 0.0)
         for case, (_, facts) in enumerate(cases)
         for f in facts
     ]
@@ -36,6 +36,8 @@ def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
     with duckdb.connect() as db:
         db.register("stg_statements", table_of(statements, STATEMENTS))
         db.register("trace_facts", pl.DataFrame(declared, schema=columns, orient="row"))
+        db.execute("create table fact_sightings (run_id text, fact_id int, message int)")
+        db.execute("create table stg_messages (run_id text, message int, text text)")
         query = (resource("sql") / "fidelity" / "stg_stated_facts.sql").read_text(encoding="utf-8")
         rows = db.sql(query).select("run_id, fact_id, verdict").fetchall()
     found = {(int(case), fact_id): verdict for case, fact_id, verdict in rows}

@@ -73,7 +73,7 @@ class Run:
         qualifiers: Iterable[str] = (),
         aliases: Iterable[str] = (),
         unit: str | None = None,
-        tolerance: float = 0.01,
+        tolerance: float = 0,
     ) -> None:
         """Declares a fact that the task needs, so that every summary is held to it."""
         self._require_open("need")

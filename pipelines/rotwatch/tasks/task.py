@@ -22,7 +22,7 @@ class Fact(_Declared):
     qualifiers: tuple[str | int, ...] = ()
     aliases: tuple[str, ...] = ()
     unit: str | None = None
-    tolerance: float = Field(default=0.01, ge=0)
+    tolerance: float = Field(default=0, ge=0)
 
     @field_validator("value")
     @classmethod

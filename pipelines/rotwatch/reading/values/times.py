@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import takewhile
 
 from rotwatch.reading import words
 from rotwatch.reading.numerals import SCALES, UNITS
@@ -13,6 +14,7 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _MONTHS = {name: f"{n:02}" for n, full in enumerate(_MONTH_NAMES.split(), 1) for name in (full, full[:3])}
 _QUARTERS = {"first": "q1", "second": "q2", "third": "q3", "fourth": "q4"}
 _YEAR = re.compile(r"(?:y|fy|cy|yr|year)?((?:1[89]|20)\d\d)")
+_BEFORE_A_YEAR = words.CLOSED - {"has", "had", "with", "and"} | {"s", "'s"}
 _FIELD_ENDS = words.BINDERS | {"|", words.CELL}
 
 
@@ -90,6 +92,16 @@ def _mark_date(tokens: list[Token], index: int) -> bool:
     return True
 
 
+def _counts_what_follows(tokens: list[Token], index: int) -> bool:
+    """Whether it is as in "holds 1950 crates". In "the 2012 emissions" or "2012 emissions were 3", it is a year."""
+    before = at(tokens, index - 1)
+    clause = list(takewhile(lambda token: token.key not in ("\n", ".", ";"), tokens[index + 1 : index + 9]))
+    nouns = takewhile(lambda token: token.key.isalpha() and token.key not in words.COMMON, clause[:2])
+    is_an_object = before.key in words.BINDERS or (before.kind == Kind.WORD and before.key not in _BEFORE_A_YEAR)
+    has_a_value = any(token.kind in (Kind.NUMERAL, Kind.VALUE) and not _is_year(token) for token in clause)
+    return is_an_object and not has_a_value and any(noun.key.endswith("s") for noun in nouns)
+
+
 def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> bool:
     """Whether a numeral such as 2017 is a value that only looks like a year."""
     before, after = at(tokens, index - 1), at(tokens, index + 1)
@@ -112,6 +124,8 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
     if after.kind == Kind.WORD and not after.space and after.key.isascii():
         return after.key != "s"
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
+        return True
+    if _counts_what_follows(tokens, index):
         return True
     if not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years), "2000") <= "2050":
         return before.key not in words.TIME_PREPOSITIONS

@@ -21,6 +21,7 @@ _AFTER_NOUNS = words.COPULAS | {"of"}
 _POSSESSIVES = frozenset(["its", "their", "his", "her", "'s"])
 _COMPARING = frozenset(["than", "above", "below", "short"])
 _NOT_COUNTED = words.COMMON - words.COUNTED - {"units"}
+_LIMITS = frozenset(["limit", "cap", "ceiling", "threshold", "maximum", "minimum", "quota"])
 _NARROWLY = frozenset(["just", "slightly", "little"])
 _PAST = frozenset(["previous", "previously", "formerly", "originally", "yesterday", "default"])
 _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against"])
@@ -106,8 +107,12 @@ def _is_last_period(keys: list[str]) -> bool:
 
 
 def _is_bound(sentence: list[Token], index: int) -> bool:
-    """Whether a value is a limit, as in "under 500". "Just under 500" is an estimate."""
-    return at(sentence, index - 1).key in words.BOUNDS and at(sentence, index - 2).key not in _NARROWLY
+    """Whether a value is a limit, as in "under 500" or "the 500 cap". "Just under 500" is an estimate."""
+    after = at(sentence, index + 1)
+    if after.key in _LIMITS and after.kind == Kind.WORD and at(sentence, index + 2).key not in words.BINDERS:
+        return True
+    place = index - 1 - (at(sentence, index - 1).key in {"the", "a", "our", "your", "my", *_POSSESSIVES})
+    return at(sentence, place).key in words.BOUNDS and at(sentence, place - 1).key not in _NARROWLY
 
 
 def _follows_label(clause: list[Token]) -> bool:
