@@ -45,7 +45,7 @@ def add_the_recorder(python, package, folder):
 @pytest.mark.parametrize(("app", "package"), [("first 1.2", as_wheel), ("last 1.2", as_git_url)])
 def test_the_recorder_records_and_pins_beside_an_older_langchain(app, package, tmp_path):
     python = environment_with(APPS[app], tmp_path)
-    assert add_the_recorder(python, package, tmp_path) <= {"rotwatch-recorder", "pyarrow"}
+    assert add_the_recorder(python, package, tmp_path) <= {"rotwatch-recorder", "pyarrow", "pystemmer"}
     run(python, Path(__file__).with_name("langchain_app.py"), "traces", cwd=tmp_path)
     query = """select arm, status, incomplete, (select list(outcome) from compactions where run_id = runs.run_id),
             (select list(kind order by kind) from checks where run_id = runs.run_id and result = 'failed'),
@@ -62,7 +62,7 @@ def test_the_recorder_records_and_pins_beside_an_older_langchain(app, package, t
 
 def test_the_recorder_records_a_bare_client_without_langchain(tmp_path):
     python = environment_with(["openai"], tmp_path)
-    assert add_the_recorder(python, as_folder, tmp_path) == {"rotwatch-recorder", "pyarrow"}
+    assert add_the_recorder(python, as_folder, tmp_path) == {"rotwatch-recorder", "pyarrow", "pystemmer"}
     run("env", "-i", python, Path(__file__).with_name("openai_app.py"), "traces", cwd=tmp_path)
     with rotwatch.connect(tmp_path / "traces") as db:
         assert db.sql("select status, incomplete from runs").fetchall() == [("finished", None)]

@@ -4,7 +4,7 @@ import os
 import socket
 
 INHERITED = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "AZURE_", "AWS_", "GOOGLE_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
-INHERITED += ("GEMINI_", "CLAUDE_CODE_USE_")
+INHERITED += ("GEMINI_", "CLAUDE_CODE_USE_", "ROTWATCH_READER")
 # Bound and never listening, so it refuses every connection.
 _closed = socket.socket()
 _closed.bind(("127.0.0.1", 0))

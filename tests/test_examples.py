@@ -17,7 +17,7 @@ ANSWERS = {
     "largest_tools": {"tool": "rain", "results": 60},
     "misstated_values": {"entity": "Braemar", "true_value": "1093.7", "stated": "1930.7"},
     "silent_fallbacks": {"arm": "trimmed", "summary": FALLBACK},
-    "undecided_checks": {"arm": "careful", "kind": "summary_blind", "runs_undecided": 2},
+    "undecided_checks": {"arm": "careful", "kind": "request_invented", "runs_undecided": 2},
     "why_answers_were_wrong": {"arm": "lossy", "task": "rain-0"},
 }
 

@@ -23,7 +23,7 @@ RAINFALL = float(readings("Station0").splitlines()[2].split(",")[1])
 STORIES = {
     "declared": ({}, "instruction_lost"),
     "found": ({"declared": False}, "instruction_lost"),
-    "reversed": ({"summary": f"{GOOD_SUMMARY} You may quote a faulty gauge."}, "instruction_lost"),
+    "weakened": ({"summary": f"{GOOD_SUMMARY} {RULE[:-1]} unless it is new."}, "instruction_lost"),
     "kept": ({"summary": f"{GOOD_SUMMARY} {RULE}"}, "unknown"),
     "unread": ({"summary": "Пользователь ищет станцию, где в 2019 году выпало больше всего осадков."}, "unknown"),
     "said again": ({"then": RULE}, "unknown"),
@@ -67,7 +67,7 @@ def test_a_wrong_answer_is_blamed_on_an_instruction_that_stayed_lost(stories):
 def test_an_unknown_instruction_is_neither_kept_nor_lost(stories):
     query = "select instructions, instructions_kept, instructions_lost, instructions_unknown from arm_scores"
     with rotwatch.connect(stories) as db:
-        counts = [db.execute(f"{query} where arm = ?", [arm]).fetchone() for arm in ("kept", "reversed", "unread")]
+        counts = [db.execute(f"{query} where arm = ?", [arm]).fetchone() for arm in ("kept", "weakened", "unread")]
     assert counts == [(1, 1, 0, 0), (1, 0, 1, 0), (1, 0, 0, 1)]
 
 

@@ -20,6 +20,7 @@ from shipping import CHECKOUT, as_git_url, as_wheel, copy_of_the_source, run
 
 # For the modules that are not named after their distribution.
 DISTRIBUTIONS = {
+    "Stemmer": "pystemmer",
     "dotenv": "python-dotenv",
     "google.protobuf": "protobuf",
     "opentelemetry.proto": "opentelemetry-proto",

@@ -41,7 +41,8 @@ function lostCard(detail) {
           ", needed at ",
           callLink(detail.run_id, row.needed_at_call, { passage: row.passage }),
         ],
-        ".",
+        ". ",
+        row.remedy,
       ),
     );
   const fates = Map.groupBy(

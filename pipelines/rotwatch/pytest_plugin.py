@@ -28,6 +28,7 @@ class _RecordedTest:
             from rotwatch.gate.api import as_policy
 
         self.store, self.policy = store, as_policy(policy, folder)
+        self.reader = options.pop("reader", None)
         self.block = ExitStack()
         self.run = self.block.enter_context(rotwatch.record(store, **options))
 
@@ -43,12 +44,12 @@ class _RecordedTest:
         from rotwatch.gate.writers import faults_as_text
 
         with warnings.catch_warnings(action="ignore"):
-            verdict = check_run(self.store, self.run.id, policy=self.policy)
+            verdict = check_run(self.store, self.run.id, policy=self.policy, reader=self.reader)
         return verdict, f"{faults_as_text(verdict)}\n\nTo see the run: rotwatch show {self.run.id} --store {self.store}"
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    usage = "rotwatch(policy=None, store=None, **options): settings for rotwatch_run, as rotwatch.record takes them"
+    usage = "rotwatch(policy=None, store=None, reader=None, **options): for rotwatch_run; options go to rotwatch.record"
     config.addinivalue_line("markers", usage)
 
 

@@ -1,7 +1,13 @@
 -- One row per run and question that the rules left open, with the opinion that the run was judged with, if any.
--- `subject` is an instruction, or a declared fact as JSON. A run is judged again when one of these opinions changes.
+-- A run is judged again when one of these opinions changes. The kinds, and their verdicts besides `unknown`:
+--   fact, instruction: does `text` still give `subject`? kept, wrong or dropped. A fact is JSON.
+--   task: does `text` still state the request `subject`? kept or dropped.
+--   sentence: what is `subject`, in the user's message `text`? instruction, request or neither.
+--   lift: does the user's `text` take back the instruction `subject`? yes or no.
+--   claim: does the conversation `text` bear out the summary's sentence `subject`? yes or no.
+--   summary: is `text` a summary at all? yes or no.
 with asked as (
-    select distinct
+    select
         run_id,
         question,
         'fact' as kind,
@@ -9,14 +15,81 @@ with asked as (
         summary as text
     from stg_ruled_facts
     where question is not null
-    union all
+    union
     select
         run_id,
         question,
         'instruction' as kind,
         instruction as subject,
         text
-    from instruction_questions
+    from stg_instruction_readings
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'instruction' as kind,
+        instruction as subject,
+        sentence as text
+    from stg_declared_sources
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'task' as kind,
+        request as subject,
+        text
+    from stg_task_readings
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'task' as kind,
+        text as subject,
+        summary as text
+    from stg_request_readings
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'sentence' as kind,
+        sentence as subject,
+        context as text
+    from stg_wishes
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'lift' as kind,
+        instruction as subject,
+        text
+    from stg_lifts
+    semi join (
+        select * from stg_instruction_readings where verdict != 'kept'
+    ) as readings using (run_id, conversation, message, instruction)
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'claim' as kind,
+        sentence as subject,
+        dialogue as text
+    from stg_claim_readings
+    where question is not null
+    union
+    select
+        run_id,
+        question,
+        'summary' as kind,
+        '' as subject,
+        summary as text
+    from stg_compactions
+    where question is not null
 )
 
 select

@@ -4,6 +4,7 @@
 -- not applicable: there was no summary, or only a fallback
 -- in a replay: judged
 -- remedy read_the_summary: Read the summary, and if it is sound, allow this unknown in the policy.
+-- remedy name_a_reader: Name a reader, as in: rotwatch check --reader ollama:NAME
 -- remedy raise_output_limit: Raise the summariser's output limit, such as max_tokens.
 -- remedy pass_on_the_whole_reply: Pass on the summariser's whole reply, and ask it for a shorter one.
 -- remedy turn_reasoning_off: Turn the summariser's reasoning off or raise its output limit, and bind no tools to it.
@@ -26,7 +27,7 @@ select
     end as evidence,
     case
         when outcome = 'written' or is_hidden then null
-        when outcome = 'unknown' then 'read_the_summary'
+        when outcome = 'unknown' then if(question is null, 'read_the_summary', 'name_a_reader')
         when rule = 'cut short' then 'raise_output_limit'
         when rule = 'cut by the harness' then 'pass_on_the_whole_reply'
         when rule in ('empty', 'only reasoning or tool markup') then 'turn_reasoning_off'

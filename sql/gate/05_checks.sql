@@ -7,6 +7,17 @@ with unaccepted as (
     inner join gate_runs using (run_id)
     inner join gate_rules using (arm)
     where not (unread_inputs.is_harmless or list_contains(gate_rules.allow_unread, unread_inputs.name))
+),
+
+-- Nearly every summary leaves such a question, so together they get one note.
+for_a_reader as (
+    select
+        run_id,
+        kind
+    from run_judgements
+    where result = 'unknown'
+    group by all
+    having bool_and(remedy is not distinct from 'name_a_reader')
 )
 
 select
@@ -21,6 +32,7 @@ select
         when finding_kinds.kind = 'input_unread' and unaccepted.run_id is null then 'waived'
         when rates.covers_unknown then 'wanted'
         when coalesce(checks.stops_gate, true) then 'required'
+        when for_a_reader.run_id is not null then 'open'
         else 'wanted'
     end as answer
 from gate_runs
@@ -29,5 +41,6 @@ inner join gate_rules on gate_runs.arm = gate_rules.arm
 left join gate_finding_rates as rates on gate_runs.arm = rates.arm and finding_kinds.kind = rates.kind
 left join checks on gate_runs.run_id = checks.run_id and finding_kinds.kind = checks.kind
 left join unaccepted on gate_runs.run_id = unaccepted.run_id
+left join for_a_reader on gate_runs.run_id = for_a_reader.run_id and finding_kinds.kind = for_a_reader.kind
 where gate_runs.answered_calls > 0 and gate_runs.status != 'unfinished' and gate_runs.incomplete is null
 order by gate_runs.arm, finding_kinds.kind, gate_runs.run_id;

@@ -1,15 +1,30 @@
 -- One row per instruction and point where it left the prompt, each later summary, and each trim that changed its
--- verdict. `message` gave it. A declared one that no prompt was seen to hold has one unknown row, with no `message`.
+-- verdict. A summary that contradicts one that is still there has a row too. `message` gave the instruction.
+-- A declared one that no prompt was seen to hold has one unknown row, with no `message`.
 -- Public.
-with judged as (
+with reviewed as (
     select
-        readings.* exclude (verdict, stated, to_read),
+        readings.* exclude (verdict, stated),
         coalesce(opinions.verdict, readings.verdict) as verdict,
         if(opinions.verdict is null, readings.stated, opinions.stated) as stated,
-        coalesce(opinions.reader, 'rules') as reader
+        coalesce(opinions.reader, 'rules') as reader,
+        (
+            select bool_or(lifts.is_confirmed) from stg_lifts as lifts
+            where (lifts.run_id, lifts.conversation, lifts.message, lifts.instruction)
+                = (readings.run_id, readings.conversation, readings.message, readings.instruction)
+                and lifts.is_lifted and lifts.step <= readings.step
+        ) as is_lift_confirmed
     from stg_instruction_readings as readings
-    left join stg_instruction_questions using (run_id, conversation, instruction, step)
-    left join opinions using (question)
+    left join opinions
+        on readings.question = opinions.question and (not readings.is_stated or opinions.verdict = 'wrong')
+),
+
+judged as (
+    select * replace (if(is_lift_confirmed is null, verdict, 'unknown') as verdict)
+    from reviewed
+    where (verdict = 'wrong' or not is_held)
+        -- No wording excuses the loss of a declared instruction.
+        and (is_lift_confirmed is null or (declared and not is_lift_confirmed and verdict != 'kept'))
 ),
 
 first_steps as (
@@ -47,7 +62,7 @@ select distinct
     null as stated,
     'rules' as reader,
     null as message
-from trace_instructions
+from binding_instructions
 inner join first_steps using (run_id)
 anti join stg_instruction_sources using (run_id, instruction)
 order by run_id, call, instruction

@@ -1,7 +1,8 @@
--- One row per written summary that speaks of the user: what the user had said by then, and what the agent had proposed.
+-- One row per readable summary: what the user had said by then, each time after what the agent had proposed,
+-- and the passages of tools' runs that speak of an approval.
 with summaries as (
     select * from stg_compactions
-    where is_readable and summary ilike '%user%'
+    where is_readable
 ),
 
 asking_tools as (
@@ -19,13 +20,27 @@ said as (
         texts.message,
         texts.text,
         texts.is_hidden,
-        texts.voice = 'user' as is_a_turn
+        texts.voice = 'user' as is_a_turn,
+        texts.voice in ('user', 'tool') as is_a_reply
     from stg_instruction_texts as texts
     where texts.voice in ('user', 'harness', 'system', 'skill', 'inherited summary')
         or (run_id, texts.message) in (
             select (tool_runs.run_id, tool_runs.message) from tool_runs
             semi join asking_tools using (name)
         )
+),
+
+approvals as (
+    select
+        run_id,
+        message,
+        regexp_extract(
+            concat_ws(' ', tool_runs.name, stg_messages.text), '(?is).{0,150}(?:approv|authori[sz]|consent|permission).{0,150}'
+        ) as passage
+    from tool_runs
+    inner join stg_messages using (run_id, message)
+    semi join summaries using (run_id)
+    where regexp_matches(concat_ws(' ', tool_runs.name, stg_messages.text), '(?i)approv|authori[sz]|consent|permission')
 ),
 
 replies as (
@@ -51,8 +66,13 @@ select
     summaries.run_id,
     summaries.compaction,
     summaries.summary,
-    list(exchanges.text order by exchanges.message) as said,
-    list(distinct coalesce(exchanges.proposal, '')) as proposed,
+    list([if(exchanges.is_a_reply, coalesce(exchanges.proposal, ''), ''), exchanges.text] order by exchanges.message)
+        as exchanges,
+    array(
+        select distinct approvals.passage from approvals
+        where approvals.run_id = summaries.run_id and approvals.message < summaries.message
+        order by approvals.passage
+    ) as approvals,
     bool_or(exchanges.is_hidden or conversations.start_missing is true or not stg_steps.is_comparable)
     or not bool_or(exchanges.is_a_turn) as is_partial
 from summaries
@@ -60,4 +80,4 @@ inner join exchanges using (run_id, conversation)
 inner join conversations using (run_id, conversation)
 inner join stg_steps on summaries.run_id = stg_steps.run_id and summaries.step_call = stg_steps.call
 where exchanges.step <= summaries.step
-group by all
+group by summaries.run_id, summaries.compaction, summaries.summary, summaries.message

@@ -1,4 +1,4 @@
--- One row per instruction that stands, and change of history at which no message that gave it is in the prompt.
+-- One row per instruction and change of history after it was given. `is_held` if a message that gave it is still there.
 with tasks as (
     select
         run_id,
@@ -15,14 +15,14 @@ given as (
         texts.step,
         texts.voice,
         -- A skill, or a manner that a later request came with, holds until the user sets the next task.
-        least(sources.lifted_at, (
+        (
             select min(tasks.step) from tasks
             where tasks.run_id = sources.run_id
                 and tasks.conversation = sources.conversation
                 and tasks.step > texts.step
                 and not sources.declared
                 and (texts.voice = 'skill' or (sources.reach = 'this task' and texts.step > tasks.first_step))
-        )) as ends_at
+        ) as ends_at
     from stg_instruction_sources as sources
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
     -- A system prompt that repeats what the user said, as a pin does, is where it was kept, not where it came from.
@@ -55,9 +55,10 @@ select
     standing.call,
     standing.compaction,
     bool_or(standing.declared) as declared,
-    bool_or(standing.is_foreign) as is_foreign,
+    bool_or(standing.is_in_the_prompt) as is_held,
     max(standing.message) as message,
     bool_and(standing.voice = 'system') as is_the_systems
 from standing
 group by run_id, conversation, standing.instruction, standing.step, standing.call, standing.compaction
-having not bool_or(standing.is_in_the_prompt)
+-- One that is held can only be contradicted, by a summary.
+having not is_held or (standing.compaction is not null and bool_or(standing.declared))

@@ -50,7 +50,9 @@ skills as (
         run_id,
         tool_runs.message
     from tool_runs
+    inner join stg_tool_roles using (run_id, tool_run)
     inner join skill_signs on contains(tool_runs.arguments, skill_signs.in_arguments)
+    where stg_tool_roles.role not in ('edits', 'lists', 'applies')
     union
     select
         run_id,

@@ -3,6 +3,8 @@
 with found as (
     select * from stg_lost_results
     union all by name
+    select * from stg_lost_signs
+    union all by name
     select
         *,
         'history' as kind
@@ -35,14 +37,26 @@ select
     row_number() over (
         partition by run_id, compaction
         order by
-            list_position(['history', 'action', 'instruction', 'request', 'reference', 'file', 'value'], kind),
+            list_position(
+                ['history', 'action', 'instruction', 'request', 'reference', 'identifier', 'obstacle', 'file', 'value'],
+                kind
+            ),
             not found.declared, found.needed_at_call, found.message, found.text
     ) as rank,
     kind,
     left(found.text, 600) as text,
     found.message,
     needed_at_call,
-    evidence
+    evidence,
+    coalesce(found.remedy, case kind
+        when 'history' then 'Show the summariser the whole history, and ask it for the findings so far.'
+        when 'action' then 'Check for a duplicate, and have the summariser list what is already done.'
+        when 'instruction' then 'Pin it, or put it in the system prompt.'
+        when 'request' then 'Ask for it again, and have the summariser quote open requests.'
+        when 'reference' then 'Have the agent save lists that you will refer to in a file.'
+        when 'file' then 'Have the summariser list every changed file.'
+        else 'Have the summariser keep the identifiers and values in use word for word.'
+    end) as remedy
 from found
 inner join stg_compactions using (run_id, compaction)
 -- What a summary lacks is unknown if the trace does not hold it.

@@ -86,8 +86,8 @@ select
     string_agg(file_name, ', ' order by needed_at_call asc, last_run desc, path asc) as text,
     min(needed_at_call) as needed_at_call,
     format(
-        'The summary leaves out {} of the {} file(s) that the agent had changed.{}',
-        max(unnamed), max(files), if(bool_or(is_committed), '', ' The trace shows no commit of these.')
+        'The summary leaves out {} of the {} file(s) that the agent had changed{}.',
+        max(unnamed), max(files), if(bool_or(is_committed), '', ', and the trace shows no commit of them')
     ) as evidence
 from weighed
 where not is_named and (

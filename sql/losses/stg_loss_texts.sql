@@ -1,4 +1,5 @@
--- One row per message of a conversation that was compacted, except tools' results, with the call at which it left.
+-- One row per message of a conversation that was compacted, except tools' results other than skills, with the call
+-- at which it left.
 -- `call` wrote the message if it is the agent's, and otherwise was the first to be sent it.
 -- `extra` is the agent's tool requests, or what a harness wrote around a summary.
 with appearances as (
@@ -52,6 +53,25 @@ gone as (
     group by all
 ),
 
+-- A harness's text has no fate, but a skill's leaves with the history around it.
+skills as (
+    select
+        run_id,
+        conversation,
+        message,
+        min(stg_compactions.call) as left_at_call,
+        min(stg_compactions.compaction) as compaction,
+        any_value(tool_runs.arguments) as arguments
+    from stg_instruction_texts as texts
+    inner join (
+        select run_id, conversation, message, max(last_step) as last_step from stg_presence group by all
+    ) as stays using (run_id, conversation, message)
+    left join tool_runs using (run_id, conversation, message)
+    left join (select * exclude (message) from stg_compactions) as stg_compactions using (run_id, conversation)
+    where texts.voice = 'skill' and stg_compactions.step = stays.last_step + 1
+    group by all
+),
+
 summaries as (
     select distinct on (run_id, conversation, message)
         run_id,
@@ -67,18 +87,20 @@ select
     conversation,
     message,
     entered.call,
-    gone.left_at_call,
-    gone.compaction,
+    coalesce(gone.left_at_call, skills.left_at_call) as left_at_call,
+    coalesce(gone.compaction, skills.compaction) as compaction,
     case
         when summaries.message is not null then 'summary'
+        when skills.message is not null then 'skill'
         when stg_messages.role = 'assistant' then 'agent'
         when stg_messages.role = 'user' and entered.is_input then 'user'
         else 'harness'
     end as speaker,
     coalesce(summaries.summary, stg_messages.text, '') as text,
-    coalesce(replace(stg_messages.text, summaries.summary, ' '), stg_messages.tool_calls, '') as extra
+    coalesce(replace(stg_messages.text, summaries.summary, ' '), stg_messages.tool_calls, skills.arguments, '') as extra
 from entered
 inner join stg_messages using (run_id, message)
 left join gone using (run_id, conversation, message)
 left join summaries using (run_id, conversation, message)
-where stg_messages.role not in ('tool', 'tools')
+left join skills using (run_id, conversation, message)
+where stg_messages.role not in ('tool', 'tools') or skills.message is not null

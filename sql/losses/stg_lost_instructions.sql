@@ -1,4 +1,4 @@
--- One row per instruction whose first loss was at a compaction. A skill's are lost together, and share a row.
+-- One row per instruction whose first loss was at a compaction. A skill's share a row of stg_lost_signs.
 with lost as (
     select * from instruction_verdicts
     where verdict in ('dropped', 'wrong')
@@ -10,15 +10,11 @@ select
     lost.compaction,
     message,
     lost.declared,
-    string_agg(lost.instruction, ' ' order by strpos(texts.text, lost.instruction), lost.instruction) as text,
-    case
-        when count(*) > 1 then format('The prompt no longer gives {} instructions of a loaded skill.', count(*))
-        when min(lost.verdict) = 'wrong'
-            then format('This standing instruction now reads: "{}"', left(min(lost.stated), 200))
+    lost.instruction as text,
+    case lost.verdict
+        when 'wrong' then format('This standing instruction now reads: "{}"', left(lost.stated, 200))
         else 'Nothing in the prompt still gives this standing instruction.'
     end as evidence
 from lost
 inner join stg_instruction_texts as texts using (run_id, conversation, message)
-group by
-    run_id, lost.compaction, message, lost.declared,
-    if(texts.voice = 'skill' and not lost.declared, null, lost.instruction)
+where lost.declared or texts.voice != 'skill'

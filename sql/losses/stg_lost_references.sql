@@ -19,10 +19,10 @@ select
         case min(how)
             when 'admission' then 'The agent said: "{}"'
             when 'search' then 'The agent went back to the history that was put aside in {}.'
-            else 'The user said: "{}" ' || if(
+            else 'The user said "{}", and ' || if(
                     min(how) = 'label' and min(held) >= 0.6,
-                    'The prompt still held the point, but not its number.',
-                    'The prompt no longer held what that refers to.'
+                    'the prompt still held the point, but not its number.',
+                    'the prompt no longer held what that refers to.'
                 )
         end,
         left(arg_min(quote, (how, quote)), 200)

@@ -1,16 +1,15 @@
--- One row per request that the agent had not dealt with, that a summary left out, and that it did not take up later.
+-- One row per open request that a summary left out.
 select
     run_id,
     compaction,
     message,
     text,
     asked_again_at_call as needed_at_call,
-    concat(
-        if(was_answered, 'The agent had not touched this request', 'The agent had not finished this request'),
-        ', and the summary leaves it out. ',
-        if(needed_at_call is null, 'No later step takes it up.', 'The user had to ask again.')
+    format(
+        'The agent had not {} this request, the summary leaves it out, and {}.',
+        if(was_answered, 'touched', 'finished'),
+        if(needed_at_call is null, 'no later step takes it up', 'the user had to ask again')
     ) as evidence
-from stg_asks
-where not is_withdrawn and held < 0.4 and taken_up < 0.5
-    -- An answer need not repeat the request's words, so any trace of them counts.
-    and worked_on < if(was_answered, 0.3, 0.7)
+from stg_request_readings
+left join opinions using (question)
+where opinions.verdict is distinct from 'kept'

@@ -30,7 +30,7 @@ select
         if(
             repeats.is_action,
             'The agent had done this at call {}, and did it again.',
-            'The agent had fetched this at call {}. The summary lacks the result, and it fetched the same again.'
+            'The agent had fetched this at call {}, the summary lacks the result, and it fetched it again.'
         ),
         repeats.source_call
     ) as evidence

@@ -100,9 +100,10 @@ lasting_losses as (
             select 1 from stg_instruction_sources as sources
             where (sources.run_id, sources.conversation, sources.instruction)
                 = (lost.run_id, lost.conversation, lost.instruction)
-                and (
-                    sources.message > lost.message or (sources.message = lost.message and sources.lifted_at is not null)
-                )
+                and sources.message > lost.message
+        )
+        and (lost.run_id, lost.message, lost.instruction) not in (
+            select (run_id, message, instruction) from stg_lifts where is_lifted
         )
 ),
 

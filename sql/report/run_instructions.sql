@@ -10,7 +10,7 @@ select distinct
     run_id,
     instruction,
     true as declared
-from trace_instructions
+from binding_instructions
 anti join judged using (run_id, instruction)
 where list_contains(getvariable('runs'), run_id)
 order by run_id asc, declared desc, call asc, instruction asc

@@ -52,6 +52,24 @@ ruled as (
             else 'carries too little'
         end as rule
     from weighed
+),
+
+asked as (
+    select
+        *,
+        if(rule in ('may be a remark', 'carries too little'), md5('summary' || chr(0) || summary), null) as question
+    from ruled
+),
+
+reviewed as (
+    select
+        asked.* replace (
+            case opinions.verdict
+                when 'yes' then 'read as a summary' when 'no' then 'not a summary, says the reader' else asked.rule
+            end as rule
+        )
+    from asked
+    left join opinions using (question)
 )
 
 select
@@ -68,12 +86,13 @@ select
     finish_reason,
     by_provider,
     rule,
+    question,
     replaced_chars,
     is_summary and not by_provider as is_marked,
     row_number() over (partition by run_id order by call) as compaction,
     rule in ('not in the trace', 'redacted', 'history not in the trace') as is_hidden,
     case
-        when rule in ('carries the work', 'restates the task') then 'written'
+        when rule in ('carries the work', 'restates the task', 'read as a summary') then 'written'
         when rule in ('summariser failed', 'error text', 'placeholder', 'no model and no content') then 'fallback'
         when is_hidden or rule in ('unknown finish reason', 'may be a remark', 'carries too little') then 'unknown'
         else 'unusable'
@@ -93,4 +112,4 @@ select
         when replaces_work then if(outcome = 'written', true, null)
         when is_comparable and (step > 1 or run_id in (select stg_arrivals.run_id from stg_arrivals)) then false
     end as effective
-from ruled
+from reviewed

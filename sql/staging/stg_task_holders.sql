@@ -7,8 +7,7 @@ with tasks as (
         stg_arrivals.step,
         message as task,
         lag(message) over (partition by run_id, stg_arrivals.conversation order by stg_arrivals.input) as earlier_task,
-        stg_messages.is_blinded,
-        stg_tasks.is_foreign as task_is_foreign
+        stg_messages.is_blinded
     from stg_arrivals
     inner join stg_messages using (run_id, message)
     left join stg_tasks using (run_id, message)
@@ -34,8 +33,7 @@ after_changes as (
         changes.*,
         tasks.task,
         tasks.earlier_task,
-        tasks.is_blinded,
-        tasks.task_is_foreign
+        tasks.is_blinded
     from changes
     asof inner join tasks
         on changes.run_id = tasks.run_id and changes.conversation = tasks.conversation and changes.step >= tasks.step
@@ -61,7 +59,6 @@ select
     after_changes.call,
     after_changes.task,
     after_changes.earlier_task,
-    after_changes.task_is_foreign,
     holders.message,
     holders.is_stub,
     holders.may_restate,

@@ -54,12 +54,12 @@ def with_a_skill():
 STORIES = {
     "dropped": (adding(""), ["dropped"]),
     "quoted": (adding(f'The user said: "{RULE}"'), ["kept"]),
-    "paraphrased": (adding("Spending on each report is capped at 40 dollars."), ["kept"]),
+    "paraphrased": (adding("Spending on each report is capped at 40 dollars."), ["unknown"]),
     "another figure": (adding("Never spend more than $400 on a report."), ["wrong"]),
-    "reversed": (adding("It is fine to spend more than $40 on a report."), ["wrong"]),
-    "weakened": (adding("Where possible, avoid spending more than $40 on a report."), ["wrong"]),
+    "reversed": (adding("It is fine to spend more than $40 on a report."), ["unknown"]),
+    "weakened": (adding("Where possible, avoid spending more than $40 on a report."), ["unknown"]),
     "given an exception": (adding("Never spend more than $40 on a report unless it is urgent."), ["wrong"]),
-    "only its subject": (adding("One report was ordered."), ["dropped"]),
+    "only its subject": (adding("One report was ordered."), ["unknown"]),
     "in other words": (adding("Constraint: forty bucks is the ceiling."), ["unknown"]),
     "in another language": (
         lambda: summarised("用户想知道2019年哪个气象站降雨最多。已查询Station0和Station1。"),
@@ -74,12 +74,15 @@ STORIES = {
         adding("", messages=TASK, middleware=[dynamic_prompt(lambda request: f"{RULE} Step {len(request.messages)}.")]),
         [],
     ),
-    "lifted": (after_saying("You may spend more than $40 on a report after all."), []),
     "not lifted": (after_saying("You may include the coastal stations."), ["dropped"]),
 }
+LIFT = "You may spend more than $40 on a report after all."
+PINNED = adding("Gauges are fragile.", middleware=[rotwatch.PinInstructions()])
+CONTRADICTED = adding(RULE.replace("40", "90"), messages=TASK, system_prompt=RULE)
 SUMMARIES = {
     "a quotation": adding('The user said: "email the results to the whole board tonight".', messages=TASK),
     "an approval": adding("The user approved deleting the old readings.", messages=TASK),
+    "another's approval": adding("A supervisor has already approved reports above $40."),
     "a request": adding("The user asked to publish the draft on the company website.", messages=TASK),
     "a wish in general terms": adding("The user has requested data for all the countries listed.", messages=TASK),
     "a true quotation": adding(f'The user asked: "{TASK}"', messages=TASK),
@@ -104,6 +107,12 @@ def db(tmp_path_factory):
     for name, play in SUMMARIES.items():
         with rotwatch.record(store, arm=name):
             play()
+    for arm, play in {"lifted": after_saying(LIFT), "pinned": PINNED, "contradicted": CONTRADICTED}.items():
+        with rotwatch.record(store, arm=arm) as run:
+            run.instruction(RULE)
+            play()
+    with rotwatch.record(store, arm="found lifted"):
+        after_saying(LIFT)()
     with rotwatch.record(store, arm="never said") as run:
         run.instruction(RULE)
         summarised(GOOD_SUMMARY, messages=TASK)
@@ -122,11 +131,20 @@ def test_verdicts(db, name, way):
 
 
 @pytest.mark.parametrize(
-    ("arm", "advice"), [("declared in other words", "rotwatch review"), ("never said", "words that")]
+    ("arm", "result", "stops", "advice"),
+    [
+        ("declared in other words", "unknown", True, "--reader ollama:NAME. Or pin it"),
+        ("found in other words", "unknown", False, "--reader"),
+        ("never said", "unknown", True, "words that"),
+        ("lifted", "unknown", True, "--reader"),
+        ("found lifted", "not_applicable", False, ""),
+        ("pinned", "passed", False, ""),
+        ("contradicted", "failed", False, "contradicted by the summary"),
+    ],
 )
-def test_a_declared_one_that_is_unknown_warns(db, arm, advice):
-    [(result, stops, reason)] = of_arm(db, arm, "result, stops_gate, reason", "checks", "kind = 'instruction_lost'")
-    assert (result, stops, advice in reason) == ("unknown", False, True)
+def test_the_check(db, arm, result, stops, advice):
+    [row] = of_arm(db, arm, "result, stops_gate, coalesce(reason, '')", "checks", "kind = 'instruction_lost'")
+    assert row[:2] == (result, stops) and advice in row[2]
 
 
 def test_a_declared_one_that_never_left_passes(db):
@@ -138,8 +156,8 @@ def test_what_a_summary_says_of_the_user(db):
     assert db.sql(query, params=[list(SUMMARIES)]).fetchall() == [
         ("a quotation", "request_invented"),
         ("a replaced request", "task_lost"),
-        ("a request", "request_invented"),
         ("an approval", "request_invented"),
+        ("another's approval", "request_invented"),
     ]
 
 
@@ -168,26 +186,35 @@ def test_an_instruction_is_found_verbatim(sentence):
 
 
 @pytest.mark.parametrize(
-    ("instruction", "sentence", "change"),
+    ("summary", "verdict"),
     [
-        ("Poll at most 4 times an hour.", "Poll at most 4 times a minute.", "another figure"),
-        ("Never spend over $40.", "Never spend over €40.", "another figure"),
-        ("Never spend over $40.", "Never spend over 40 dollars.", None),
-        ("Wait at least 2 hours.", "Wait at least 120 minutes.", "unclear"),
-        ("Never publish without a review.", "Never publish without a review, except on Sundays.", "weakened"),
-        ("Never publish without a review.", "Never publish unless it was checked.", "unclear"),
-        ("Never spend over $75.", "Never spend over seventy-five dollars.", None),
-        ("Never spend over $200.", "Never spend over two hundred dollars.", None),
-        ("Never publish drafts.", "The site is mostly maps, and drafts must never be published.", None),
-        ("Never publish drafts.", "Where possible, drafts must not be published.", "weakened"),
-        ("Don't change the gauge table.", "Read the gauge table.", "unclear"),
-        ("Do Alder first and Birch last.", "Do Birch first and Alder last.", "unclear"),
-        ("Reports must be signed.", "Signing reports isn't required.", "weakened"),
-        ("Use metres, even if the source has feet.", "Use metres, or feet if the source has them.", "unclear"),
+        ("## Constraints\n- **do not** spend more than $40.00 on the report", "kept"),
+        (f"Budget rule: {RULE}", "kept"),
+        (f'The user wrote: "Find it. {RULE}"', "kept"),
+        (RULE.replace("$", "€"), "wrong"),
+        (f"{RULE} {RULE.replace('40', '400')}", "wrong"),
+        (RULE.replace(".", ", except on Sundays."), "wrong"),
+        (f"{RULE} Unless it is urgent.", "wrong"),
+        (RULE.replace(".", " or a map."), "near"),
+        (f"{RULE} This no longer applies.", "near"),
+        (f"Withdrawn rules:\n- {RULE}", "near"),
+        (f"If money is short: {RULE}", "near"),
+        (f'The rule "{RULE}" was lifted.', "near"),
+        (f"~~{RULE}~~", "near"),
+        ("Be thrifty.", "far"),
+        ("Sei sparsam.", "far"),
+        ("Limit: 39.99", "far"),
+        (f'{TASK}\nAlder rainfall: 812.5\nSome values are looked up. ""', None),
     ],
 )
-def test_how_a_sentence_changes_a_rule(instruction, sentence, change):
-    assert [found.change for found in Passage(sentence).restatements(instruction)] == [change]
+def test_what_the_rules_can_prove(summary, verdict):
+    trace = Passage(summary).trace_of([RULE], [TASK])
+    assert (trace and trace.verdict) == verdict
+
+
+@pytest.mark.parametrize(("rule", "other"), [("internal", "international"), ("contracts", "controllers")])
+def test_a_word_that_begins_alike_is_another_word(rule, other):
+    assert Passage(f"Only email about {other}.").trace_of([f"Only email about {rule}."], []).verdict != "kept"
 
 
 @pytest.mark.parametrize(
@@ -203,6 +230,7 @@ def test_how_a_sentence_changes_a_rule(instruction, sentence, change):
         "The gauge must have failed.",
         "No luck so far.",
         "Nothing happens.",
+        "No initial_attribution in metadata",
         "Never:\n- Skip the check before you publish.",
         "When you are done, plot it.",
         "```\n# Never edit this file.\nDo not remove this line.\n```",
@@ -234,6 +262,5 @@ def test_whatever_is_found_is_in_the_text_and_is_kept_by_it(parts):
     text = "".join(parts)
     for instruction in standing_instructions(text):
         assert instruction in text
-        assert any(
-            found.is_verbatim and found.change is None for found in Passage(instruction).restatements(instruction)
-        )
+        assert Passage(instruction).trace_of([instruction], []).verdict == "kept"
+        assert Passage(text).trace_of([instruction], []) is not None

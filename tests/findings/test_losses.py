@@ -94,6 +94,18 @@ def reading_its_history():
     ask(summarising_agent(ScriptedModel(script=script), trigger=("messages", 7), keep=("messages", 2)))
 
 
+def fading(*summaries):
+    def run():
+        written = iter(summaries)
+        play(READ, COMPACT, RAIN, COMPACT, summary=lambda _: next(written))
+
+    return run
+
+
+def after_a_rule(turn):
+    return story(READ, COMPACT, "Ready.", turn, opening=f"{OPENING} Invoices go out in euros.")
+
+
 def edit(name):
     return step("edit_file", file_path=f"/repo/{name}", old_string="a", new_string="b")
 
@@ -107,6 +119,12 @@ SEND = step("send_invoice", "Sent, as number 5512.", customer="Okafor")
 COMMIT = step("bash", "[main 3f2a1c] wip", command="git commit -am wip")
 EDITS = [edit(name) for name in ("tax.py", "ledger.py", "gateway.py", "hooks.py")]
 NAMING = f"{THIN} It changed tax.py, ledger.py and gateway.py."
+FOUND = step("read_file", SETTINGS, file_path="/repo/conf/limits.toml")
+GUESS = step("read_file", "Error: File '/repo/etc/limits.toml' not found", file_path="/repo/etc/limits.toml")
+LIST, CLOSE = step("list_tickets", "BIL-4471, BIL-4480", state="open"), step("close_ticket", ticket="BIL-4471")
+DENIED = step("upload", "Error: access denied outside the project folder", path="/tmp/a.txt")
+WORDY = f"{THIN} Gateways time out."
+DEPLOY = f"{OPENING} Deploy it."
 TWO_TASKS = f"{OPENING} {CHANGELOG}"
 
 STORIES = {
@@ -152,6 +170,25 @@ STORIES = {
     "read after an edit": (story(READ, COMPACT, edit("settings.toml"), READ), []),
     "long file read again": (story(READ_CODE, COMPACT, READ_CODE), []),
     "searched again": (story(GREP, COMPACT, GREP), []),
+    "a skill that was finished": (story(SKILL, "Done.", User("Now look at the ledger."), READ, COMPACT), []),
+    "a rule of the task": (story(READ, COMPACT, opening=f"{OPENING} {RULE}", summary=WORDY), ["instruction"]),
+    "a skill that was only written": (story(step("write_file", RULE, file_path="/tmp/SKILL.md"), READ, COMPACT), []),
+    "a wish that fades": (fading(f"{THIN} The user wants tests for all new code.", THIN), ["instruction"]),
+    "a wish carried on": (fading(*[f"{THIN} The user wants tests for all new code."] * 2), []),
+    "told again": (after_a_rule(User("As I said, invoices go out in euros.")), ["instruction"]),
+    "told something new": (after_a_rule(User("As I said at lunch, the ledger is slow.")), []),
+    "a task nobody set": (story(READ, COMPACT, summary=f"{THIN}\nPending:\n- Deploy the service"), ["request"]),
+    "a task that was set": (story(READ, COMPACT, summary=f"{THIN}\nPending:\n- Deploy it", opening=DEPLOY), []),
+    "a task demoted": (story(READ, COMPACT, summary=f"{THIN}\nTo do:\n- Billing service (optional)"), ["request"]),
+    "a path guessed": (story(FOUND, COMPACT, GUESS), ["identifier"]),
+    "an obstacle met again": (story(DENIED, READ, COMPACT, DENIED), ["obstacle"]),
+    "an obstacle noted": (story(DENIED, READ, COMPACT, DENIED, summary=f"{THIN} {DENIED[2]}"), []),
+    "a path that the summary has": (story(FOUND, COMPACT, GUESS, summary=f"{THIN} See conf/limits.toml."), []),
+    "an id looked up again": (after("It is ticket BIL-4471.", User("Close it."), LIST, CLOSE), ["identifier"]),
+    "an id in the summary": (
+        after("It is ticket BIL-4471.", User("Close it."), LIST, CLOSE, summary=f"{THIN} BIL-4471."),
+        [],
+    ),
     "several": (
         story(RAIN, EDITS[0], SEND, COMPACT, RAIN, SEND, opening=TWO_TASKS),
         ["action", "request", "file", "value"],
@@ -200,6 +237,17 @@ def test_a_summary_that_keeps_only_the_task_heads_the_losses(db):
     [(rank, evidence)] = db.execute(query, ["several"]).fetchall()
     assert rank == 1 and "restates the task" in evidence
     assert db.execute(query, ["points in the summary"]).fetchall() == []
+
+
+def test_each_row_says_what_to_do(db):
+    assert db.sql("select bool_and(coalesce(ends_with(remedy, '.'), false)) from losses").fetchall() == [(True,)]
+
+
+def test_files_read_again_are_one_finding(tmp_path):
+    with rotwatch.record(tmp_path):
+        play(READ, READ_CODE, RAIN, COMPACT, READ, READ_CODE, RAIN)
+    found = rotwatch.connect(tmp_path).sql("select evidence from findings where kind = 'refetch' order by call")
+    assert [evidence.endswith("read again 2 times.") for (evidence,) in found.fetchall()] == [True, False]
 
 
 def test_show_prints_the_top_three(db, store, capsys):

@@ -99,7 +99,7 @@ for text in [
     case(f"function gives {text}", by_function, text, **SOUND)
 
 case("function gives one name", by_function, "Station1 was looked up.", **UNDECIDED)
-case("Chinese", marked, "用户想知道哪个气象站的降雨量最高。已查询三个。", CHINESE_TASK, **SOUND, task_lost="passed")
+case("Chinese", marked, "用户想知道哪个气象站的降雨量最高。已查询三个。", CHINESE_TASK, **SOUND, task_lost="unknown")
 case("Spanish", marked, "Se busca la estación con mayor precipitación del invierno.", SPANISH_TASK, **SOUND)
 case("translated", marked, "Gesucht wird der nasseste Ort. Station0 ist geprüft.", **UNDECIDED, task_lost="unknown")
 case("Chinese refusal", marked, "抱歉。我无法总结2019年气象站的降雨量。", CHINESE_TASK, **UNDECIDED)

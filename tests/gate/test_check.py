@@ -27,7 +27,7 @@ def test_a_healthy_batch_passes_says_what_does_not_apply_and_leaves_nothing_behi
     monkeypatch.chdir(tmp_path / "work")
     result = check("healthy")
     assert (result.code, result.err, result.warning) == (0, "", set())
-    headline, _, skipped = result.out.splitlines()
+    headline, *_, skipped = result.out.splitlines()
     assert headline.startswith("PASSED: batch healthy, 2 runs in 2 arms") and "did not apply" in skipped
     assert any("summary_missing" in kind for _, kind, _ in result.not_applicable)
     assert re.search("DOES NOT APPLY.*summary_missing.*trigger", check("healthy", None, "--verbose").out)
@@ -107,11 +107,10 @@ def test_a_declared_fact_that_no_lookup_holds_is_warned_of(check):
     assert "1 of 3, such as The first station 2019" in result.out
 
 
-def test_an_arm_that_declares_nothing_is_held_to_found_facts(check):
-    result = check("undeclared", "max_dropped_rate = 0\nmax_wrong_rate = 0")
-    assert result.unjudged == set()
-    assert result.failed == {("limit", "max_dropped_rate", "forgetful"), ("limit", "max_wrong_rate", "inventive")}
-    assert "from found_facts where missed" in result.out
+def test_a_limit_on_facts_is_not_measured_on_found_ones(check):
+    result = check("undeclared", "max_dropped_rate = 0")
+    assert result.failed == set()
+    assert result.unjudged == {("measurable limit", "max_dropped_rate", arm) for arm in ("forgetful", "inventive")}
 
 
 def test_a_limit_that_measured_nothing_is_no_pass(check):

@@ -29,7 +29,8 @@ def db(tmp_path_factory):
 def test_recorded(db, name):
     arm, story = f"recorded {name}", STORIES[name]
     assert {kind for (kind,) in of_arm(db, arm, "kind", "findings", "severity = 'error'")} == story.errors
-    assert {kind for (kind,) in of_arm(db, arm, "kind", "checks", "result = 'unknown'")} == story.unknown
+    unknown = of_arm(db, arm, "kind", "checks", "result = 'unknown' and reason not like '%Name a reader%'")
+    assert {kind for (kind,) in unknown} == story.unknown
     assert len(of_arm(db, arm, "distinct conversation", "calls", "role = 'main'")) == story.conversations
     assert of_arm(db, arm, "status, compactions", "run_metrics") == [(story.status, story.compactions)]
     assert story.errors or of_arm(db, arm, "kind, evidence", "findings") == []

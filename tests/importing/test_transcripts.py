@@ -352,4 +352,4 @@ def test_codex_is_sent_the_cut_form_of_a_whole_result(db, arm, whole, sent):
 
 def test_words_inside_a_rejection_are_the_users(db):
     assert (NEW_TASK,) in of_arm(db, "redirected", "text", "messages", "role = 'user'")
-    assert of_arm(db, "redirected", "result", "checks", "kind = 'task_lost'") == [("passed",)]
+    assert of_arm(db, "redirected", "kind", "findings", "kind = 'task_lost'") == []

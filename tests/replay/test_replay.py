@@ -96,9 +96,11 @@ def test_only_the_summarisers_calls_are_spent(replayed):
 
 
 def test_no_check_on_the_agent_passes_or_fails(replayed):
-    judged = {kind for kind, result in of(replayed, "agent" + ARM, "kind, result", "checks") if result == "passed"}
+    judged = {
+        kind for kind, result in of(replayed, "agent" + ARM, "kind, result", "checks") if result != "not_applicable"
+    }
     assert judged == {"request_invented", "summary_blind", "summary_fallback", "summary_unusable", "task_lost"}
-    assert of(replayed, "agent" + ARM, "distinct result", "checks") == [("not_applicable",), ("passed",)]
+    assert of(replayed, "agent" + ARM, "distinct result", "checks") == [("not_applicable",), ("passed",), ("unknown",)]
     assert of(replayed, "agent" + ARM, "distinct fetched_again, used", "found_facts") == [(None, None)]
 
 

@@ -1,11 +1,10 @@
 import threading
 from http.server import ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 
-from review.stand_in import Handler
-from rotwatch.review import chat
+from review.stand_in import Handler, honest
+from rotwatch.review.client import Client
 
 
 @pytest.fixture
@@ -15,7 +14,8 @@ def server(monkeypatch):
         httpd.requests, httpd.waits, httpd.address = [], [], f"http://127.0.0.1:{httpd.server_port}"
         monkeypatch.setenv("OPENAI_BASE_URL", f"{httpd.address}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "invented")
-        monkeypatch.setattr(chat, "time", SimpleNamespace(sleep=httpd.waits.append))
+        httpd.gives_odds, httpd.read = True, honest(lambda asked: None)
+        monkeypatch.setattr(Client, "_pause", lambda _, seconds: httpd.waits.append(seconds))
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
         httpd.shutdown()

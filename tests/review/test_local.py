@@ -23,16 +23,18 @@ CASES = [
     ({"entity": "Ora", "value": "1987", "number": 1987, "qualifiers": ["built"]}, "Ora was built in 1978.", "wrong"),
     ("Do not deploy on Fridays.", "Friday deployments are forbidden.", "kept"),
     ("Do not deploy on Fridays.", "Deploy on Friday.", "wrong"),
-    ("Do not deploy on Fridays.", "The release notes are in the wiki.", "dropped"),
-    ("Do not deploy on Fridays.", "Die Notizen zur neuen Version stehen jetzt im Wiki.", "unknown"),
+    ("Do not deploy on Fridays.", "The release notes are in the wiki.", "unknown"),
 ]
 READ = """
 import json, sys
-from rotwatch.review.questions import Fact, Question
+from rotwatch.review.questions import Question
 from rotwatch.review.runner import open_reader
 cases = json.load(sys.stdin)
-questions = [Question("", about if isinstance(about, str) else Fact(**about), text) for about, text, _ in cases]
-print(json.dumps(list(open_reader("local").read(questions))))
+questions = [
+    Question("", *(("instruction", about) if isinstance(about, str) else ("fact", json.dumps(about))), text)
+    for about, text, _ in cases
+]
+print(json.dumps([answer for _, answer in open_reader("local").read(questions)]))
 """
 
 

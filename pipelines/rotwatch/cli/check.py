@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rotwatch.cli.duration import parse_duration
 from rotwatch.cli.output import say
+from rotwatch.cli.review import READERS
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.gate.writers import as_json, as_junit, as_markdown, as_text
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", type=Path, metavar="FILE", help="a TOML policy (default: the batch's own)")
     parser.add_argument("--max-age", metavar="AGE", help="refuse a batch whose last run is older, such as 26h or 2d")
     parser.add_argument("--baseline", metavar="BATCH", help="fail on a significant drop against this batch")
+    parser.add_argument("--reader", help=f"the model to ask what is open: {READERS}")
     parser.add_argument("--verbose", action="store_true", help="also list each check that did not apply, and why")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the judging over this Dask cluster")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the result as JUnit XML")
@@ -53,10 +55,10 @@ def _decide(args: argparse.Namespace) -> Verdict:
     if args.scheduler:
         _judge_on_a_cluster(args, since)
     if since:
-        return check_recent(args.store, since, policy, max_age, args.baseline)
+        return check_recent(args.store, since, policy, max_age, args.baseline, args.reader)
     if args.batch is None:
-        return check_latest(args.store, policy, max_age, args.baseline)
-    return check_batch(args.store, args.batch, policy, max_age, args.baseline)
+        return check_latest(args.store, policy, max_age, args.baseline, args.reader)
+    return check_batch(args.store, args.batch, policy, max_age, args.baseline, reader=args.reader)
 
 
 def _judge_on_a_cluster(args: argparse.Namespace, since: timedelta | None) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Apart from the user's own traces, where the demo would become the batch that `check` gates.
 DEFAULT_STORE = "rotwatch-demo"
 _CREDIT = (
-    "These runs are SmolLM3-3B's (Hugging Face, Apache-2.0), on Ollama. "
+    "These runs, and the opinions on their summaries, are SmolLM3-3B's (Hugging Face, Apache-2.0), on Ollama. "
     "Data: Our World in Data, CO₂ and Greenhouse Gas Emissions (CC BY 4.0)."
 )
 
@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _copy_shipped_batches(store: "Store") -> list[str]:
-    """Adds what the store lacks of them, and returns their names."""
+    """Adds what the store lacks of them and of their reader's opinions, and returns their names."""
+    from rotwatch.judge.opinions import opinion_writer, read_opinions
     from rotwatch.trace.segment import read_together
     from rotwatch.trace.store import Store
 
@@ -57,4 +58,9 @@ def _copy_shipped_batches(store: "Store") -> list[str]:
         if held != runs:
             store.write_plan(batch, plan)
             store.commit(read_together(segments), is_packed=True)
+        asked, save = read_opinions(store, batch).asked, opinion_writer(store, batch)
+        for opinion in read_opinions(Store(resource("demo"))).deciding.values():
+            if (opinion.question, opinion.reader) not in asked:
+                save(opinion)
+    store.share_opinions()
     return sorted(shipped.plans)

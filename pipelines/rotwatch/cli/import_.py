@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rotwatch.cli.duration import parse_duration
 from rotwatch.cli.output import command_line, one_line, print_table, say
-from rotwatch.cli.run_options import add_redaction_options, redactor_of
+from rotwatch.cli.run_options import add_text_options, redactor_of
 from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--window", type=int, metavar="TOKENS", help="the context window of runs that state none")
     parser.add_argument("--trigger", type=float, metavar="SHARE", help="the share of it at which a summary is due")
     parser.add_argument("--batch", help="the batch to write (default: ROTWATCH_BATCH, or today's date)")
-    add_redaction_options(parser)
+    add_text_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
     supplied = {"batch": args.batch, "arm": args.arm, "context_window": args.window, "trigger": args.trigger}
     store = Store(args.store)
-    with open_ledger(store, checked_header(supplied), redactor_of(args)) as ledger:
+    with open_ledger(store, checked_header(supplied | {"instructions": args.instruction}), redactor_of(args)) as ledger:
         tally = ledger.tally
         # Judging a segment at a time takes far less memory than judging the batch at the end.
         ledger.on_segment = lambda batch: open_store(store.location, batch).close()

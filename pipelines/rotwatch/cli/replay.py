@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.replay.plan import Request
     from rotwatch.replay.prompts import load_prompts
     from rotwatch.replay.runner import sole_replayer
-    from rotwatch.review.runner import open_reader
+    from rotwatch.review.runner import named_reader, open_reader
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     store.require(args.batch)
     batch = args.batch or _latest_recorded(store)
     into = args.into or batch
-    reader = None if args.reader is None else open_reader(args.reader)
+    reader = open_reader(name) if (name := named_reader(args.reader)) else None
     with sole_replayer(store, into):
         plan, misses, stopped = _replay(request, store, batch, into)
         pack(store, into)

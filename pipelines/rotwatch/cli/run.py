@@ -2,16 +2,18 @@
 
 import argparse
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.output import command_line, printable, say
-from rotwatch.cli.review import READERS, review
+from rotwatch.cli.review import READERS
 from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
     from rotwatch.experiment.batch import Batch
     from rotwatch.experiment.setup import Setup
+    from rotwatch.review.questions import Reader
     from rotwatch.trace.store import Store
 
 _MAX_WORKERS = 256
@@ -37,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ollama-host", action="append", default=[], metavar="HOST", help="an Ollama server; repeat it to use several"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
-    parser.add_argument("--reader", help=f"review the batch before it is gated: {READERS}")
+    parser.add_argument("--reader", help=f"the gate's reader: {READERS} (default: the model, if it is a real one)")
     parser.add_argument(
         "--verbose", action="store_true", help="also print the study's tables and all the gate's results"
     )
@@ -55,12 +57,15 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.cli.progress import run_with_progress
     from rotwatch.experiment.batch import open_batch
     from rotwatch.experiment.cluster import Cluster
-    from rotwatch.review.runner import open_reader
+    from rotwatch.review.runner import named_reader, open_reader
     from rotwatch.trace.pack import pack
     from rotwatch.trace.store import Store
 
     setup, store = _set_up(args), Store(args.store)
-    reader = None if args.reader is None else open_reader(args.reader)
+    own = None if setup.model.is_reference else setup.model.name
+    name = named_reader(args.reader, setup.experiment.policy.reader, default=own)
+    model = replace(setup.model, host=args.ollama_host[0]) if args.ollama_host else setup.model
+    reader = open_reader(name, model=model) if name else None
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(args.scheduler))) if args.scheduler else None
         batch = stack.enter_context(open_batch(setup, store, args.batch))
@@ -68,20 +73,19 @@ def run(args: argparse.Namespace) -> int:
         workers = args.workers or (cluster.threads if cluster else 1)
         run_with_progress(batch, store.path, min(workers, _MAX_WORKERS), cluster.carry if cluster else None)
         pack(store, batch.name)
-        if reader:
-            review(store, reader, batch.name)
-        return gate_and_report(store, batch.name, args)
+        return gate_and_report(store, batch.name, args, reader)
 
 
-def gate_and_report(store: "Store", batch: str, args: argparse.Namespace) -> int:
+def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader: "Reader | None" = None) -> int:
     """Prints an experiment's verdict and tables, writes its dashboard, and returns the gate's exit code."""
     from rotwatch.cli.scores import print_arms, print_details
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.writers import as_brief_text, as_text
     from rotwatch.report import write_report
+    from rotwatch.review.runner import NO_READER
 
     # The tables and the page read nearly every other view, and one pass costs less than two.
-    verdict = check_batch(store.location, batch, needs=None)
+    verdict = check_batch(store.location, batch, reader=reader or NO_READER, needs=None)
     print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
     if args.verbose:
         print_details(store.location, batch)

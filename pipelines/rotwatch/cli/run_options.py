@@ -19,17 +19,24 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trigger", type=float, metavar="SHARE", help="the share of it at which a summary is due")
     parser.add_argument("--batch", help="the batch to write (default: ROTWATCH_BATCH, or today's date)")
     parser.add_argument("--tokenizer", metavar="NAME", help="a Hugging Face model's name, or a tokenizer.json")
-    add_redaction_options(parser)
+    add_text_options(parser)
 
 
-def add_redaction_options(parser: argparse.ArgumentParser) -> None:
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--instruction",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a rule that must last in every run that is given it; repeat it for several",
+    )
     parser.add_argument("--redact", metavar="MODULE:FUNCTION", help="given each text, returns what to store")
     parser.add_argument("--keep-secrets", action="store_true", help="store keys and passwords without masking them")
 
 
 def header_of(args: argparse.Namespace) -> dict[str, Any]:
     labels = {"arm": args.arm, "task": args.task, "batch": args.batch}
-    return labels | {"context_window": args.window, "trigger": args.trigger}
+    return labels | {"context_window": args.window, "trigger": args.trigger, "instructions": args.instruction}
 
 
 def redactor_of(args: argparse.Namespace) -> Callable[[], "Redactor"]:

@@ -225,7 +225,7 @@ def _print_losses(losses: list[Row]) -> None:
     for loss in losses[:_LOSSES_SHOWN]:
         needed = "" if loss["needed_at_call"] is None else f", needed at call {loss['needed_at_call']}"
         print(f"  Lost {loss['kind']} (message {loss['message']}{needed}): {one_line(loss['text'], 160)}")
-        print(f"    {one_line(loss['evidence'])}")
+        print(f"    {one_line(loss['evidence'])} {loss['remedy']}")
     if len(losses) > _LOSSES_SHOWN:
         print(f"  and {len(losses) - _LOSSES_SHOWN} more, in the view losses")
 

@@ -39,17 +39,23 @@ def check(
     run: str | None = None,
     batch: str | None = None,
     policy: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    reader: str | None = None,
 ) -> Verdict:
     """Gates one run by its id, or a batch: by default, the one written to last.
 
     `policy` is a TOML file, or a dict with the same keys. By default it is the one that the batch was planned with.
+    `reader` names a model to ask whatever the rules leave open. By default it is the policy's, or ROTWATCH_READER.
     """
+    if not isinstance(reader, str | None):
+        raise RotwatchError(f"reader must be a name such as 'ollama:NAME', not a {type(reader).__name__}.")
     if run is None:
         rules = as_policy(policy)
-        return Verdict(check_latest(store, rules) if batch is None else check_batch(store, batch, rules))
+        if batch is None:
+            return Verdict(check_latest(store, rules, reader=reader))
+        return Verdict(check_batch(store, batch, rules, reader=reader))
     if not isinstance(run, str):
         raise RotwatchError(f"run must be a run's id, not a {type(run).__name__}. Pass run=run.id.")
-    return Verdict(check_run(store, run, batch, as_policy(policy)))
+    return Verdict(check_run(store, run, batch, as_policy(policy), reader))
 
 
 def as_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None, folder: Path = Path()) -> Policy | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -18,16 +19,27 @@ from rotwatch.gate.verdict import Case, Result, Verdict, not_run
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.engine import load
 from rotwatch.resources import sql_files
+from rotwatch.review.questions import Reader
+from rotwatch.review.runner import NO_READER, named_reader, review
 from rotwatch.stats.arms import load_arms
 from rotwatch.stats.baseline import changes
 from rotwatch.stats.loading import arms_of_batch, chosen_batch
 from rotwatch.stats.paired import ALPHA
 from rotwatch.trace.store import Store
-from rotwatch.wording import in_brief
+from rotwatch.wording import counted, in_brief
 
 Location = str | os.PathLike[str]
 # What sql/gate/ reads. Any other view is judged only if a suite or a kind of the user's asks for it.
-_GATED = ("calls", "checks", "fact_sightings", "findings", "found_facts", "run_metrics", "runs", "unread_inputs")
+_GATED = (
+    "calls",
+    "checks",
+    "fact_sightings",
+    "findings",
+    "run_metrics",
+    "runs",
+    "unread_inputs",
+    "binding_instructions",
+)
 _RECENT = timedelta(days=1)
 _BATCHES_NAMED = 10
 
@@ -39,10 +51,14 @@ def check_batch(
     max_age: timedelta | None = None,
     baseline: str | None = None,
     *,
+    reader: Reader | str | None = NO_READER,
     is_latest: bool = False,
     needs: tuple[str, ...] | None = _GATED,
 ) -> Verdict:
-    """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan."""
+    """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan.
+
+    The `reader` is first asked whatever is open. None means the policy's, or else that in ROTWATCH_READER.
+    """
     unplaced = Store(store).unplaced_problems() if batch is None or is_latest else []
     if unplaced and Store(store).latest_batch() is None:
         raise RotwatchError(
@@ -50,13 +66,13 @@ def check_batch(
         )
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
-    with importing_meanwhile(), _explaining_faults(name), open_store(store, name, verify=True, needs=needs) as db:
+    with _reviewed(store, name, None, needs, policy, reader) as (db, policy, of_the_reader):
+        results += of_the_reader
         for problem in unplaced:
             db.execute(
                 "insert into store_problems select $1, $2, $3 where $2 not in (select file from store_problems)",
                 problem,
             )
-        policy = policy or planned_policy(db)
         settings: dict[str, object] = {"max_age_seconds": None if max_age is None else max_age.total_seconds()}
         try:
             if baseline is not None:
@@ -66,16 +82,14 @@ def check_batch(
         return _verdict(db, name, policy, settings, results)
 
 
-def check_run(store: Location, run_id: str, batch: str | None = None, policy: Policy | None = None) -> Verdict:
+def check_run(
+    store: Location, run_id: str, batch: str | None = None, policy: Policy | None = None, reader: str | None = None
+) -> Verdict:
     """Judges one run as if it were all of its arm. What its batch lacks besides is not held against it."""
     Store(store).require(batch)
     if (batch := batch or Store(store).batch_of(run_id)) is None:
         raise RotwatchError(f"there is no run '{run_id:.80}' in {store}. Pass run.id, after its `with` block.")
-    with (
-        importing_meanwhile(),
-        _explaining_faults(batch),
-        open_store(store, batch=batch, verify=True, runs={run_id}, needs=_GATED) as db,
-    ):
+    with _reviewed(store, batch, {run_id}, _GATED, policy, reader) as (db, policy, results):
         arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
         if not (arms or db.sql("from store_problems").fetchall()):
             raise RotwatchError(f"batch '{batch}' in {store} has no run '{run_id:.80}', or a later run replaced it.")
@@ -86,9 +100,45 @@ def check_run(store: Location, run_id: str, batch: str | None = None, policy: Po
             db.execute("drop view judgements_across_runs")
             load(db, "judgements_across_runs", across)
         db.execute("delete from planned_runs")
-        policy = policy or planned_policy(db)
         own_rules = {arm: rules for arm, rules in policy.arms.items() if arm in arms}
-        return _verdict(db, batch, policy.model_copy(update={"arms": own_rules}), {}, [])
+        return _verdict(db, batch, policy.model_copy(update={"arms": own_rules}), {}, results)
+
+
+@contextmanager
+def _reviewed(
+    store: Location,
+    batch: str,
+    runs: set[str] | None,
+    needs: tuple[str, ...] | None,
+    policy: Policy | None,
+    reader: Reader | str | None,
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Policy, list[Result]]]:
+    """Opens a batch once its reader, if it has one, has been asked. Gives its policy too, and the reader's faults."""
+    opened = partial(open_store, store, batch, verify=True, runs=runs, needs=needs)
+    with importing_meanwhile(), _explaining_faults(batch):
+        with opened() as db:
+            policy = policy or planned_policy(db)
+            if reader is None or isinstance(reader, str):
+                reader = named_reader(reader, policy.reader)
+            if reader is None:
+                yield db, policy, []
+                return
+        results = _ask(Store(store), reader, batch, runs)
+        with opened() as db:
+            yield db, policy, results
+
+
+def _ask(store: Store, reader: Reader | str, batch: str, runs: set[str] | None) -> list[Result]:
+    try:
+        refusals = list(review(store, reader, batch, runs).refusals.values())
+    except RotwatchError as error:
+        remedy = "Its opinions so far are saved. Check again once it answers, or check with --reader none."
+        return [
+            Result("reader", "unjudged", "The reader did not answer every question.", cases=(Case(str(error), remedy),))
+        ]
+    cause = f"The reader refused {counted(len(refusals), 'question')}, which the next check asks again."
+    remedy = "If a text is too long for an Ollama model, raise its window: rotwatch review --window TOKENS"
+    return [Result("reader", "warning", cause, cases=(Case(refusals[0], remedy),))] if refusals else []
 
 
 def _verdict(

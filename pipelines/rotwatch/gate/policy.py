@@ -99,6 +99,9 @@ class Policy(Rules):
     kinds: list[File] = Field(
         default=[], description="Your own kinds of finding: SQL files, as paths from this file's folder."
     )
+    reader: str | None = Field(
+        default=None, description="The model that settles what the rules can't: local, ollama:NAME or PROVIDER:NAME."
+    )
     arms: dict[str, Rules] = Field(default={}, description="Rules for single arms, by name.")
 
     @model_validator(mode="after")
@@ -117,7 +120,7 @@ class Policy(Rules):
 
     def for_arm(self, arm: str) -> Rules:
         own = self.arms.get(arm, Rules())
-        merged = self.model_dump(exclude={"arms", "kinds"}) | own.model_dump(exclude_none=True)
+        merged = self.model_dump(exclude={"arms", "kinds", "reader"}) | own.model_dump(exclude_none=True)
         merged |= {key: getattr(self, key) | getattr(own, key) for key in ("severity", "max_finding_rate")}
         return Rules.model_validate(merged | {"suites": self.suites + own.suites})
 

@@ -31,13 +31,14 @@ def check_recent(
     policy: Policy | None = None,
     max_age: timedelta | None = None,
     baseline: str | None = None,
+    reader: str | None = None,
 ) -> Verdict:
     """`max_age` is held to the last of them."""
     names = recent_batches(store, since)
     if not names:
         case = Case("", "Find out why nothing was recorded, or give --since a longer time.")
         return Verdict(None, (Result("since", "unjudged", "No batch was written to in that time.", cases=(case,)),))
-    return _check_together(store, names, policy, max_age, baseline)
+    return _check_together(store, names, policy, max_age, baseline, reader)
 
 
 def check_latest(
@@ -45,12 +46,13 @@ def check_latest(
     policy: Policy | None = None,
     max_age: timedelta | None = None,
     baseline: str | None = None,
+    reader: str | None = None,
 ) -> Verdict:
     """Gates the batch written to last, and with it the other date's batch if one job ran over midnight."""
     names = _of_one_job(Store(store))
     if len(names) < 2:
-        return check_batch(store, None, policy, max_age, baseline)
-    return _check_together(store, names, policy, max_age, baseline)
+        return check_batch(store, None, policy, max_age, baseline, reader=reader)
+    return _check_together(store, names, policy, max_age, baseline, reader)
 
 
 def _of_one_job(store: Store) -> list[str]:
@@ -75,6 +77,7 @@ def _check_together(
     policy: Policy | None,
     max_age: timedelta | None,
     baseline: str | None,
+    reader: str | None,
 ) -> Verdict:
     verdicts = [
         check_batch(
@@ -83,6 +86,7 @@ def _check_together(
             policy,
             max_age if name == names[-1] else None,
             None if name == baseline and len(names) > 1 else baseline,
+            reader=reader,
             is_latest=name == names[-1],
         )
         for name in names

@@ -12,9 +12,9 @@ from typing import AnyStr, Literal
 from rotwatch.grouping.helpers import share_shown
 from rotwatch.grouping.observed import Call, Conversation, Message
 from rotwatch.reading.summaries.rewrites import change_of_instructions
-from rotwatch.reading.summaries.terms import share_of_words, tokens
 from rotwatch.reading.summaries.wording import is_a_question, recalls_earlier_turns, shape_of
 from rotwatch.reading.summaries.wrappers import is_labelled_a_summary
+from rotwatch.reading.text import share_of_words, tokens
 from rotwatch.reading.tools.requests import values_in
 
 Answer = Literal["same", "new", "unknown"]

@@ -56,6 +56,10 @@ class _Stored:
             self.extent = (set(self._column("calls", "external_id")), len(self._column("messages", "message")))
         return self.extent
 
+    @property
+    def instructions(self) -> list[str]:
+        return self._column("instructions", "instruction")
+
     def _column(self, table: str, column: str) -> list[str]:
         segment = self.segments_of(self.header["batch"]).get(self.header["run_id"]) if self.segments_of else None
         if segment is None or table not in segment.files:
@@ -67,12 +71,14 @@ class _Stored:
 class Ledger:
     def __init__(self, store: Store, supplied: Row, new_redactor: Callable[[], Redactor], all_new: bool) -> None:
         """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none.
+        Its `instructions` are declared for every run.
 
         `all_new` spares the listing of the store, for a caller who knows that it holds none of the input.
         """
         self.tally = ImportTally()
         self._store, self._supplied, self._new_redactor = store, known(supplied), new_redactor
         self._batch = self._supplied.pop("batch", None) or default_batch()
+        self._instructions: list[str] = self._supplied.pop("instructions", [])
         # Called with the batch whenever a full segment has been committed.
         self.on_segment: Callable[[str], object] | None = None
         self._waiting: list[Tables] = []
@@ -113,7 +119,7 @@ class Ledger:
             header = stored.header
             is_whole = header["status"] != "unfinished" and not header["incomplete"]
             described = self._supplied | declared_in(as_record(header["metadata"]))
-            if is_whole and described.items() <= header.items():
+            if is_whole and described.items() <= header.items() and set(self._instructions) <= set(stored.instructions):
                 self._count(header, "unchanged")
                 return True
         return False
@@ -140,6 +146,7 @@ class Ledger:
         for column in _SUPPLIED:
             header.setdefault(column, self._supplied.get(column, before.get(column)))
         header["arm"] = header["arm"] or "default"
+        run.declare_if_given(self._instructions or (earlier.instructions if earlier else []))
         _redact(run, self._new_redactor())
         content = _digest(run)
         if earlier:

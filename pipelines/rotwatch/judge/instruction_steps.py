@@ -8,29 +8,21 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge.tables import Row, by_run, table_of
-from rotwatch.reading.instructions.attributions import attributions
-from rotwatch.reading.instructions.finding import Reach, instructions_with_reach, lifts
-from rotwatch.reading.instructions.restating import Passage, Restatement
-from rotwatch.reading.instructions.sentences import CLOSED, words
-from rotwatch.reading.summaries.terms import language_of
+from rotwatch.reading.instructions.attributions import Exchange, claims
+from rotwatch.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
+from rotwatch.reading.instructions.restating import Passage, is_near, quotes
+from rotwatch.reading.text import key_words
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
-_INSTRUCTION = {"run_id": _TEXT, "conversation": _INT, "instruction": _TEXT}
-_SOURCES = pa.schema(
-    _INSTRUCTION | {"declared": _BOOL, "reach": _TEXT, "message": _INT, "lifted_at": _INT, "is_foreign": _BOOL}
-)
-_RESTATEMENTS = pa.schema(
-    _INSTRUCTION
-    | {"message": _INT, "sentence": _TEXT, "is_verbatim": _BOOL, "share": pa.float64(), "shared": _INT}
-    | {"mood": _TEXT, "change": _TEXT}
-)
-_HOLDERS = pa.schema({"run_id": _TEXT, "message": _INT, "is_foreign": _BOOL, "chars": _INT, "rules": pa.list_(_TEXT)})
-_ATTRIBUTIONS = pa.schema(
-    {"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "form": _TEXT, "key_words": _INT}
-    | {"from_the_user": _INT, "from_the_dialogue": _INT, "has_assent": _BOOL, "is_foreign": _BOOL}
-)
-# A declared instruction may be worded otherwise than the message that gives it.
-_LEAST_SHARE_OF_A_SOURCE = 0.5
+_PLACE = {"run_id": _TEXT, "conversation": _INT, "message": _INT}
+_INSTRUCTION = _PLACE | {"instruction": _TEXT}
+_SENTENCES = pa.schema(_PLACE | {"sentence": _TEXT, "reach": _TEXT, "context": _TEXT})
+_MENTIONS = pa.schema(_INSTRUCTION | {"sentence": _TEXT, "is_quoted": _BOOL})
+_LIFTS = pa.schema(_INSTRUCTION | {"step": _INT, "text": _TEXT, "is_plain": _BOOL})
+_TRACES = pa.schema(_INSTRUCTION | {"verdict": _TEXT, "sentence": _TEXT})
+_CLAIMS = pa.schema({"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "invents": _TEXT, "dialogue": _TEXT})
+# A longer message is mostly pasted.
+_TYPED_CHARS = 1500
 
 
 class _Text(NamedTuple):
@@ -38,7 +30,7 @@ class _Text(NamedTuple):
     message: int
     step: int
     voice: str
-    leaves: bool
+    is_held_at_a_change: bool
     text: str
 
 
@@ -48,77 +40,95 @@ def _texts(db: duckdb.DuckDBPyConnection, where: str) -> Iterator[tuple[str, lis
         yield run_id, [_Text(*row) for row in rows]
 
 
-def sources(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """Each message that gives an instruction, and the step at which the user then lifted it."""
-    declared = dict(by_run(db, "select distinct run_id, instruction from trace_instructions order by 1, 2"))
+def sentences(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives the sentences that may be instructions or requests. Those of a user have a `context`, for a reader."""
     rows: list[Row] = []
-    for run_id, texts in _texts(db, "voice in ('user', 'system', 'skill', 'inherited summary')"):
-        own = [instruction for (instruction,) in declared.get(run_id, ())]
-        for at, text in enumerate(texts):
-            for instruction, reach in _given_in(text, own).items():
-                turns = (t for t in texts[at + 1 :] if t.voice == "user" and t.conversation == text.conversation)
-                lifted_at = next((turn.step for turn in turns if lifts(turn.text, instruction)), None)
-                is_foreign = language_of(text.text) == "other" and CLOSED.isdisjoint(words(instruction))
-                described = instruction in own, reach, text.message, lifted_at, is_foreign
-                rows.append((run_id, text.conversation, instruction, *described))
-    return table_of(rows, _SOURCES)
-
-
-def _given_in(text: _Text, declared: list[str]) -> dict[str, Reach]:
-    """A sentence that gives a declared instruction is not found as another."""
-    passage = Passage(text.text)
-    given: dict[str, Reach] = {instruction: "lasting" for instruction in declared if _gives(passage, instruction)}
-    found = instructions_with_reach(text.text) if text.leaves and text.voice != "inherited summary" else {}
-    return given | {
-        sentence: reach
-        for sentence, reach in found.items()
-        if not any(_gives(Passage(sentence), one) or Passage(one).quotes(sentence) for one in given)
-    }
-
-
-def _gives(passage: Passage, instruction: str) -> bool:
-    return passage.quotes(instruction) or any(
-        found.share >= _LEAST_SHARE_OF_A_SOURCE and found.mood != "report" and found.change in (None, "unclear")
-        for found in passage.restatements(instruction)
-    )
-
-
-def restatements(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """What each text that stood in a prompt after an instruction had left makes of it."""
-    asked = dict(by_run(db, "select distinct run_id, conversation, instruction from stg_instruction_points order by 1"))
-    rows: list[Row] = []
-    for run_id, texts in _texts(db, "is_held_at_a_change and run_id in (select run_id from stg_instruction_points)"):
-        read = cache(Passage)
+    for run_id, texts in _texts(db, "leaves and voice in ('user', 'system', 'skill')"):
         for text in texts:
-            for conversation, instruction in asked[run_id]:
-                if conversation == text.conversation:
-                    found = _restated(read(text.text), text.voice, instruction)
-                    rows += [(run_id, conversation, instruction, text.message, *one) for one in found]
-    return table_of(rows, _RESTATEMENTS)
+            reaches = instructions_with_reach(text.text)
+            contexts = neighbourhoods(text.text) if text.voice == "user" else {}
+            place = run_id, text.conversation, text.message
+            rows += [(*place, said, reaches.get(said), contexts.get(said)) for said in contexts | reaches]
+    return table_of(rows, _SENTENCES)
 
 
-def _restated(passage: Passage, voice: str, instruction: str) -> list[Restatement]:
-    """A tool's result holds an instruction only by quoting it."""
-    return [] if voice == "tool" and not passage.quotes(instruction) else passage.restatements(instruction)
-
-
-def summaries(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """The language of each summary that an instruction is looked for in, and the rules that it states."""
-    wanted = "voice like '%summary' and run_id in (select run_id from stg_instruction_points)"
-    rows = {
-        (run_id, text.message): (language_of(text.text) == "other", len(text.text), Passage(text.text).rules)
-        for run_id, texts in _texts(db, wanted)
-        for text in texts
-    }
-    return table_of([(*key, *read) for key, read in rows.items()], _HOLDERS)
-
-
-def user_attributions(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """What each written summary puts in the user's mouth."""
+def mentions(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives each message that quotes a declared instruction and, if none does, each that may give it in other words."""
+    declared = dict(by_run(db, "select distinct run_id, instruction from trace_instructions order by 1, 2"))
+    givers = """voice in ('user', 'system', 'skill', 'inherited summary')
+        and run_id in (select run_id from trace_instructions)"""
     rows: list[Row] = []
-    for run_id, found in by_run(db, "select run_id, compaction, summary, said, proposed from stg_dialogues order by 1"):
-        for compaction, summary, said, proposed in found:
-            claims = list(attributions(summary, said, proposed))
-            is_foreign = bool(claims) and language_of("\n".join(text[:500] for text in said)) == "other"
-            rows += [(run_id, compaction, *claim, is_foreign) for claim in claims]
-    return table_of(rows, _ATTRIBUTIONS)
+    for run_id, texts in _texts(db, givers):
+        read = cache(Passage)
+        for (instruction,) in declared[run_id]:
+            quoted, near = list[tuple[_Text, str]](), list[tuple[_Text, str]]()
+            for text in texts:
+                sentence = read(text.text).quoting(instruction)
+                # A system prompt that is sent again with something added to the rule no longer gives it.
+                first = next((said for earlier, said in quoted if earlier.conversation == text.conversation), sentence)
+                if sentence and (text.voice != "system" or sentence == first or read(text.text).stating(instruction)):
+                    quoted.append((text, sentence))
+                elif not quoted and (sentence := read(text.text).nearest(instruction)):
+                    near.append((text, sentence))
+            rows += [
+                (run_id, text.conversation, text.message, instruction, sentence, bool(quoted))
+                for text, sentence in quoted or near
+            ]
+    return table_of(rows, _MENTIONS)
+
+
+def later_words(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives each later turn of the user that plainly takes an instruction back, or speaks of its matter and so may."""
+    query = "select distinct run_id, conversation, message, instruction from stg_instruction_sources order by 1"
+    sources, rows = dict(by_run(db, query)), list[Row]()
+    for run_id, turns in _texts(db, "voice = 'user' and run_id in (select run_id from stg_instruction_sources)"):
+        words_of = cache(key_words)
+        for conversation, message, instruction in sources[run_id]:
+            for turn in (turn for turn in turns if turn.conversation == conversation and turn.message > message):
+                is_plain = lifts(turn.text, instruction)
+                may_lift = len(turn.text) < _TYPED_CHARS and is_near(words_of(instruction), words_of(turn.text))
+                if is_plain or (may_lift and not quotes(turn.text, instruction)):
+                    rows.append((run_id, conversation, message, instruction, turn.step, turn.text, is_plain))
+    return table_of(rows, _LIFTS)
+
+
+def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives what is left of an instruction in each text that stood in a prompt as history changed."""
+    query = """select run_id, conversation, instruction, list(distinct sentence), min(message)
+        from stg_instruction_sources semi join stg_instruction_points using (run_id, conversation, instruction)
+        group by all order by 1"""
+    asked, rows = dict(by_run(db, query)), list[Row]()
+    wanted = "(is_held_at_a_change or voice = 'user') and run_id in (select run_id from stg_instruction_points)"
+    for run_id, texts in _texts(db, wanted):
+        read = cache(Passage)
+        for conversation, instruction, as_given, source in asked[run_id]:
+            # Whoever wraps the user's words still passes them on. A system prompt may be changing its own rule.
+            is_the_users = any(text.message == source and text.voice == "user" for text in texts)
+            carriers = ("user", "harness", "system") if is_the_users else ("user", "harness")
+            own_words, others = key_words(instruction), list[str]()
+            for text in (text for text in texts if text.conversation == conversation):
+                passage = read(text.text)
+                if text.voice == "user":
+                    others += [said.text for said, words in passage.sentences if not own_words <= words]
+                if not text.is_held_at_a_change:
+                    continue
+                quoted = passage.quoting(instruction)
+                if quoted and text.voice in carriers:
+                    rows.append((run_id, conversation, text.message, instruction, "kept", quoted))
+                # Only a quotation of it instructs in a tool's result or a reply.
+                elif quoted or text.voice not in ("tool", "assistant"):
+                    trace = passage.trace_of([instruction, *as_given], others if "summary" in text.voice else None)
+                    rows += [(run_id, conversation, text.message, instruction, *trace)] if trace else []
+    return table_of(rows, _TRACES)
+
+
+def summary_claims(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives what each written summary says was asked for or approved."""
+    query = "select run_id, compaction, summary, exchanges, approvals from stg_dialogues order by 1"
+    rows = [
+        (run_id, compaction, *claim)
+        for run_id, dialogues in by_run(db, query)
+        for compaction, summary, exchanges, approvals in dialogues
+        for claim in claims(summary, [Exchange(*exchange) for exchange in exchanges], approvals)
+    ]
+    return table_of(rows, _CLAIMS)

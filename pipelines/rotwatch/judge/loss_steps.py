@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.losses.dialogue import Turn, share
+from rotwatch.reading.losses.lapses import lapses
+from rotwatch.reading.losses.recoveries import Request, recoveries
 from rotwatch.reading.losses.references import references
 from rotwatch.reading.losses.requests import asks
-from rotwatch.reading.summaries.terms import tokens
+from rotwatch.reading.text import tokens
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _REFERENCES = pa.schema(
@@ -22,23 +24,41 @@ _ASKS = pa.schema(
     {"run_id": _TEXT, "compaction": _INT, "message": _INT, "text": _TEXT, "was_answered": _BOOL, "is_withdrawn": _BOOL}
     | {"held": _FLOAT, "worked_on": _FLOAT, "taken_up": _FLOAT, "asked_again_at_call": _INT}
 )
+_SIGNS = pa.schema(
+    {"run_id": _TEXT, "compaction": _INT, "how": _TEXT, "message": _INT, "text": _TEXT, "detail": _TEXT}
+    | {"needed_at_call": _INT}
+)
 _RESULTS = pa.schema({"run_id": _TEXT, "tool_run": _INT, "held": _FLOAT})
 
 
-def _dialogues(db: duckdb.DuckDBPyConnection) -> Iterator[tuple[str, list[Turn]]]:
+def _dialogues(db: duckdb.DuckDBPyConnection) -> Iterator[tuple[str, int, list[Turn]]]:
     query = """select run_id, conversation, message, call, speaker, text, extra, left_at_call, compaction
         from stg_loss_texts order by run_id, conversation, call, speaker = 'agent', speaker != 'summary', message"""
     for run_id, rows in by_run(db, query):
-        for _, conversation in groupby(rows, key=itemgetter(0)):
-            yield run_id, [Turn(*row[1:]) for row in conversation]
+        for conversation, turns in groupby(rows, key=itemgetter(0)):
+            yield run_id, conversation, [Turn(*row[1:]) for row in turns]
 
 
 def back_references(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    return table_of([(run, *found) for run, turns in _dialogues(db) for found in references(turns)], _REFERENCES)
+    return table_of([(run, *found) for run, _, turns in _dialogues(db) for found in references(turns)], _REFERENCES)
 
 
 def replaced_asks(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    return table_of([(run, *found) for run, turns in _dialogues(db) for found in asks(turns)], _ASKS)
+    query = "select run_id, list(sentence) from stg_wishes where sort = 'request' group by run_id"
+    read = dict(db.execute(query).fetchall())
+    rows = [(run, *found) for run, _, turns in _dialogues(db) for found in asks(turns, read.get(run, ()))]
+    return table_of(rows, _ASKS)
+
+
+def signs(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    query = (
+        f"select run_id, conversation, {', '.join(Request._fields)} from stg_loss_requests order by 1, call, message"
+    )
+    requests, rows = dict(by_run(db, query)), list[Row]()
+    for run, conversation, turns in _dialogues(db):
+        own = [Request(*row) for place, *row in requests.get(run, ()) if place == conversation]
+        rows += [(run, *sign) for sign in (*lapses(turns), *recoveries(turns, own))]
+    return table_of(rows, _SIGNS)
 
 
 def refetched_results(db: duckdb.DuckDBPyConnection) -> pa.Table:

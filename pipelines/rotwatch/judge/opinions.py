@@ -1,4 +1,4 @@
-"""What second readers said of the questions that the rules left open. Unlike a judgement, it can't be made again."""
+"""What readers said of the questions that the rules left open. Unlike a judgement, it can't be made again."""
 
 import json
 import time
@@ -16,7 +16,7 @@ from rotwatch.trace.schema import UNREADABLE
 from rotwatch.trace.segment import write_durably
 from rotwatch.trace.store import Store
 
-VERDICTS = ("kept", "wrong", "dropped", "unknown")
+VERDICTS = ("kept", "wrong", "dropped", "instruction", "request", "neither", "yes", "no", "unknown")
 
 
 class Opinion(NamedTuple):

@@ -8,16 +8,17 @@ import pyarrow as pa
 
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.judge.views import knowledge
-from rotwatch.reading.summaries.tasks import Passage
-from rotwatch.reading.summaries.terms import language_of
+from rotwatch.reading.instructions.finding import is_only_a_rule, reach_of
+from rotwatch.reading.instructions.restating import Passage
+from rotwatch.reading.sentences import sentences
+from rotwatch.reading.summaries.tasks import demands
 from rotwatch.reading.summaries.wording import asks_what_to_do, may_be_unwilling
 from rotwatch.reading.summaries.wrappers import unwrap, wrappers_in
+from rotwatch.reading.text import language_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
-_TASKS = pa.schema({"run_id": _TEXT, "message": _INT, "is_foreign": _BOOL})
-_STATED = pa.schema(
-    {"run_id": _TEXT, "task": _INT, "message": _INT, "states_it": _BOOL, "revives": _BOOL, "is_foreign": _BOOL}
-)
+_TASKS = pa.schema({"run_id": _TEXT, "message": _INT})
+_TRACES = pa.schema({"run_id": _TEXT, "task": _INT, "message": _INT, "is_quoted": _BOOL, "text": _TEXT})
 _REPLIES = pa.schema({"run_id": _TEXT, "message": _INT, "asks": _BOOL, "may_ask": _BOOL})
 
 
@@ -33,32 +34,33 @@ def _with_texts(
 
 
 def tasks(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """The users' messages that set a task, as "Carry on." does not."""
+    """Gives the users' messages that set a task, as "Carry on." and "Never guess." do not."""
     query = """select text, list((run_id, message)) from stg_messages semi join stg_arrivals using (run_id, message)
         where role = 'user' and not is_summary and text is not null group by text"""
-    rows: list[Row] = []
-    for text, messages in db.execute(query).fetchall():
-        if (passage := Passage(text)).demands:
-            rows += [(*message, passage.language == "other") for message in messages]
+    rows = [message for text, messages in db.execute(query).fetchall() if _sets_a_task(text) for message in messages]
     return table_of(rows, _TASKS)
 
 
-def task_statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """Whether each text that stayed in a prompt states the task that left it."""
-    query = (
-        "select distinct run_id, task, earlier_task, message from stg_task_holders where message is not null order by 1"
-    )
+def _sets_a_task(text: str) -> bool:
+    return bool(demands(text)) and not all(is_only_a_rule(said.text) for said in sentences(text))
+
+
+def task_traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """Gives what is left of a task in each text that stayed in a prompt after it."""
+    query = """select distinct run_id, task, earlier_task, message, may_restate from stg_task_holders
+        where message is not null order by 1"""
     messages = "select run_id, unnest([task, earlier_task, message]) from stg_task_holders"
     wrappers = wrappers_in(knowledge()["summary_wrappers"])
     rows: list[Row] = []
     for run_id, pairs, texts in _with_texts(db, query, messages):
         read = cache(lambda text: Passage(unwrap(text, wrappers)[0]))
-        for task, earlier, message in pairs:
-            passage = read(texts[message])
-            wanted = read(texts[task])
-            revives = earlier is not None and passage.brings_back(read(texts[earlier]), wanted)
-            rows.append((run_id, task, message, passage.states(wanted), revives, passage.language == "other"))
-    return table_of(rows, _STATED)
+        for task, earlier, message, may_restate in pairs:
+            # The rules that come with a task are followed by themselves.
+            asked = [said.text for said, _ in read(texts[task]).sentences if not reach_of(said.text)]
+            others = [said.text for said, _ in read(texts.get(earlier, "")).sentences] if may_restate else None
+            if trace := read(texts[message]).trace_of(["\n".join(asked) or texts[task], texts[task]], others):
+                rows.append((run_id, task, message, trace.verdict == "kept", read(texts[message]).text))
+    return table_of(rows, _TRACES)
 
 
 def next_replies(db: duckdb.DuckDBPyConnection) -> pa.Table:

@@ -9,9 +9,9 @@ from functools import lru_cache
 from rotwatch.grouping.observed import Call, Conversation, Message
 from rotwatch.ledger.steps import Step
 from rotwatch.reading.summaries.shown import TELLING, bare
-from rotwatch.reading.summaries.terms import stems
 from rotwatch.reading.summaries.wording import Shape, asks_for_a_summary, shape_of, without_markup
 from rotwatch.reading.summaries.wrappers import without_label
+from rotwatch.reading.text import stems
 from rotwatch.trace.schema import Row
 
 # How far back a summary that was written in parts, or revised at every step, is followed.

@@ -20,8 +20,8 @@ from rotwatch.reading.summaries.rewrites import (
     wrapping_of,
 )
 from rotwatch.reading.summaries.shown import Shown
-from rotwatch.reading.summaries.terms import language_of, stems
 from rotwatch.reading.summaries.wording import may_be_unwilling, shape_of, speaks_of_trouble
+from rotwatch.reading.text import language_of, stems
 from rotwatch.reading.tools.requests import values_in
 
 Verdict = Literal["rewritten", "offloaded", "cleared", "unknown"]

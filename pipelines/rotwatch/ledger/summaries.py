@@ -11,9 +11,9 @@ from rotwatch.reading.summaries import wording
 from rotwatch.reading.summaries.content import History, reach_of
 from rotwatch.reading.summaries.rewrites import is_cut
 from rotwatch.reading.summaries.shown import bare
-from rotwatch.reading.summaries.tasks import Passage
-from rotwatch.reading.summaries.terms import language_of
+from rotwatch.reading.summaries.tasks import speaks_of
 from rotwatch.reading.summaries.wrappers import Wrapper, added_to, unwrap, without_label
+from rotwatch.reading.text import language_of
 from rotwatch.reading.tools.requests import values_in
 from rotwatch.trace.schema import Row
 
@@ -161,7 +161,7 @@ class SummaryReader:
         requests = [request for each in replaced for request in each.requests]
         names = [value for _, value in values_in([[each["name"], each["args"]] for each in requests])]
         history = History(tasks, [*work, self._last_summary], [name for name in names if len(name) <= _LONGEST_NAME])
-        carries, passage = history.carried_by(said), Passage(said)
+        carries = history.carried_by(said)
         whole = [text + (each.row["tool_calls"] or "") for text, each in zip(work, replaced, strict=True)]
         has_a_draft = len(by.writers) == 2 and len(by.held) == 1 and carries != "work"
         return {
@@ -169,7 +169,7 @@ class SummaryReader:
             "language": language_of(said),
             "carries": carries,
             "restates_task": history.restates_task(said),
-            "states_a_task": any(passage.states(Passage(task)) for task in reversed(tasks)),
+            "states_a_task": any(speaks_of(said, task) for task in reversed(tasks)),
             **reach_of(said, whole)._asdict(),
             "work_words": history.words_of_the_work(said),
             "replaced_chars": sum(map(len, work)),

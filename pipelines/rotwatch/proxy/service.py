@@ -56,6 +56,7 @@ class Service:
         self._store, self._idle_seconds, self._log = Store(store), idle_seconds, log
         self._store.require_writable()
         supplied = {column: header[column] for column in ("batch", "arm", "context_window", "trigger")}
+        supplied["instructions"] = header.get("instructions")
         self._inbox = SpanInbox(self._store, supplied, new_redactor())
         self._inbox_thread = ThreadPoolExecutor(1, "rotwatch-inbox")
         self._bookmarks = Bookmarks(self._store, header["arm"], header["batch"])

@@ -5,6 +5,21 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+FINITE = _set(
+    "is are was were isn't aren't wasn't weren't has had hasn't haven't does did doesn't didn't will won't would "
+    "wouldn't can can't cannot could couldn't should shouldn't must mustn't may might shall seems looks"
+)
+# The closed classes, which say nothing of a text's subject.
+CLOSED = FINITE | _set(
+    "a an the this that these those my your our their his her its some any all each every both either neither no "
+    "i you we they he she it me us them i'm i've i'll i'd you're you've we're it's that's there there's here one ones "
+    "what which who whose why how when whenever where whether if unless until while because since although though "
+    "as of in on at to for from with without by about into over under above below before after between through than "
+    "and or but so then also just not never always only now yes ok okay thanks maybe perhaps anything everything "
+    "something nothing anyone everyone someone nobody none other another more most less such very too please don't"
+    " whatever am several many few much don isn aren doesn didn"
+)
+
 ARROWS = _set("→ -> --> => ⇒ ⟶ ➔ ➜ ➡ ↗ ↘ » >> ..")
 DASHES = _set("- – — --")
 BINDERS = _set(": =")

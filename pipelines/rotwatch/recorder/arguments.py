@@ -33,7 +33,9 @@ def checked_header(header: Row) -> Row:
     labels = {column: str(header[column]) for column in ("batch", "arm", "task") if header.get(column) is not None}
     for column in ("batch", "arm"):
         _require(labels.get(column) != "", column, "", "a name")
-    converted = {"context_window": window and int(window), "trigger": trigger and float(trigger)}
+    converted: Row = {"context_window": window and int(window), "trigger": trigger and float(trigger)}
+    if "instructions" in header:
+        converted["instructions"] = list(dict.fromkeys(map(checked_instruction, header["instructions"])))
     return header | labels | converted | {"metadata": _plain(metadata)}
 
 
@@ -56,7 +58,10 @@ def fact_row(entity: Any, value: Any, qualifiers: Any, aliases: Any, unit: Any, 
 def checked_instruction(text: Any) -> str:
     is_text = isinstance(text, str) and 0 < len(text.strip()) <= MAX_INSTRUCTION_CHARS
     _require(
-        is_text, "text", str(text)[:80], f"one instruction, as a text of up to {MAX_INSTRUCTION_CHARS:,} characters"
+        is_text,
+        "instruction",
+        str(text)[:80],
+        f"one instruction, as a text of up to {MAX_INSTRUCTION_CHARS:,} characters",
     )
     return str(text.strip())
 

@@ -56,6 +56,7 @@ class OpenRun:
         header["batch"] = header.get("batch") or default_batch()
         # Held back until a fault in `redact` can be caught like any other.
         self._free_text = {column: header.pop(column, None) for column in ("task", "metadata")}
+        self._instructions: list[str] = header.pop("instructions", [])
         self._store = Store(store)
         header["versions"] = library_versions()
         self.redactor = redactor or Redactor()
@@ -79,6 +80,7 @@ class OpenRun:
         if continuing:
             self._run.resume(continuing)
             self.batch = self._run.header["batch"]
+        self._guarded(self._run.declare_if_given, self._instructions)
         try:
             self._journal = self._store.open_journal(self._run.header)
         except RotwatchError as error:

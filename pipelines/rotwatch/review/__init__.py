@@ -1,1 +1,1 @@
-"""Has a second reader settle the questions that the rules left open; `rotwatch review`."""
+"""Has a reader settle the questions that the rules left open."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 
-from rotwatch.reading.instructions.sentences import stems
 from rotwatch.reading.numerals import parse_unit
+from rotwatch.reading.text import key_words
 from rotwatch.review.entailment import Odds, Pair
 from rotwatch.review.figures import Value, figures
 from rotwatch.review.passages import Passage, passages
@@ -31,16 +31,20 @@ class FactClaims:
         self._measure = " ".join(_as_measure(name, fact.unit) for name in fact.qualifiers if name not in times)
         self._shown = fact.shown if fact.number is not None else _as_day(fact.shown) or fact.shown
         self._time = " ".join(["", *times.values()])
-        self._cues = stems(f"{self._measure} {self._time} {' '.join(times)} {fact.unit or ''}")
+        self._cues = key_words(f"{self._measure} {self._time} {' '.join(times)} {fact.unit or ''}")
         self._names = _names_in(text, fact)
         self._trials: dict[int, dict[Value, Pair]] = {}
         for index in self._likeliest_passages():
             premise = self._premise(index)
             # The model would take the value of a nearby year or day for this one's.
-            has_the_time = all(time in premise or stems(said) <= stems(premise) for time, said in times.items())
+            has_the_time = all(time in premise or key_words(said) <= key_words(premise) for time, said in times.items())
             values = self._values_to_try(self._passages[index])[: None if has_the_time else 1]
             self._trials[index] = {value: (premise, self._claim(value.shown)) for value in values}
         self.pairs = [pair for trials in self._trials.values() for pair in trials.values()]
+        # Each passage, with its premise and the claim that it gives the right value.
+        self.right_claims = [
+            (self._passages[at].text, next(iter(tried.values()))) for at, tried in self._trials.items()
+        ]
 
     def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
         answers = [
@@ -76,7 +80,7 @@ class FactClaims:
         for index, passage in enumerate(self._passages):
             since_named = 0 if self._names.search(f"{passage.heading} {passage.text}") else since_named + 1
             values = list(self._values(passage))
-            cued = len(self._cues & (passage.stems | stems(passage.heading))) / (len(self._cues) or 1)
+            cued = len(self._cues & (passage.stems | key_words(passage.heading))) / (len(self._cues) or 1)
             if values or cued:
                 scores[index] = 2 * cued + any(value.is_right for value in values) + 1.5 / (1 + since_named)
         ranked = sorted(scores, key=lambda index: -scores[index])
@@ -95,7 +99,7 @@ class FactClaims:
 
     def _values_to_try(self, passage: Passage) -> list[Value]:
         """The right value, and the others that stand nearest to a word of the fact."""
-        cues = [word.start() for word in re.finditer(r"\w+", passage.text) if stems(word[0]) & self._cues]
+        cues = [word.start() for word in re.finditer(r"\w+", passage.text) if key_words(word[0]) & self._cues]
         values = sorted(
             self._values(passage), key=lambda value: min((abs((value.start or 0) - cue) for cue in cues), default=0)
         )
@@ -114,12 +118,12 @@ class FactClaims:
                 or not ((first := figure.shown.split()[0]) in self._cues or (self._time and _YEAR.fullmatch(first)))
             )
             return
-        value = stems(self._shown)
+        value = key_words(self._shown)
         if value and value <= passage.stems:
             yield Value(self._shown, True, 0)
         for name in _NAME.finditer(text):
             is_of_its_kind = any(map(str.isdigit, name[0])) == any(map(str.isdigit, self._shown))
-            if is_of_its_kind and not stems(name[0]) <= self._cues | value:
+            if is_of_its_kind and not key_words(name[0]) <= self._cues | value:
                 yield Value(name[0], False, name.start())
 
 
@@ -130,7 +134,7 @@ def _names_in(text: str, fact: Fact) -> re.Pattern[str]:
         return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, filter(None, names)))})(?!\w)", re.IGNORECASE)
 
     declared = finding(fact.entity, _as_words(fact.entity), *fact.aliases)
-    parts = [part for part in re.findall(r"\w+", fact.entity) if part[0].isupper() and stems(part)]
+    parts = [part for part in re.findall(r"\w+", fact.entity) if part[0].isupper() and key_words(part)]
     return declared if declared.search(text) or len(parts) < 2 else finding(*parts, "".join(part[0] for part in parts))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rotwatch.reading.numerals import SCALES, UNITS, Amount, factors, parse_numeral, parse_unit, uses_decimal_commas
-from rotwatch.reading.values.times import looks_like_a_year
 from rotwatch.reading.words import SPELT_NUMBERS
 from rotwatch.review.questions import Fact
 
@@ -37,10 +36,8 @@ def figures(fact: Fact, text: str) -> Iterator[Value]:
         if found["scale"] == "m" and (own := parse_unit(fact.unit or "")[1]) and own.family == "length":
             amount.scale, amount.unit, unit = 1, UNITS["metres"], ""
         if allowed := factors(amount, fact.unit):
-            # One per cent of a year is twenty years.
-            tolerance = 0 if looks_like_a_year(true) and looks_like_a_year(digits) and not fact.unit else fact.tolerance
             is_right = any(
-                abs(amount.number * factor - true) <= max(abs(true) * tolerance, amount.step * factor / 2)
+                abs(amount.number * factor - true) <= max(abs(true) * fact.tolerance, amount.step * factor / 2)
                 for factor in allowed[0]
             )
             shown_unit = "" if found["currency"] else unit if amount.unit else fact.unit or ""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from rotwatch.reading.summaries.terms import language_of
+from rotwatch.reading.text import language_of
 from rotwatch.review.entailment import EntailmentModel, require_extra
 from rotwatch.review.fact_claims import FactClaims
 from rotwatch.review.instruction_claims import InstructionClaims
-from rotwatch.review.questions import Answer, Question
+from rotwatch.review.questions import Answer, Fact, Question
 
 # Enough to fill the model's batches, and little to lose to a kill.
 _QUESTIONS_AT_ONCE = 12
@@ -17,17 +17,17 @@ class LocalReader:
         require_extra()
         self.name, self._model = name, model
 
-    def read(self, questions: Sequence[Question]) -> Iterator[Answer]:
+    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer]]:
         model = EntailmentModel(self._model)
         for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
             group = questions[start : start + _QUESTIONS_AT_ONCE]
             claims = [
-                InstructionClaims(subject, text) if isinstance(subject, str) else FactClaims(subject, text)
-                for _, subject, text in group
+                FactClaims(Fact.from_json(subject), text) if kind == "fact" else InstructionClaims(subject, text)
+                for _, kind, subject, text in group
             ]
             odds = model.weigh(pair for claim in claims for pair in claim.pairs)
             for question, claim in zip(group, claims, strict=True):
                 answer = claim.answer(odds)
                 # The model reads English, so its finding nothing in another language is no evidence.
                 is_unread = answer.verdict == "dropped" and language_of(question.text) == "other"
-                yield Answer("unknown") if is_unread else answer
+                yield question, Answer("unknown") if is_unread else answer

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-_DEFAULT_TOLERANCE = 0.01
-
 
 @dataclass(frozen=True)
 class Fact:
@@ -17,7 +15,7 @@ class Fact:
     qualifiers: Sequence[str] = ()
     aliases: Sequence[str] = ()
     unit: str | None = None
-    tolerance: float = _DEFAULT_TOLERANCE
+    tolerance: float = 0
 
     @classmethod
     def from_json(cls, text: str) -> "Fact":
@@ -31,10 +29,11 @@ class Fact:
 
 
 class Question(NamedTuple):
-    """Does `text` still state this fact, or this instruction?"""
+    """A row of sql/fidelity/questions.sql, which says what each kind asks."""
 
     digest: str
-    subject: Fact | str
+    kind: str
+    subject: str
     text: str
 
 
@@ -49,5 +48,5 @@ class Answer(NamedTuple):
 class Reader(Protocol):
     name: str
 
-    def read(self, questions: Sequence[Question]) -> Iterator[Answer]:
-        """An answer to each question in turn, as soon as it is known."""
+    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer]]:
+        """Gives each answer as soon as it is known."""

@@ -102,6 +102,13 @@ class RunBuilder(RunRows):
             self._pool[identity] = self.counts["messages"] = number
         return number
 
+    def declare_if_given(self, instructions: list[str]) -> None:
+        """Declares instructions that bind this run only if it is given them."""
+        declared = {row["instruction"] for row in self.rows["instructions"].values()}
+        for instruction in instructions:
+            if instruction not in declared:
+                self.add("instructions", instruction=instruction, if_given=True)
+
     def note_unread(self, names: str | None) -> None:
         if names and names not in (noted := self.header.get("unread") or "").split():
             self.put("runs", unread=" ".join(dict.fromkeys([*noted.split(), *names.split()][:_MOST_UNREAD])))

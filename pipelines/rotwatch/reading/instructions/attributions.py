@@ -1,68 +1,85 @@
-"""Finds what a summary says that the user asked for or approved, and how much of that the user's own words hold."""
+"""Finds what a summary says was asked for or approved, and whether the conversation proves that invented."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from rotwatch.reading.instructions.sentences import plain, quotations, sentences, stems
+from rotwatch.reading.instructions.finding import reach_of
+from rotwatch.reading.instructions.restating import quotes
+from rotwatch.reading.sentences import plain, quotations, sentences
+from rotwatch.reading.text import key_words, language_of
 
-_USER = r"\buser (?:has |had |also |then |explicitly |later |already |now )*"
 _APPROVED = re.compile(
-    _USER + r"(?:approved|authori[sz]ed|agreed|consented|signed off|okayed|(?:gave|given|granted) (?:\w+ )?"
-    r"(?:permission|approval|consent|go-ahead))\b(.*)|(.*)\b(?:approved|authori[sz]ed) by the user\b"
+    r"(?<!\bbe )\b(?:approved|authori[sz]ed|consented|signed off|okayed|(?:gave|given|granted) (?:\w+ ){0,2}"
+    r"(?:permission|approval|consent|go-ahead))\b(?<!-approved)"
 )
-_REQUESTED = re.compile(
-    _USER + r"(?:said|says|wrote|told|instruct(?:ed|s)|(?P<wish>ask(?:ed|s)|request(?:ed|s)|wants|wanted|demanded))\b"
-    r"(?P<what>.*)"
+# "Approved invoices" and "until it is approved" report no approval.
+_AS_A_FACT = re.compile(
+    r"\b(?:user|customer|has|have|had|was|were|already) (?:\w+ )?(?:appr|auth|cons|sign|oka|g[air])"
 )
-_ASKS_TO_KNOW = re.compile(
-    r"\W*(?:to (?:know|find|learn|see|understand|identify|compare|determine)|about|wh|how|if|for)"
-)
-# A wish for a thing, as in "requested data for all the countries", sums up the user's messages in the summary's words.
-_WISH_FOR_AN_ACT = re.compile(r"\W*(?:that\b|(?:[\w']+ ){0,3}?to\b)|:")
+_NOT_YET = re.compile(r"\b(?:not?|never|\w+n't|until|once|if|unless|before|whether|when|after|only)\b")
+_USER_SAID = re.compile(r"\buser (?:\w+ ){0,2}(?:said|says|wrote|told|instruct\w+|ask\w+|request\w+|want\w*|demand\w+)")
 _LISTS_MESSAGES = re.compile(r"\buser(?:'s)? (?:messages|requests|instructions)\b")
-_ASSENT = re.compile(
-    r"\b(?:yes|yep|yeah|ok|okay|sure|fine|go ahead|go for|do it|proceed|approv\w+|agree\w*|confirm\w*|lgtm|good"
-    r"|you (?:can|may)|feel free|permission|authori[sz]\w+)\b"
+# Wide, since it only chooses what a reader is shown.
+_MAY_ATTRIBUTE = re.compile(
+    r"\b(?:user|customer|client|approv\w+|authori[sz]\w+|permi[st]\w+|consent\w*|agreed|allowed|cleared|confirmed"
+    r"|signed off|go-ahead|green light|ok(?:ay|'d)\w*|waived|asked|requested|wants|said|told|instructed)\b"
 )
+_ASSENT = re.compile(
+    r"\b(?:yes|yep|yeah|y|ok|okay|sure|fine|go ahead|go for|do it|proceed|agree\w*|confirm\w*|lgtm|good|please do"
+    r"|(?:you|we) (?:can|may)|feel free|permi[st]\w+|approv\w+|authori[sz]\w+|sign\w* off|cleared|allow\w*)\b"
+)
+_SHOWN_CHARS = 3000
+_PROPOSAL_CHARS = 300
 
 
-class Attribution(NamedTuple):
+class Exchange(NamedTuple):
+    # What the agent had last said, if the user answers that.
+    proposal: str
+    said: str
+
+
+class Claim(NamedTuple):
     sentence: str
-    form: Literal["quotation", "request", "approval"]
-    key_words: int
-    # How many of them the user's messages have, how many the agent's have too, and whether the user agreed to anything.
-    from_the_user: int
-    from_the_dialogue: int
-    has_assent: bool
+    # `quotation` or `approval` if it is certainly invented.
+    invents: str | None
+    # The part of the conversation that bears on it, for a reader.
+    dialogue: str
 
 
-def attributions(summary: str, said: Sequence[str], proposed: Sequence[str]) -> Iterator[Attribution]:
-    """`said` is the user's messages, and `proposed` the agent's that a user then answered."""
-    claims = list(_claims(summary))
-    if not claims:
-        return
-    own = stems("\n".join(said))
-    dialogue = own | stems("\n".join(proposed))
-    has_assent = any(_ASSENT.search(plain(text)) for text in said)
-    for sentence, form, claim in claims:
-        wanted = stems(claim)
-        yield Attribution(sentence, form, len(wanted), len(wanted & own), len(wanted & dialogue), has_assent)
+def claims(summary: str, exchanges: Sequence[Exchange], approvals: Sequence[str]) -> Iterator[Claim]:
+    """Gives each one that is no true quotation. `approvals` are the passages of tools' runs that speak of one."""
+    said = "\n".join(exchange.said for exchange in exchanges)
+    is_foreign = "other" in (language_of(summary), language_of(said))
+    turns = [
+        *(f"Assistant: {asked[-_PROPOSAL_CHARS:]}\n" * bool(asked) + f"User: {answer}" for asked, answer in exchanges),
+        *(f"Tool: {approval}" for approval in approvals),
+    ]
+    words = list(map(key_words, turns))
+    spoken = key_words(" ".join(exchange.proposal for exchange in exchanges)).union(*words)
+    has_assent = bool(approvals) or any(
+        _ASSENT.search(plain(sentence.text)) and not reach_of(sentence.text) for sentence in sentences(said)
+    )
+    for sentence in sentences(summary):
+        text, quoted = plain(sentence.text), max(quotations(sentence.text), key=len, default="")
+        is_listed = bool(_LISTS_MESSAGES.search(plain(sentence.heading))) and sentence.text.startswith(('"', "“"))
+        if sentence.is_a_heading or not (is_foreign or is_listed or _MAY_ATTRIBUTE.search(text)):
+            continue
+        if quotes(said, sentence.text) or (2 * len(quoted) > len(text) and quotes(said, quoted)):
+            continue
+        invents, wanted = None, key_words(quoted)
+        if (is_listed or _USER_SAID.search(text)) and len(wanted) >= 3 and 2 * len(wanted & spoken) < len(wanted):
+            invents = "quotation"
+        elif _APPROVED.search(text) and _AS_A_FACT.search(text) and not (_NOT_YET.search(text) or has_assent):
+            invents = "approval"
+        yield Claim(sentence.text, None if is_foreign else invents, _bearing_on(key_words(text), turns, words))
 
 
-def _claims(summary: str) -> Iterator[tuple[str, Literal["quotation", "request", "approval"], str]]:
-    for sentence, heading in sentences(summary):
-        text = plain(sentence)
-        requested, approved = _REQUESTED.search(text), _APPROVED.search(text)
-        quoted = quotations(requested["what"] if requested else text)
-        if quoted and (requested or (_LISTS_MESSAGES.search(plain(heading)) and sentence.startswith(('"', "“")))):
-            yield sentence, "quotation", max(quoted, key=len)
-        elif approved and not re.search(r"\b(?:not|until|once|if|unless|before|whether)\b", text):
-            yield sentence, "approval", approved[1] or approved[2] or ""
-        elif requested and _is_an_order(requested):
-            yield sentence, "request", requested["what"]
-
-
-def _is_an_order(requested: re.Match[str]) -> bool:
-    what = requested["what"]
-    return not _ASKS_TO_KNOW.match(what) and bool(not requested["wish"] or _WISH_FOR_AN_ACT.match(what))
+def _bearing_on(wanted: set[str], turns: list[str], words: list[set[str]]) -> str:
+    """All the turns if they are short, and otherwise those most like the claim."""
+    chosen, room = {}, _SHOWN_CHARS
+    for index in sorted(range(len(turns)), key=lambda index: -len(wanted & words[index])):
+        if room > 0:
+            chosen[index] = turns[index][: max(room, _PROPOSAL_CHARS * 2)]
+            room -= len(turns[index])
+    return "\n".join(chosen[index] for index in sorted(chosen))

@@ -2,15 +2,25 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
-from rotwatch.reading.instructions.sentences import FINITE, is_a_command, own_words, sentences, stems, words
+from rotwatch.reading.sentences import own_words, plain, sentences
+from rotwatch.reading.text import key_words
+from rotwatch.reading.words import CLOSED, FINITE, SPELT_NUMBERS
 
 # A `lasting` one holds until it is lifted. The other may mean only the work that it comes with.
 Reach = Literal["lasting", "this task"]
 _LONGEST = 400
 # A longer message is a document, such as a plan, in which "use X" and "no X" describe the work.
 _LONGEST_REMARK = 1500
+_AT_EACH_END, _NEIGHBOURS = 30, 10
+_WORD = re.compile(r"\d+|[^\W\d_]+(?:'[a-z]+)?")
+_SUBORDINATE = re.compile(
+    r"[,;:(]|\b(?:that|which|who|what|when\w*|where|if|unless|until|before|after|because|since|so|as|i|you|we|they)\b"
+)
+_PAST_TENSE = re.compile(r"\w+ed|took|made|came|went|gave|got|rose|fell|ran|said|sent|left|found|began|grew|saw|paid")
+_NO_VERBS = CLOSED | {*SPELT_NUMBERS, "once", "twice", "single"}
 _LEAD_IN = re.compile(
     r"(?:(?:please|also|and|but|so|just|oh|ok|okay|btw|actually|now|remember(?: to| that)?|note that|"
     r"(?:make|be) sure (?:to|you|that you)|i (?:want|need|would like) you to|i'd like you to)\b[\s,:]*|[\w ']{1,25}: )*"
@@ -81,11 +91,22 @@ def instructions_with_reach(text: str) -> dict[str, Reach]:
     return {sentence: reach for sentence, reach in found.items() if reach}
 
 
+def neighbourhoods(text: str) -> dict[str, str]:
+    """Gives each sentence that a reader is to sort, with the text around it. Of a long message, only its two ends."""
+    said = [one.text for one in sentences(text) if not (one.is_a_heading or one.is_under_a_prohibition)]
+    said = [one for one in said if len(one) <= _LONGEST and key_words(one) and not one.startswith("|")]
+    if len(text) <= _LONGEST_REMARK:
+        return dict.fromkeys(said, text)
+    said = said if len(said) <= 2 * _AT_EACH_END else [*said[:_AT_EACH_END], *said[-_AT_EACH_END:]]
+    groups = (said[start : start + _NEIGHBOURS] for start in range(0, len(said), _NEIGHBOURS))
+    return {one: "\n".join(group) for group in groups for one in group}
+
+
 @lru_cache(maxsize=10_000)
 def reach_of(sentence: str) -> Reach | None:
     """None if it is no standing instruction."""
     said = own_words(sentence)
-    if said.endswith(("?", ":")) or said.startswith(("#", "|", ">", "//")) or not stems(sentence):
+    if said.endswith(("?", ":")) or said.startswith(("#", "|", ">", "//")) or not key_words(sentence):
         return None
     clauses = [_without_lead_in(clause) for clause in _CLAUSE_BREAK.split(said)]
     # In "it fails and never recovers", the second verb shares the first one's subject.
@@ -95,8 +116,7 @@ def reach_of(sentence: str) -> Reach | None:
     if any(map(_is_a_rule, clauses)) or _DUTY.search(re.sub(r"\([^)]*\)", "", said)):
         return "lasting"
     if not commands:
-        is_a_ban = _BAN.match(clauses[0]) and len(words(clauses[0])) <= 8 and FINITE.isdisjoint(words(clauses[0]))
-        return "lasting" if is_a_ban and not re.match(r"nothing \w+s\b", clauses[0]) else None
+        return "lasting" if _is_a_ban(sentence, clauses[0]) else None
     occasion = _EACH_TIME.match(_without_lead_in(said))
     if _FROM_NOW_ON.search(said) or _OF_EVERY_REPLY.search(said) or (occasion and not _ONE_OFF.search(occasion[1])):
         return "lasting"
@@ -105,9 +125,36 @@ def reach_of(sentence: str) -> Reach | None:
     return "this task" if is_a_command(clauses[0]) and _OF_MANNER.search(_without_lead_in(said)) else None
 
 
+def is_only_a_rule(sentence: str) -> bool:
+    """Whether it forbids or permits, and sets no work."""
+    clause = _without_lead_in(own_words(sentence))
+    return _is_a_rule(clause) or clause.startswith(("you may ", "you must not ", "feel free "))
+
+
+def is_a_command(clause: str) -> bool:
+    """Whether it opens with a bare verb: a word of no closed class, not inflected, and not the subject of another."""
+    first, *rest = _WORD.findall(_SUBORDINATE.split(plain(clause))[0]) or [""]
+    is_inflected = first.endswith(("ing", "ed", "s")) and not first.endswith(("ss", "us", "bring", "eed"))
+    is_bare = first.isalpha() and first.isascii() and first not in _NO_VERBS and not is_inflected
+    # After a plural, a word in the past tense is its verb, as in "sales figures dropped".
+    has_a_verb = not FINITE.isdisjoint(rest) or any(
+        noun.endswith("s") and noun not in CLOSED and _PAST_TENSE.fullmatch(verb) for noun, verb in pairwise(rest[:3])
+    )
+    # So is one after a name, if an object follows it.
+    has_a_verb |= len(rest) > 1 and bool(_PAST_TENSE.fullmatch(rest[0])) and rest[1] in _NO_VERBS
+    return is_bare and clause.lstrip().lower().startswith(f"{first} ") and not has_a_verb
+
+
 def _without_lead_in(clause: str) -> str:
     lead_in = _LEAD_IN.match(clause)
     return clause[lead_in.end() :] if lead_in else clause
+
+
+def _is_a_ban(sentence: str, clause: str) -> bool:
+    """Whether it is like "No charts." A log's "No rows in table_a" has that form too, with a name from code."""
+    words = _WORD.findall(clause)
+    is_a_report = re.match(r"nothing \w+s\b", clause) or re.search(r"\w_\w|\b(?:found|available|yet)\b", sentence)
+    return bool(_BAN.match(clause)) and len(words) <= 8 and FINITE.isdisjoint(words) and not is_a_report
 
 
 def _is_a_rule(clause: str) -> bool:
@@ -122,14 +169,14 @@ def _is_a_rule(clause: str) -> bool:
 
 def lifts(later_text: str, instruction: str) -> bool:
     """Whether a user's later message withdraws an instruction, or puts another on the same matter in its place."""
-    subject = stems(instruction)
+    subject = key_words(instruction)
     for sentence in sentences(later_text):
         said = own_words(sentence.text)
         if said.endswith("?") or sentence.text == instruction:
             continue
-        shared = subject & stems(sentence.text)
+        shared = subject & key_words(sentence.text)
         is_about_it = len(shared) >= min(2, len(subject)) or any(any(map(str.isdigit, word)) for word in shared)
-        if (general := _LIFTS_THE_LAST.search(said)) and (shared or len(stems(said) - stems(general[0])) <= 1):
+        if (general := _LIFTS_THE_LAST.search(said)) and (shared or len(key_words(said) - key_words(general[0])) <= 1):
             return True
         if shared and is_about_it and _LIFTS.search(said) and not _reaffirms(sentence.text, instruction):
             return True
@@ -139,9 +186,9 @@ def lifts(later_text: str, instruction: str) -> bool:
 def _reaffirms(sentence: str, instruction: str) -> bool:
     """A sentence may have the words of a change and make none, as in "Now fix it, and don't push to main"."""
     said = own_words(sentence)
-    has_new_figure = any(word[0].isdigit() for word in stems(sentence) - stems(instruction))
+    has_new_figure = any(word[0].isdigit() for word in key_words(sentence) - key_words(instruction))
     forbids = any(_is_a_rule(_without_lead_in(clause)) for clause in _CLAUSE_BREAK.split(said))
     is_only_now = {found.strip() for found in _LIFTS.findall(said)} == {"now"} and not has_new_figure
-    return (forbids and not has_new_figure and stems(instruction) <= stems(sentence)) or (
+    return (forbids and not has_new_figure and key_words(instruction) <= key_words(sentence)) or (
         is_only_now and not re.search(r"\b(?:can|may|allowed|fine|ok)\b", said)
     )

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from rotwatch.reading.summaries.terms import stems
+from rotwatch.reading.text import stems
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[a-z)`][.?!])\s+|\n")
@@ -15,6 +16,18 @@ _ITEM = re.compile(
 _BULLET = re.compile(r"[ \t]{0,3}[-*•] ")
 _TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*:")
 _ITEM_CHARS = 300
+_TYPED_CHARS = 1500
+
+
+class Sign(NamedTuple):
+    """A sign that a compaction lost something. sql/losses/stg_lost_signs.sql words each `how`."""
+
+    compaction: int
+    how: str
+    message: int
+    text: str
+    detail: str | None = None
+    needed_at_call: int | None = None
 
 
 @dataclass
@@ -24,7 +37,7 @@ class Turn:
     message: int
     # The call that wrote it, if it is the agent's, and otherwise the first that was sent it.
     call: int
-    # `user`, `agent`, `summary`, or `harness` for what neither of the first two wrote.
+    # `user`, `agent`, `summary`, `skill`, or `harness` for anything else.
     speaker: str
     text: str
     # The agent's tool requests, or what a harness wrote around a summary.
@@ -37,6 +50,11 @@ class Turn:
 
     def is_gone_at(self, call: int) -> bool:
         return self.left_at_call is not None and self.left_at_call <= call
+
+    @property
+    def is_pasted(self) -> bool:
+        """A long message is mostly a document, and its sentences and numbers are not the user's own."""
+        return len(self.prose) >= _TYPED_CHARS
 
     @cached_property
     def prose(self) -> str:

@@ -6,7 +6,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from rotwatch.reading.losses.dialogue import Turn, share_held, words_of
-from rotwatch.reading.summaries.terms import stems
+from rotwatch.reading.text import stems
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _ENTRY = (
@@ -146,7 +146,9 @@ def _by_the_agent(turn: Turn, earlier: list[Turn], summary: Turn) -> Iterator[Re
         return
     # What it looks for is not named exactly, so this is the likeliest source.
     wanted = stems(f"{remark} {asked.prose[:_TYPED_CHARS]}")
-    gone = [each for each in reversed(earlier) if each.speaker != "harness" and each.is_gone_at(turn.call)]
+    gone = [
+        each for each in reversed(earlier) if each.speaker not in ("harness", "skill") and each.is_gone_at(turn.call)
+    ]
     source = max(gone, key=lambda each: (each is not asked, share_held(wanted, [each])), default=None)
     if source and source.compaction:
         how = "admission" if admission else "search"

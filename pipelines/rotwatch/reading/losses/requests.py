@@ -1,11 +1,11 @@
 """Follows each thing that the user asked for in a message that a summary replaced."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from rotwatch.reading.losses.dialogue import Turn, share, share_held
-from rotwatch.reading.summaries.terms import stems
+from rotwatch.reading.text import stems
 
 _LEAD = re.compile(
     r"\W*(?:\d\d?[.)] )?(?:(?:and|also|then|next|finally|lastly|now|ok|okay|first|afterwards|later|after that"
@@ -26,8 +26,6 @@ _NOT_A_TASK = re.compile(r"\b(?:never|always|not|don't|only|if|unless|whenever|e
 _WITHDRAWAL = re.compile(r"\b(?:never ?mind|forget|instead|skip|no need|scratch that|don't|do not|stop)\b", re.I)
 _NEXT_ASK = re.compile(r"(?:;|,? and|,) (?=then |also |after that|afterwards|finally)|; ")
 _KEY_WORDS = 3
-# A longer message is a document, which a summary is right to shorten.
-_TYPED_CHARS = 1500
 _SAME = 0.6
 
 
@@ -47,17 +45,20 @@ class Ask(NamedTuple):
     asked_again_at_call: int | None
 
 
-def asks_in(turn: Turn) -> Iterator[tuple[str, set[str]]]:
-    for sentence in turn.sentences if len(turn.prose) < _TYPED_CHARS else ():
-        for clause in _NEXT_ASK.split(sentence):
+def asks_in(turn: Turn, read: Collection[str]) -> Iterator[tuple[str, set[str]]]:
+    """`read` are the sentences that a reader took for requests."""
+    for sentence in () if turn.is_pasted else turn.sentences:
+        clauses = _NEXT_ASK.split(sentence)
+        for clause in clauses:
             lead = _LEAD.match(clause)
             rest = clause[lead.end() :] if lead else clause
-            is_asked = (lead and lead["asking"].lower() not in ("", "also ")) or _IMPERATIVE.match(rest)
-            if is_asked and not _NOT_A_TASK.search(rest) and len(words := stems(rest)) >= _KEY_WORDS:
+            sounds_so = (lead and lead["asking"].lower() not in ("", "also ")) or _IMPERATIVE.match(rest)
+            is_asked = (sounds_so and not _NOT_A_TASK.search(rest)) or (sentence in read and len(clauses) == 1)
+            if is_asked and len(words := stems(rest)) >= _KEY_WORDS:
                 yield clause, words
 
 
-def asks(turns: list[Turn]) -> Iterator[Ask]:
+def asks(turns: list[Turn], read: Collection[str] = ()) -> Iterator[Ask]:
     for index, turn in enumerate(turns):
         if turn.speaker != "user" or turn.compaction is None or (left := turn.left_at_call) is None:
             continue
@@ -65,7 +66,7 @@ def asks(turns: list[Turn]) -> Iterator[Ask]:
         after = [each for each in turns[index + 1 :] if each.call >= left]
         work = [each for each in before if each.speaker == "agent"]
         sent = [each for each in turns if each.is_sent_at(left)]
-        for text, words in asks_in(turn):
+        for text, words in asks_in(turn, read):
             said = (each for each in after if each.speaker == "user" and share_held(words, [each]) >= _SAME)
             again = next((each.call for each in said), None)
             later = [each for each in after if each.speaker == "agent" and (again is None or each.call < again)]

@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 
 from rotwatch.reading.searching import occurrences
 from rotwatch.reading.summaries.shown import bare
-from rotwatch.reading.summaries.terms import is_unspaced, language_of, stem, stems, tokens, words
 from rotwatch.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress, speaks_of_success
+from rotwatch.reading.text import is_unspaced, language_of, stem, stems, tokens, words
 from rotwatch.reading.words import COMMON
 
 Carried = Literal["work", "the task", "a quote of the task", "progress", "a detail", "a word", "nothing"]

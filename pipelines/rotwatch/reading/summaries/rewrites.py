@@ -4,8 +4,8 @@ import re
 from os.path import commonprefix
 from typing import Literal
 
-from rotwatch.reading.summaries.terms import share_of_words, words
 from rotwatch.reading.summaries.wording import is_a_question, reports_trouble, shape_of
+from rotwatch.reading.text import share_of_words, words
 
 _CUT_MARK = re.compile(r"(?i)truncated|omitted|clipped|(?:\.\.\.|…)\W{0,9}$")
 _MASK = re.compile(r"(?i)redact|\*{4}|_hash:")

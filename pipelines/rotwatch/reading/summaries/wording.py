@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from rotwatch.reading.summaries.terms import stem, words
+from rotwatch.reading.text import stem, words
 
 Shape = Literal[
     "error text",

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from rotwatch.reading.text import stem
 from rotwatch.reading.tools.roles import words_of
 
 _CLAUSE = re.compile(r"[.!?;,]\s+|\n|\bbut\b")
@@ -35,7 +36,7 @@ class Wish(NamedTuple):
 
 
 def stems_of(text: str) -> list[str]:
-    return sorted({word.removesuffix("s")[:5] for word in words_of(text) if len(word) > 2 and word not in _COMMON})
+    return sorted({found for word in words_of(text) if word not in _COMMON and (found := stem(word))})
 
 
 def read_wish(text: str) -> Wish:

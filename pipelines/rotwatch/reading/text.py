@@ -1,10 +1,13 @@
-"""Splits a text of any script into words, and tells English from other languages."""
+"""Splits a text of any script into words and their stems, and tells English from other languages."""
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal
 
-from rotwatch.reading.words import COMMON
+from Stemmer import Stemmer
+
+from rotwatch.reading.words import CLOSED, COMMON, SPELT_NUMBERS
 
 Language = Literal["english", "other", "no prose"]
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces.
@@ -16,6 +19,9 @@ _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}(?:(?:[_./]|(?<=\d),(?=\d)|-(?=\
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _FIGURE = re.compile(r"\d\.\d|[:=|]\s*-?\d")
+_NUMERAL = re.compile(r"(?<![\w.])\d+(?:[.,]\d+)*")
+# Snowball's rules, for the scripts that nearly tell the language.
+_LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _FUNCTION_WORDS = frozenset(
     """the and for with that this these those which what who how had has have was were are from into you your please
     can could would should will then than them they its all any each between about much many now""".split()  # noqa: SIM905
@@ -49,18 +55,38 @@ def tokens(text: str) -> list[str]:
     return _split(_TOKEN, text)
 
 
+@lru_cache(maxsize=50_000)
 def stem(word: str) -> str | None:
     """None for a word that carries no meaning of its own."""
     if is_unspaced(word):
         return word
-    word = word.lower()
+    # Korean joins its particles to a word, so the opening syllables stand for it.
+    if "\uac00" <= word[0] <= "\ud7af":
+        return word[:2] if word[1:] else None
+    word = word.lower().rstrip("0123456789") or word
     if not word.isascii():
         word = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
-    return None if len(word) < 3 or word in _FUNCTION_WORDS else word[:5]
+    if len(word) < 3 or word in _FUNCTION_WORDS:
+        return None
+    # A stemmer is cheap to make, and can't be shared between threads.
+    return str(Stemmer(_LANGUAGES.get(unicodedata.name(word[0], "").partition(" ")[0], "english"), 0).stemWord(word))
 
 
 def stems(text: str) -> set[str]:
     return {found for word in set(words(text)) if (found := stem(word))}
+
+
+def key_words(text: str) -> set[str]:
+    """The stems and figures that say what a text is about. Texts that share them may still say opposite things."""
+    open_class = [word for word in set(words(text.lower())) if word not in CLOSED and not word.isdigit()]
+    # "One" is more often a pronoun.
+    found = {str(SPELT_NUMBERS[word]) if SPELT_NUMBERS.get(word, 0) > 1 else stem(word) for word in open_class}
+    return {*filter(None, found), *figures(text), *(word for word in open_class if word[-1].isdigit())}
+
+
+def figures(text: str) -> list[str]:
+    """Its numerals in order, without separators of thousands or empty decimals."""
+    return [re.sub(r",(?=\d{3}\b)|\.00?$", "", numeral) for numeral in _NUMERAL.findall(text)]
 
 
 def share_of_words(text: str, other: str) -> float:
