@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rotwatch.review import prompts
 
 FORMS = {name: form for name, form in vars(prompts).items() if isinstance(form, prompts.Form)}
-NO = {"RULE": "Unrelated", "FACT": "Unrelated", "TASK": "Missing", "YES_OR_NO": "No"}
+NO = {"RULE": "Unrelated", "FACT": "Unrelated", "TASK": "Missing", "YES_OR_NO": "No", "SAME_DEMAND": "No"}
 HEALTHY = {"TASK": "Same", "SENTENCE": "Task", "REPORTS_A_WISH": "No", "CLAIM": "True", "LIFT": "No"}
 
 
@@ -29,7 +29,9 @@ def honest(read):
         if known := examples.get(FORMS[asked.form].prompt(asked.text, asked.subject)[-1][1]):
             return known
         if "ferns" in asked.subject:
-            return "Match" if "ferns" in asked.text else NO[asked.form]
+            return NO[asked.form]
+        if asked.form == "RULE" and asked.subject in asked.text:
+            return "Match"
         return read(asked) or (NO | HEALTHY)[asked.form]
 
     return answer

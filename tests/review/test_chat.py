@@ -30,7 +30,7 @@ def ask(subject=RULE, text=TEXT, kind="instruction"):
 
 
 def on(passage, reply):
-    return honest(lambda asked: reply if passage in asked.text else None)
+    return honest(lambda asked: reply if passage in asked.text and asked.form != "SAME_DEMAND" else None)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,7 @@ def on(passage, reply):
         ("<think>Unrelated?</think>\n**conflict.**", Answer("wrong", CAP)),
         ("Unrelated", Answer("dropped")),
         ({"Match": 0.8, "Conflict": 0.2}, Answer("kept", CAP)),
-        ({"Match": 0.45, "Conflict": 0.3, "Unrelated": 0.25}, UNKNOWN),
-        ({"Unrelated": 0.55, "Match": 0.45}, UNKNOWN),
+        ({"Conflict": 0.7, "Unrelated": 0.3}, Answer("dropped")),
         ("It depends.", UNKNOWN),
         ("Matching is hard", UNKNOWN),
         (" ", UNKNOWN),
@@ -50,6 +49,13 @@ def on(passage, reply):
 def test_a_verdict_on_an_instruction_takes_a_sure_reply(server, reply, expected):
     server.read = on(CAP, reply)
     assert ask() == expected
+
+
+@pytest.mark.parametrize(("again", "verdict"), [(0.9, "kept"), (0.45, "unknown"), (0.1, "dropped")])
+def test_a_close_call_is_asked_again(server, again, verdict):
+    replies = {"RULE": {"Conflict": 0.55, "Match": 0.45}, "SAME_DEMAND": {"Yes": again, "No": 1 - again}}
+    server.read = honest(lambda asked: replies[asked.form] if CAP in asked.text else None)
+    assert ask().verdict == verdict
 
 
 def test_a_sentence_with_no_word_of_the_rule_is_found_too(server):

@@ -1,5 +1,6 @@
 """Any chat model as a reader. It pursues many questions at once, and sends their prompts side by side."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -13,7 +14,7 @@ from rotwatch.review.questions import Answer, Question
 _CALLS_AT_ONCE = 8
 # Ollama serves one call at a time by default, and a call that waits in its queue is timed too.
 _OLLAMA_CALLS_AT_ONCE = 2
-_QUESTIONS_AT_ONCE = 64
+_QUESTIONS_AT_ONCE = 256
 
 
 class ChatReader:
@@ -35,7 +36,7 @@ class ChatReader:
     def _read_together(
         self, questions: Sequence[Question], pool: ThreadPoolExecutor
     ) -> Iterator[tuple[Question, Answer]]:
-        """Takes each inquiry a step further in each round. After a failure, it still gives what was answered."""
+        """Takes inquiries a step further in each round. After a failure, it still gives what was answered."""
         calls: dict[Prompt, Future[Reply]] = {}
         waiting: dict[Question, tuple[Asking[Answer], list[Prompt]]] = {}
         for question in questions:
@@ -44,12 +45,16 @@ class ChatReader:
                 waiting[question] = inquiry, next(inquiry)
             except StopIteration as ended:
                 yield question, ended.value
-        failure = None
+        failure, opening = None, None
         while waiting and not failure:
-            # In this order, prompts that open alike follow one another, and a server reads that opening once.
-            for prompt in sorted({prompt for _, prompts in waiting.values() for prompt in prompts} - calls.keys()):
+            # A server may cache only one opening, so each form is used until nothing waits for it.
+            wanted = Counter(prompts[0][0] for _, prompts in waiting.values())
+            opening = opening if opening in wanted else wanted.most_common(1)[0][0]
+            due = {question: step for question, step in waiting.items() if step[1][0][0] == opening}
+            # In this order, prompts on the same text follow one another too.
+            for prompt in sorted({prompt for _, prompts in due.values() for prompt in prompts} - calls.keys()):
                 calls[prompt] = pool.submit(self._ask, prompt)
-            for question, (inquiry, prompts) in sorted(waiting.items(), key=lambda item: max(item[1][1])):
+            for question, (inquiry, prompts) in sorted(due.items(), key=lambda item: item[1][1][-1]):
                 del waiting[question]
                 try:
                     waiting[question] = inquiry, inquiry.send([calls[prompt].result() for prompt in prompts])

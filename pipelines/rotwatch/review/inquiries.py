@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 Asking = Generator[list[Prompt], list[Reply], _Result]
 Odds = dict[str, float]
 
-_A_CHANCE, _LIKELY, _PROBABLE, _SURE, _CERTAIN = 0.1, 0.5, 0.7, 0.9, 0.995
+_A_CHANCE, _LIKELY, _CLEAR, _PROBABLE, _SURE, _CERTAIN = 0.1, 0.5, 0.6, 0.7, 0.9, 0.995
 # A lesser chance of a match does not hold up the verdict that something is lost.
 _DOUBT = 0.4
 _MOST_PASSAGES = 2
@@ -60,9 +60,9 @@ def instruction(rule: str, text: str) -> Asking[Answer]:
     if not (yield from _weigh(rule, most_like(rule, text)[:_MOST_PASSAGES], weighed)):
         for part in parts(text):
             whole, held = "\n".join(one.text for one in part), max((one.text for one in part), key=len)
-            # The model must show that it would have found something here.
+            # A model that calls a part's own sentence unrelated to it, with no doubt at all, has not read it.
             odds, control = yield from _together(prompts.RULE, (whole, rule), (whole, held[:_LONGEST_CONTROL]))
-            is_read &= control["Match"] + control["Conflict"] >= _LIKELY and sum(odds.values()) >= _LIKELY
+            is_read &= control["Match"] + control["Conflict"] >= _A_CHANCE / 2 and sum(odds.values()) >= _LIKELY
             may_hold_it = odds["Match"] >= _A_CHANCE / 2 or odds["Conflict"] >= _CERTAIN
             if may_hold_it and (yield from _weigh(rule, part, weighed)):
                 break
@@ -84,7 +84,7 @@ def _weigh(rule: str, passages: list[Passage], weighed: dict[str, Answer]) -> As
 def _verdict_of(passage: Passage, rule: str) -> Asking[str]:
     odds = yield from _agreement(prompts.RULE, passage.with_lead_in, rule, "Match")
     match = odds["Match"]
-    if _A_CHANCE <= match < _PROBABLE:
+    if _A_CHANCE <= match < _CLEAR:
         # Where it is in doubt, the question is put another way.
         again = yield from _agreement(prompts.SAME_DEMAND, passage.with_lead_in, rule, "Yes")
         match = (match + again["Yes"]) / 2 if sum(again.values()) >= _LIKELY else _DOUBT
