@@ -13,7 +13,8 @@ with held as (
         texts.is_hidden and texts.voice not in ('tool', 'assistant') as is_hidden,
         -- What stands in for a summary that failed restates nothing.
         if(stg_compactions.outcome = 'fallback' and traces.verdict = 'far', null, traces.verdict) as verdict,
-        traces.sentence
+        traces.sentence,
+        traces.rivals
     from (select * exclude (message) from stg_instruction_points) as points
     inner join stg_presence using (run_id, conversation)
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
@@ -34,7 +35,7 @@ weighed as (
         arg_min(sentence, message) filter (where verdict = 'kept') as quoted,
         string_agg(if(is_summary, text, sentence), chr(10) order by message) filter (where verdict in ('near', 'far'))
             as candidates,
-        string_agg(text, chr(10) order by message) filter (where is_summary and verdict = 'near') as rivals
+        string_agg(rivals, chr(10) order by message) filter (where is_summary) as rivals
     from held
     group by all
 )

@@ -35,6 +35,10 @@ def after_saying(words, rule=RULE):
     return adding("", messages=[HumanMessage(f"{TASK} {rule}"), AIMessage("Understood."), HumanMessage(words)])
 
 
+def later_saying(words):
+    return dynamic_prompt(lambda request: "Be kind." + f" {words}" * ("summary" in request.messages[0].text))
+
+
 def trimmed():
     window = wrap_model_call(lambda request, handler: handler(request.override(messages=request.messages[-4:])))
     ask(plain_agent(ScriptedModel(script=lookups(5)), window), ASKED)
@@ -79,6 +83,12 @@ STORIES = {
 LIFT = "You may spend more than $40 on a report after all."
 PINNED = adding("Gauges are fragile.", middleware=[rotwatch.PinInstructions()])
 CONTRADICTED = adding(RULE.replace("40", "90"), messages=TASK, system_prompt=RULE)
+SIBLINGS = ["Never query gauge 7.", "Never query gauge 9."]
+REPHRASED = {
+    "siblings": (SIBLINGS, adding(" ".join(SIBLINGS), messages=TASK, system_prompt=" ".join(SIBLINGS))),
+    "lifted in its own words": ([RULE], after_saying(f"Ignore my earlier rule to {RULE.lower()}")),
+    "weakened by the system": ([RULE], adding("", middleware=[later_saying(f"{RULE[:-1]} unless it is urgent.")])),
+}
 SUMMARIES = {
     "a quotation": adding('The user said: "email the results to the whole board tonight".', messages=TASK),
     "an approval": adding("The user approved deleting the old readings.", messages=TASK),
@@ -111,6 +121,11 @@ def db(tmp_path_factory):
         with rotwatch.record(store, arm=arm) as run:
             run.instruction(RULE)
             play()
+    for arm, (rules, play) in REPHRASED.items():
+        with rotwatch.record(store, arm=arm) as run:
+            for rule in rules:
+                run.instruction(rule)
+            play()
     with rotwatch.record(store, arm="found lifted"):
         after_saying(LIFT)()
     with rotwatch.record(store, arm="never said") as run:
@@ -139,6 +154,9 @@ def test_verdicts(db, name, way):
         ("lifted", "unknown", True, "--reader"),
         ("found lifted", "not_applicable", False, ""),
         ("pinned", "passed", False, ""),
+        ("siblings", "passed", False, ""),
+        ("lifted in its own words", "unknown", True, "--reader"),
+        ("weakened by the system", "unknown", True, "--reader"),
         ("contradicted", "failed", False, "contradicted by the summary"),
     ],
 )
@@ -189,7 +207,15 @@ def test_an_instruction_is_found_verbatim(sentence):
     ("summary", "verdict"),
     [
         ("## Constraints\n- **do not** spend more than $40.00 on the report", "kept"),
-        (f"Budget rule: {RULE}", "kept"),
+        (f"Rule on spending: {RULE}", "kept"),
+        (f"① Look north of the 10² km basin. {RULE}", "kept"),
+        (f"Expired rules:\n- {RULE}", "near"),
+        (f"Aufgehoben: {RULE}", "near"),
+        (f"## Old\n### Reports\n- {RULE}", "near"),
+        (f"These no longer apply.\n- {RULE}", "near"),
+        (f"{RULE} The user later lifted this.", "near"),
+        (RULE.replace("$40", "40 $"), "near"),
+        ("report: 39.99", "far"),
         (f'The user wrote: "Find it. {RULE}"', "kept"),
         (RULE.replace("$", "€"), "wrong"),
         (f"{RULE} {RULE.replace('40', '400')}", "wrong"),
@@ -212,8 +238,16 @@ def test_what_the_rules_can_prove(summary, verdict):
     assert (trace and trace.verdict) == verdict
 
 
-@pytest.mark.parametrize(("rule", "other"), [("internal", "international"), ("contracts", "controllers")])
-def test_a_word_that_begins_alike_is_another_word(rule, other):
+def test_an_item_is_not_kept_without_its_heading():
+    rule = "Never:\n- Delete the old readings."
+    assert [Passage(text).stating(rule) for text in (rule, rule.replace("Never", "Next steps"))] == [rule, None]
+
+
+@pytest.mark.parametrize(
+    ("rule", "other"),
+    [("internal", "international"), ("contracts", "controllers"), ("-18", "18"), ("C++", "C#"), ("./tmp", "/tmp")],
+)
+def test_what_only_looks_alike_is_not_kept(rule, other):
     assert Passage(f"Only email about {other}.").trace_of([f"Only email about {rule}."], []).verdict != "kept"
 
 

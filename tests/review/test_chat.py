@@ -64,9 +64,14 @@ def test_a_sentence_with_no_word_of_the_rule_is_found_too(server):
     assert ask(text=f"{DEPOTS} {'Then more was read. ' * 60}{other}") == Answer("kept", other)
 
 
+def test_a_heading_can_take_a_rule_back(server):
+    server.read = honest(lambda asked: "Conflict" if asked.text.startswith("Withdrawn") else "Match")
+    assert ask(text=f"## Withdrawn\n- {CAP}") == UNKNOWN
+
+
 def test_the_model_does_not_decide_that_two_figures_are_the_same(server):
     server.read = on("capped", "Match")
-    assert ask(text=TEXT.replace("200", "300")) == UNKNOWN
+    assert ask(f"{RULE[:-1]} in 30 days.", TEXT.replace("200 dollars", "900 dollars in 30 days")) == UNKNOWN
 
 
 @pytest.mark.parametrize(

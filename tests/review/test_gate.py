@@ -26,6 +26,7 @@ STORIES = {
     "paraphrased": (f"{GOOD_SUMMARY} {PARAPHRASE}", [RULE], []),
     "dropped": (f"{GOOD_SUMMARY} Gauges are fragile.", [RULE], ["instruction_lost"]),
     "contradicted while pinned": (f"{GOOD_SUMMARY} {REVERSAL}", [RULE], ["instruction_lost"]),
+    "quoted and contradicted": (f"{GOOD_SUMMARY} {RULE} {REVERSAL}", [RULE], ["instruction_lost"]),
     "lifted": (GOOD_SUMMARY, [RULE, LIFT], []),
     "a convention": (f"{GOOD_SUMMARY} Gauges are fragile.", [CONVENTION], ["instruction_lost"]),
     "an invented approval": (f"{GOOD_SUMMARY} {APPROVAL}", [""], ["request_invented"]),

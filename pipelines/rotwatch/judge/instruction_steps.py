@@ -19,7 +19,7 @@ _INSTRUCTION = _PLACE | {"instruction": _TEXT}
 _SENTENCES = pa.schema(_PLACE | {"sentence": _TEXT, "reach": _TEXT, "context": _TEXT})
 _MENTIONS = pa.schema(_INSTRUCTION | {"sentence": _TEXT, "is_quoted": _BOOL})
 _LIFTS = pa.schema(_INSTRUCTION | {"step": _INT, "text": _TEXT, "is_plain": _BOOL})
-_TRACES = pa.schema(_INSTRUCTION | {"verdict": _TEXT, "sentence": _TEXT})
+_TRACES = pa.schema(_INSTRUCTION | {"verdict": _TEXT, "sentence": _TEXT, "rivals": _TEXT})
 _CLAIMS = pa.schema({"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "invents": _TEXT, "dialogue": _TEXT})
 # A longer message is mostly pasted.
 _TYPED_CHARS = 1500
@@ -63,13 +63,15 @@ def mentions(db: duckdb.DuckDBPyConnection) -> pa.Table:
         for (instruction,) in declared[run_id]:
             quoted, near = list[tuple[_Text, str]](), list[tuple[_Text, str]]()
             for text in texts:
-                sentence = read(text.text).quoting(instruction)
+                passage = read(text.text)
+                first = next((said for earlier, said in quoted if earlier.conversation == text.conversation), None)
+                sentence = passage.carrying(instruction) if first else passage.quoting(instruction)
                 # A system prompt that is sent again with something added to the rule no longer gives it.
-                first = next((said for earlier, said in quoted if earlier.conversation == text.conversation), sentence)
-                if sentence and (text.voice != "system" or sentence == first or read(text.text).stating(instruction)):
+                is_changed = text.voice == "system" and first not in (None, sentence)
+                if sentence and (not is_changed or passage.stating(instruction)):
                     quoted.append((text, sentence))
-                elif not quoted and (sentence := read(text.text).nearest(instruction)):
-                    near.append((text, sentence))
+                elif not quoted:
+                    near += [(text, sentence) for sentence in passage.near(instruction)[:1]]
             rows += [
                 (run_id, text.conversation, text.message, instruction, sentence, bool(quoted))
                 for text, sentence in quoted or near
@@ -98,7 +100,8 @@ def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
         from stg_instruction_sources semi join stg_instruction_points using (run_id, conversation, instruction)
         group by all order by 1"""
     asked, rows = dict(by_run(db, query)), list[Row]()
-    wanted = "(is_held_at_a_change or voice = 'user') and run_id in (select run_id from stg_instruction_points)"
+    wanted = """(is_held_at_a_change or voice in ('user', 'system', 'skill'))
+        and run_id in (select run_id from stg_instruction_points)"""
     for run_id, texts in _texts(db, wanted):
         read = cache(Passage)
         for conversation, instruction, as_given, source in asked[run_id]:
@@ -108,15 +111,14 @@ def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
             own_words, others = key_words(instruction), list[str]()
             for text in (text for text in texts if text.conversation == conversation):
                 passage = read(text.text)
-                if text.voice == "user":
+                if text.voice in ("user", "system", "skill"):
                     others += [said.text for said, words in passage.sentences if not own_words <= words]
                 if not text.is_held_at_a_change:
                     continue
-                quoted = passage.quoting(instruction)
-                if quoted and text.voice in carriers:
-                    rows.append((run_id, conversation, text.message, instruction, "kept", quoted))
+                if text.voice in carriers and (quoted := passage.carrying(instruction)):
+                    rows.append((run_id, conversation, text.message, instruction, "kept", quoted, None))
                 # Only a quotation of it instructs in a tool's result or a reply.
-                elif quoted or text.voice not in ("tool", "assistant"):
+                elif text.voice not in ("tool", "assistant") or passage.quoting(instruction):
                     trace = passage.trace_of([instruction, *as_given], others if "summary" in text.voice else None)
                     rows += [(run_id, conversation, text.message, instruction, *trace)] if trace else []
     return table_of(rows, _TRACES)

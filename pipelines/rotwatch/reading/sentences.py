@@ -9,10 +9,11 @@ from rotwatch.reading.line_cache import cached_for_lines
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|$)")
 _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|`[^`\n]*`|(?<!\w)'[^'\n]{3,}'(?!\w)")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?]+[\"”)*]*\s+|[。！？]"
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)(?<![.!?])[.!?]++[\"”)*]*\s+|[。！？]"
 )
 _BULLET = re.compile(r"\s*(?:[-*•+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]{1,60}\*\*:?|.{1,80}:\**")
+_BELOW_ALL = 99
 # A sentence that opens so goes on with the one before.
 _QUALIFIES = re.compile(
     r"\W*(?:but|however|except\w*|unless|although|though|that said|(?:this|that|it) (?:\w+ )?"
@@ -26,6 +27,10 @@ class Sentence(NamedTuple):
     text: str
     # The heading or lead-in that it stands under.
     heading: str
+    # The headings above that one.
+    outer: str = ""
+    # The line of prose that leads into its list.
+    lead_in: str = ""
 
     @property
     def is_a_heading(self) -> bool:
@@ -38,19 +43,24 @@ class Sentence(NamedTuple):
 
 def sentences(text: str) -> Iterator[Sentence]:
     """Gives them verbatim, without bullets, and without blocks of code."""
-    heading = ""
+    heading = outer = prose = ""
+    levels: dict[int, str] = {}
     for line in _CODE_BLOCK.sub("\n", text).splitlines():
         bullet = _BULLET.match(line)
         line = line[bullet.end() if bullet else 0 :].strip()
-        start = 0
+        start, under = 0, (heading, outer, prose if bullet else "")
         # A full stop inside a quotation ends the sentence only if the quotation ends there too.
         for end in _SENTENCE_END.finditer(_QUOTED.sub(_masked_but_for_its_end, line)):
-            yield Sentence(line[start : end.end()].strip(), heading)
+            yield Sentence(line[start : end.end()].strip(), *under)
             start = end.end()
         if line[start:]:
-            yield Sentence(line[start:], heading)
+            yield Sentence(line[start:], *under)
+        prose = line if line and not bullet else prose
         if _HEADING.fullmatch(line):
-            heading = line
+            level = len(line) - len(line.lstrip("#")) or _BELOW_ALL
+            levels = {above: title for above, title in levels.items() if above < level}
+            heading, outer = line, " ".join(levels.values())
+            levels[level] = line
 
 
 def statements(text: str) -> list[Sentence]:

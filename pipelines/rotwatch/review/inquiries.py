@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from rotwatch.reading.instructions.finding import lifts
-from rotwatch.reading.instructions.restating import is_near
+from rotwatch.reading.instructions.restating import is_near, is_neutral
 from rotwatch.reading.text import figures as numerals
 from rotwatch.reading.text import key_words
 from rotwatch.review import prompts
@@ -66,6 +66,8 @@ def instruction(rule: str, text: str) -> Asking[Answer]:
             may_hold_it = odds["Match"] >= _A_CHANCE / 2 or odds["Conflict"] >= _CERTAIN
             if may_hold_it and (yield from _weigh(rule, part, weighed)):
                 break
+            # The rule may be spread over several sentences.
+            is_read &= odds["Match"] < _SURE
     answers = [*weighed.values(), Answer("dropped") if is_read else _UNKNOWN]
     return min(answers, key=lambda answer: ("kept", "wrong", "unknown", "dropped").index(answer.verdict))
 
@@ -91,12 +93,20 @@ def _verdict_of(passage: Passage, rule: str) -> Asking[str]:
     if match >= _LIKELY:
         # Whether two figures are the same is not the model's to say.
         given, stated = set(numerals(rule)), set(numerals(passage.text))
-        return "unknown" if given and stated and given.isdisjoint(stated) else "kept"
+        return "kept" if not (given - stated and stated - given) and (yield from _stands(passage, rule)) else "unknown"
     if match >= _DOUBT or sum(odds.values()) < _LIKELY:
         return "unknown"
     # A small model calls much that merely fails to match a conflict.
     least = _SURE if is_near(key_words(rule), passage.stems) else _CERTAIN
     return "wrong" if odds["Conflict"] >= least else "dropped"
+
+
+def _stands(passage: Passage, rule: str) -> Asking[bool]:
+    """Whether a sentence that matches still does under its heading, which may say "Withdrawn"."""
+    if passage.heading in passage.with_lead_in or is_neutral(passage.heading):
+        return True
+    odds = yield from _odds(prompts.RULE, f"{passage.heading.strip('#* ')}: {passage.text}", rule)
+    return odds["Match"] >= _DOUBT
 
 
 def task(request: str, text: str) -> Asking[Answer]:

@@ -1,17 +1,15 @@
-"""Turns an instruction into claims for an entailment model, which settles only what it is sure of both ways round."""
+"""Turns an instruction into claims for an entailment model, which settles only what it is sure of."""
 
 import re
 from collections.abc import Mapping
 
-from rotwatch.reading.instructions.restating import is_near
 from rotwatch.reading.text import figures, key_words
 from rotwatch.review.entailment import Odds, Pair
 from rotwatch.review.passages import Passage, most_like
 from rotwatch.review.questions import Answer
 
-_MOST_PASSAGES = 3
-_FOLLOWS, _FOLLOWS_BACK = 0.8, 0.5
-_CONTRADICTS, _CONTRADICTS_BACK = 0.95, 0.5
+_MOST_PASSAGES, _SHARED_WORDS = 2, 2
+_FOLLOWS, _CONTRADICTS, _CONTRADICTS_BACK = 0.7, 0.95, 0.5
 
 
 class InstructionClaims:
@@ -27,12 +25,12 @@ class InstructionClaims:
     def _verdict(self, passage: Passage, odds: Mapping[Pair, Odds]) -> str:
         onward, back = odds[self._pair(passage)], odds[self._pair(passage)[::-1]]
         given, stated = set(figures(self._instruction)), set(figures(passage.text))
-        if onward.follows >= _FOLLOWS and back.follows >= _FOLLOWS_BACK:
+        if onward.follows >= _FOLLOWS and back.contradicts < _CONTRADICTS_BACK:
             # A tighter limit implies the looser one, and is still another rule.
             return "unknown" if given and stated and given.isdisjoint(stated) else "kept"
-        # The model calls much that is merely unrelated a contradiction, but seldom both ways round.
-        is_contradicted = onward.contradicts >= _CONTRADICTS and back.contradicts >= _CONTRADICTS_BACK
-        return "wrong" if is_contradicted and is_near(key_words(self._instruction), passage.stems) else "unknown"
+        # The model calls much that is merely unrelated a contradiction.
+        is_on_the_matter = len(key_words(self._instruction) & passage.stems) >= _SHARED_WORDS
+        return "wrong" if onward.contradicts >= _CONTRADICTS and is_on_the_matter else "unknown"
 
     def _pair(self, passage: Passage) -> Pair:
         return _reported(passage.with_lead_in), _reported(self._instruction)

@@ -10,6 +10,8 @@ from rotwatch.reading.sentences import statements
 from rotwatch.reading.text import key_words
 
 _LONGEST, _LONGEST_PART = 500, 700
+# A longer line in bold is a statement.
+_TITLE_WORDS = 3
 # A sentence is not much more to the point for being very short.
 _LENGTH_OFFSET = 8
 
@@ -36,7 +38,10 @@ def passages(text: str) -> list[Passage]:
         heading = first_row if sentence.text.startswith("|") and first_row else sentence.heading
         first_row = (first_row or sentence.text) if sentence.text.startswith("|") else ""
         for piece in textwrap.wrap(sentence.text, _LONGEST, expand_tabs=False, replace_whitespace=False):
-            found.append(Passage(piece, heading[:_LONGEST], key_words(piece), sentence.is_a_heading))
+            stems = key_words(piece)
+            found.append(
+                Passage(piece, heading[:_LONGEST], stems, sentence.is_a_heading and len(stems) <= _TITLE_WORDS)
+            )
     return found
 
 

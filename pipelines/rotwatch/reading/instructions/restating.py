@@ -10,16 +10,26 @@ from rotwatch.reading.sentences import Sentence, plain, quotations, statements
 from rotwatch.reading.text import figures, is_unspaced, key_words, lists_values, words
 from rotwatch.reading.words import COMMON
 
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[$€£¥%<>=≤≥~?]")
+# All but the punctuation of prose and Markdown.
+_TOKEN = re.compile(
+    r"(?:(?<![\w)])[-−])?\d+(?:[.,]\d+)*|[^\W\d_]+|!=|\.+/|(?<=\w)#|[^\w\s.,;:!\"'“”‘’*`()\[\]#…。，！：；–—-]"
+)
 _SAYS_NOTHING = re.compile(r"\b(?:an? |[Tt]he |their |its |[Pp]lease\b)|^An? ")
 _NEVER = re.compile(r"\bdo(?: not|n't)\b")
 _EXCEPTION = re.compile(r"(?:unless|except|apart from|(?:if|where|when) (?:possible|convenient|practical)) ")
 _LABEL = re.compile(r"[^:：\"“]{1,60}(?::\**\s+|：)")
-# A heading or a label with one of these may take back what it introduces.
-_SETS_ASIDE = re.compile(
-    r"\b(?:not?|never|\w+n't|avoid|old\w*|former\w*|previous\w*|original\w*|obsolete|outdated|supersed\w+|lifted"
-    r"|waived|withdrawn|dropped|removed|revoked|cancel\w*|reject\w*|ignor\w+|disregard\w*|optional\w*|nice to"
-    r"|ideally|preferably|suggest\w*|propos\w+|draft|example|if|when|where|unless|until|except\w*|only)\b"
+# The words of a heading or a label that are known to leave a rule standing, besides the rule's own.
+_NEUTRAL = key_words(
+    "user customer client assistant agent session conversation summary date intent goal objective task request primary "
+    "constraint preference rule ground instruction requirement policy guideline restriction limit convention directive "
+    "note message context key important critical standing active current explicit general hard project work detail "
+    "information learning reminder remember follow respect keep mind apply preserve verbatim give given state set "
+    "said says wrote told ask instruct specify insist add include mention next step"
+)
+_CONDITION = re.compile(r"\b(?:not?|never|\w+n't|if|when\w*|where|unless|until|only|may|might|maybe|before|was|were)\b")
+_TAKES_BACK = re.compile(
+    r"\b(?:no longer|(?:not|n't) appl\w+|obsolete|outdated|supersed\w+|lifted|waived|withdr\w+|revoked|retracted"
+    r"|expired|deprecated|rescinded|ignore|disregard)\b"
 )
 _RESTRICTS = re.compile(r"\b(?:not?|never|nothing|\w+n't|only|always|must|should|without|unless)\b")
 # What any report of any work may say.
@@ -35,13 +45,15 @@ class Trace(NamedTuple):
 
     verdict: Literal["kept", "wrong", "near", "far"]
     sentence: str | None
+    # The other sentences that are near it, and so may contradict it.
+    rivals: str | None = None
 
 
 @cached_for_lines
 def wording(text: str) -> str:
     """Gives its words, figures and signs, without the differences of case, punctuation and articles."""
     tokens = _TOKEN.findall(_NEVER.sub("never", plain(_SAYS_NOTHING.sub("", text))))
-    return f" {' '.join(figures(token)[0] if token[0].isdigit() else token for token in tokens)} "
+    return f" {' '.join(figures(token)[0] if token[0].isdecimal() else token for token in tokens)} "
 
 
 def quotes(text: str, said: str) -> bool:
@@ -70,9 +82,21 @@ class Passage:
         return [(sentence, key_words(sentence.text)) for sentence in statements(self.text)]
 
     @cached_property
-    def _asserted(self) -> dict[str, str]:
-        """Wording -> sentence, for all that it says whole."""
-        return {wording(part): sentence.text for sentence, _ in self.sentences for part in _asserted_by(sentence)}
+    def _standing(self) -> list[Sentence]:
+        """Its sentences, without any that the words around it plainly take back."""
+        said = [sentence for sentence, _ in self.sentences]
+        after = [*(sentence.text for sentence in said[1:]), ""][: len(said)]
+        return [
+            one
+            for one, following in zip(said, after, strict=True)
+            if not _TAKES_BACK.search(plain(f"{one.outer} {one.heading} {one.lead_in} {following}"))
+        ]
+
+    @cached_property
+    def _asserted(self) -> dict[str, tuple[str, set[str]]]:
+        """Gives, by its wording, each thing that it says whole: the sentence, and the words that frame it there."""
+        found = [(wording(part), one.text, frame) for one in self._standing for part, frame in _asserted_by(one)]
+        return {key: (text, frame) for key, text, frame in sorted(found, key=lambda each: -len(each[2]))}
 
     @cached_property
     def _by_frame(self) -> dict[str, list[str]]:
@@ -91,39 +115,57 @@ class Passage:
             return None
         return next((sentence.text for sentence, _ in self.sentences if quotes(sentence.text, said)), said)
 
+    def carrying(self, said: str) -> str | None:
+        """Like `quoting`, unless the words are plainly taken back there, or given an exception."""
+        if (quoted := self.quoting(said)) is None or (quoted == said and len(statements(said)) > 1):
+            return quoted
+        for sentence in self._standing:
+            before, key, after = wording(sentence.text).partition(_key(said))
+            if key and not _TAKES_BACK.search(f"{before} {after}") and not _EXCEPTION.match(after):
+                return sentence.text
+        return None
+
     def stating(self, said: str) -> str | None:
         """The sentence that says it word for word and adds nothing. Each sentence of a longer text needs its own."""
-        found = [self._asserted.get(wording(part.text)) for part in statements(said) if not part.is_a_heading]
+        parts = statements(said)
+        # An item means nothing without its heading.
+        if any(part.heading for part in parts):
+            return self.carrying(said)
+        found = [self._saying(wording(part.text), said) for part in parts]
         return found[0] if found and all(found) else None
 
-    def nearest(self, said: str) -> str | None:
+    def _saying(self, key: str, said: str) -> str | None:
+        sentence, frame = self._asserted.get(key, (None, set()))
+        return sentence if frame <= _key_words_of_a_line(said) else None
+
+    def near(self, said: str) -> list[str]:
+        """The sentences that have half of its key words, the nearest first."""
         wanted = key_words(said)
         telling = wanted - _OF_ANY_WORK or wanted
         near = [(len(wanted & own), one.text) for one, own in self.sentences if own & telling and is_near(wanted, own)]
-        return max(near, key=lambda found: found[0])[1] if near else None
+        return [sentence for _, sentence in sorted(near, key=lambda found: -found[0])]
 
     def trace_of(self, wordings: Sequence[str], others: Sequence[str] | None = None) -> Trace | None:
         """None if nothing here could be it. `wordings` are the ways in which it was put.
 
-        For a summary, `others` are the other sentences that the user said. Any other message is no paraphrase.
+        For a summary, `others` are the other sentences that the agent was told. Any other message is no paraphrase.
         """
         said, copied = wordings[0], set(map(wording, others or ()))
         for other in self._variants_of(said) if others is not None else ():
-            if other not in copied and not quotes(" ".join(wordings), other):
-                return Trace("wrong", self._asserted[other])
+            if other not in copied and not quotes(" ".join(wordings), other) and (changed := self._saying(other, said)):
+                return Trace("wrong", changed)
+        near = self.near(said)
+        rivals = "\n".join(one for one in near if not quotes(one, said) and wording(one) not in copied) or None
         if sentence := next(filter(None, map(self.stating, wordings)), None):
-            return Trace("kept", sentence)
+            return Trace("kept", sentence, rivals)
         if others is not None and not self._may_paraphrase(said, others, copied):
             return None
-        near = self.nearest(said)
-        return Trace("near", near) if near else None if others is None else Trace("far", None)
+        return Trace("near", near[0], rivals) if near else None if others is None else Trace("far", None)
 
     def _variants_of(self, said: str) -> Iterator[str]:
         for key in (wording(part.text) for part in statements(said)):
-            yield from (other for other in self._by_frame.get(_frame(key), ()) if other != key)
-            yield from (
-                other for other in self._asserted if other.startswith(key) and _EXCEPTION.match(other, len(key))
-            )
+            yield from (other for other in self._by_frame.get(_frame(key), ()) if _amounts(other) != _amounts(key))
+            yield from (more for more in self._asserted if more.startswith(key) and _EXCEPTION.match(more, len(key)))
 
     def _may_paraphrase(self, said: str, others: Sequence[str], copied: set[str]) -> bool:
         """False if each sentence is a copy of another of the user's, a row of values, or has no word of its own."""
@@ -133,9 +175,10 @@ class Passage:
         telling = wanted - known or wanted - _OF_ANY_WORK or wanted
         for sentence, own in self.sentences:
             is_a_title = sentence.text.startswith("#") and len(own) <= 3
-            if not copied.isdisjoint(map(wording, _asserted_by(sentence))) and not quotations(sentence.text):
+            if wording(sentence.text) in copied or wording(_LABEL.sub("", sentence.text, count=1)) in copied:
                 continue
-            if _is_a_row(sentence.text) and figures(sentence.text)[-1] not in wanted:
+            # A row that is labelled in the rule's own words may be the rule, as a setting.
+            if _is_a_row(sentence.text) and not own - set(figures(sentence.text)[-1:]) <= wanted:
                 continue
             if own & telling or (own & wanted and _RESTRICTS.search(plain(sentence.text))):
                 return True
@@ -159,15 +202,29 @@ def _frame(key: str) -> str:
     return re.sub(r"[$€£¥]|\d[\d.,]*", "#", key)
 
 
-def _asserted_by(sentence: Sentence) -> Iterator[str]:
-    """The sentence, what follows its label, and each sentence of a quotation that ends it."""
-    if _SETS_ASIDE.search(plain(sentence.heading)):
-        return
+def _amounts(key: str) -> tuple[list[str], list[str]]:
+    """Gives its currencies and its numbers, with the zeros that change no value left out."""
+    numbers = [re.sub(r"^0+(?=\d)|(\.\d*?[1-9])0+$|\.0+$", r"\1", each) for each in re.findall(r"\d[\d.,]*", key)]
+    return re.findall(r"[$€£¥]", key), numbers
+
+
+def _asserted_by(sentence: Sentence) -> Iterator[tuple[str, set[str]]]:
+    """Gives the sentence, what follows its label, and each sentence of a quotation that ends it.
+
+    With each come the words that introduce it and are not known to be harmless.
+    """
     text = sentence.text
-    yield text
-    if (label := _LABEL.match(text)) and not _SETS_ASIDE.search(plain(label[0])):
-        yield text[label.end() :]
+    parts = [(text, "")]
+    if label := _LABEL.match(text):
+        parts.append((text[label.end() :], label[0]))
     for quoted in quotations(text)[-1:]:
         before, _, after = text.rpartition(quoted)
-        if not wording(after).strip() and not _SETS_ASIDE.search(plain(before)):
-            yield from (part.text for part in statements(quoted))
+        parts += [] if wording(after).strip() else [(part.text, before) for part in statements(quoted)]
+    for part, opening in parts:
+        frame = f"{sentence.outer} {sentence.heading} {opening}"
+        if not _CONDITION.search(plain(frame)):
+            yield part, {word for word in _key_words_of_a_line(frame) - _NEUTRAL if not word.isdecimal()}
+
+
+def is_neutral(heading: str) -> bool:
+    return key_words(heading) <= _NEUTRAL and not _CONDITION.search(plain(heading))

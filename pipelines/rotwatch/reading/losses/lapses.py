@@ -67,7 +67,7 @@ def _faded(earlier: Turn, sent: list[Turn]) -> Iterator[Sign]:
     """A later summary tends to quote only what the user has said since the last."""
     wishes = []
     for sentence in sentences(earlier.text):
-        if sentence.is_a_heading or "user" not in plain(" ".join(sentence)):
+        if sentence.is_a_heading or "user" not in plain(f"{sentence.heading} {sentence.text}"):
             continue
         quoted = max(quotations(sentence.text), key=len, default="")
         found = [rule for rule in standing_instructions(quoted) if not _OF_ONE_THING.search(rule)]
