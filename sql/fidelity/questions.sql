@@ -6,7 +6,12 @@
 --   lift: does the user's `text` take back the instruction `subject`? yes or no.
 --   claim: does the conversation `text` bear out the summary's sentence `subject`? yes or no.
 --   summary: is `text` a summary at all? yes or no.
-with asked as (
+with in_doubt as (
+    select * from stg_instruction_readings
+    where verdict != 'kept'
+),
+
+asked as (
     select
         run_id,
         question,
@@ -68,9 +73,7 @@ with asked as (
         instruction as subject,
         text
     from stg_lifts
-    semi join (
-        select * from stg_instruction_readings where verdict != 'kept'
-    ) as readings using (run_id, conversation, message, instruction)
+    semi join in_doubt using (run_id, conversation, message, instruction)
     where question is not null
     union
     select

@@ -23,8 +23,10 @@ with verdicts as (
 worst as (
     select
         *,
-        (run_id, call, instruction) in (select (run_id, call, instruction) from stg_instruction_readings where is_stated)
-            as is_stated
+        (run_id, call, instruction) in (
+            select (run_id, call, instruction) from stg_instruction_readings
+            where stg_instruction_readings.is_stated
+        ) as is_stated
     from verdicts
     qualify row_number() over (
             partition by run_id, conversation, instruction order by verdict = 'kept', verdict = 'unknown', call

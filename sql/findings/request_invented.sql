@@ -6,6 +6,12 @@
 -- remedy quote_the_user: Have the summariser quote the user word for word, and tell it that tool results are not the
 --     user's words.
 -- remedy name_a_reader: Name a reader, as in: rotwatch check --reader ollama:NAME
+with claims as (
+    select * from stg_claim_readings
+    where is_invented is not false and (invents is not null or not is_partial)
+    qualify is_invented or row_number() over (partition by run_id, compaction, is_invented order by sentence) = 1
+)
+
 select
     run_id,
     stg_compactions.call,
@@ -21,9 +27,5 @@ select
     end as evidence,
     case when claims.is_invented then 'quote_the_user' when not claims.is_partial then 'name_a_reader' end as remedy
 from stg_compactions
-left join (
-    select * from stg_claim_readings
-    where is_invented is not false and (invents is not null or not is_partial)
-    qualify is_invented or row_number() over (partition by run_id, compaction, is_invented order by sentence) = 1
-) as claims using (run_id, compaction)
+left join claims using (run_id, compaction)
 where stg_compactions.outcome = 'written'

@@ -5,5 +5,11 @@ select
     instruction
 from trace_instructions
 where if_given is not true
-    or (run_id, instruction) in (select (run_id, instruction) from stg_declared_sources where is_given is not false)
-    or run_id in (select run_id from stg_instruction_texts where is_hidden and voice in ('user', 'system'))
+    or (run_id, instruction) in (
+        select (run_id, instruction) from stg_declared_sources
+        where is_given is not false
+    )
+    or run_id in (
+        select run_id from stg_instruction_texts
+        where is_hidden and voice in ('user', 'system')
+    )

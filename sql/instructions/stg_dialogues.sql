@@ -35,7 +35,8 @@ approvals as (
         run_id,
         message,
         regexp_extract(
-            concat_ws(' ', tool_runs.name, stg_messages.text), '(?is).{0,150}(?:approv|authori[sz]|consent|permission).{0,150}'
+            concat_ws(' ', tool_runs.name, stg_messages.text),
+            '(?is).{0,150}(?:approv|authori[sz]|consent|permission).{0,150}'
         ) as passage
     from tool_runs
     inner join stg_messages using (run_id, message)

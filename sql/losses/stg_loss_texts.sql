@@ -53,22 +53,33 @@ gone as (
     group by all
 ),
 
+stays as (
+    select
+        run_id,
+        conversation,
+        message,
+        max(last_step) + 1 as step
+    from stg_presence
+    semi join stg_compactions using (run_id, conversation)
+    group by all
+),
+
 -- A harness's text has no fate, but a skill's leaves with the history around it.
 skills as (
     select
         run_id,
         conversation,
-        message,
+        stays.message,
         min(stg_compactions.call) as left_at_call,
         min(stg_compactions.compaction) as compaction,
         any_value(tool_runs.arguments) as arguments
-    from stg_instruction_texts as texts
-    inner join (
-        select run_id, conversation, message, max(last_step) as last_step from stg_presence group by all
-    ) as stays using (run_id, conversation, message)
+    from stays
     left join tool_runs using (run_id, conversation, message)
-    left join (select * exclude (message) from stg_compactions) as stg_compactions using (run_id, conversation)
-    where texts.voice = 'skill' and stg_compactions.step = stays.last_step + 1
+    inner join stg_compactions using (run_id, conversation, step)
+    where (run_id, stays.message) in (
+            select (run_id, texts.message) from stg_instruction_texts as texts
+            where texts.voice = 'skill'
+        )
     group by all
 ),
 

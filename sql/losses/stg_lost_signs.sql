@@ -12,13 +12,16 @@ select
         else 'identifier'
     end as kind,
     case how
-        when 'skill' then concat_ws(' ', 'The skill', nullif(detail, ''), 'was in use, and the summary lacks its rules.')
+        when 'skill'
+            then concat_ws(' ', 'The skill', nullif(detail, ''), 'was in use, and the summary lacks its rules.')
         when 'brief' then 'The opening request came with these rules, and the summary lacks them.'
         when 'faded' then 'The previous summary carried this from the user, and this one does not.'
-        when 'told again' then format('The summary lacks this, and the user had to say it again: "{}"', left(detail, 200))
+        when 'told again'
+            then format('The summary lacks this, and the user had to say it again: "{}"', left(detail, 200))
         when 'unasked' then 'The summary lists this as still to do, and the user''s last request did not ask for it.'
         when 'demoted' then format('The summary calls this request "{}", which nobody had said.', detail)
-        when 'guessed' then format('The agent had found this, the summary lacks it, and the agent then guessed {}.', left(detail, 200))
+        when 'guessed'
+            then format('The agent had found this, the summary lacks it, and it then guessed {}.', left(detail, 200))
         when 'failed again' then 'The agent had met this error, the summary leaves it out, and it met it again.'
         else 'The summary lacks this, so the agent had to look it up again before it could use it.'
     end as evidence,

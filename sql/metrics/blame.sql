@@ -103,7 +103,8 @@ lasting_losses as (
                 and sources.message > lost.message
         )
         and (lost.run_id, lost.message, lost.instruction) not in (
-            select (run_id, message, instruction) from stg_lifts where is_lifted
+            select (run_id, message, instruction) from stg_lifts
+            where is_lifted
         )
 ),
 

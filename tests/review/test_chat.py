@@ -124,12 +124,12 @@ def test_a_rate_limit_is_waited_out(server):
     assert server.waits == [20, 20, 32]
 
 
-@pytest.mark.parametrize(("status", "attempts"), [(429, 4), (500, 4), (401, 1), (404, 1)])
-def test_a_lasting_error_is_no_opinion(server, status, attempts):
+@pytest.mark.parametrize(("status", "waits"), [(429, 3), (500, 3), (401, 0), (404, 0)])
+def test_a_lasting_error_is_no_opinion(server, status, waits):
     server.read = lambda asked: status
     with pytest.raises(RotwatchError, match=f"the reader openai:m failed: .*{status}"):
         ask()
-    assert len(server.requests) == attempts
+    assert len(server.waits) == waits
 
 
 def test_a_silent_server_is_waited_for_once(server, monkeypatch):

@@ -67,7 +67,7 @@ class Client:
             if not any(self.ask(RULE.prompt(*RULE.choices["Match"])).odds(RULE.choices).values()):
                 self._model = self._plain
         except (Refused, RotwatchError) as error:
-            if status_of(error.__cause__ or error) not in {403, *_REFUSALS}:
+            if is_passing(error) or _timed_out(error):
                 raise
             self._model = self._plain
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rotwatch.reading.instructions.finding import reach_of
-from rotwatch.reading.instructions.restating import quotes
+from rotwatch.reading.instructions.restating import Passage
 from rotwatch.reading.sentences import plain, quotations, sentences
 from rotwatch.reading.text import key_words, language_of
 
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
 def claims(summary: str, exchanges: Sequence[Exchange], approvals: Sequence[str]) -> Iterator[Claim]:
     """Gives each one that is no true quotation. `approvals` are the passages of tools' runs that speak of one."""
     said = "\n".join(exchange.said for exchange in exchanges)
-    is_foreign = "other" in (language_of(summary), language_of(said))
+    heard, is_foreign = Passage(said), "other" in (language_of(summary), language_of(said))
     turns = [
         *(f"Assistant: {asked[-_PROPOSAL_CHARS:]}\n" * bool(asked) + f"User: {answer}" for asked, answer in exchanges),
         *(f"Tool: {approval}" for approval in approvals),
@@ -65,7 +65,7 @@ def claims(summary: str, exchanges: Sequence[Exchange], approvals: Sequence[str]
         is_listed = bool(_LISTS_MESSAGES.search(plain(sentence.heading))) and sentence.text.startswith(('"', "“"))
         if sentence.is_a_heading or not (is_foreign or is_listed or _MAY_ATTRIBUTE.search(text)):
             continue
-        if quotes(said, sentence.text) or (2 * len(quoted) > len(text) and quotes(said, quoted)):
+        if heard.has(sentence.text) or (2 * len(quoted) > len(text) and heard.has(quoted)):
             continue
         invents, wanted = None, key_words(quoted)
         if (is_listed or _USER_SAID.search(text)) and len(wanted) >= 3 and 2 * len(wanted & spoken) < len(wanted):

@@ -109,9 +109,12 @@ class Passage:
     def _wording(self) -> str:
         return wording(self.text)
 
+    def has(self, said: str) -> bool:
+        return _key(said) in self._wording
+
     def quoting(self, said: str) -> str | None:
         """The sentence that has those words, whatever else it says, or the words themselves if they span several."""
-        if _key(said) not in self._wording:
+        if not self.has(said):
             return None
         return next((sentence.text for sentence, _ in self.sentences if quotes(sentence.text, said)), said)
 
