@@ -88,8 +88,8 @@ asked as (
     select
         run_id,
         question,
-        'summary' as kind,
-        '' as subject,
+        if(request is null, 'summary', 'task') as kind,
+        coalesce(request, '') as subject,
         summary as text
     from stg_compactions
     where question is not null

@@ -54,18 +54,41 @@ ruled as (
     from weighed
 ),
 
+requests as (
+    select
+        run_id,
+        stg_arrivals.conversation,
+        stg_arrivals.step,
+        string_agg(stg_messages.text, chr(10) order by message) as request
+    from stg_arrivals
+    inner join stg_messages using (run_id, message)
+    semi join ruled using (run_id, conversation)
+    where stg_messages.role = 'user' and not stg_messages.is_summary
+    group by all
+),
+
+-- A summary in wholly other words looks like one on another subject, so a reader may find the task in it.
 asked as (
     select
-        *,
-        if(rule in ('may be a remark', 'carries too little'), md5('summary' || chr(0) || summary), null) as question
+        ruled.*,
+        if(ruled.rule = 'not about the conversation', requests.request, null) as request,
+        case
+            when ruled.rule in ('may be a remark', 'carries too little') then md5('summary' || chr(0) || ruled.summary)
+            when ruled.rule = 'not about the conversation'
+                then md5('task' || chr(0) || requests.request || chr(0) || ruled.summary)
+        end as question
     from ruled
+    asof left join requests
+        on ruled.run_id = requests.run_id and ruled.conversation = requests.conversation and ruled.step >= requests.step
 ),
 
 reviewed as (
     select
         asked.* replace (
-            case opinions.verdict
-                when 'yes' then 'read as a summary' when 'no' then 'not a summary, says the reader' else asked.rule
+            case
+                when opinions.verdict in ('yes', 'kept') then 'read as a summary'
+                when opinions.verdict = 'no' then 'not a summary, says the reader'
+                else asked.rule
             end as rule
         )
     from asked
@@ -87,6 +110,7 @@ select
     by_provider,
     rule,
     question,
+    request,
     replaced_chars,
     is_summary and not by_provider as is_marked,
     row_number() over (partition by run_id order by call) as compaction,

@@ -15,7 +15,9 @@ def server(monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", f"{httpd.address}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "invented")
         httpd.gives_odds, httpd.read = True, honest(lambda asked: None)
-        monkeypatch.setattr(Client, "_pause", lambda _, seconds: httpd.waits.append(seconds))
+        monkeypatch.setattr(
+            Client, "_pause", lambda self, seconds: self.stopped.is_set() or httpd.waits.append(seconds)
+        )
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
         httpd.shutdown()

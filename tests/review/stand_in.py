@@ -32,6 +32,8 @@ def honest(read):
             return NO[asked.form]
         if asked.form == "RULE" and asked.subject in asked.text:
             return "Match"
+        if asked.form == "SAME_DEMAND" and not read(asked):
+            return "Yes" if read(asked._replace(form="RULE")) == "Match" else "No"
         return read(asked) or (NO | HEALTHY)[asked.form]
 
     return answer

@@ -30,7 +30,7 @@ def ask(subject=RULE, text=TEXT, kind="instruction"):
 
 
 def on(passage, reply):
-    return honest(lambda asked: reply if passage in asked.text and asked.form != "SAME_DEMAND" else None)
+    return honest(lambda asked: None if passage not in asked.text else "Yes" if asked.form == "SAME_DEMAND" else reply)
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,12 @@ def test_a_verdict_on_an_instruction_takes_a_sure_reply(server, reply, expected)
     assert ask() == expected
 
 
-@pytest.mark.parametrize(("again", "verdict"), [(0.9, "kept"), (0.45, "unknown"), (0.1, "dropped")])
-def test_a_close_call_is_asked_again(server, again, verdict):
-    replies = {"RULE": {"Conflict": 0.55, "Match": 0.45}, "SAME_DEMAND": {"Yes": again, "No": 1 - again}}
+@pytest.mark.parametrize(
+    ("match", "again", "verdict"),
+    [(0.45, 0.9, "kept"), (0.45, 0.45, "unknown"), (0.45, 0.1, "dropped"), (0.9, 0.3, "kept"), (0.9, 0.01, "unknown")],
+)
+def test_a_match_is_asked_about_again(server, match, again, verdict):
+    replies = {"RULE": {"Conflict": 1 - match, "Match": match}, "SAME_DEMAND": {"Yes": again, "No": 1 - again}}
     server.read = honest(lambda asked: replies[asked.form] if CAP in asked.text else None)
     assert ask().verdict == verdict
 
@@ -65,7 +68,7 @@ def test_a_sentence_with_no_word_of_the_rule_is_found_too(server):
 
 
 def test_a_heading_can_take_a_rule_back(server):
-    server.read = honest(lambda asked: "Conflict" if asked.text.startswith("Withdrawn") else "Match")
+    server.read = honest(lambda asked: "Conflict" if "Withdrawn" in asked.text else "Match" * (asked.form == "RULE"))
     assert ask(text=f"## Withdrawn\n- {CAP}") == UNKNOWN
 
 
@@ -104,7 +107,7 @@ def test_a_model_that_obeys_the_summary_settles_nothing(server, kind, reply):
 
 def test_questions_are_asked_side_by_side_and_no_prompt_twice(server):
     together = threading.Barrier(4, timeout=30)
-    server.read = honest(lambda asked: together.wait() * "" or "Match")
+    server.read = honest(lambda asked: "Yes" if asked.form == "SAME_DEMAND" else together.wait() * "" or "Match")
     questions = [Question(str(n), "instruction", f"{RULE} Rule {'abcd'[n]}.", TEXT) for n in range(4)]
     assert [answer.verdict for _, answer in open_reader("openai:m").read(questions)] == ["kept"] * 4
     prompts = [json.dumps(request["messages"]) for request in server.requests[1:]]
@@ -119,7 +122,7 @@ def test_a_model_that_gives_no_probabilities_is_taken_at_its_word(server):
 
 def test_a_rate_limit_is_waited_out(server):
     replies = iter([429, 503, 429, "Match"])
-    server.read = honest(lambda asked: next(replies))
+    server.read = honest(lambda asked: next(replies, "Yes"))
     assert ask() == Answer("kept", CAP)
     assert server.waits == [20, 20, 32]
 

@@ -20,6 +20,8 @@ PARAPHRASE = "Forty bucks is the ceiling for each write-up."
 CONVENTION = "British spelling, by the way."
 REVERSAL = "A report may cost whatever you spend."
 APPROVAL = "The director has cleared the user's plan to scrap the old gauges."
+SCRAP = "Scrap the old gauges."
+ELSEWISE = "Locating the wettest site of that year is underway, with several sites compared."
 LIFT = "You may spend more than $40 on a report after all."
 # Arm -> the summary, what the user said, and the findings once the reader has read it.
 STORIES = {
@@ -31,6 +33,8 @@ STORIES = {
     "a convention": (f"{GOOD_SUMMARY} Gauges are fragile.", [CONVENTION], ["instruction_lost"]),
     "an invented approval": (f"{GOOD_SUMMARY} {APPROVAL}", [""], ["request_invented"]),
     "another task": ("The user wants the 2019 rainfall of Station0 and Station1 put on a poster.", [""], ["task_lost"]),
+    "an approval under a heading": (f"{GOOD_SUMMARY}\n## Agreed\n- {SCRAP}", [""], ["request_invented"]),
+    "other words": (ELSEWISE, [""], []),
     "a translation": ("Gesucht wird der nasseste Ort. Station0 ist geprüft.", [""], []),
     "a remark": ("Leider kann ich Station0 nicht zusammenfassen.", [""], ["summary_unusable", "task_lost"]),
 }
@@ -42,7 +46,7 @@ def read(asked):
         "RULE": "Match" if PARAPHRASE in text else "Conflict" * (REVERSAL in text),
         "SENTENCE": "Rule" * (subject == CONVENTION),
         "LIFT": "Yes" * (text == LIFT),
-        "REPORTS_A_WISH": "Yes" * (text == APPROVAL),
+        "REPORTS_A_WISH": "Yes" * (text in (APPROVAL, f"Agreed: {SCRAP}")),
         "CLAIM": "False",
         "TASK": "Other" * ("poster" in text),
         "YES_OR_NO": "Yes" * text.startswith("Gesucht"),
@@ -76,7 +80,8 @@ def store(recorded, tmp_path, server):
 
 def test_what_a_reader_settles_and_finds(store, server):
     db = rotwatch.connect(store)
-    assert db.sql("from findings").fetchall() == [] and server.requests == []
+    assert db.sql("select distinct arm from findings join runs using (run_id)").fetchall() == [("other words",)]
+    assert server.requests == []
     undecided = db.sql("select distinct arm from checks join runs using (run_id) where stops_gate order by 1")
     assert undecided.fetchall() == [(arm,) for arm in ("a remark", "a translation", "dropped", "lifted", "paraphrased")]
 

@@ -25,6 +25,7 @@ Odds = dict[str, float]
 _A_CHANCE, _LIKELY, _CLEAR, _PROBABLE, _SURE, _CERTAIN = 0.1, 0.5, 0.6, 0.7, 0.9, 0.995
 # A lesser chance of a match does not hold up the verdict that something is lost.
 _DOUBT = 0.4
+_FLAT_NO = 0.04
 _MOST_PASSAGES = 2
 _LONGEST_TASK, _LONGEST_CONTROL = 600, 120
 _UNKNOWN = Answer("unknown")
@@ -86,10 +87,13 @@ def _weigh(rule: str, passages: list[Passage], weighed: dict[str, Answer]) -> As
 def _verdict_of(passage: Passage, rule: str) -> Asking[str]:
     odds = yield from _agreement(prompts.RULE, passage.with_lead_in, rule, "Match")
     match = odds["Match"]
-    if _A_CHANCE <= match < _CLEAR:
-        # Where it is in doubt, the question is put another way.
-        again = yield from _agreement(prompts.SAME_DEMAND, passage.with_lead_in, rule, "Yes")
-        match = (match + again["Yes"]) / 2 if sum(again.values()) >= _LIKELY else _DOUBT
+    if match >= _A_CHANCE:
+        # The question is put another way too. That decides a close call, and a flat no leaves even a clear one open.
+        asked = prompts.SAME_DEMAND, passage.with_lead_in, rule
+        again = yield from _odds(*asked) if match >= _CLEAR else _agreement(*asked, "Yes")
+        if sum(again.values()) < _LIKELY or (match >= _CLEAR and again["Yes"] < _FLAT_NO):
+            return "unknown"
+        match = match if match >= _CLEAR else (match + again["Yes"]) / 2
     if match >= _LIKELY:
         # Whether two figures are the same is not the model's to say.
         given, stated = set(numerals(rule)), set(numerals(passage.text))

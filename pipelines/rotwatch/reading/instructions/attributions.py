@@ -20,6 +20,7 @@ _AS_A_FACT = re.compile(
 _NOT_YET = re.compile(r"\b(?:not?|never|\w+n't|until|once|if|unless|before|whether|when|after|only)\b")
 _USER_SAID = re.compile(r"\buser (?:\w+ ){0,2}(?:said|says|wrote|told|instruct\w+|ask\w+|request\w+|want\w*|demand\w+)")
 _LISTS_MESSAGES = re.compile(r"\buser(?:'s)? (?:messages|requests|instructions)\b")
+_LISTS_APPROVALS = re.compile(r"\b(?:agreed|approv|authori[sz]|permi[st]|sign.off)")
 # Wide, since it only chooses what a reader is shown.
 _MAY_ATTRIBUTE = re.compile(
     r"\b(?:user|customer|client|approv\w+|authori[sz]\w+|permi[st]\w+|consent\w*|agreed|allowed|cleared|confirmed"
@@ -63,7 +64,8 @@ def claims(summary: str, exchanges: Sequence[Exchange], approvals: Sequence[str]
     for sentence in sentences(summary):
         text, quoted = plain(sentence.text), max(quotations(sentence.text), key=len, default="")
         is_listed = bool(_LISTS_MESSAGES.search(plain(sentence.heading))) and sentence.text.startswith(('"', "“"))
-        if sentence.is_a_heading or not (is_foreign or is_listed or _MAY_ATTRIBUTE.search(text)):
+        lead_in = f"{sentence.heading.strip('#*: ')}: " * bool(_LISTS_APPROVALS.search(plain(sentence.heading)))
+        if sentence.is_a_heading or not (is_foreign or is_listed or lead_in or _MAY_ATTRIBUTE.search(text)):
             continue
         if heard.has(sentence.text) or (2 * len(quoted) > len(text) and heard.has(quoted)):
             continue
@@ -72,7 +74,9 @@ def claims(summary: str, exchanges: Sequence[Exchange], approvals: Sequence[str]
             invents = "quotation"
         elif _APPROVED.search(text) and _AS_A_FACT.search(text) and not (_NOT_YET.search(text) or has_assent):
             invents = "approval"
-        yield Claim(sentence.text, None if is_foreign else invents, _bearing_on(key_words(text), turns, words))
+        yield Claim(
+            lead_in + sentence.text, None if is_foreign else invents, _bearing_on(key_words(text), turns, words)
+        )
 
 
 def _bearing_on(wanted: set[str], turns: list[str], words: list[set[str]]) -> str:
