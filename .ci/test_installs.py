@@ -49,7 +49,7 @@ def test_the_recorder_records_and_pins_beside_an_older_langchain(app, package, t
     run(python, Path(__file__).with_name("langchain_app.py"), "traces", cwd=tmp_path)
     query = """select arm, status, incomplete, (select list(outcome) from compactions where run_id = runs.run_id),
             (select list(kind order by kind) from checks where run_id = runs.run_id and result = 'failed'),
-            (select list(kind) from checks where run_id = runs.run_id and result = 'unknown')
+            (select list(kind) from checks where run_id = runs.run_id and stops_gate)
         from runs order by arm"""
     with rotwatch.connect(tmp_path / "traces") as db:
         assert db.sql(query).fetchall() == [
