@@ -65,7 +65,7 @@ def test_a_replay_is_done_once(rotwatch, store, machine):
     assert "0 replays to do, 1 already done" in rotwatch("replay", "--model", "reference")
 
 
-def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store, machine):
+def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store, machine, capsys):
     class Reader:
         name = "trusting"
 
@@ -77,7 +77,7 @@ def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store
 
     for batch in ("monday", "tuesday"):
         record_with_open_questions(store, batch, "prose", PROSE)
-    assert asked(None) > 0
+    assert asked(None) > 0 and "to ask" in capsys.readouterr().err
     machine("second")
     assert [asked("monday"), asked("tuesday")] == [0, 0]
     assert rotwatch("sql", "select distinct reader from fact_verdicts", "--format", "csv").split()[1:] == ["trusting"]
