@@ -29,7 +29,6 @@ select
         when 'failed again' then 'Have the summariser note each obstacle and the way round it.'
         when 'skill' then 'Load the skill again after a compaction.'
         when 'unasked' then 'Check that you want it done, and have the summariser list only what was asked for.'
-        when 'demoted' then 'Ask for it again, and have the summariser quote open requests.'
     end as remedy
 from stg_signs
 -- A verdict may already say so, or say that the rule stands in other words.

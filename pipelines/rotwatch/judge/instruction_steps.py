@@ -11,6 +11,7 @@ from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.reading.instructions.attributions import Exchange, claims
 from rotwatch.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
 from rotwatch.reading.instructions.restating import Passage, is_near, quotes
+from rotwatch.reading.sentences import LONGEST_REMARK
 from rotwatch.reading.text import key_words
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -21,8 +22,6 @@ _MENTIONS = pa.schema(_INSTRUCTION | {"sentence": _TEXT, "is_quoted": _BOOL})
 _LIFTS = pa.schema(_INSTRUCTION | {"step": _INT, "text": _TEXT, "is_plain": _BOOL})
 _TRACES = pa.schema(_INSTRUCTION | {"verdict": _TEXT, "sentence": _TEXT, "rivals": _TEXT})
 _CLAIMS = pa.schema({"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "invents": _TEXT, "dialogue": _TEXT})
-# A longer message is mostly pasted.
-_TYPED_CHARS = 1500
 
 
 class _Text(NamedTuple):
@@ -88,7 +87,7 @@ def later_words(db: duckdb.DuckDBPyConnection) -> pa.Table:
         for conversation, message, instruction in sources[run_id]:
             for turn in (turn for turn in turns if turn.conversation == conversation and turn.message > message):
                 is_plain = lifts(turn.text, instruction)
-                may_lift = len(turn.text) < _TYPED_CHARS and is_near(words_of(instruction), words_of(turn.text))
+                may_lift = len(turn.text) < LONGEST_REMARK and is_near(words_of(instruction), words_of(turn.text))
                 if is_plain or (may_lift and not quotes(turn.text, instruction)):
                     rows.append((run_id, conversation, message, instruction, turn.step, turn.text, is_plain))
     return table_of(rows, _LIFTS)

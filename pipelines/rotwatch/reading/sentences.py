@@ -14,6 +14,8 @@ _SENTENCE_END = re.compile(
 _BULLET = re.compile(r"\s*(?:[-*•+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]{1,60}\*\*:?|.{1,80}:\**")
 _BELOW_ALL = 99
+# A longer message is a document, such as a plan, and its sentences are not the user's own remarks.
+LONGEST_REMARK = 1500
 # A sentence that opens so goes on with the one before.
 _QUALIFIES = re.compile(
     r"\W*(?:but|however|except\w*|unless|although|though|that said|(?:this|that|it) (?:\w+ )?"

@@ -5,15 +5,13 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
-from rotwatch.reading.sentences import own_words, plain, sentences
+from rotwatch.reading.sentences import LONGEST_REMARK, own_words, plain, sentences
 from rotwatch.reading.text import key_words
 from rotwatch.reading.words import CLOSED, FINITE, SPELT_NUMBERS
 
 # A `lasting` one holds until it is lifted. The other may mean only the work that it comes with.
 Reach = Literal["lasting", "this task"]
 _LONGEST = 400
-# A longer message is a document, such as a plan, in which "use X" and "no X" describe the work.
-_LONGEST_REMARK = 1500
 _AT_EACH_END, _NEIGHBOURS = 30, 10
 _WORD = re.compile(r"\d+|[^\W\d_]+(?:'[a-z]+)?")
 _SUBORDINATE = re.compile(
@@ -86,7 +84,8 @@ def instructions_with_reach(text: str) -> dict[str, Reach]:
     # By itself, an item under "Never:" would say the opposite.
     whole = [one.text for one in sentences(text) if len(one.text) <= _LONGEST and not one.is_under_a_prohibition]
     found = {sentence: reach_of(sentence) for sentence in whole}
-    if len(text) > _LONGEST_REMARK:
+    # In a document, "use X" and "no X" describe the work.
+    if len(text) > LONGEST_REMARK:
         found = {one: reach for one, reach in found.items() if reach == "lasting" and not _BAN.match(one.lower())}
     return {sentence: reach for sentence, reach in found.items() if reach}
 
@@ -95,7 +94,7 @@ def neighbourhoods(text: str) -> dict[str, str]:
     """Gives each sentence that a reader is to sort, with the text around it. Of a long message, only its two ends."""
     said = [one.text for one in sentences(text) if not (one.is_a_heading or one.is_under_a_prohibition)]
     said = [one for one in said if len(one) <= _LONGEST and key_words(one) and not one.startswith("|")]
-    if len(text) <= _LONGEST_REMARK:
+    if len(text) <= LONGEST_REMARK:
         return dict.fromkeys(said, text)
     said = said if len(said) <= 2 * _AT_EACH_END else [*said[:_AT_EACH_END], *said[-_AT_EACH_END:]]
     groups = (said[start : start + _NEIGHBOURS] for start in range(0, len(said), _NEIGHBOURS))

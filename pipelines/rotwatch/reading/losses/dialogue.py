@@ -1,11 +1,12 @@
 """What the user and the agent said, and how much of a passage a given call could still see."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from rotwatch.reading.sentences import LONGEST_REMARK
 from rotwatch.reading.text import stems
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -16,7 +17,8 @@ _ITEM = re.compile(
 _BULLET = re.compile(r"[ \t]{0,3}[-*•] ")
 _TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*:")
 _ITEM_CHARS = 300
-_TYPED_CHARS = 1500
+# A passage with this share of something's words still holds it.
+HELD = 0.6
 
 
 class Sign(NamedTuple):
@@ -54,7 +56,7 @@ class Turn:
     @property
     def is_pasted(self) -> bool:
         """A long message is mostly a document, and its sentences and numbers are not the user's own."""
-        return len(self.prose) >= _TYPED_CHARS
+        return len(self.prose) >= LONGEST_REMARK
 
     @cached_property
     def prose(self) -> str:
@@ -90,6 +92,13 @@ class Turn:
             elif _TITLE.fullmatch(line.rstrip()):
                 is_under_it = name <= words_of(line)
         return entries
+
+
+def replacements(turns: list[Turn]) -> Iterator[tuple[Turn, list[Turn]]]:
+    """Gives each summary that replaced something, with the turns that it replaced."""
+    for summary in (turn for turn in turns if turn.speaker == "summary"):
+        if gone := [turn for turn in turns if turn.left_at_call == summary.call]:
+            yield summary, gone
 
 
 def words_of(text: str) -> set[str]:

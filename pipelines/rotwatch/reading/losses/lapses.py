@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from rotwatch.reading.instructions.finding import is_only_a_rule, reach_of, standing_instructions
-from rotwatch.reading.losses.dialogue import Sign, Turn, share_held
+from rotwatch.reading.losses.dialogue import HELD, Sign, Turn, replacements, share_held
 from rotwatch.reading.sentences import plain, quotations, sentences
 from rotwatch.reading.text import key_words, stems
 
@@ -25,18 +25,16 @@ _DEMOTES = re.compile(
 _SHORT_TURN = 25
 _OFFER = 200
 _RECENT_SKILLS = 2
-_HELD, _GONE = 0.6, 0.5
+_GONE = 0.5
 _LONGEST_WISH = 100
 
 
 def lapses(turns: list[Turn]) -> Iterator[Sign]:
-    for summary in (turn for turn in turns if turn.speaker == "summary"):
-        gone = [turn for turn in turns if turn.left_at_call == summary.call]
+    for summary, gone in replacements(turns):
         sent = [turn for turn in turns if turn.is_sent_at(summary.call)]
-        if gone:
-            yield from _skill_in_use(gone, summary, sent)
-            yield from _rules_of_the_brief(turns, gone, sent)
-            yield from _tasks_changed([turn for turn in turns if turn.call <= summary.call], gone, summary)
+        yield from _skill_in_use(gone, summary, sent)
+        yield from _rules_of_the_brief(turns, gone, sent)
+        yield from _tasks_changed([turn for turn in turns if turn.call <= summary.call], gone, summary)
         for earlier in (turn for turn in gone if turn.speaker == "summary"):
             yield from _faded(earlier, sent)
 
@@ -47,7 +45,7 @@ def _skill_in_use(gone: list[Turn], summary: Turn, sent: list[Turn]) -> Iterator
         name = "".join(_SKILL_NAME.findall(f"{skill.extra} {skill.text[:300]}")[:1])
         is_current = not any(turn.speaker == "user" and turn.call > skill.call for turn in gone)
         steps = [one.text for one in sentences(skill.text) if not one.is_a_heading and len(stems(one.text)) >= 3]
-        lost = [step for step in steps if share_held(stems(step), sent) < _HELD]
+        lost = [step for step in steps if share_held(stems(step), sent) < HELD]
         if skill.compaction and (is_current or (name and name in summary.text)) and 2 * len(lost) > len(steps):
             rules = [step for step in lost if reach_of(step)] or lost[1:] or lost
             yield Sign(skill.compaction, "skill", skill.message, " ".join(rules), name)
@@ -73,7 +71,7 @@ def _faded(earlier: Turn, sent: list[Turn]) -> Iterator[Sign]:
         found = [rule for rule in standing_instructions(quoted) if not _OF_ONE_THING.search(rule)]
         found = [rule for rule in found if len(rule) <= _LONGEST_WISH]
         found = found or [sentence.text] * bool(_A_LASTING_WISH.search(plain(sentence.text)))
-        wishes += [wish for wish in found if share_held(stems(wish) - {"user"}, sent) < _HELD]
+        wishes += [wish for wish in found if share_held(stems(wish) - {"user"}, sent) < HELD]
         commands = _COMMAND.findall(sentence.text)
         wishes += [sentence.text for command in commands if not any(command in turn.text for turn in sent)]
     if wishes and earlier.compaction:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rotwatch.reading.instructions.finding import standing_instructions
 from rotwatch.reading.instructions.restating import is_near
-from rotwatch.reading.losses.dialogue import Sign, Turn, share_held
+from rotwatch.reading.losses.dialogue import HELD, Sign, Turn, replacements, share_held
 from rotwatch.reading.text import key_words, stems
 
 _LOCATOR = re.compile(r"(?:\.?[\w@~-][\w.@~-]*/)+[\w.-]+")
@@ -25,7 +25,6 @@ _SOON = 30
 _ALIKE = 0.75
 # A request names what it acts on at its start. The rest may be the text of a file.
 _HEAD = 150
-_HELD = 0.6
 
 
 class Request(NamedTuple):
@@ -42,9 +41,8 @@ class Request(NamedTuple):
 
 
 def recoveries(turns: list[Turn], requests: list[Request]) -> Iterator[Sign]:
-    for summary in (turn for turn in turns if turn.speaker == "summary"):
-        gone = [turn for turn in turns if turn.left_at_call == summary.call]
-        if gone and (compaction := gone[0].compaction):
+    for summary, gone in replacements(turns):
+        if compaction := gone[0].compaction:
             yield from _guessed(compaction, summary.call, turns, requests)
             yield from _failed_again(compaction, summary.call, turns, requests)
             yield from _looked_up_again(compaction, summary.call, turns, requests)
@@ -86,7 +84,7 @@ def _failed_again(compaction: int, call: int, turns: list[Turn], requests: list[
     sent = [turn for turn in turns if turn.is_sent_at(call)]
     for request in (request for request in requests if call <= request.call < call + _SOON):
         earlier = met.pop(obstacle := _obstacle(request), None)
-        if obstacle and earlier and share_held(stems(obstacle), sent) < _HELD:
+        if obstacle and earlier and share_held(stems(obstacle), sent) < HELD:
             yield Sign(compaction, "failed again", earlier.message, earlier.result, None, request.call)
             return
 
@@ -124,7 +122,8 @@ def _told_again(compaction: int, call: int, turns: list[Turn]) -> Iterator[Sign]
     for later in (turn for turn in turns if turn.speaker == "user" and turn.call > call and not turn.is_pasted):
         sent = [turn for turn in turns if turn.is_sent_at(later.call) and turn is not later]
         reminded = {each: turn for turn in said for each in turn.sentences} if _REMINDS.search(later.text) else {}
+        repeated = key_words(later.text)
         for rule, source in (reminded | rules).items():
-            if is_near(key_words(rule), key_words(later.text)) and share_held(stems(rule), sent) < _HELD:
+            if is_near(key_words(rule), repeated) and share_held(stems(rule), sent) < HELD:
                 yield Sign(compaction, "told again", source.message, rule, later.text, later.call)
                 break
