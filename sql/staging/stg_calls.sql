@@ -24,9 +24,10 @@ counted as (
     select
         *,
         -- One call with more cached tokens than input shows that this provider leaves them out of every count.
-        bool_or(cached_tokens > input_tokens) over by_model as adds_cache,
+        bool_or(cached_tokens + coalesce(cache_write_tokens, 0) > input_tokens) over by_model as adds_cache,
         -- A zero means that no count was made.
-        nullif(input_tokens + if(adds_cache, coalesce(cached_tokens, 0), 0), 0) as reported,
+        nullif(input_tokens + if(adds_cache, coalesce(cached_tokens, 0) + coalesce(cache_write_tokens, 0), 0), 0)
+            as reported,
         coalesce(model, '') = coalesce(main_model, model, '') as is_main_model
     from placed
     window by_model as (partition by run_id, provider, model, side)

@@ -11,6 +11,7 @@ from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
 _USAGE_KEYS = ("usage_metadata", "usage", "token_usage", "tokenUsage")
+_FOR_AN_HOUR = "ephemeral_1h_input_tokens"
 _FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
 # ChatOllama shows `num_ctx` only in its repr.
 _WINDOW_IN_REPR = re.compile(r"_ctx=(?:(?<=[( ]num_ctx=)|(?<=[( ]n_ctx=))(\d+)[,)]")
@@ -89,22 +90,51 @@ def read_usage(usage: Record) -> Row:
         first(usage, "input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count", "prompt_eval_count")
     )
     # Anthropic counts these apart from `input_tokens`; the others count theirs within it.
-    apart = sum(as_count(usage.get(key)) or 0 for key in ("cache_read_input_tokens", "cache_creation_input_tokens"))
-    details = as_record(first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details"))
-    within = sum(as_count(details.get(key)) or 0 for key in ("cache_read", "cache_creation", "cached_tokens"))
+    read, written = (as_count(usage.get(key)) for key in ("cache_read_input_tokens", "cache_creation_input_tokens"))
+    apart = (read or 0) + (written or 0)
+    within = cache_in_details(
+        as_record(first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details"))
+    )
+    read = as_count(first(usage, "cached_input_tokens", "prompt_cache_hit_tokens")) if read is None else read
+    written = as_count(usage.get("cache_write_input_tokens")) if written is None else written
+    for_an_hour = as_count(as_record(usage.get("cache_creation")).get(_FOR_AN_HOUR))
+    cache = within if any(within.values()) else within | cache_columns(read, written, for_an_hour)
     output = as_record(first(usage, "output_token_details", "output_tokens_details", "completion_tokens_details"))
     if not (prompt or apart):
         return {}
     replied = first(usage, "output_tokens", "completion_tokens", "completionTokens", "candidates_token_count")
     return known(
         {
-            "input_tokens": (prompt or 0) + (0 if within else apart),
-            "cached_tokens": within or apart or as_count(usage.get("cached_input_tokens")) or None,
+            "input_tokens": (prompt or 0) + (0 if any(within.values()) else apart),
+            **cache,
             "output_tokens": as_count(usage.get("eval_count", replied)),
             "reasoning_tokens": as_count(
                 usage.get("reasoning_output_tokens", first(output, "reasoning", "reasoning_tokens"))
             ),
         }
+    )
+
+
+def cache_columns(read: int | None, written: int | None, for_an_hour: int | None = None) -> Row:
+    """Gives the columns of `calls` for what was read from a cache and written to it. Empty if neither was reported."""
+    if read is None and written is None:
+        return {}
+    columns = {"cached_tokens": read or 0, "cache_write_tokens": written or 0}
+    return columns | ({"cache_write_1h_tokens": for_an_hour} if for_an_hour else {})
+
+
+def cache_in_details(details: Record) -> Row:
+    """Reads the cache columns from the details of a prompt's count, in LangChain's form or OpenAI's."""
+
+    def count(*endings: str) -> int | None:
+        # LangChain puts the service tier in front, as in `flex_cache_read`.
+        found = [as_count(value) for key, value in details.items() if key.endswith(endings)]
+        return max((each for each in found if each is not None), default=None)
+
+    for_an_hour = count(_FOR_AN_HOUR)
+    by_lifetime = (count("ephemeral_5m_input_tokens") or 0) + (for_an_hour or 0)
+    return cache_columns(
+        count("cache_read", "cached_tokens"), by_lifetime or count("cache_creation", "cache_write_tokens"), for_an_hour
     )
 
 

@@ -19,7 +19,8 @@ from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.store import Store
 
 _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_at, ended_at,
-        input_tokens, cached_tokens, output_tokens, reasoning_tokens, finish_reason
+        input_tokens, cached_tokens, cache_write_tokens, cache_write_1h_tokens,
+        output_tokens, reasoning_tokens, finish_reason
     from (from trace_calls where run_id = $1 and status = 'answered') as answered
     inner join (select run_id, call, conversation from calls) using (run_id, call)
     inner join prompts using (run_id, conversation)

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from rotwatch.adapters.content import message_with, server_columns
 from rotwatch.adapters.fields import as_text
 from rotwatch.adapters.messages import ROLES
-from rotwatch.adapters.payloads import finish_reason
+from rotwatch.adapters.payloads import cache_in_details, finish_reason
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
 
@@ -34,11 +34,10 @@ def reply_columns(reply: BaseMessage, details: dict[str, Any]) -> Row:
     metadata = {**details, **reply.response_metadata}
     usage: dict[str, Any] = dict(reply.usage_metadata or {}) if isinstance(reply, AIMessage) else {}
     legacy = metadata.get("token_usage") or {}
-    cache = usage.get("input_token_details") or {}
     columns = {
         "input_tokens": usage.get("input_tokens", legacy.get("prompt_tokens")),
         "output_tokens": usage.get("output_tokens", legacy.get("completion_tokens")),
-        "cached_tokens": (cache.get("cache_read") or 0) + (cache.get("cache_creation") or 0) or None,
+        **cache_in_details(usage.get("input_token_details") or {}),
         "reasoning_tokens": (usage.get("output_token_details") or {}).get("reasoning"),
     }
     if metadata:

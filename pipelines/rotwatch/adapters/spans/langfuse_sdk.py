@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, decoded, first, known
-from rotwatch.adapters.payloads import read_usage
+from rotwatch.adapters.payloads import cache_columns, read_usage
 from rotwatch.adapters.spans import adk, vercel_ai
 
 PREFIX = "langfuse.observation."
@@ -96,10 +96,17 @@ def _usage(details: Record) -> Record:
     if not usage and prompt:
         # Older integrations counted cached tokens under both keys, and only once in the total.
         room = counts.get("total", 0) - counts.get("output", 0)
+        cache = {key: count for key, count in counts.items() if "cache" in key}
+        written = sum(count for key, count in cache.items() if "creation" in key or "write" in key)
         usage = {
             "input_tokens": min(prompt, room) if room >= counts.get("input", 1) else prompt,
-            "cached_tokens": sum(count for key, count in counts.items() if "cache" in key) or None,
+            **(cache_columns(sum(cache.values()) - written, written) if cache else {}),
             "output_tokens": reply or None,
         }
-    names = {"input_tokens": "prompt", "cached_tokens": "prompt_details.cache_read", "output_tokens": "completion"}
+    names = {
+        "input_tokens": "prompt",
+        "cached_tokens": "prompt_details.cache_read",
+        "cache_write_tokens": "prompt_details.cache_write",
+        "output_tokens": "completion",
+    }
     return {f"llm.token_count.{name}": usage.get(column) for column, name in names.items()}

@@ -7,7 +7,7 @@ from typing import Any
 from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, decoded, first, known
 from rotwatch.adapters.messages import MessagePool, merged, read_messages
-from rotwatch.adapters.payloads import read_prompt, read_response, request_columns
+from rotwatch.adapters.payloads import cache_columns, read_prompt, read_response, request_columns
 from rotwatch.adapters.spans.steps import Step
 from rotwatch.trace.message import Message, mentions_summary
 from rotwatch.trace.schema import Row
@@ -153,7 +153,7 @@ def _usage(attributes: Record) -> Row:
     return known(
         {
             "input_tokens": count("prompt", "input_tokens", "prompt_tokens"),
-            "cached_tokens": (read or 0) + (written or 0) or None,
+            **cache_columns(read, written),
             "output_tokens": count("completion", "output_tokens", "completion_tokens"),
             "reasoning_tokens": count("completion_details.reasoning", "reasoning_tokens", "reasoning.output_tokens"),
         }

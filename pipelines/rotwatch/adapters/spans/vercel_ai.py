@@ -85,18 +85,20 @@ def _usage(attributes: Record) -> Record:
     def count(*names: str) -> int | None:
         return as_count(first(attributes, *(f"ai.usage.{name}" for name in names)))
 
-    prompt, cached = count("inputTokens", "promptTokens"), count("cachedInputTokens")
+    prompt, written = count("inputTokens", "promptTokens"), count("inputTokenDetails.cacheWriteTokens")
+    read = count("inputTokenDetails.cacheReadTokens", "cachedInputTokens")
     anthropic = as_record(as_record(attributes.get("ai.response.providerMetadata")).get("anthropic"))
     if anthropic and prompt is not None and count("inputTokenDetails.noCacheTokens") is None:
         # Before version 6, Anthropic's count was passed on as it came, without the cached tokens.
         raw = as_record(anthropic.get("usage"))
-        read = cached or as_count(anthropic.get("cacheReadInputTokens") or raw.get("cache_read_input_tokens"))
-        cached = (read or 0) + (as_count(anthropic.get("cacheCreationInputTokens")) or 0)
-        prompt += cached
+        read = read or as_count(anthropic.get("cacheReadInputTokens") or raw.get("cache_read_input_tokens"))
+        written = as_count(anthropic.get("cacheCreationInputTokens"))
+        prompt += (read or 0) + (written or 0)
     return known(
         {
             "gen_ai.usage.input_tokens": prompt,
-            "gen_ai.usage.cache_read.input_tokens": cached,
+            "gen_ai.usage.cache_read.input_tokens": read,
+            "gen_ai.usage.cache_write.input_tokens": written,
             "gen_ai.usage.output_tokens": count("outputTokens", "completionTokens"),
             "gen_ai.usage.reasoning_tokens": count("reasoningTokens"),
         }

@@ -8,6 +8,7 @@ from typing import Any
 from rotwatch.adapters.content import message_with
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, first, known
 from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.payloads import cache_columns
 from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
 from rotwatch.errors import RotwatchError
 from rotwatch.trace.builder import RunBuilder
@@ -197,6 +198,7 @@ class _History:
             self._replied += reply or 0
         model = as_text(step.get("model_name") or self._agent.get("model_name"))
         provider, slash, _ = str(model if "/" in str(model) else self._agent.get("model_name")).partition("/")
+        written = as_record(metrics.get("extra")).get("cache_creation_input_tokens")
         return known(
             {
                 "external_id": _digest(
@@ -206,7 +208,7 @@ class _History:
                 "provider": provider if slash else None,
                 "started_at": as_time(step.get("timestamp")),
                 "input_tokens": prompt,
-                "cached_tokens": (prompt and as_count(metrics.get("cached_tokens"))) or None,
+                **(cache_columns(as_count(metrics.get("cached_tokens")), as_count(written)) if prompt else {}),
                 "output_tokens": reply,
                 "prompt_held": "part" if is_several or self._has_shrunk else None,
             }

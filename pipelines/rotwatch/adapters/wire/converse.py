@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, known
 from rotwatch.adapters.messages import read_messages
+from rotwatch.adapters.payloads import cache_columns
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 
@@ -26,11 +27,14 @@ def is_last(event: Record) -> bool:
 
 def reply(response: Record) -> Reply:
     usage = as_record(response.get("usage"))
-    cached = sum(as_count(usage.get(key)) or 0 for key in ("cacheReadInputTokens", "cacheWriteInputTokens"))
+    read, written = (as_count(usage.get(key)) for key in ("cacheReadInputTokens", "cacheWriteInputTokens"))
+    by_lifetime = {
+        part.get("ttl"): part.get("inputTokens") for part in map(as_record, as_list(usage.get("cacheDetails")))
+    }
     columns = {
         # Bedrock counts the cached tokens apart.
-        "input_tokens": (as_count(usage.get("inputTokens")) or 0) + cached or None,
-        "cached_tokens": cached or None,
+        "input_tokens": (as_count(usage.get("inputTokens")) or 0) + (read or 0) + (written or 0) or None,
+        **cache_columns(read, written, as_count(by_lifetime.get("1h"))),
         "output_tokens": as_count(usage.get("outputTokens")),
         "finish_reason": as_text(response.get("stopReason")),
     }

@@ -5,6 +5,7 @@ from itertools import groupby
 from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, first, known
 from rotwatch.adapters.messages import merged, read_messages, request_id
+from rotwatch.adapters.payloads import cache_columns
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message, to_json
 
@@ -54,7 +55,7 @@ def reply(response: Record) -> Reply:
     written, thought = (as_count(usage.get(key)) for key in ("candidatesTokenCount", "thoughtsTokenCount"))
     columns = {
         "input_tokens": as_count(usage.get("promptTokenCount")),
-        "cached_tokens": as_count(usage.get("cachedContentTokenCount")),
+        **cache_columns(as_count(usage.get("cachedContentTokenCount")), None),
         "output_tokens": (written or 0) + (thought or 0) or None,
         "reasoning_tokens": thought,
         "finish_reason": as_text(
