@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_FOLDERS = ("adapters", "reading", "recorder", "trace")
+_FOLDERS = ("adapters", "guarding", "reading", "recorder", "trace")
 
 
 class SharedSource(BuildHookInterface):

@@ -4,22 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rotwatch import distributions
-from rotwatch.errors import RotwatchError
+from rotwatch.errors import RotwatchError, SummaryError
 
 if TYPE_CHECKING:
     from rotwatch.gate.api import check
+    from rotwatch.guarding.guard import guard
+    from rotwatch.guarding.middleware import GuardSummaries
+    from rotwatch.guarding.pinning import PinInstructions
     from rotwatch.judge.connection import connect
-    from rotwatch.pinning import PinInstructions
     from rotwatch.probe.api import preflight
     from rotwatch.recorder.recording import record
 
-__all__ = ["PinInstructions", "RotwatchError", "check", "connect", "preflight", "record"]
+__all__ = [
+    "GuardSummaries",
+    "PinInstructions",
+    "RotwatchError",
+    "SummaryError",
+    "check",
+    "connect",
+    "guard",
+    "preflight",
+    "record",
+]
 
 # Loaded on first use, so that the command line starts without DuckDB or LangChain.
 _MODULES = {
-    "PinInstructions": "rotwatch.pinning",
+    "GuardSummaries": "rotwatch.guarding.middleware",
+    "PinInstructions": "rotwatch.guarding.pinning",
     "check": "rotwatch.gate.api",
     "connect": "rotwatch.judge.connection",
+    "guard": "rotwatch.guarding.guard",
     "preflight": "rotwatch.probe.api",
     "record": "rotwatch.recorder.recording",
 }

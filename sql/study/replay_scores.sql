@@ -31,7 +31,7 @@ measured as (
         coalesce(told.instructions_kept, 0) as instructions_kept,
         coalesce(told.instructions_lost, 0) as instructions_lost,
         coalesce(told.instructions_unknown, 0) as instructions_unknown,
-        run_metrics.sent_tokens + run_metrics.output_tokens as tokens
+        if(answered.calls is null, 0, run_metrics.sent_tokens + run_metrics.output_tokens) as tokens
     from run_metrics
     inner join runs using (run_id)
     left join answered using (run_id)

@@ -1,4 +1,4 @@
-"""Summarise recorded compactions again with another prompt, model or output limit, without running the agents."""
+"""Summarise recorded compactions again with another prompt, model or limit, or guard them, without running agents."""
 
 import argparse
 import shlex
@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="default, keep-numbers, intent-and-next-steps, or a file that holds {messages} (default: default)",
     )
+    parser.add_argument(
+        "--guard", action="store_true", help="guard each summary; alone, it guards the recorded ones and asks no model"
+    )
     parser.add_argument("--model", help="the summariser: reference, ollama:NAME or PROVIDER:NAME")
     parser.add_argument("--max-tokens", type=_positive, metavar="N", help="the summariser's output limit")
     parser.add_argument("--window", type=_positive, metavar="TOKENS", help="its window (default: each run's)")
@@ -50,8 +53,9 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.trace.store import Store
 
     arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
-    prompts = load_prompts(args.prompt or ["default"])
-    request = Request(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer)
+    keeps_summaries = args.guard and not (args.prompt or args.model or args.max_tokens or args.window)
+    prompts = {} if keeps_summaries else load_prompts(args.prompt or ["default"])
+    request = Request(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer, args.guard)
     store = Store(args.store)
     store.require(args.batch)
     batch = args.batch or _latest_recorded(store)
@@ -133,7 +137,7 @@ def _print_scores(store: str, batch: str, into: str, plan: "Plan") -> bool:
         print()
     print("An original's calls and tokens are those of its whole runs, and a replay's are the summariser's alone.")
     print("No agent ran, so a replay says nothing of task accuracy.")
-    if any(row["reference_model"] for row in scores):
+    if any(row["reference_model"] and row["calls"] for row in scores):
         print("The reference model ignores the prompt, so it scores all prompts alike. Name a real one with --model.")
     last = scores[-1]
     command = ["rotwatch", "compare", last["original_arm"], last["arm"], "--batch", into, "--store", store]
@@ -148,6 +152,8 @@ def _table(scores: list["Row"], columns: list[str]) -> list[list[object]]:
         original = [row["original_arm"], row["runs"], *(row[f"original_{column}"] for column in columns), "", ""]
         if original not in table:
             table.append(original)
-        ratios = [row[ratio] and f"{row[ratio]:.1f}x" for ratio in ("call_ratio", "token_ratio")]
+        ratios = [
+            row[ratio] and f"{row[ratio]:.1f}x" if row["calls"] else "" for ratio in ("call_ratio", "token_ratio")
+        ]
         table.append([row["arm"], row["runs"], *(row[column] for column in columns), *ratios])
     return table

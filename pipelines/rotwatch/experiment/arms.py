@@ -22,8 +22,9 @@ from rotwatch.errors import RotwatchError
 from rotwatch.experiment.prompts import COMPACT_TOOL_PROMPT, SYSTEM_PROMPT, summary_prompt
 from rotwatch.experiment.spec import Arm
 from rotwatch.experiment.user_code import load_factory
+from rotwatch.guarding.middleware import GuardSummaries
+from rotwatch.guarding.pinning import PinInstructions
 from rotwatch.models.tokens import PromptCounter
-from rotwatch.pinning import PinInstructions
 
 Agent = Runnable[Any, Any]
 _Middleware = list[AgentMiddleware[Any, Any, Any]]
@@ -85,7 +86,7 @@ def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middlewa
         middleware.append(
             SummarizationMiddleware(model, summary_prompt=prompt, summarizer=parts.summarizer, **settings)
         )
-    return [*middleware, *_masking(arm, parts), *_pinning(arm, parts)]
+    return [*middleware, *_masking(arm, parts), *_remedies(arm, parts)]
 
 
 def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
@@ -108,7 +109,7 @@ def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: Back
     if arm.compact_tool:
         on_demand = summarization(arm.trigger or _COMPACT_TOOL_TRIGGER)
         middleware.append(SummarizationToolMiddleware(on_demand, system_prompt=COMPACT_TOOL_PROMPT))
-    return [*middleware, *_pinning(arm, parts)]
+    return [*middleware, *_remedies(arm, parts)]
 
 
 def _summary_settings(arm: Arm, parts: Parts, trigger: float | None) -> dict[str, Any]:
@@ -120,8 +121,9 @@ def _summary_settings(arm: Arm, parts: Parts, trigger: float | None) -> dict[str
     }
 
 
-def _pinning(arm: Arm, parts: Parts) -> _Middleware:
-    return [PinInstructions(token_counter=parts.counter)] if arm.pin else []
+def _remedies(arm: Arm, parts: Parts) -> _Middleware:
+    pins: _Middleware = [PinInstructions(token_counter=parts.counter)] if arm.pin else []
+    return [*pins, GuardSummaries(summarizer=parts.summarizer)] if arm.guard else pins
 
 
 def _masking(arm: Arm, parts: Parts) -> _Middleware:

@@ -18,7 +18,7 @@ from rotwatch.wording import suggestion
 MAX_RUNS = 100_000
 _IMPORTABLE = re.compile(r"[\w.]+:[\w.]+")
 _NEED_SUMMARIES = {
-    *("trim_tokens", "keep_messages", "summary_prompt", "pin", "inject"),
+    *("trim_tokens", "keep_messages", "summary_prompt", "pin", "guard", "inject"),
     *("summarizer", "summarizer_window", "summarizer_max_tokens"),
 }
 _SECRET_KEY = re.compile(
@@ -123,6 +123,8 @@ class Arm(_Section):
     """The summariser's own output limit."""
     pin: bool = False
     """Adds `rotwatch.PinInstructions()`, which keeps the user's standing instructions in the prompt."""
+    guard: bool = False
+    """Adds `rotwatch.GuardSummaries()`, which puts back what each summary lost."""
     compact_tool: bool = False
     """Gives the agent `compact_conversation`."""
     mask_at: Share | None = None

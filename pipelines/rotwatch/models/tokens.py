@@ -10,8 +10,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage, UsageMetadata, convert_to_messages
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-# A word with the character before it, a short run of punctuation, a run of space, or any one character: a digit.
-PIECE = re.compile(r"[^\n\d]?[^\W\d_]{1,10}| ?[^\s\w]{1,3}|\s+|.")
+from rotwatch.reading.text import PIECE
+
 # The middleware puts random ids in file names. Counting them alike makes a run repeat exactly.
 _RANDOM_ID = re.compile(r"[0-9a-f]{32}")
 _TOKENS_AROUND_MESSAGE = 4

@@ -16,6 +16,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTERS = rf"(?:[^\W_{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff])++"
 _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}")
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}(?:(?:[_./]|(?<=\d),(?=\d)|-(?=\w*\d)){_LETTERS})*")
+# About one token of a model: a word with the character before it, a short run of punctuation or space, or a digit.
+PIECE = re.compile(r"[^\n\d]?[^\W\d_]{1,10}| ?[^\s\w]{1,3}|\s+|.")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _FIGURE = re.compile(r"\d\.\d|[:=|]\s*-?\d")

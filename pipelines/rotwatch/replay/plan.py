@@ -13,6 +13,7 @@ import duckdb
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.engine import rows
 from rotwatch.models import REFERENCE
+from rotwatch.recorder.open_run import library_versions
 from rotwatch.replay.summarizer import Summarizer
 from rotwatch.trace.schema import Row
 from rotwatch.wording import suggestion
@@ -24,13 +25,14 @@ SOURCE = "replay"
 class Request:
     """What the user asked for."""
 
-    # Name -> text.
+    # Name -> text. With none, the recorded summaries are kept and no model is asked.
     prompts: dict[str, str]
     arms: Sequence[str] = ()
     model: str | None = None
     window: int | None = None
     max_tokens: int | None = None
     tokenizer: str | None = None
+    guard: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Job:
     # The header of the run to write.
     header: Row
     template: str
-    summarizer: Summarizer
+    # None if the recorded summaries are kept.
+    summarizer: Summarizer | None
+    guard: bool
     compactions: int
     # Whether it supersedes a finished replay of the same run.
     is_a_redo: bool
@@ -59,7 +63,7 @@ def make_plan(
 ) -> Plan:
     """A replay stands if it finished under today's settings. Any other is superseded by a new one."""
     originals = _originals(source, request.arms)
-    model = request.model or _default_model(originals)
+    model = request.model or (_default_model(originals) if request.prompts else "")
     replays = rows(target, "from runs where source = $1", SOURCE)
     earlier = {(run["arm"], run["derived_from"]): run for run in replays}
     outdated = _outdated(source, replays, originals[0]["batch"])
@@ -76,13 +80,15 @@ def make_plan(
         if original["status"] == "unfinished":
             plan.in_unfinished_runs += original["compactions"]
             continue
-        summarizer, digest = checked(request.window or _window_of(original))
-        for name, template in request.prompts.items():
-            arm = _arm_name(original["arm"], name, summarizer)
+        summarizer, digest = checked(request.window or _window_of(original)) if model else (None, None)
+        for name, template in (request.prompts or {"recorded": ""}).items():
+            arm = _arm_name(original["arm"], name, summarizer) if summarizer else original["arm"]
+            arm += "+guard" * request.guard
             if arm in taken:
                 raise RotwatchError(f"batch '{into}' has an arm '{arm}' that is no replay. Name another with --into.")
             plan.arms[arm] = original["arm"]
-            settings = [template, model, digest, summarizer.window, summarizer.max_tokens]
+            settings = [template, model, digest, summarizer.window, summarizer.max_tokens] if summarizer else []
+            settings += [library_versions().get("rotwatch")] * request.guard
             config_hash = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
             stale = outdated[arm, original["task"], original["repeat"]]
             held = earlier.get((arm, original["run_id"])) or (stale.pop() if stale else {})
@@ -93,7 +99,7 @@ def make_plan(
             header = _header(original, name, summarizer) | {"batch": into, "arm": arm, "config_hash": config_hash}
             header["supersedes"] = held.get("run_id")
             is_a_redo = (held.get("derived_from"), held.get("status")) == (original["run_id"], "finished")
-            plan.jobs.append(Job(header, template, summarizer, original["compactions"], is_a_redo))
+            plan.jobs.append(Job(header, template, summarizer, request.guard, original["compactions"], is_a_redo))
     return plan
 
 
@@ -144,13 +150,18 @@ def _arm_name(arm: str, prompt: str, summarizer: Summarizer) -> str:
     return "+".join([arm, *parts])
 
 
-def _header(original: Row, prompt: str, summarizer: Summarizer) -> Row:
-    return {
-        **{column: original[column] for column in ("task", "repeat", "difficulty", "incomplete")},
+def _header(original: Row, prompt: str, summarizer: Summarizer | None) -> Row:
+    header = {
+        **{column: original[column] for column in ("task", "repeat", "difficulty", "incomplete", "model")},
         "source": SOURCE,
         "derived_from": original["run_id"],
-        "model": summarizer.model,
-        "context_window": summarizer.window,
-        "tokenizer": "built in" if summarizer.spec.is_reference else summarizer.tokenizer,
-        "metadata": {"original_batch": original["batch"], "prompt": prompt, "max_tokens": summarizer.max_tokens},
+        "metadata": {
+            "original_batch": original["batch"],
+            "prompt": prompt,
+            "max_tokens": summarizer and summarizer.max_tokens,
+        },
     }
+    if summarizer is None:
+        return header
+    tokenizer = "built in" if summarizer.spec.is_reference else summarizer.tokenizer
+    return header | {"model": summarizer.model, "context_window": summarizer.window, "tokenizer": tokenizer}

@@ -55,11 +55,9 @@ def run_job(
         return ReplayedRun([Miss(NOT_HELD)] * job.compactions)
     answered = _answered_earlier(job, target)
     header = job.header | {"started_at": datetime.now(UTC), "versions": library_versions()}
-    count_tokens = job.summarizer.counter.count_text if header["tokenizer"] else None
+    count_tokens = job.summarizer.counter.count_text if job.summarizer and header["tokenizer"] else None
     run = RunBuilder(header, count_tokens=count_tokens, redactor=Redactor())
-    walk = Walk(
-        original, run, job.template, job.summarizer, lambda text: answered.get(text) or job.summarizer.ask(text)
-    )
+    walk = Walk(original, run, job, answered)
     journal = store.open_journal(run.header)
     run.on_row = journal.append
     try:
@@ -68,7 +66,9 @@ def run_job(
         run.put("runs", status="failed" if error else "finished", error=error, ended_at=datetime.now(UTC))
     finally:
         # Or a mistyped flag would hide summaries that were paid for.
-        if not job.is_a_redo or any(call["status"] == "answered" for call in run.rows["calls"].values()):
+        if not (job.is_a_redo and job.summarizer) or any(
+            call["status"] == "answered" for call in run.rows["calls"].values()
+        ):
             store.commit(run.tables(), written_at)
         journal.path.unlink(missing_ok=True)
         journal.close()

@@ -1,10 +1,13 @@
 """Writes a replayed run: the original's prompts, carried over, with a new summary in place of each old one."""
 
-from collections.abc import Callable
+from itertools import dropwhile
 from typing import NamedTuple
 
+from rotwatch.errors import SummaryError
+from rotwatch.guarding.guard import DEFAULT_TOKENS, guarded
 from rotwatch.replay.history import in_place_of, summary_prompt
 from rotwatch.replay.original import Compaction, Original, Step
+from rotwatch.replay.plan import Job
 from rotwatch.replay.summarizer import Reply, Summarizer
 from rotwatch.trace import events
 from rotwatch.trace.builder import RunBuilder
@@ -12,9 +15,10 @@ from rotwatch.trace.message import Message
 from rotwatch.wording import describe
 
 # Why a compaction was not replayed.
-NOT_HELD = "the trace lacks the history that it replaced"
+NOT_HELD = "the trace lacks its summary or the history that it replaced"
 TOO_LARGE = "its history is too large for the summariser's window"
 MODEL_FAILED = "the summariser failed"
+REFUSED = "the guard refused its summary"
 AFTER_A_STOP = "it builds on a compaction that was not replayed"
 
 
@@ -26,11 +30,10 @@ class Miss(NamedTuple):
 class Walk:
     """A conversation ends at the first compaction that can't be replayed. The run's other conversations go on."""
 
-    def __init__(
-        self, original: Original, run: RunBuilder, template: str, summarizer: Summarizer, ask: Callable[[str], Reply]
-    ) -> None:
-        self._original, self._run = original, run
-        self._template, self._summarizer, self._ask = template, summarizer, ask
+    def __init__(self, original: Original, run: RunBuilder, job: Job, answered: dict[str, Reply]) -> None:
+        """`answered` has the replies that an earlier attempt got, by prompt."""
+        self._original, self._run, self._job, self._answered = original, run, job, answered
+        self._arrived = {number for step in original.steps for number in step.arrivals}
         # The original's conversations -> the replay's scopes, and the summaries that stand in for the original's.
         self._scopes: dict[int, int] = {}
         self._summaries: dict[int, Message] = {}
@@ -46,37 +49,56 @@ class Walk:
         for step in self._original.steps:
             if step.compaction:
                 stopped = step.conversation in self._stopped
-                if miss := Miss(AFTER_A_STOP) if stopped else self._replay(step.conversation, step.compaction):
+                if miss := Miss(AFTER_A_STOP) if stopped else self._replay(step, step.compaction):
                     self.misses[step.compaction.number] = miss
                     self._stopped.add(step.conversation)
             if step.conversation not in self._stopped:
                 self._carry(step)
 
-    def _replay(self, conversation: int, compaction: Compaction) -> Miss | None:
+    def _replay(self, step: Step, compaction: Compaction) -> Miss | None:
+        conversation = step.conversation
         if self._original.lacks_history(compaction):
             return Miss(NOT_HELD)
-        prompt = summary_prompt(self._template, [self._message(conversation, old) for old in compaction.history])
-        needed, window = self._summarizer.tokens_needed(prompt), self._summarizer.window
+        history = [self._message(conversation, old) for old in compaction.history]
+        summarizer = self._job.summarizer
+        summary = self._summarise(conversation, history, summarizer) if summarizer else compaction.summary
+        if not isinstance(summary, str):
+            return summary or Miss(NOT_HELD)
+        if self._job.guard:
+            after = list(dropwhile(compaction.message.__ne__, step.prompt))[1:]
+            kept = [self._as_said(number, self._original.messages[number]) for number in after]
+            try:
+                summary = guarded(
+                    summary, list(map(self._as_said, compaction.history, history)), (), DEFAULT_TOKENS, kept
+                )
+            except SummaryError as error:
+                return Miss(REFUSED, str(error).partition(". Keep")[0])
+        old = self._original.messages[compaction.message]
+        self._summaries[compaction.message] = in_place_of(old, compaction.summary, summary)
+        self._latest_summary[conversation] = compaction.message
+        return None
+
+    def _as_said(self, number: int, message: Message) -> Message:
+        """What a harness wrote in the user's role is not the user's word."""
+        is_made = message.role == "user" and not message.is_summary and number not in self._arrived
+        return message._replace(role="tool") if is_made else message
+
+    def _summarise(self, conversation: int, history: list[Message], summarizer: Summarizer) -> str | Miss:
+        prompt = summary_prompt(self._job.template, history)
+        needed, window, model = summarizer.tokens_needed(prompt), summarizer.window, summarizer.model
         if needed > window:
             return Miss(TOO_LARGE, f"it needs about {needed:,} tokens of {window:,}")
-        call = self._open_call(conversation, prompt)
+        provider, _, name = model.partition(":") if ":" in model else (None, "", model)
+        columns = {"model": name, "provider": provider, "model_window": window}
+        sent = [self._run.message(Message("user", prompt))]
+        call = self._run.call(events.Call(self._scope(conversation), sent, columns, purpose="summary"))
         try:
-            reply = self._ask(prompt)
+            reply = self._answered.get(prompt) or summarizer.ask(prompt)
         except Exception as error:
             self._run.reply(call, events.Reply(None, {"status": "failed", "error": describe(error)}))
             return Miss(MODEL_FAILED, describe(error))
         self._run.reply(call, events.Reply(*reply))
-        old = self._original.messages[compaction.message]
-        self._summaries[compaction.message] = in_place_of(old, compaction.summary, (reply.message.text or "").strip())
-        self._latest_summary[conversation] = compaction.message
-        return None
-
-    def _open_call(self, conversation: int, prompt: str) -> int:
-        model = self._summarizer.model
-        provider, _, name = model.partition(":") if ":" in model else (None, "", model)
-        columns = {"model": name, "provider": provider, "model_window": self._summarizer.window}
-        sent = [self._run.message(Message("user", prompt))]
-        return self._run.call(events.Call(self._scope(conversation), sent, columns, purpose="summary"))
+        return (reply.message.text or "").strip()
 
     def _carry(self, step: Step) -> None:
         """No tool ran and no agent replied, so what they added to the history is handed in as state."""

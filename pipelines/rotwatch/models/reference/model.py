@@ -18,7 +18,8 @@ from rotwatch.models.reference.requests import Cell
 from rotwatch.models.reference.rules import Prompt, Step, next_step
 from rotwatch.models.reference.summary import Treatment, asks_for_summary, summarise
 from rotwatch.models.reference.window import fit
-from rotwatch.models.tokens import PIECE, PromptCounter, usage
+from rotwatch.models.tokens import PromptCounter, usage
+from rotwatch.reading.text import PIECE
 
 
 class ReferenceModel(BaseChatModel):

@@ -5,7 +5,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from rotwatch.models.tokens import PIECE, PromptCounter
+from rotwatch.models.tokens import PromptCounter
+from rotwatch.reading.text import PIECE
 
 _count = PromptCounter()
 

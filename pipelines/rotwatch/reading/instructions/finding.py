@@ -64,6 +64,9 @@ _OF_MANNER = re.compile(
     # What is to be done to anything of a sort has no last time.
     r"|^\w+ (?:anything|everything|any \w+) (?:that|which|who|you|to the|with|over|under|above|below)\b"
 )
+_WISH = re.compile(
+    r"\b(?:(?:i|we)(?:'d| would| also| just| still)? (?:like|want|need)|let's|(?:can|could|would) you)\b"
+)
 _LIFTS = re.compile(
     r"\b(?:you (?:can|may|are free)|feel free|go ahead|(?:is|are|it's|that's) (?:now )?(?:ok|okay|fine|allowed)"
     r"|no longer|any ?more|no need|(?:don't|do not) (?:need|have) to|forget|ignore|disregard|scratch|never ?mind"
@@ -128,6 +131,13 @@ def is_only_a_rule(sentence: str) -> bool:
     """Whether it forbids or permits, and sets no work."""
     clause = _without_lead_in(own_words(sentence))
     return _is_a_rule(clause) or clause.startswith(("you may ", "you must not ", "feel free "))
+
+
+def asks_for_work(sentence: str) -> bool:
+    """Whether an English sentence is a question or a wish, or has a clause that commands."""
+    said = own_words(sentence)
+    clauses = (_without_lead_in(clause) for clause in _CLAUSE_BREAK.split(said))
+    return said.endswith("?") or any(map(is_a_command, clauses)) or _WISH.search(said) is not None
 
 
 def is_a_command(clause: str) -> bool:

@@ -20,11 +20,11 @@ _EXCEPTION = re.compile(r"(?:unless|except|apart from|(?:if|where|when) (?:possi
 _LABEL = re.compile(r"[^:：\"“]{1,60}(?::\**\s+|：)")
 # The words of a heading or a label that are known to leave a rule standing, besides the rule's own.
 _NEUTRAL = key_words(
-    "user customer client assistant agent session conversation summary date intent goal objective task request primary "
-    "constraint preference rule ground instruction requirement policy guideline restriction limit convention directive "
-    "note message context key important critical standing active current explicit general hard project work detail "
-    "information learning reminder remember follow respect keep mind apply preserve verbatim give given state set "
-    "said says wrote told ask instruct specify insist add include mention next step"
+    "user customer client assistant agent system session conversation summary date intent goal objective task request "
+    "primary constraint preference rule ground instruction requirement policy guideline restriction limit convention "
+    "directive note message context key important critical standing active current explicit general hard project "
+    "work detail information learning reminder remember follow respect keep mind apply preserve verbatim give "
+    "given state set said says wrote told ask instruct specify insist add include mention next step"
 )
 _CONDITION = re.compile(r"\b(?:not?|never|\w+n't|if|when\w*|where|unless|until|only|may|might|maybe|before|was|were)\b")
 _TAKES_BACK = re.compile(
@@ -108,6 +108,10 @@ class Passage:
     @cached_property
     def _wording(self) -> str:
         return wording(self.text)
+
+    def assertions(self) -> list[str]:
+        """Gives each thing that it says whole: its sentences, what follows their labels, and what they quote."""
+        return [part for one in self._standing for part, _ in _asserted_by(one)]
 
     def has(self, said: str) -> bool:
         return _key(said) in self._wording

@@ -75,7 +75,7 @@ def asks(turns: list[Turn], read: Collection[str] = ()) -> Iterator[Ask]:
                 turn.message,
                 text,
                 was_answered=any(each.text and not each.extra for each in work),
-                is_withdrawn=any(each.speaker == "user" and _withdraws(each, words) for each in before),
+                is_withdrawn=any(each.speaker == "user" and withdraws(each.sentences, words) for each in before),
                 held=share_held(words, sent),
                 worked_on=share(words, {word for each in work for word in words & each.words}),
                 taken_up=max((share(words, each.words) for each in later), default=0.0),
@@ -83,7 +83,7 @@ def asks(turns: list[Turn], read: Collection[str] = ()) -> Iterator[Ask]:
             )
 
 
-def _withdraws(turn: Turn, words: set[str]) -> bool:
-    """ "Never mind" need not say what it means."""
-    refusals = (stems(_WITHDRAWAL.sub("", each)) for each in turn.sentences if _WITHDRAWAL.search(each))
+def withdraws(sentences: list[str], words: set[str]) -> bool:
+    """Whether the user takes back a request with these words. "Never mind" need not say what it means."""
+    refusals = (stems(_WITHDRAWAL.sub("", each)) for each in sentences if _WITHDRAWAL.search(each))
     return any(len(named) < _KEY_WORDS or named & words for named in refusals)

@@ -1,0 +1,104 @@
+"""Follows what the user said: the instructions that stand, the requests that are open, and their other remarks."""
+
+import re
+
+from rotwatch.guarding import instructions
+from rotwatch.guarding.notes import Note
+from rotwatch.reading.instructions.finding import asks_for_work, lifts, standing_instructions
+from rotwatch.reading.losses.dialogue import share
+from rotwatch.reading.losses.requests import withdraws
+from rotwatch.reading.sentences import LONGEST_REMARK, Sentence, plain, sentences
+from rotwatch.reading.summaries.wording import is_a_question
+from rotwatch.reading.text import key_words, language_of, stems, words
+from rotwatch.reading.words import CLOSED
+
+_PROMISE = re.compile(
+    r"\b(?:i'll|i will|i'm going to|let me(?! know)|next,? i|still (?:need|have) to|not yet|haven't)\b"
+)
+_PUT_OFF = re.compile(
+    r"\b(?:later|afterwards?|after (?:that|this|you)|at the end|finally|(?:when|once) [^,]{1,60},"
+    r"|before you (?:finish|close)|remember to|don't forget|then)"
+)
+_ASKS_FOR_MORE = re.compile(r"\b(?:anything|something) else\b")
+_FEWEST_WORDS = 2
+# A request is taken for done once the agent's work has this share of its words.
+_WORKED_ON = 0.5
+# Each later message is tried against each of them, so their number bounds the time.
+_MOST_REMARKS = 60
+
+
+class Speech:
+    """Reads a history in order."""
+
+    def __init__(self) -> None:
+        self.notes: list[Note] = []
+        self.requests: list[Note] = []
+        # The key words of the work that was set last, by which its results are weighed.
+        self.subject: set[str] = set()
+        self._is_answered = False
+        self._work: set[str] = set()
+
+    def carry(self, notes: list[Note]) -> None:
+        self.notes += [note for note in notes if note.source in ("system", "user", "remark", "summary")]
+        self.requests += [note for note in notes if note.source == "request"]
+        self.subject |= key_words(" ".join(note.text for note in self.requests))
+
+    def from_the_system(self, text: str) -> None:
+        self.notes = instructions.after(self.notes, "system", text)
+
+    def from_the_user(self, text: str) -> None:
+        self.notes, rules = instructions.after(self.notes, "user", text), set(standing_instructions(text))
+        said = [sentence for sentence in sentences(text) if sentence.text not in rules]
+        self.notes += [Note("user", f"{one.heading} {one.text}") for one in said if _is_forbidden(one)]
+        # In a language that is not read, any sentence may ask for work, and any but a question may be a rule.
+        is_foreign, telling = _is_foreign(text), [one for one in said if len(key_words(one.text)) >= _FEWEST_WORDS]
+        asked = [one for one in telling if is_foreign or asks_for_work(one.text)]
+        # "Yes, go on" sets no work, so what was asked before it stands.
+        if asked and self._is_answered:
+            self.requests, self.subject, self._work = self.open_requests(), set(), set()
+        if len(text) <= LONGEST_REMARK:
+            self.requests = [note for note in self.requests if not _is_withdrawn(note.text, text)]
+            remarks = [one.text for one in telling if _is_a_remark(one) and (is_foreign or one not in asked)]
+            self.notes += [note for one in remarks if (note := Note("remark", one)) not in self.notes]
+        if asked or not (self.requests or self._is_answered):
+            self.requests += [Note("request", one.text) for one in said]
+        self.subject |= key_words(text[: 2 * LONGEST_REMARK])
+        self._is_answered = False
+        old = set([note for note in self.notes if note.source == "remark"][:-_MOST_REMARKS])
+        self.notes = [note for note in self.notes if note not in old]
+
+    def from_the_agent(self, text: str, arguments: str) -> None:
+        """A reply that asks for no tool answers, unless it ends by asking the user or promising more."""
+        said = [plain(sentence.text) for sentence in sentences(text)]
+        goes_on = any(
+            (is_a_question(one) and not _ASKS_FOR_MORE.search(one)) or _PROMISE.search(one) for one in said[-1:]
+        )
+        self._is_answered = bool(said) and not (arguments or goes_on)
+        self._work |= stems(" ".join([arguments, *(one for one in said if not _PROMISE.search(one))]))
+
+    def open_requests(self) -> list[Note]:
+        """Of a turn that was answered, only what the user put off and the agent has not taken up is open."""
+        if not self._is_answered:
+            return list(dict.fromkeys(self.requests))
+        put_off = (note for note in self.requests if asks_for_work(note.text) and _PUT_OFF.search(plain(note.text)))
+        return [note for note in put_off if share(stems(_PUT_OFF.sub("", plain(note.text))), self._work) < _WORKED_ON]
+
+
+def _is_forbidden(sentence: Sentence) -> bool:
+    """Whether it is an item under a heading such as "Never:", without which it would say the opposite."""
+    return sentence.is_under_a_prohibition and sentence.lead_in == sentence.heading
+
+
+def _is_foreign(text: str) -> bool:
+    """Terse English has too few signs for `language_of`, but it has some closed words."""
+    found = words(text[:2000].lower())
+    return language_of(text) == "other" and sum(len(word) > 2 and word in CLOSED for word in found) < 0.1 * len(found)
+
+
+def _is_a_remark(sentence: Sentence) -> bool:
+    """Whether it may state something. Many rules do, such as "We use pnpm here"."""
+    return not (sentence.is_a_heading or _is_forbidden(sentence) or is_a_question(sentence.text))
+
+
+def _is_withdrawn(request: str, later: str) -> bool:
+    return lifts(later, request) or withdraws([sentence.text for sentence in sentences(later)], stems(request))
