@@ -10,7 +10,8 @@ from rotwatch.adapters.messages import MessagePool, fields_of, merged, read_mess
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 
-_USAGE_KEYS = ("usage_metadata", "usage", "token_usage", "tokenUsage")
+_USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
+_CAPITAL = re.compile("[A-Z]")
 _FOR_AN_HOUR = "ephemeral_1h_input_tokens"
 _FINISH_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "finishReason")
 # ChatOllama shows `num_ctx` only in its repr.
@@ -51,6 +52,7 @@ def read_prompt(request: Record, pool: MessagePool) -> list[Message]:
 
 def read_response(response: Record) -> tuple[Message | None, Row]:
     """The reply, and the columns of the `calls` table that the response fills."""
+    response = fields_of(response)
     choice = _innermost(first(response, "generations", "choices", "candidates"))
     if choice:
         items = [first(choice, "message") or {"role": "assistant", "content": _choice_content(choice)}]
@@ -61,6 +63,8 @@ def read_response(response: Record) -> tuple[Message | None, Row]:
         if isinstance(output, dict) and output.keys() & {"choices", "generations"}:
             return read_response(output)
         items = [{"role": "assistant", "content": output}] if isinstance(output, str) else as_list(output) or [output]
+        # Bedrock's Converse puts the message one level down.
+        items = [as_record(output).get("message")] if as_record(output).keys() == {"message"} else items
     parts = [fields_of(item) for item in items]
     replies = [message for part in parts for message in read_messages(part) if message.role == "assistant"]
     places = [
@@ -71,9 +75,7 @@ def read_response(response: Record) -> tuple[Message | None, Row]:
         as_record(first(response, "llm_output", "llmOutput")),
         response,
     ]
-    counts = [read_usage(as_record(place.get(key))) for place in places for key in _USAGE_KEYS if key in place]
-    counts += [read_usage(place) for place in places if "prompt_eval_count" in place]
-    columns = next((usage for usage in counts if usage), {})
+    columns = _usage_in(places)
     details = {key: value for place in reversed(places) for key, value in place.items() if value}
     columns |= server_columns([*parts, *(block for part in parts for block in as_list(part.get("content")))], details)
     described = {
@@ -84,33 +86,48 @@ def read_response(response: Record) -> tuple[Message | None, Row]:
     return merged(replies) if replies else None, columns | known(described)
 
 
+def _usage_in(places: list[Record]) -> Row:
+    """Reads the first count among the parts of a response. A framework may keep the provider's own in a field."""
+    inner = [as_record(place.get(key)) for place in places for key in ("response_metadata", "raw", "additional_kwargs")]
+    named = [as_record(place.get(key)) for place in places + inner for key in _USAGE_KEYS if key in place]
+    bare = [place for place in places + inner if place.keys() & {"prompt_eval_count", "prompt_tokens"}]
+    return next(filter(None, map(read_usage, named + bare)), {})
+
+
+def _in_snake_case(fields: Record) -> Record:
+    return {_CAPITAL.sub(lambda match: f"_{match[0].lower()}", str(key)): value for key, value in fields.items()}
+
+
 def read_usage(usage: Record) -> Row:
     """Token counts, with cached tokens as part of the prompt. Empty if the prompt was not counted."""
-    prompt = as_count(
-        first(usage, "input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count", "prompt_eval_count")
-    )
+    # Bedrock's `cacheWriteInputTokens` is counted as Anthropic's is, and not as Codex's field of that name.
+    usage = _in_snake_case(usage) | known({"cache_creation_input_tokens": usage.get("cacheWriteInputTokens")})
+    prompt = as_count(first(usage, "input_tokens", "prompt_tokens", "prompt_token_count", "prompt_eval_count"))
     # Anthropic counts these apart from `input_tokens`; the others count theirs within it.
     read, written = (as_count(usage.get(key)) for key in ("cache_read_input_tokens", "cache_creation_input_tokens"))
     apart = (read or 0) + (written or 0)
     within = cache_in_details(
-        as_record(first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details"))
+        _in_snake_case(as_record(first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details")))
     )
-    read = as_count(first(usage, "cached_input_tokens", "prompt_cache_hit_tokens")) if read is None else read
+    if read is None:
+        read = as_count(first(usage, "cached_input_tokens", "prompt_cache_hit_tokens", "cached_content_token_count"))
     written = as_count(usage.get("cache_write_input_tokens")) if written is None else written
     for_an_hour = as_count(as_record(usage.get("cache_creation")).get(_FOR_AN_HOUR))
     cache = within if any(within.values()) else within | cache_columns(read, written, for_an_hour)
     output = as_record(first(usage, "output_token_details", "output_tokens_details", "completion_tokens_details"))
     if not (prompt or apart):
         return {}
-    replied = first(usage, "output_tokens", "completion_tokens", "completionTokens", "candidates_token_count")
+    replied = as_count(first(usage, "eval_count", "output_tokens", "completion_tokens", "candidates_token_count"))
+    reasoning = as_count(usage.get("reasoning_output_tokens", first(output, "reasoning", "reasoning_tokens")))
+    if thoughts := as_count(usage.get("thoughts_token_count")):
+        # Gemini counts its thinking apart from its reply.
+        replied, reasoning = (replied or 0) + thoughts, thoughts
     return known(
         {
             "input_tokens": (prompt or 0) + (0 if any(within.values()) else apart),
             **cache,
-            "output_tokens": as_count(usage.get("eval_count", replied)),
-            "reasoning_tokens": as_count(
-                usage.get("reasoning_output_tokens", first(output, "reasoning", "reasoning_tokens"))
-            ),
+            "output_tokens": replied,
+            "reasoning_tokens": reasoning,
         }
     )
 
@@ -134,7 +151,9 @@ def cache_in_details(details: Record) -> Row:
     for_an_hour = count(_FOR_AN_HOUR)
     by_lifetime = (count("ephemeral_5m_input_tokens") or 0) + (for_an_hour or 0)
     return cache_columns(
-        count("cache_read", "cached_tokens"), by_lifetime or count("cache_creation", "cache_write_tokens"), for_an_hour
+        count("cache_read", "cached_tokens", "cache_read_tokens"),
+        by_lifetime or count("cache_creation", "cache_write_tokens"),
+        for_an_hour,
     )
 
 
