@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from rotwatch.adapters.fields import Record
+from rotwatch.adapters.transcripts import inspect_logs
 from rotwatch.errors import RotwatchError
 from rotwatch.importing.faults import DAMAGED, WRONG_SHAPE, cause_of, noting_faults
 from rotwatch.importing.formats import NAMES, RECOGNISERS, TREES, TranscriptReader, transcript_readers
@@ -86,8 +87,9 @@ def _looks_like_a_trace(file: Path) -> bool:
 
 
 def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
-    """The store's own files, and what Claude Code and macOS keep among transcripts."""
+    """The store's own files, and what Claude Code, Inspect and macOS keep among transcripts."""
     is_index = file.name == "sessions-index.json" or file.name.endswith(".meta.json") or file.name.startswith("._")
+    is_index |= file.name in ("logs.json", "eval-set.json") and file.with_name(".eval-set-id").exists()
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))
 
 
@@ -136,6 +138,8 @@ def _spool(file: RecordFile, records: Iterator[Record], spool: Spool) -> None:
 
 
 def _recognised(file: RecordFile) -> tuple[str, Iterator[Record]]:
+    if file.path.suffix.lower() == inspect_logs.SUFFIX:
+        return inspect_logs.SOURCE, iter(())
     records = iter(file)
     seen = []
     for record in islice(records, _RECORDS_TO_RECOGNISE):

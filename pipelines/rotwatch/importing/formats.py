@@ -5,15 +5,16 @@ from pathlib import Path
 
 from rotwatch.adapters.fields import Record
 from rotwatch.adapters.spans import jaeger, langfuse, langsmith_runs, otel
-from rotwatch.adapters.transcripts import atif, claude_code, codex
+from rotwatch.adapters.transcripts import atif, claude_code, codex, inspect_logs, opencode, pi
 from rotwatch.importing.rollouts import Rollouts
 from rotwatch.importing.trajectories import Trajectories
 from rotwatch.trace.builder import RunBuilder
 
-NAMES = "LangSmith, Langfuse, OpenTelemetry, Jaeger, ATIF, Claude Code and Codex"
+NAMES = "LangSmith, Langfuse, OpenTelemetry, Jaeger, ATIF, Inspect, Claude Code, Codex, opencode and pi"
 # A run is a trace, whose parts may be in any file. Each module has `recognises`, `split` and `read`.
 TREES = {module.SOURCE: module for module in (langsmith_runs, langfuse, jaeger, otel)}
-RECOGNISERS = {module.SOURCE: module.recognises for module in (*TREES.values(), atif, codex, claude_code)}
+_TRANSCRIPTS = (atif, inspect_logs, opencode, pi, codex, claude_code)
+RECOGNISERS = {module.SOURCE: module.recognises for module in (*TREES.values(), *_TRANSCRIPTS)}
 
 TranscriptReader = Callable[[Path, Iterable[Record]], Iterable[RunBuilder]]
 
@@ -25,4 +26,7 @@ def transcript_readers(files: list[Path]) -> dict[str, TranscriptReader]:
         atif.SOURCE: Trajectories(files).runs,
         codex.SOURCE: lambda _, records: [codex.read(records, rollouts.named)],
         claude_code.SOURCE: lambda _, records: [claude_code.read(records)],
+        pi.SOURCE: lambda _, records: [pi.read(records)],
+        opencode.SOURCE: lambda _, records: map(opencode.read, records),
+        inspect_logs.SOURCE: inspect_logs.read,
     }

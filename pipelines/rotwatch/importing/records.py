@@ -19,7 +19,7 @@ from rotwatch.importing import otlp_files
 MAX_CHARS = 100_000_000
 MAX_DEPTH = 200
 _PACKABLE = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp")
-SUFFIXES = (*(plain + packed for plain in _PACKABLE for packed in ("", ".gz", ".zst")), ".parquet")
+SUFFIXES = (*(plain + packed for plain in _PACKABLE for packed in ("", ".gz", ".zst")), ".parquet", ".eval")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _WRAPPERS = ("runs", "spans", "items", "data")
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
