@@ -8,7 +8,7 @@ from rotwatch.guarding.notes import Note
 from rotwatch.guarding.results import LONGEST_EXCERPT, as_arguments, excerpts
 from rotwatch.reading.found.mention_search import MentionSearch, numbers_in
 from rotwatch.reading.found.mentions import KINDS, NUMBER, Mention, mentions
-from rotwatch.reading.instructions.finding import asks_for_work, reach_of
+from rotwatch.reading.instructions.finding import commands_in, reach_of
 from rotwatch.reading.sentences import sentences
 from rotwatch.reading.text import key_words, words
 from rotwatch.reading.words import CLOSED, COMMON
@@ -18,6 +18,7 @@ _CODE = re.compile(r"(?<![\w.:/@+-])(?=[\w.:/+-]{0,80}[\d@])\w[\w.:/@+-]{1,80}(?
 _QUANTITY = re.compile(r"[\d.]+[A-Za-z]{0,3}")
 # A year says whose a value is. A number at the start of a line counts the lines or items.
 _NOT_A_VALUE = re.compile(r"(?<![\d.,$€£])\b(?:19|20)\d\d\b(?![.,]\d)|^\W*\d+(?:[.)] |[\t→:])")
+_CLAUSE_END = re.compile(r'[;,] (?!["“]|\w+=)| (?:and|but|while) ')
 _LABEL = re.compile(r"Called \S+ with|.*?\) returned:|")
 _KEYS = re.compile(r'"[^"]*": |(?:^|(?<=, ))\w+=')
 # A result with more excerpts than this is a listing or a file, of which most is not needed.
@@ -61,7 +62,7 @@ def values_in(text: str) -> Values:
     for name in names:
         rest = rest.replace(name.value, " ")
     codes = {code for code in _CODE.findall(rest) if not _QUANTITY.fullmatch(code) and re.search(r"[\d@]", code)}
-    rest = _CODE.sub(lambda code: " " if code[0] in codes else code[0], _NOT_A_VALUE.sub(" ", rest))
+    rest = _NOT_A_VALUE.sub(" ", _CODE.sub(lambda code: "x" if code[0] in codes else code[0], rest))
     return Values(frozenset(names | {Mention("code", code, 0) for code in codes}), numbers_in(rest))
 
 
@@ -70,7 +71,7 @@ def in_prose(text: str) -> Iterator[str]:
     for one in sentences(text):
         if len(one.text) <= LONGEST_EXCERPT and not one.is_a_heading and values_in(one.text):
             needs_heading = len(key_words(one.text)) <= 4 and not one.heading.isupper()
-            if not (reach_of(one.text) or one.text.endswith("?")):
+            if not (_gives_orders(one.text) or one.text.endswith("?")):
                 yield f"{one.heading.strip('#* ')} {one.text}".strip() if needs_heading else one.text
 
 
@@ -113,7 +114,7 @@ def in_result(
             if is_data[each] and (is_small or each.context in records or own.among(used).names):
                 yield Detail(
                     note,
-                    1 + is_open + 2 * (each in named) + 2 * bool(use) + use,
+                    1 + 2 * is_open + 2 * (each in named) + 2 * bool(use) + use,
                     None if each in named or each.key or each.context else own.among(used),
                 )
             elif use:
@@ -129,13 +130,14 @@ def _spaced(key: str) -> str:
 
 
 def _gives_orders(text: str) -> bool:
-    """Whether a tool's text is a sentence that tells its reader what to do. Such text is never put back."""
-    said = [one.text for one in sentences(text.strip('"“”'))]
-    return any(reach_of(one) or (asks_for_work(one) and len(CLOSED.intersection(words(one))) > 1) for one in said)
+    """Whether a text tells its reader what to do. Unless it is the user's, it is never put back."""
+    said = [one.text for part in re.split(r'[:>\]“”"]', text) for one in sentences(part)]
+    commands = (words(command) for one in said for command in commands_in(one))
+    return any(map(reach_of, said)) or any(len(found) > 3 and not CLOSED.isdisjoint(found) for found in commands)
 
 
 class Held:
-    """A text that is asked whether it has a detail. A number counts only in a line that says whose it is."""
+    """A text that is asked whether it has a detail. A number counts only in a clause that says whose it is."""
 
     def __init__(self, text: str) -> None:
         self._text = ""
@@ -146,12 +148,19 @@ class Held:
         self._text += f"\n{text}"
         self._search = MentionSearch([0], [self._text])
         for one in sentences(text.replace("```", "")):
-            self._lines.append((numbers_in(one.text), set(words(f"{one.heading} {one.lead_in} {one.text}".lower()))))
+            subject = ""
+            for clause in _CLAUSE_END.split(one.text):
+                # A clause with a name of its own is about that, and not about what came before it.
+                subject = clause if _owners(f"and {clause}") and numbers_in(subject) else f"{subject} {clause}"
+                own = words(f"{one.heading} {one.lead_in} {subject}".lower())
+                self._lines.append((numbers_in(clause), set(own)))
 
     def has(self, note: Note, wanted: Values | None) -> bool:
         # A note that was read back from a block has its label in its text.
         label = note.label or "".join(_LABEL.findall(note.text)[:1] if note.source != "summary" else [])
         text = note.text.removeprefix(label)
+        if not label and text in self._text:
+            return True
         if not (values := wanted or _stated_in(text)):
             return _KEYS.sub("", text).strip(' "').lower() in self._text.lower()
         owners = _owners(label) or _owners(text)

@@ -6,7 +6,7 @@ from typing import Any
 from rotwatch.errors import SummaryError
 from rotwatch.guarding import instructions as standing
 from rotwatch.guarding.details import NEEDED, Held, values_in
-from rotwatch.guarding.history import History, as_messages, rules_in
+from rotwatch.guarding.history import History, aims_in, as_messages, rules_in
 from rotwatch.guarding.notes import HEADINGS, INSTRUCTIONS, Note, block, disarmed, tokens_in, warn_of_left_out
 from rotwatch.reading.instructions.restating import Passage, quotes
 from rotwatch.reading.summaries import content, wording
@@ -17,7 +17,7 @@ from rotwatch.trace.message import Message
 
 DEFAULT_TOKENS = 1000
 # What is not plainly needed is put back only until the additions reach this share of what was replaced, or this size.
-_SPARE_SHARE, _SPARE_TOKENS = 0.25, 200
+_SPARE_SHARE, _SPARE_TOKENS = 0.25, 300
 # Once this many details in a row don't fit, the budget is spent.
 _MOST_MISFITS = 20
 
@@ -61,10 +61,20 @@ def guarded(
     details = _take_details(budget, history, summary, max(_SPARE_TOKENS, int(size * _SPARE_SHARE)))
     budget.take_all(remarks, max_tokens)
     notes = [note for note in dict.fromkeys([*said, *details]) if note in budget.taken]
-    # With no block, the next compaction trusts each rule in the summary.
-    has_other_rules = not all(any(quotes(rule, note.text) for note in quoted) for rule in rules_in(summary))
-    needs_block = notes or has_other_rules or not budget.is_whole
-    return summary + block(notes, budget.quoted, budget.is_whole) if needs_block else summary
+    if notes or not budget.is_whole or not _speaks_for_itself(summary, quoted, has_requests=bool(history.requests)):
+        added = block(notes, budget.quoted, budget.is_whole)
+        # A summariser may have copied the last block.
+        return summary.removesuffix(disarmed(added)) + added
+    return summary
+
+
+def _speaks_for_itself(summary: str, quoted: list[Note], has_requests: bool) -> bool:
+    """Whether its rules and aims are just what it quotes. With no block, the next compaction goes by those."""
+    taken_up = rules_in(summary) + aims_in(summary) * has_requests
+    matches = [[quotes(text, note.text) for note in quoted if note.source != "remark"] for text in taken_up]
+    return all(map(any, matches)) and all(
+        any(quotes(text, note.text) for text in taken_up) for note in quoted if note.source not in ("given", "remark")
+    )
 
 
 class _Budget:
@@ -133,7 +143,9 @@ def flaw_of(summary: str, replaced: list[Message]) -> str | None:
     tasks = [each.text or "" for each in reversed(replaced) if each.role == "user"]
     work = content.History(tasks[:20], [f"{each.text or ''} {each.tool_calls or ''}" for each in replaced])
     carries, restates = work.carried_by(said), work.restates_task(said)
-    if shape in ("error text", "placeholder", "a question or an apology") and restates:
+    if shape in ("error text", "placeholder", "a question or an apology") and (
+        restates or (carries == "work" and wording.names_an_aim(said))
+    ):
         return None
     if shape and not (shape == "all but empty" and carries == "work"):
         return shape

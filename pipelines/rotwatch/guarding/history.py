@@ -1,5 +1,6 @@
 """Reads the messages that a summary replaces, and gives all that may be worth putting back."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -46,6 +47,12 @@ def rules_in(summary: str) -> list[str]:
     return standing_instructions("\n".join(quoted)[: LONGEST_REMARK * 10]) + standing_instructions(summary)
 
 
+def aims_in(summary: str) -> list[str]:
+    """Gives the first sentences of a summary that say what the work is for."""
+    said = (one for one in sentences(summary) if not one.is_a_heading)
+    return [one.text for one in said if names_an_aim(f"{one.heading} {one.text}")][:3]
+
+
 class History:
     """Has the user's words that still stand, and the details. An earlier summary's additions are among both.
 
@@ -55,8 +62,9 @@ class History:
     def __init__(self, replaced: list[Message], kept: Sequence[Message] = ()) -> None:
         self._speech, self._messages = Speech(), _with_summaries_marked(replaced)
         self._carried: list[Note] = []
-        # The words of the request that each tool's result served.
-        self._subjects: dict[int, set[str]] = {}
+        # For each tool's result: its request, and the words of the work that it served.
+        self._results: dict[int, tuple[str, set[str]]] = {}
+        self._labels: dict[str | None, str] = {}
         self._aims: list[Note] = []
         for place, message in enumerate(self._messages):
             self._read(place, message)
@@ -77,15 +85,15 @@ class History:
             self._aims = []
         elif message.role == "assistant":
             self._speech.from_the_agent(text, message.tool_calls or "")
+            self._labels |= {one["id"]: request_label(one["name"], one["args"]) for one in message.requests()}
         else:
-            self._subjects[place] = self._speech.subject
+            self._results[place] = self._labels.get(message.tool_call_id, "tool()"), self._speech.subject
 
     def _carry(self, summary: str, notes: list[Note] | None) -> None:
         if notes is None:
-            # The guard adds no block only if each rule in the summary is the user's.
+            # The guard adds no block only if each rule and aim in the summary is the user's.
             notes = [Note("summary", rule) for rule in rules_in(summary)]
-            aims = (one for one in sentences(summary) if names_an_aim(f"{one.heading} {one.text}"))
-            self._aims = [Note("summary", one.text) for one in aims if not one.is_a_heading][:3]
+            self._aims = [Note("summary", aim) for aim in aims_in(summary)]
             self._speech.subject |= key_words(" ".join(note.text for note in self._aims))
         details = [note for note in notes if note.source in ("assistant", "tool") or _is_a_detail(note)]
         self._speech.carry([note for note in notes if note not in details])
@@ -95,29 +103,31 @@ class History:
         """Gives each detail with its message's place, the weightiest and then the newest first."""
         used, subject, summarised = self._uses(), self._speech.subject, key_words(summary)
         found = []
-        for note in self._carried:
-            own = key_words(note.text.replace("_", " "))
-            # What bears on neither the request nor the new summary belongs to finished work.
-            if own & subject or own & summarised:
-                found.append((-1, Detail(note, NEEDED - 1 + bool(own & subject) + 2 * values_in(note.text).use(used))))
-        requests = {request["id"]: request for message in self._messages for request in message.requests()}
-        asked: set[str] = set()
+        newer: set[tuple[str, str]] = set()
         for place, message in reversed(list(enumerate(self._messages))):
-            text, request = message.text or "", requests.get(message.tool_call_id, {})
-            # A later result of the same request is the truer one.
-            same = repr([request["name"], request["args"]]) if request else text
-            if place in self._subjects and same not in asked:
-                asked.add(same)
-                label, served = request_label(request.get("name") or "tool", request.get("args")), self._subjects[place]
-                details = [*in_result(text, label, served | subject, used, bool(self.requests) and served is subject)]
+            if place in self._results:
+                label, served = self._results[place]
+                is_open = bool(self.requests) and served is subject
+                details = [*in_result(message.text or "", label, served | subject, used, is_open)]
+                # A later result of the same request is the truer one. With no argument, it may be the next page.
+                details = [detail for detail in details if _field_of(detail.note) not in newer]
+                newer.update(
+                    _field_of(detail.note) for detail in details if not detail.note.label.endswith("() returned:")
+                )
             elif message.role == "assistant" and not message.is_summary:
                 details = [
-                    *(in_reply(sentence, subject, used) for sentence in in_prose(text)),
+                    *(in_reply(sentence, subject, used) for sentence in in_prose(message.text or "")),
                     *(each for one in message.requests() for each in in_request(one["name"], one["args"], used)),
                 ]
             else:
                 continue
             found += [(place, detail) for detail in details]
+        for note in self._carried:
+            own, masked = key_words(note.text.replace("_", " ")), _field_of(note)[1]
+            is_stale = any(note.text.startswith(label) and field in masked for label, field in newer)
+            # What bears on neither the request nor the new summary belongs to finished work.
+            if (own & subject or own & summarised) and not is_stale:
+                found.append((-1, Detail(note, NEEDED - 1 + bool(own & subject) + 2 * values_in(note.text).use(used))))
         return sorted(found, key=lambda each: (-each[1].weight, -each[0]))
 
     def _uses(self) -> dict[str | float, float]:
@@ -130,6 +140,10 @@ class History:
         return dict(used)
 
 
+def _field_of(note: Note) -> tuple[str, str]:
+    return note.label, re.sub(r"\d[\d.,]*", "#", note.text)
+
+
 def _is_a_detail(note: Note) -> bool:
     return note.source == "summary" and not standing_instructions(note.text) and bool(values_in(note.text))
 
@@ -139,13 +153,11 @@ def _arguments(message: Message) -> list[str]:
 
 
 def _with_summaries_marked(messages: list[Message]) -> list[Message]:
-    """A summary stands before the work, so a block in a later message is only text that looks like one."""
-    marked, has_work = [], False
+    """Finds the summaries that have no mark. Once a tool has answered, a reply may only be repeating its text."""
+    marked, has_results = [], False
     for message in messages:
-        text = message.text or ""
-        is_summary = (
-            message.role != "tool" and not has_work and (opens_as_a_summary(text) or read_block(text)[1] is not None)
-        )
+        text, has_results = message.text or "", has_results or message.role == "tool"
+        may_be_one = message.role in ("user", "system") or not has_results
+        is_summary = may_be_one and (opens_as_a_summary(text) or read_block(text)[1] is not None)
         marked.append(message._replace(is_summary=True) if is_summary else message)
-        has_work |= message.role in ("assistant", "tool") and not marked[-1].is_summary
     return marked

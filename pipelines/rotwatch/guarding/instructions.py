@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rotwatch.guarding.notes import INSTRUCTIONS, Note, Source
-from rotwatch.reading.instructions.finding import lifts, standing_instructions
+from rotwatch.reading.instructions.finding import lifts, may_lift, standing_instructions
 
-# How LangChain and Deep Agents mark the messages that they write in the user's role.
-HARNESS_MARKS = {"lc_source", "read_file_path"}
+FROM_A_TOOL = "rotwatch_from_a_tool"
+# How LangChain, Deep Agents and the guard mark the messages in the user's role that no user wrote.
+HARNESS_MARKS = {"lc_source", "read_file_path", FROM_A_TOOL}
 # A summary has no mark if the user's own code wrote it, or if the history was kept as plain text.
 _SUMMARY_OPENING = re.compile(
-    r"\W*(?:(?:here is|here's|this is) )?(?:(?:an?|the|previous|earlier|conversation|chat) )*summary\b"
+    r"\W*(?:(?:here is|here's|this is) )?(?:(?:an?|the|previous|earlier|conversation|chat) )*summary"
+    r"(?:[^\w\n]*(?:[:\]>\n]|$)"
+    r"| (?:so far|to date|of (?:\w+ ){0,3}(?:conversation|chat|session|history|messages|turns)))"
     r"|[^.\n]*\bconversation\b[^.\n]*\b(?:has been|was) summari[sz]ed",
     re.IGNORECASE,
 )
@@ -33,7 +36,9 @@ def given(instructions: str | Iterable[str], max_tokens: int, cost: Callable[[Se
 
 def after(notes: list[Note], source: Source, text: str) -> list[Note]:
     """Gives the notes once a message has lifted some and set others. A user can't lift what the system said."""
-    standing = [note for note in notes if (note.source == "system" != source) or not lifts(text, note.text)]
+    standing = notes
+    if may_lift(text):
+        standing = [note for note in notes if (note.source == "system" != source) or not lifts(text, note.text)]
     said = [Note(source, sentence) for sentence in dict.fromkeys(standing_instructions(text))]
     return [*(note for note in standing if note not in said), *said]
 

@@ -1,23 +1,33 @@
 """`rotwatch.GuardSummaries`, which runs the guard inside a LangChain agent or a Deep Agent."""
 
 import re
+import uuid
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
+from functools import reduce
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, SummarizationMiddleware
 from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolMessage
-from langgraph.channels import UntrackedValue
+from langchain_core.messages import (
+    AnyMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from langgraph.channels.delta import DeltaChannel
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.types import Command
 
 from rotwatch.errors import SummaryError
 from rotwatch.guarding.guard import DEFAULT_TOKENS, given, guarded
 from rotwatch.guarding.history import as_messages
+from rotwatch.guarding.instructions import FROM_A_TOOL
+from rotwatch.guarding.notes import Note
 from rotwatch.guarding.rewriting import Request, Response, rewritten
-from rotwatch.trace.message import Message
 
 # Deep Agents leaves the history in the state, and keeps its summary under this key.
 _EVENT = "_summarization_event"
@@ -27,20 +37,13 @@ _WRAPPED = re.compile(r"(?s)(Here is a summary[^\n]*\n\n|You are in the middle o
 _ToolResult = ToolMessage | Command[Any]
 
 
-@dataclass
-class _Memory:
-    """What one invocation remembers. It is not checkpointed, which would store the history twice."""
-
-    # Each message that was in view since the last summary, by `_key`.
-    seen: dict[str, AnyMessage] = field(default_factory=dict)
-    # The guarded form of each summary that the state still holds unguarded.
-    guarded: dict[str, AnyMessage] = field(default_factory=dict)
+def _merged(messages: Any, writes: Sequence[Any]) -> Any:
+    return reduce(add_messages, writes, messages or [])
 
 
 class _GuardState(AgentState[Any]):
-    _guard_memory: NotRequired[Annotated[_Memory, PrivateStateAttr, UntrackedValue(_Memory, guard=False)]]
-    # The ids of the messages that tools or middleware added in the user's or the system's role.
-    _guard_not_said: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    # The history since the last guarded summary, which LangChain's summariser deletes. Only changes are checkpointed.
+    _guard_history: NotRequired[Annotated[list[AnyMessage], PrivateStateAttr, DeltaChannel(_merged)]]
 
 
 class GuardSummaries(AgentMiddleware[_GuardState, Any]):
@@ -63,95 +66,126 @@ class GuardSummaries(AgentMiddleware[_GuardState, Any]):
         self.max_tokens, self.summarizer = max_tokens, summarizer
         self._given = given(instructions, max_tokens)
 
-    def before_agent(self, state: _GuardState, runtime: Any) -> dict[str, Any]:
-        """Remembers the turn's input, before any `before_model` hook can summarise it."""
-        return {"_guard_memory": _memory_of(state)}
+    def before_agent(self, state: _GuardState, runtime: Any) -> dict[str, Any] | None:
+        return _history_update(state)
 
-    def before_model(self, state: _GuardState, runtime: Any) -> dict[str, Any]:
-        memory = state.get("_guard_memory") or _memory_of(state)
-        new = [
-            message for message in _in_view(state) if _key(message) not in memory.seen and not _is_a_summary(message)
-        ]
-        memory.seen |= {_key(message): message for message in new}
-        update: dict[str, Any] = {"_guard_memory": memory}
-        if added := [_key(each) for each in new if each.type in ("human", "system")]:
-            update["_guard_not_said"] = [*filter(memory.seen.__contains__, state.get("_guard_not_said", [])), *added]
-        event: Any = state.get(_EVENT)
-        if event and (summary := memory.guarded.get(_key(event["summary_message"]))):
-            update[_EVENT] = event | {"summary_message": summary}
-        memory.guarded.clear()
-        return update
+    def before_model(self, state: _GuardState, runtime: Any) -> dict[str, Any] | None:
+        return _history_update(state)
 
-    def after_model(self, state: _GuardState, runtime: Any) -> dict[str, Any]:
-        return self.before_model(state, runtime)
+    def after_model(self, state: _GuardState, runtime: Any) -> dict[str, Any] | None:
+        return _history_update(state)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _ToolResult]
     ) -> _ToolResult:
-        return _with_memory(handler(request), request.state)
+        return _marked(handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_ToolResult]]
     ) -> _ToolResult:
-        return _with_memory(await handler(request), request.state)
+        return _marked(await handler(request))
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Any:
+        call = _GuardedCall(self._given, self.max_tokens)
         try:
-            guarded_request = rewritten(request, self._guard)
+            return call.saved_with(handler(rewritten(request, call.guard)))
         except SummaryError:
-            summariser, state = self._summarising_again(request)
-            guarded_request = self._with_summary(request, summariser.before_model(state, request.runtime))
-        return _saving_summaries(handler(guarded_request), request)
+            if not call.refused:
+                raise
+        call.take(self._summariser(request).before_model(call.state_to_summarise(), request.runtime))
+        return call.saved_with(handler(rewritten(request, call.guard)))
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Any:
+        call = _GuardedCall(self._given, self.max_tokens)
         try:
-            guarded_request = rewritten(request, self._guard)
+            return call.saved_with(await handler(rewritten(request, call.guard)))
         except SummaryError:
-            summariser, state = self._summarising_again(request)
-            guarded_request = self._with_summary(request, await summariser.abefore_model(state, request.runtime))
-        return _saving_summaries(await handler(guarded_request), request)
+            if not call.refused:
+                raise
+        call.take(await self._summariser(request).abefore_model(call.state_to_summarise(), request.runtime))
+        return call.saved_with(await handler(rewritten(request, call.guard)))
 
-    def _guard(self, request: Request, instead: str | None = None) -> Request:
-        """Gives the request with its summaries guarded. `instead` replaces the text of one that is not yet."""
-        state: Any = request.state
-        memory: _Memory = state["_guard_memory"]
-        for summary in (each for each in request.messages if _is_unguarded(each) and _key(each) not in memory.guarded):
-            replaced, (before, text, after) = _replaced(request), _unwrapped(summary)
-            history, kept = (_as_said(each, state) for each in (replaced, request.messages))
-            kept = [message for message in kept if not message.is_summary]
-            content = before + guarded(instead or text, history, self._given, self.max_tokens, kept) + after
-            marks = summary.additional_kwargs | {_GUARDED: True}
-            memory.guarded[_key(summary)] = summary.model_copy(update={"content": content, "additional_kwargs": marks})
-            gone = {_key(summary), *map(_key, replaced)}
-            memory.seen = {_key(new := memory.guarded[_key(summary)]): new} | {
-                key: message for key, message in memory.seen.items() if key not in gone
-            }
-        return request.override(messages=[memory.guarded.get(_key(each), each) for each in request.messages])
-
-    def _summarising_again(self, request: Request) -> tuple[SummarizationMiddleware[Any, Any], Any]:
-        """Gives LangChain's summariser, with no trim, and a state on which it summarises all that was replaced."""
-        if not (replaced := _replaced(request)):
-            raise
+    def _summariser(self, request: Request) -> SummarizationMiddleware[Any, Any]:
+        """Gives LangChain's summariser, set to summarise all but the last message with no trim."""
         settings: Any = {"trigger": ("messages", 1), "keep": ("messages", 1), "trim_tokens_to_summarize": None}
-        state = {"messages": [*(each.model_copy() for each in replaced), HumanMessage("")]}
-        return SummarizationMiddleware(self.summarizer or request.model, **settings), state
-
-    def _with_summary(self, request: Request, update: Any) -> Request:
-        _, text, _ = _unwrapped(next(filter(_is_a_summary, update["messages"])))
-        return rewritten(request, partial(self._guard, instead=text or " "))
+        return SummarizationMiddleware(self.summarizer or request.model, **settings)
 
 
-def _key(message: BaseMessage) -> str:
-    """Deep Agents gives its summary no id."""
-    return message.id or f"{_is_unguarded(message)} {message.text}"
+class _GuardedCall:
+    """Guards the summary in one model call's prompt, and gives the change to the state that keeps it so."""
+
+    def __init__(self, instructions: Sequence[Note], max_tokens: int) -> None:
+        self._instructions, self._max_tokens = instructions, max_tokens
+        # What a text that was no summary replaced, and the summary of that which was written then.
+        self.refused: list[AnyMessage] = []
+        self._second_summary: str | None = None
+        self._update: dict[str, Any] = {}
+
+    def guard(self, request: Request) -> Request:
+        if (summary := next(filter(_is_unguarded, request.messages), None)) is None:
+            return request
+        state: Any = request.state
+        history, sent = state.get("_guard_history", []), {_named(message).id for message in request.messages}
+        replaced = [message for message in history if message.id not in sent]
+        kept = [message for message in request.messages if message is not summary]
+        before, text, after = _unwrapped(summary)
+        text = text if self._second_summary is None else self._second_summary
+        try:
+            text = guarded(text, as_messages(replaced), self._instructions, self._max_tokens, as_messages(kept))
+        except SummaryError:
+            self.refused = replaced
+            raise
+        marks, name = summary.additional_kwargs | {_GUARDED: True}, summary.id or str(uuid.uuid4())
+        new = summary.model_copy(update={"content": before + text + after, "additional_kwargs": marks, "id": name})
+        rest = [message for message in history if message.id in sent and message.id != name]
+        self._update = {"_guard_history": [RemoveMessage(REMOVE_ALL_MESSAGES), new, *rest]}
+        if any(message.id == name for message in state["messages"]):
+            self._update["messages"] = [new]
+        return request.override(messages=[new if message is summary else message for message in request.messages])
+
+    def state_to_summarise(self) -> Any:
+        return {"messages": [*self.refused, HumanMessage("")]}
+
+    def take(self, update: Any) -> None:
+        self._second_summary = _unwrapped(next(filter(_is_unguarded, update["messages"])))[1]
+
+    def saved_with(self, response: Response) -> Response | ExtendedModelResponse[Any]:
+        return ExtendedModelResponse(response, Command(update=self._update)) if self._update else response
 
 
-def _is_a_summary(message: BaseMessage) -> bool:
-    return message.additional_kwargs.get("lc_source") == "summarization"
+def _history_update(state: Any) -> dict[str, Any] | None:
+    """Brings the guard's history up to date with the messages in view, as other middleware has left them."""
+    history = {message.id: message for message in state.get("_guard_history", [])}
+    event, update = state.get(_EVENT), dict[str, Any]()
+    in_view = [event["summary_message"], *state["messages"][event["cutoff_index"] :]] if event else state["messages"]
+    in_view = list(map(_named, in_view))
+    ids, (first, *rest) = {message.id for message in in_view}, history.values() or in_view or [HumanMessage("")]
+    # Deep Agents saves its own summary after the guard has had its turn.
+    if event and _is_unguarded(in_view[0]) and _GUARDED in first.additional_kwargs and all(m.id in ids for m in rest):
+        in_view[0] = first
+        ids.add(first.id)
+        update[_EVENT] = event | {"summary_message": first}
+    is_summarised = any(map(_is_unguarded, in_view))
+    # A summary that came with the first input is a part of the history.
+    wanted = [message for message in in_view if not (history and _is_unguarded(message))]
+    changes = [message for message in wanted if history.get(message.id) != message]
+    # What left for no summary was deleted on purpose.
+    if changes := changes + [RemoveMessage(name) for name in history if name not in ids and not is_summarised]:
+        update["_guard_history"] = changes
+    return update or None
+
+
+def _named(message: AnyMessage) -> AnyMessage:
+    """Deep Agents may leave its input without an id, and then the text has to tell them apart."""
+    return (
+        message
+        if message.id
+        else message.model_copy(update={"id": str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(message.content)))})
+    )
 
 
 def _is_unguarded(message: BaseMessage) -> bool:
-    return _is_a_summary(message) and _GUARDED not in message.additional_kwargs
+    return message.additional_kwargs.get("lc_source") == "summarization" and _GUARDED not in message.additional_kwargs
 
 
 def _unwrapped(summary: BaseMessage) -> tuple[str, ...]:
@@ -159,50 +193,15 @@ def _unwrapped(summary: BaseMessage) -> tuple[str, ...]:
     return found.groups() if found else ("", summary.text, "")
 
 
-def _in_view(state: Any) -> Sequence[AnyMessage]:
-    event = state.get(_EVENT)
-    messages: list[AnyMessage] = state["messages"]
-    return [event["summary_message"], *messages[event["cutoff_index"] :]] if event else messages
-
-
-def _as_said(messages: Sequence[BaseMessage], state: Any) -> list[Message]:
-    not_said = state.get("_guard_not_said", [])
-    return [
-        message._replace(role="tool") if _key(each) in not_said else message
-        for each in messages
-        for message in as_messages([each])
+def _marked(result: _ToolResult) -> _ToolResult:
+    """Marks the messages that a tool adds in the user's or the system's role."""
+    if not (isinstance(result, Command) and isinstance(result.update, dict) and result.update.get("messages")):
+        return result
+    added = result.update["messages"]
+    messages = [
+        each.model_copy(update={"additional_kwargs": each.additional_kwargs | {FROM_A_TOOL: True}})
+        if each.type in ("human", "system")
+        else each
+        for each in convert_to_messages(added if isinstance(added, list) else [added])
     ]
-
-
-def _memory_of(state: Any) -> _Memory:
-    return _Memory({_key(message): message for message in _in_view(state)})
-
-
-def _replaced(request: Request) -> list[AnyMessage]:
-    state: Any = request.state
-    sent = set(map(_key, request.messages))
-    seen, whole = (
-        [each for each in messages if _key(each) not in sent]
-        for messages in (state["_guard_memory"].seen.values(), state["messages"])
-    )
-    # After an interrupt, Deep Agents' summary may not have been saved as guarded. Its state has all that it replaced.
-    return (whole or seen) if not seen or any(map(_is_unguarded, seen)) else seen
-
-
-def _with_memory(result: _ToolResult, state: Any) -> _ToolResult:
-    """After an interrupt the memory is gone, and the next step may be the summariser's."""
-    if "_guard_memory" in state:
-        return result
-    update = {"messages": [result]} if isinstance(result, ToolMessage) else result.update
-    if not isinstance(update, dict):
-        return result
-    update = update | {"_guard_memory": _memory_of(state)}
-    return Command(update=update) if isinstance(result, ToolMessage) else replace(result, update=update)
-
-
-def _saving_summaries(response: Response, request: Request) -> Response | ExtendedModelResponse[Any]:
-    """Writes each guarded summary to the history in the same step, so that no interrupt comes between."""
-    state: Any = request.state
-    new = state["_guard_memory"].guarded
-    summaries = [new[key] for each in state["messages"] if _is_a_summary(each) and (key := _key(each)) in new]
-    return ExtendedModelResponse(response, Command(update={"messages": summaries})) if summaries else response
+    return replace(result, update=result.update | {"messages": messages})

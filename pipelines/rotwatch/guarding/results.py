@@ -50,22 +50,35 @@ def _fields(data: Any, key: str, context: str, label: str, depth: int) -> Iterat
     if isinstance(data, str) and (len(data) > LONGEST_EXCERPT or "\n" in data):
         yield from (line._replace(context=f"{context} {key}: {line.context}") for line in _lines(data))
     elif _is_plain(data):
-        if (text := _json(data)).strip('"') not in ("", "null", "[]", "{}") and f"={text}" not in label:
+        if (text := _json(data)).strip('"') not in ("", "null", "[]", "{}") and not _repeats(key, text, label):
             yield Excerpt(f"{_json(key)}: {text}" if key else text, key, context)
     elif depth < _MOST_DEPTH and isinstance(data, list):
         for item in data:
             yield from _fields(item, key, context, label, depth + 1)
     elif depth < _MOST_DEPTH and isinstance(data, dict):
         plain = [name for name, value in data.items() if isinstance(value, str | int) and len(str(value)) <= 60]
-        # A record in a list is most often named by its first field.
-        names = [name for name in plain if _NAMING_KEY.search(name) or (depth and name == plain[0] and len(data) > 2)]
-        naming = [f"{_json(name)}: {text}," for name in names if f"={(text := _json(data[name]))}" not in label]
+        # A record is most often named by its first field.
+        names = [
+            name for name in plain if _NAMING_KEY.search(name) or (name == plain[0] and _may_name(data, name, depth))
+        ]
+        naming = [f"{_json(name)}: {text}," for name in names if not _repeats(name, text := _json(data[name]), label)]
         own = " ".join([context, f"{key}:" if key else "", *naming[:_MOST_NAMES]]).strip()
-        for name, value in data.items():
+        # A name comes last, since it needs no line of its own once it stands beside a value.
+        for name, value in sorted(data.items(), key=lambda field: field[0] in names):
             if (field := f"{_json(name)}: {_json(value)}," if name in names else "") in naming[:_MOST_NAMES]:
                 yield Excerpt(field[:-1], name, " ".join(own.replace(field, "").split()))
             else:
                 yield from _fields(value, name, own, label, depth + 1)
+
+
+def _repeats(key: str, value: str, label: str) -> bool:
+    """Whether a field only gives back an argument. A number may equal another argument by chance."""
+    argument = f"={value}" if value.startswith('"') else f"{key}={value}"
+    return f"{argument}," in label or label.endswith(f"{argument})")
+
+
+def _may_name(record: dict[str, Any], key: str, depth: int) -> bool:
+    return len(record) > 1 and (isinstance(record[key], str) or (depth > 0 and len(record) > 2))
 
 
 def _is_plain(data: Any) -> bool:
@@ -76,16 +89,38 @@ def _is_plain(data: Any) -> bool:
 
 def _lines(text: str) -> Iterator[Excerpt]:
     for paragraph in re.split(r"\n\s*\n", text):
-        lines = [line.strip() for line in paragraph.splitlines() if line.strip()]
+        written = [line.rstrip() for line in paragraph.splitlines() if line.strip()]
+        shapes = [_shape(line) for line in written[:5]]
+        # A header has no figure, and as many separators as a row below it.
         headers = {
-            _shape(line): line for line in reversed(lines[:3]) if any(_shape(line)) and not re.search(r"\b\d", line)
+            shape: line.strip()
+            for line, shape in reversed(list(zip(written[:3], shapes, strict=False)))
+            if any(shape) and shapes.count(shape) > 1 and not re.search(r"\b\d", line)
         }
-        title = lines[0] if lines and len(lines[0]) <= _LONGEST_LABEL else ""
-        for line in lines:
+        for line, title in zip(map(str.strip, written), _titles(written), strict=True):
             header = headers.get(_shape(line)) or title * bool(_LABELLED.match(line))
-            context = f"“{header}”" if header and header != line and len(header) <= LONGEST_EXCERPT else ""
+            context = f"“{header}”" if header and len(header) <= LONGEST_EXCERPT else ""
             parts = [line] if len(line) <= LONGEST_EXCERPT else [one.text for one in sentences(line)]
-            yield from (Excerpt(f"“{part}”", "", context) for part in parts if len(part) <= LONGEST_EXCERPT)
+            yield from (
+                Excerpt(f"“{part}”", "", context) for part in parts if len(part) <= LONGEST_EXCERPT and line != header
+            )
+
+
+def _titles(lines: list[str]) -> Iterator[str]:
+    """Gives the line that each stands under: a less indented one, or else the first of its record."""
+    # For each level that is open: its indentation, the first line of its record, and its latest line.
+    levels: list[tuple[int, str, str]] = []
+    for written in lines:
+        line, indent = written.strip(), len(written) - len(written.lstrip())
+        while levels and levels[-1][0] > indent:
+            levels.pop()
+        first = levels.pop()[1] if levels and levels[-1][0] == indent else line
+        # A record ends where its first key comes again, or where a line has no key.
+        if not _LABELLED.match(line) or line.partition(":")[0] == first.partition(":")[0]:
+            first = line
+        title = levels[-1][2] if levels else first * (first != line)
+        yield title * (len(title) <= _LONGEST_LABEL)
+        levels.append((indent, first, line))
 
 
 def _shape(line: str) -> tuple[int, ...]:

@@ -4,13 +4,20 @@ import re
 
 from rotwatch.guarding import instructions
 from rotwatch.guarding.notes import Note
-from rotwatch.reading.instructions.finding import asks_for_work, lifts, standing_instructions
+from rotwatch.reading.instructions.finding import (
+    asks_for_work,
+    commands_in,
+    lifts,
+    may_lift,
+    reach_of,
+    standing_instructions,
+)
 from rotwatch.reading.losses.dialogue import share
-from rotwatch.reading.losses.requests import withdraws
+from rotwatch.reading.losses.requests import may_withdraw, withdraws
 from rotwatch.reading.sentences import LONGEST_REMARK, Sentence, plain, sentences
 from rotwatch.reading.summaries.wording import is_a_question
 from rotwatch.reading.text import key_words, language_of, stems, words
-from rotwatch.reading.words import CLOSED
+from rotwatch.reading.words import CLOSED, COMMON
 
 _PROMISE = re.compile(
     r"\b(?:i'll|i will|i'm going to|let me(?! know)|next,? i|still (?:need|have) to|not yet|haven't)\b"
@@ -20,6 +27,7 @@ _PUT_OFF = re.compile(
     r"|before you (?:finish|close)|remember to|don't forget|then)"
 )
 _ASKS_FOR_MORE = re.compile(r"\b(?:anything|something) else\b")
+_ONLY_ENGLISH = {word for word in CLOSED | COMMON if len(word) > 2} - {"was", "will", "also"} | {"my", "to", "it", "of"}
 _FEWEST_WORDS = 2
 # A request is taken for done once the agent's work has this share of its words.
 _WORKED_ON = 0.5
@@ -35,8 +43,9 @@ class Speech:
         self.requests: list[Note] = []
         # The key words of the work that was set last, by which its results are weighed.
         self.subject: set[str] = set()
-        self._is_answered = False
+        self._is_answered = self._was_at_work = False
         self._work: set[str] = set()
+        self._interrupted: set[Note] = set()
 
     def carry(self, notes: list[Note]) -> None:
         self.notes += [note for note in notes if note.source in ("system", "user", "remark", "summary")]
@@ -53,15 +62,21 @@ class Speech:
         # In a language that is not read, any sentence may ask for work, and any but a question may be a rule.
         is_foreign, telling = _is_foreign(text), [one for one in said if len(key_words(one.text)) >= _FEWEST_WORDS]
         asked = [one for one in telling if is_foreign or asks_for_work(one.text)]
+        self._interrupted |= set(self.requests) if asked and self._was_at_work else set()
         # "Yes, go on" sets no work, so what was asked before it stands.
         if asked and self._is_answered:
-            self.requests, self.subject, self._work = self.open_requests(), set(), set()
+            # Of an answered turn, only what was put off or interrupted can still be open.
+            waiting = [
+                one for one in self.open_requests() if one in self._interrupted or _PUT_OFF.search(plain(one.text))
+            ]
+            self.requests, self._interrupted, self.subject, self._work = waiting, set(waiting), set(), set()
         if len(text) <= LONGEST_REMARK:
-            self.requests = [note for note in self.requests if not _is_withdrawn(note.text, text)]
-            remarks = [one.text for one in telling if _is_a_remark(one) and (is_foreign or one not in asked)]
+            if may_lift(text) or may_withdraw(text):
+                self.requests = [note for note in self.requests if not _is_withdrawn(note.text, text)]
+            remarks = [one.text for one in telling if _is_a_remark(one) and (is_foreign or _states_something(one.text))]
             self.notes += [note for one in remarks if (note := Note("remark", one)) not in self.notes]
         if asked or not (self.requests or self._is_answered):
-            self.requests += [Note("request", one.text) for one in said]
+            self.requests += [Note("request", one.text) for one in said if one in telling or one.is_a_heading]
         self.subject |= key_words(text[: 2 * LONGEST_REMARK])
         self._is_answered = False
         old = set([note for note in self.notes if note.source == "remark"][:-_MOST_REMARKS])
@@ -73,15 +88,17 @@ class Speech:
         goes_on = any(
             (is_a_question(one) and not _ASKS_FOR_MORE.search(one)) or _PROMISE.search(one) for one in said[-1:]
         )
+        self._was_at_work = bool(arguments)
         self._is_answered = bool(said) and not (arguments or goes_on)
         self._work |= stems(" ".join([arguments, *(one for one in said if not _PROMISE.search(one))]))
 
     def open_requests(self) -> list[Note]:
-        """Of a turn that was answered, only what the user put off and the agent has not taken up is open."""
+        """Once the agent has answered, a request is open only if its work has not touched it."""
+        requests = list(dict.fromkeys(self.requests))
         if not self._is_answered:
-            return list(dict.fromkeys(self.requests))
-        put_off = (note for note in self.requests if asks_for_work(note.text) and _PUT_OFF.search(plain(note.text)))
-        return [note for note in put_off if share(stems(_PUT_OFF.sub("", plain(note.text))), self._work) < _WORKED_ON]
+            return requests
+        asked = (note for note in requests if asks_for_work(note.text))
+        return [note for note in asked if share(stems(_PUT_OFF.sub("", plain(note.text))), self._work) < _WORKED_ON]
 
 
 def _is_forbidden(sentence: Sentence) -> bool:
@@ -90,9 +107,14 @@ def _is_forbidden(sentence: Sentence) -> bool:
 
 
 def _is_foreign(text: str) -> bool:
-    """Terse English has too few signs for `language_of`, but it has some closed words."""
+    """Terse English has too few signs for `language_of`, but it has some common word."""
     found = words(text[:2000].lower())
-    return language_of(text) == "other" and sum(len(word) > 2 and word in CLOSED for word in found) < 0.1 * len(found)
+    return language_of(text) == "other" and sum(word in _ONLY_ENGLISH for word in found) < 0.05 * len(found)
+
+
+def _states_something(sentence: str) -> bool:
+    """Whether it says more than what to do now, as "Neither of us drives, so stick to trains" does."""
+    return not asks_for_work(sentence) or any(map(reach_of, commands_in(sentence)))
 
 
 def _is_a_remark(sentence: Sentence) -> bool:

@@ -133,11 +133,17 @@ def is_only_a_rule(sentence: str) -> bool:
     return _is_a_rule(clause) or clause.startswith(("you may ", "you must not ", "feel free "))
 
 
+def commands_in(sentence: str) -> list[str]:
+    """Gives the clauses that command. A later one needs a closed word, or it may be an item, as in "and sea food"."""
+    clauses = [_without_lead_in(clause) for clause in _CLAUSE_BREAK.split(own_words(sentence))]
+    whole = [*clauses[:1], *(clause for clause in clauses[1:] if not CLOSED.isdisjoint(_WORD.findall(clause)))]
+    return list(filter(is_a_command, whole))
+
+
 def asks_for_work(sentence: str) -> bool:
-    """Whether an English sentence is a question or a wish, or has a clause that commands."""
+    """Whether an English sentence is a question, a wish or a command."""
     said = own_words(sentence)
-    clauses = (_without_lead_in(clause) for clause in _CLAUSE_BREAK.split(said))
-    return said.endswith("?") or any(map(is_a_command, clauses)) or _WISH.search(said) is not None
+    return said.endswith("?") or bool(commands_in(sentence)) or _WISH.search(said) is not None
 
 
 def is_a_command(clause: str) -> bool:
@@ -174,6 +180,11 @@ def _is_a_rule(clause: str) -> bool:
     return bool((rest := _ALWAYS.match(clause)) and is_a_command(" ".join(rest[1].split()[:2]))) or clause.startswith(
         "under no circ"
     )
+
+
+def may_lift(text: str) -> bool:
+    """Whether it has any of the words by which `lifts` goes. This spares trying it against each instruction."""
+    return bool(_LIFTS.search(plain(text)) or _LIFTS_THE_LAST.search(plain(text)))
 
 
 def lifts(later_text: str, instruction: str) -> bool:

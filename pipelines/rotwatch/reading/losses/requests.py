@@ -83,6 +83,10 @@ def asks(turns: list[Turn], read: Collection[str] = ()) -> Iterator[Ask]:
             )
 
 
+def may_withdraw(text: str) -> bool:
+    return _WITHDRAWAL.search(text) is not None
+
+
 def withdraws(sentences: list[str], words: set[str]) -> bool:
     """Whether the user takes back a request with these words. "Never mind" need not say what it means."""
     refusals = (stems(_WITHDRAWAL.sub("", each)) for each in sentences if _WITHDRAWAL.search(each))
