@@ -68,7 +68,8 @@ class History:
         self._aims: list[Note] = []
         for place, message in enumerate(self._messages):
             self._read(place, message)
-        leaving = {*self._speech.notes, *self._speech.requests}
+        in_view = "\n".join(message.text or "" for message in kept if message.role in ("user", "system"))
+        leaving = {note for note in (*self._speech.notes, *self._speech.requests) if note.text not in in_view}
         for message in kept:
             self._read(-1, message)
         self.said = [note for note in dict.fromkeys(self._speech.notes) if note in leaving]
