@@ -37,8 +37,10 @@ from stg_compactions
 union all
 select
     run_id,
-    min(call) filter (where prompt_held = 'part') as call,
-    if(bool_or(prompt_held = 'part'), 'unknown', 'passed') as result,
+    -- A summariser's own prompt is no place where a summary stands for the history.
+    min(call) filter (where prompt_held = 'part' and coalesce(purpose, '') not in ('summary', 'aside')) as call,
+    if(bool_or(prompt_held = 'part' and coalesce(purpose, '') not in ('summary', 'aside')), 'unknown', 'passed')
+        as result,
     if(result = 'unknown', 'The trace lacks part of the prompt, where a summary may stand.', null) as evidence,
     if(result = 'unknown', 'trace_whole_prompts', null) as remedy,
     null as fix,

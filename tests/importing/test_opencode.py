@@ -126,7 +126,6 @@ def test_a_compaction_leaves_its_summary_and_its_tail(db, arm, roles):
     assert of_arm(db, arm, "reported_tokens", "calls", "role = 'summarizer'") == [(23_000,)]
 
 
-@pytest.mark.xfail(reason="The ledger pairs a result with the note after a summary, and the summariser has no prompt.")
 @pytest.mark.parametrize("arm", ["compacted", "with_tail", "early_summary"])
 def test_a_sound_compaction_passes(db, arm):
     assert of_arm(db, arm, "kind", "checks", "result in ('failed', 'unknown')") == [("summary_blind",)]

@@ -114,7 +114,7 @@ def last_prompt(db, arm):
 
 
 @pytest.mark.parametrize(
-    "arm", ["healthy", "aborted", "erred", "unanswered", "branched", "commands", "setup", "compacted", "old"]
+    "arm", ["healthy", "aborted", "erred", "unanswered", "branched", "commands", "setup", "compacted", "old", "counted"]
 )
 def test_a_healthy_session_passes(db, arm):
     assert of_arm(db, arm, "status, incomplete", "runs") == [("finished", None)]

@@ -28,7 +28,7 @@ def by_place(missing: list[Message], prompt: list[Message], holders: Pairs, free
     askers = {request["id"]: holder for message, holder in holders.items() for request in message.requests}
     pairs, left = {}, set(free)
     for result in missing:
-        if result.role == "tool" and (asker := askers.get(result.tool_call_id)):
+        if result.role == "tool" and (asker := askers.get(result.tool_call_id)) and not asker.is_summary:
             following = takewhile(lambda each: each.role == "user", prompt[prompt.index(asker) + 1 :])
             if successor := next((each for each in following if each in left), None):
                 pairs[result] = successor
