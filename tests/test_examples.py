@@ -10,6 +10,7 @@ from rotwatch.resources import resource
 ANSWERS = {
     "accuracy_after_compaction": {"arm": "careful", "compacted": True, "correct_rate": 1},
     "best_arm": {"arm": "careful", "correct": 2, "scored": 2},
+    "cost_of_compaction": {"arm": "careful", "compactions": 2, "unpriced": 2, "cost": None},
     "calls_cut_by_the_provider": {"arm": "plain", "context_window": 1024, "reported_tokens": 974},
     "closest_to_the_window": {"arm": "tight"},
     "facts_dropped_most": {"entity": "Cromer", "dropped": 2, "judged": 4},
@@ -30,7 +31,11 @@ def db(tmp_path_factory):
     return rotwatch.connect(store)
 
 
-@pytest.mark.parametrize("file", sorted(resource("sql").glob("examples/*.sql")), ids=lambda file: file.stem)
+# These runs use no cache. tests/test_costs.py has some that do.
+EXAMPLES = [file for file in sorted(resource("sql").glob("examples/*.sql")) if file.stem != "cache_misses"]
+
+
+@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.stem)
 def test_example(db, file):
     result = db.sql(file.read_text(encoding="utf-8"))
     first = dict(zip(result.columns, result.fetchall()[0], strict=True))

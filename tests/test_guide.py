@@ -54,7 +54,7 @@ def test_the_guide_leads_from_a_failing_test_to_a_nightly_that_passes(tmp_path):
             return done.returncode, done.stdout + done.stderr
 
         code, output = follow(first_test)
-        assert code == 1 and "instruction_lost" in output and "PinInstructions" in output, output
+        assert code == 1 and "instruction_lost" in output and "GuardSummaries" in output, output
         agent = tmp_path / "support.py"
         agent.write_text(f"{fix[1]}\n" + agent.read_text().replace("middleware=[summariser]", fix[2]))
         code, output = follow(pull_request)

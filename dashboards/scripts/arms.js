@@ -62,6 +62,12 @@ function armsCard() {
     whole(row.runs),
     row.runs_not_finished > 0 && el("small", `${whole(row.runs_not_finished)} not finished`),
   ];
+  const cost = (row) => {
+    if (row.cost === null) return null;
+    const about = row.compaction_cost_is_estimate ? "about " : "";
+    const compacting = row.compaction_cost !== null && `compaction ${about}${dollars(row.compaction_cost / row.runs)}`;
+    return [dollars(row.cost / row.runs), compacting && el("small", compacting)];
+  };
   const name = (row) => {
     const purpose = PURPOSES.get(row.arm);
     const excused = purpose === "control" ? [] : DATA.gate.excused.filter(({ arm }) => arm === row.arm);
@@ -87,6 +93,7 @@ function armsCard() {
       verdictColumn("dropped", "Dropped"),
     ],
     any("unknown") && verdictColumn("unknown", "Unknown"),
+    DATA.arms.some((arm) => arm.cost !== null) && { title: "Cost a run", kind: "number", cell: cost },
   ]);
   const lead = [
     "A count leads to its runs.",

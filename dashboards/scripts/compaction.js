@@ -10,6 +10,8 @@ function compactionCards(detail, sought) {
     const size = (tokens) => whole(tokens) ?? "unknown";
     const replaced = row.messages_replaced === null ? "" : `${counted(row.messages_replaced, "message")} replaced. `;
     const whose = detail.conversations.size > 1 ? `${conversationName(detail, row.conversation)}. ` : "";
+    const sizes = `Tokens before: ${size(row.tokens_before)}. After: ${size(row.tokens_after)}.`;
+    const cost = row.cost === null ? "" : ` It cost ${row.cost_is_estimate ? "about " : ""}${dollars(row.cost)}.`;
     const body = () => compactionBody(row, detail);
     return el(
       "section.card",
@@ -21,7 +23,7 @@ function compactionCards(detail, sought) {
           el("h2", `Compaction ${row.compaction}, at `, callLink(detail.run_id, row.call)),
           chip(tone(row.outcome), row.outcome),
         ),
-        el("p.lead", `${whose}${replaced}Tokens before: ${size(row.tokens_before)}. After: ${size(row.tokens_after)}.`),
+        el("p.lead", `${whose}${replaced}${sizes}${cost}`),
       ),
       index < COMPACTIONS_IN_SIGHT || row === target ? body() : fold("Show it", body),
     );

@@ -1,33 +1,25 @@
 // What the overview leads with: the arm to choose, or else the runs that lost most.
 
-// In the order in which they decide, each with the sign of an improvement.
-const DECIDING_MEASURES = [
-  ["correct", 1],
-  ["overflowed", -1],
-  ["kept_with_fallbacks", 1],
-  ["kept", 1],
-  ["instructions_kept", 1],
-];
+// In the order in which they decide. The first is there only if some run did not finish.
+const DECIDING_MEASURES = ["solved", "correct", "overflowed", "kept_with_fallbacks", "kept", "instructions_kept"];
 const RIVALS_IN_SIGHT = 5;
 const WORST_RUNS_IN_SIGHT = 5;
 
 function choiceCard() {
-  const scored = DATA.arms.filter((arm) => arm.scored || arm.runs_not_finished).toSorted((a, b) => a.place - b.place);
-  const leader = scored.find(({ arm }) => arm === DATA.leader);
-  if (!leader || scored.length < 2) return null;
-  const others = scored.filter((arm) => arm !== leader).map((arm) => ({ ...arm, ...against(arm.arm) }));
+  if (!DATA.choice) return null;
+  const { title, reasons, code } = DATA.choice;
+  const others = byArm(DATA.arms)
+    .filter((arm) => arm.arm !== DATA.leader && (arm.scored || (arm.runs_not_finished && !arm.is_replay)))
+    .map((arm) => ({ ...arm, row: against(arm.arm) }));
   const rivals = others.filter(({ arm }) => !PURPOSES.has(arm));
-  const level = rivals.filter(({ place }) => place === leader.place).map(({ arm }) => arm);
-  const open = rivals.filter(({ isBehind }) => !isBehind).map(({ arm }) => arm);
-  const fails = DATA.gate.results.some(({ arm, outcome }) => arm === leader.arm && outcome === "failed");
-  const [title, sureness] = conclusionOf(leader, others, level, open, fails);
   const having = (purpose) => DATA.arm_order.filter((arm) => PURPOSES.get(arm) === purpose);
   const [controls, damaged] = [having("control"), having("damaged")];
   const named = (arms, one, several) => arms.length > 0 && `${listed(arms)} ${arms.length > 1 ? several : one}. `;
   return el(
     "section.card.conclusion",
     el("div.row", el("h1", title), gateChip()),
-    el("p", `${scoreOf(leader)} ${sureness}`),
+    el("p", reasons.join(" ")),
+    code && fold("Its code", () => el("pre", code)),
     el(
       "div.rivals",
       someOf([...rivals, ...others.filter((arm) => !rivals.includes(arm))], RIVALS_IN_SIGHT, (other) =>
@@ -51,43 +43,11 @@ function choiceCard() {
   );
 }
 
-function conclusionOf(leader, others, level, open, fails) {
-  const gate = fails ? " It fails the gate, as told below." : "";
-  if (!leader.correct) return ["No arm to choose", "No other arm that could be chosen did better."];
-  if (level.length) {
-    return [
-      `No arm is ahead: ${listed([leader.arm, ...level])} are level`,
-      `Nothing measured here sets them apart.${gate}`,
-    ];
-  }
-  if (open.length) {
-    return [
-      `${leader.arm} leads, but that could be noise`,
-      `These runs do not show that it is better than ${listed(open)}.${gate}`,
-    ];
-  }
-  const unbeaten = others.filter(({ isBehind }) => !isBehind).map(({ arm }) => arm);
-  const why = unbeaten.length
-    ? `It is the best of the arms that are meant to work. These runs don't show it ahead of ${listed(unbeaten)}.`
-    : "It is ahead of every other arm by more than noise.";
-  return [fails ? `${leader.arm} is best, but fails the gate` : `Choose ${leader.arm}`, why];
-}
-
-function scoreOf(arm) {
-  const [low, high] = arm.correct_interval ?? [];
-  const interval = low == null ? "" : ` (95% interval ${percent(low)} to ${percent(high)})`;
-  const unfinished = arm.runs_not_finished ? `, and ${whole(arm.runs_not_finished)} more did not finish` : "";
-  return `${arm.arm} was right in ${whole(arm.correct)} of ${counted(arm.scored, "run")}${interval}${unfinished}.`;
-}
-
 // An arm against the leader, by the first measure on which they differ.
 function against(arm) {
   const rows = DATA.differences.filter((row) => row.baseline === DATA.leader && row.arm === arm);
-  for (const [measure, better] of DECIDING_MEASURES) {
-    const row = rows.find((each) => each.measure === measure);
-    if (row?.difference) return { row, isBehind: row.test.significant && row.difference * better < 0 };
-  }
-  return { row: rows.find((row) => row.measure === "correct"), isBehind: false };
+  const inOrder = DECIDING_MEASURES.flatMap((measure) => rows.filter((row) => row.measure === measure));
+  return inOrder.find((row) => row.difference) ?? inOrder[0];
 }
 
 function reading({ measure, difference, questions, test }) {

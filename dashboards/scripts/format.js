@@ -31,6 +31,11 @@ function whole(value) {
   return value == null ? null : NUMBER.format(Math.round(value));
 }
 
+function dollars(amount) {
+  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return amount == null ? null : amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
 // Only all and none read as 100% and 0%.
 function percent(rate) {
   if (rate == null) return null;

@@ -2,6 +2,7 @@
 
 const MEASURE_NAMES = {
   correct: "correct answers",
+  solved: "correct answers, unfinished runs counted",
   overflowed: "runs over the window",
   instructions_kept: "instructions kept",
   instructions_lost: "instructions lost",
@@ -204,7 +205,9 @@ function costCard() {
   };
   const body = el(
     "div.pair",
-    panel("mean_tokens", "Mean tokens a run"),
+    DATA.cost.some((row) => row.mean_cost !== null)
+      ? panel("mean_cost", "Mean US dollars a run")
+      : panel("mean_tokens", "Mean tokens a run"),
     panel("median_seconds", "Median seconds a run"),
   );
   return card("What accuracy costs", "Higher and further left is better.", body, behind("cost", byArm(DATA.cost)));

@@ -13,7 +13,8 @@ _NEEDS = {
     "rotwatch": f"the whole of rotwatch, and only {_RECORDER} is installed. Use it from another environment, or "
     f"run `pip uninstall {_RECORDER}` and install rotwatch from the same path or git URL, without its recorder folder.",
     **dict.fromkeys(
-        ("langchain", "langchain_core"), "LangChain 1.2 or later. Install it with: pip install 'langchain>=1.2'"
+        ("langchain", "langchain_core", "langgraph"),
+        "LangChain 1.2 or later, or 1.4.5 for GuardSummaries. Install it with: pip install --upgrade langchain",
     ),
     **dict.fromkeys(
         ("huggingface_hub", "tokenizers"), "two libraries. Install them with: pip install tokenizers huggingface-hub"

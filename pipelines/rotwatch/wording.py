@@ -1,6 +1,7 @@
 """Small pieces of the messages that users read."""
 
 import difflib
+import math
 from collections.abc import Iterable
 
 # Heads the message that `PinInstructions` adds in the user's role. By it, the judge knows that message in any trace.
@@ -9,6 +10,11 @@ PINNED_FOR_THE_USER = "Standing instructions from my earlier messages, which sti
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float) -> str:
+    """Cents, or two digits of an amount below ten of them."""
+    return f"${amount:,.{2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))}f}"
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:

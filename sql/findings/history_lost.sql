@@ -2,8 +2,8 @@
 -- severity: error
 -- meaning: Messages are gone, with no summary or file in their place.
 -- not applicable: no agent ran
--- remedy summarise_or_offload: Summarise or offload rather than trim or clear; if the loss is meant, allow history_lost
---     in the policy.
+-- remedy summarise_or_offload: Summarise or offload rather than trim or clear, as trim_messages and the Agents SDK's
+--     SessionSettings(limit=...) do; if the loss is meant, allow history_lost in the policy.
 -- remedy resend_the_system_prompt: Send the whole system prompt with every call. With previous_response_id, OpenAI does
 --     not carry instructions over.
 -- remedy name_each_run: Record each conversation as a run of its own, or allow this unknown in the policy.

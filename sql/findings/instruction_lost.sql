@@ -4,7 +4,7 @@
 -- meaning: A standing instruction is gone from the prompt, or stands there changed.
 -- not applicable: no instruction was given that was declared or seen to leave
 -- in a replay: judged
--- remedy pin_instructions: Put it in the system prompt, or send it again word for word after each summary or trim.
+-- remedy pin_instructions: Put it in the system prompt, or pass each summary through rotwatch.guard.
 -- remedy quote_instructions: Have the summariser quote instructions word for word.
 -- remedy declare_as_given: Declare it in the words that the agent is given.
 -- remedy name_a_reader: Name a reader, as in: rotwatch check --reader ollama:NAME

@@ -3,7 +3,7 @@
 -- severity: warning
 -- meaning: A lookup was repeated after its result left the prompt.
 -- not applicable: no tool ran
--- remedy keep_values: Keep the values looked up so far, verbatim, in the summary or the history.
+-- remedy keep_values: Keep the values looked up so far, verbatim, as rotwatch.guard does for a summary.
 with repeats as (
     select
         stg_repeats.*,

@@ -4,7 +4,7 @@
 -- not applicable: no call was made
 -- in a replay: judged
 -- remedy trace_the_summary: Supply a trace that holds it, or allow this unknown in the policy.
--- remedy fix_the_summariser: Fix the summariser, and have it raise when it fails rather than return a notice.
+-- remedy fix_the_summariser: Fix the summariser, and pass its text through rotwatch.guard, which raises on a notice.
 -- remedy trace_whole_prompts: Trace whole prompts, or allow this unknown in the policy.
 select
     run_id,

@@ -4,7 +4,7 @@
 -- meaning: Neither the prompt nor the summary still states the task.
 -- not applicable: no task was given
 -- in a replay: judged
--- remedy restate_the_task: Have the summary restate the user's request, or put the task in the system prompt.
+-- remedy restate_the_task: Pass each summary through rotwatch.guard, or put the task in the system prompt.
 -- remedy name_a_reader: Name a reader, as in: rotwatch check --reader ollama:NAME
 select
     run_id,

@@ -51,11 +51,11 @@ select
     coalesce(found.remedy, case kind
         when 'history' then 'Show the summariser the whole history, and ask it for the findings so far.'
         when 'action' then 'Check for a duplicate, and have the summariser list what is already done.'
-        when 'instruction' then 'Pin it, or put it in the system prompt.'
-        when 'request' then 'Ask for it again, and have the summariser quote open requests.'
+        when 'instruction' then 'Put it in the system prompt, or pass each summary through rotwatch.guard.'
+        when 'request' then 'Ask for it again, and pass each summary through rotwatch.guard.'
         when 'reference' then 'Have the agent save lists that you will refer to in a file.'
         when 'file' then 'Have the summariser list every changed file.'
-        else 'Have the summariser keep the identifiers and values in use word for word.'
+        else 'Keep the identifiers and values in use word for word, as rotwatch.guard does.'
     end) as remedy
 from found
 inner join stg_compactions using (run_id, compaction)

@@ -15,6 +15,16 @@ with rated as (
         ) as history_rate
     from stg_delivery
     where status is distinct from 'carried'
+),
+
+costs as (
+    select
+        run_id,
+        call,
+        cache_read_tokens,
+        cache_write_tokens,
+        cost
+    from stg_costs
 )
 
 select
@@ -42,6 +52,10 @@ select
     round((history_fine - summary_fine - reply_fine - result_fine) * history_rate)::bigint as user_tokens,
     round(reply_fine * history_rate)::bigint as reply_tokens,
     round(result_fine * history_rate)::bigint as result_tokens,
-    overflow_rule
+    overflow_rule,
+    costs.cache_read_tokens,
+    costs.cache_write_tokens,
+    costs.cost
 from rated
+inner join costs using (run_id, call)
 order by run_id, call

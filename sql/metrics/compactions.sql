@@ -41,9 +41,12 @@ select
     replaced.messages as messages_replaced,
     stg_compactions.author.call as summarizer_call,
     stg_compactions.message,
-    stg_compactions.summary
+    stg_compactions.summary,
+    compaction_costs.cost,
+    compaction_costs.is_estimate as cost_is_estimate
 from stg_compactions
 inner join stg_estimates using (run_id, message)
+inner join compaction_costs using (run_id, compaction)
 left join replaced using (run_id, compaction)
 inner join sizes as after_it on stg_compactions.run_id = after_it.run_id and stg_compactions.step_call = after_it.call
 left join sizes as before_it

@@ -7,7 +7,9 @@ with call_totals as (
         max(sent_tokens) filter (where role = 'main') as peak_context,
         -- A sum over calls of which some are unknown would be too low.
         if(count(sent_tokens) = count(*), sum(sent_tokens), null) as sent_tokens,
-        sum(output_tokens) as output_tokens
+        sum(output_tokens) as output_tokens,
+        -- A call that was refused or broken off has no count, and is taken to cost nothing.
+        if(bool_and(cost is not null or (status != 'answered' and reported_tokens is null)), sum(cost), null) as cost
     from calls
     group by run_id
 ),
@@ -19,7 +21,7 @@ compaction_totals as (
         count(*) filter (where effective) as effective_compactions,
         count_if(outcome = 'written') as summaries_written,
         count_if(outcome = 'fallback') as silent_fallbacks
-    from compactions
+    from stg_compactions
     group by run_id
 ),
 
@@ -33,7 +35,7 @@ fidelity as (
         count_if(compactions.outcome in ('fallback', 'unusable') and fact_verdicts.verdict != 'kept')
             as lost_to_fallback
     from fact_verdicts
-    inner join compactions using (run_id, compaction)
+    inner join stg_compactions as compactions using (run_id, compaction)
     group by run_id
 ),
 
@@ -74,7 +76,8 @@ select
     coalesce(fidelity.lost_to_fallback, 0)::bigint as lost_to_fallback,
     call_totals.sent_tokens::bigint as sent_tokens,
     call_totals.output_tokens::bigint as output_tokens,
-    coalesce(fidelity.unknown, 0)::bigint as unknown
+    coalesce(fidelity.unknown, 0)::bigint as unknown,
+    call_totals.cost
 from runs
 left join call_totals using (run_id)
 left join compaction_totals using (run_id)

@@ -1,5 +1,4 @@
 -- One row per arm: its scores, with 95% intervals clustered by question.
--- Arms are ranked by right answers out of all runs that were scored or did not finish, then by what they kept.
 with intervals as (
     select
         arm,
@@ -7,8 +6,7 @@ with intervals as (
         any_value([low, high]) filter (where measure = 'kept') as kept_interval,
         any_value([low, high]) filter (where measure = 'wrong') as wrong_interval,
         any_value([low, high]) filter (where measure = 'dropped') as dropped_interval,
-        any_value([low, high]) filter (where measure = 'instructions_kept') as instructions_kept_interval,
-        any_value(rate) filter (where measure = 'kept_with_fallbacks') as kept_with_fallbacks_rate
+        any_value([low, high]) filter (where measure = 'instructions_kept') as instructions_kept_interval
     from arm_rates
     where batch = getvariable('batch')
     group by arm
@@ -26,6 +24,17 @@ unread as (
 undecided as (
     select run_id from checks
     where kind = 'summary_fallback' and result = 'unknown'
+),
+
+spent as (
+    select
+        runs.arm,
+        if(count(compactions.cost) = count(*), sum(compactions.cost), null) as compaction_cost,
+        bool_or(compactions.cost_is_estimate) as compaction_cost_is_estimate
+    from compactions
+    inner join runs using (run_id)
+    where runs.batch = getvariable('batch')
+    group by runs.arm
 ),
 
 of_runs as (
@@ -46,16 +55,10 @@ select
     arm_scores.*,
     intervals.* exclude (arm),
     of_runs.* exclude (arm),
-    rank() over (
-        order by
-            arm_scores.correct / nullif(arm_scores.scored + arm_scores.runs_not_finished, 0) desc nulls last,
-            arm_scores.runs_not_finished / arm_scores.runs asc,
-            coalesce(arm_scores.runs_over_window, 0) / arm_scores.runs asc,
-            coalesce(intervals.kept_with_fallbacks_rate, 1) desc,
-            coalesce(arm_scores.instructions_kept_rate, 1) desc
-    ) as place
+    spent.* exclude (arm)
 from arm_scores
 left join intervals using (arm)
 left join of_runs using (arm)
+left join spent using (arm)
 where batch = getvariable('batch')
 order by arm

@@ -2,6 +2,7 @@
 select
     arm,
     round(study_scores.mean_total_tokens) as mean_tokens,
+    arm_scores.cost / arm_scores.runs as mean_cost,
     study_scores.median_seconds,
     arm_scores.correct_rate
 from study_scores

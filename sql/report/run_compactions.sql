@@ -9,7 +9,9 @@ select
     tokens_after,
     messages_replaced,
     message,
-    summary
+    summary,
+    cost,
+    cost_is_estimate
 from compactions
 where list_contains(getvariable('runs'), run_id)
 order by run_id, compaction

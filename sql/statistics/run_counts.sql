@@ -1,7 +1,12 @@
 -- One row per run and measure that is known for it: the hits and the total that every rate is made of.
 -- A run with no task is a question of its own, which a replay of it shares.
 -- Computed on each query.
-with measured as (
+with scored as (
+    select distinct batch from runs
+    where correct is not null
+),
+
+measured as (
     select
         runs.batch,
         runs.arm,
@@ -16,6 +21,11 @@ with measured as (
         written_facts + run_metrics.lost_to_fallback as all_facts,
         unnest([  -- noqa: AL03
             { 'measure': 'correct', 'hits': runs.correct::int, 'total': finished },
+            {
+                'measure': 'solved',
+                'hits': if(finished = 1, runs.correct::int, if(scored.batch is null, null, 0)),
+                'total': 1
+            },
             { 'measure': 'strict_correct', 'hits': runs.strict_correct::int, 'total': finished },
             { 'measure': 'not_finished', 'hits': 1 - finished, 'total': 1 },
             { 'measure': 'overflowed', 'hits': run_metrics.overflowed::int, 'total': 1 },
@@ -30,6 +40,7 @@ with measured as (
         ], recursive := true)
     from runs
     inner join run_metrics on runs.run_id = run_metrics.run_id
+    left join scored on runs.batch = scored.batch and runs.source is distinct from 'replay'
     left join instruction_counts as told on runs.run_id = told.run_id
 )
 

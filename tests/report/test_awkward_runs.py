@@ -135,7 +135,7 @@ def test_the_overview_says_which_arm_to_choose_and_how_sure_that_is(reader, bett
     expect(conclusion.locator(".rivals p").first).to_contain_text("more than noise")
     expect(conclusion).to_contain_text("broken has its summaries damaged on purpose")
     # Two questions are too few.
-    expect(reader.open(dashboard).locator("h1")).to_have_text("careful leads, but that could be noise")
+    expect(reader.open(dashboard).locator(".conclusion")).to_contain_text("These runs can't tell it from")
 
 
 @pytest.mark.parametrize(

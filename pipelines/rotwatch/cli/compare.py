@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rotwatch.cli.output import one_line, print_table
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.writers import REFERENCE_NOTE
-from rotwatch.wording import counted
+from rotwatch.wording import counted, dollars
 
 if TYPE_CHECKING:
     from rotwatch.stats.arms import Arm, Rate
@@ -67,7 +67,8 @@ def _print(comparison: "Comparison") -> None:
     print("\n".join(_conclusions(comparison, measures)))
     for label, arm in arms:
         if arm.unfinished_runs:
-            print(f"{label}: {arm.unfinished_runs} of {arm.runs} runs failed or never ended, and have no score.")
+            print(f"{label}: {arm.unfinished_runs} of {arm.runs} runs did not finish. `solved` counts them as wrong.")
+    print(f"A run costs on average: {'; '.join(f'{label} {_spending(arm)}' for label, arm in arms)}.")
 
     print("\nEach arm, with a 95% interval:")
     print_table(["measure", *labels], [[name, *(_rate(arm.totals[name]) for _, arm in arms)] for name in measures])
@@ -116,6 +117,11 @@ def _print_noise(arms: list[tuple[str, "Arm"]], measures: list[str]) -> None:
         print_table(["arm", "measure", "repeats", "rate by repeat", "questions that varied"], noise)
     else:
         print("\nThe noise between repeats is unknown, as no question was run twice in an arm.")
+
+
+def _spending(arm: "Arm") -> str:
+    tokens = "unknown tokens" if arm.mean_tokens is None else f"{arm.mean_tokens:,.0f} tokens"
+    return f"{tokens}, price unknown" if arm.mean_cost is None else f"{tokens}, {dollars(arm.mean_cost)}"
 
 
 def _rate(rate: "Rate") -> str:

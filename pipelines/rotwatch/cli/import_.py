@@ -1,4 +1,4 @@
-"""Import traces from LangSmith, Langfuse, OpenTelemetry, Jaeger, ATIF, Claude Code or Codex."""
+"""Import traces from LangSmith, Langfuse, OpenTelemetry, Jaeger, ATIF, Inspect, Claude Code, Codex, pi or opencode."""
 
 import argparse
 from contextlib import suppress

@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader: "Reader | None" = None) -> int:
     """Prints an experiment's verdict and tables, writes its dashboard, and returns the gate's exit code."""
-    from rotwatch.cli.scores import print_arms, print_details
+    from rotwatch.cli.scores import print_arms, print_choice, print_details
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.writers import as_brief_text, as_text
     from rotwatch.report import write_report
@@ -90,6 +90,7 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
     if args.verbose:
         print_details(store.location, batch)
     print_arms(store.location, batch)
+    print_choice(store.location, batch, verdict)
     if not args.verbose:
         print(f"The gate in full: {command_line(args.store, 'check', '--batch', batch)}")
     dashboard = store.dashboard_of(batch)
@@ -118,6 +119,9 @@ def _announce(setup: "Setup", batch: "Batch") -> None:
     say(f"Batch {batch.name}: {len(batch.jobs)} runs to do{resumed}, with the model {setup.model.name}.")
     if setup.data:
         say(f"Data: {len(setup.data.countries)} countries, {setup.data.credit}.")
+    if gaps := setup.data and setup.data.left_out:
+        more = f", and {len(gaps) - 3} more" * (len(gaps) > 3)
+        say(f"Left out for gaps in the file, the smallest first: {printable(', '.join(gaps[:3]))}{more}.")
     for arm in sorted(setup.experiment.arms.keys() - setup.arms.keys()):
         say(f"Arm {arm} is left out: losses can be injected only into the reference model.")
     if setup.model.is_reference and any(group.kind == "file" for group in setup.experiment.tasks):

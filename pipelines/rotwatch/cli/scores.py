@@ -6,8 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from rotwatch.cli.output import print_table, printable
+from rotwatch.gate.policy import planned_policy
+from rotwatch.gate.verdict import Verdict
 from rotwatch.judge.connection import open_store
 from rotwatch.models import REFERENCE
+from rotwatch.report.choice import choice_in
+from rotwatch.wording import dollars
 
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]
@@ -47,6 +51,10 @@ def _over_window(row: _Row) -> object:
 def _instructions_kept(row: _Row) -> str:
     unknown = f" ({row['instructions_unknown']} unknown)" if row["instructions_unknown"] else ""
     return f"{row['instructions_kept']} of {row['instructions']}{unknown}" if row["instructions"] else "-"
+
+
+def _mean_cost(row: _Row) -> str | None:
+    return None if row["cost"] is None else dollars(row["cost"] / row["runs"])
 
 
 _INTERVAL: _Columns = {
@@ -103,7 +111,8 @@ def print_arms(store: str, batch: str) -> None:
     failed = {"failed": _plain("runs_not_finished")} if any(row["runs_not_finished"] for row in arms) else {}
     told: _Columns = {"instructions kept": _instructions_kept} if any(row["instructions"] for row in arms) else {}
     unknown: _Columns = {"unknown": _count("unknown")} if any(row["unknown"] for row in arms) else {}
-    _print("Arms, with the needed facts in their summaries", model, failed | _OVERVIEW | unknown | told, arms)
+    cost: _Columns = {"cost a run": _mean_cost} if any(row["cost"] is not None for row in arms) else {}
+    _print("Arms, with the needed facts in their summaries", model, failed | _OVERVIEW | unknown | told | cost, arms)
     if blamed := [row for row in arms if row["causes"]]:
         width = max(len(row["arm"]) for row in blamed)
         print("Why answers were wrong", *(f"{row['arm']:<{width}}  {row['causes']}" for row in blamed), "", sep="\n")
@@ -111,6 +120,15 @@ def print_arms(store: str, batch: str) -> None:
         print(f"Summaries are damaged on purpose in: {', '.join(damaged)}.")
     if model == REFERENCE:
         print("These are reference-model results: they measure the harness, not a language model.")
+
+
+def print_choice(store: str, batch: str, verdict: Verdict) -> None:
+    with open_store(store, batch=batch) as db:
+        choice = choice_in(db, batch, verdict, planned_policy(db))
+    if choice and choice["candidates"] > 1:
+        print("", printable(f"{choice['title']}."), *map(printable, choice["reasons"]), "", sep="\n")
+        if choice["code"]:
+            print(*(f"    {printable(line)}".rstrip() for line in choice["code"].split("\n")), "", sep="\n")
 
 
 def print_details(store: str, batch: str) -> None:

@@ -45,7 +45,7 @@ class Parts:
 
 def build_agent(arm: Arm, parts: Parts) -> Agent:
     if arm.is_own:
-        agent: Agent = load_factory(arm.agent)(parts.model, parts.tools)
+        agent: Agent = load_factory(arm)(parts.model, parts.tools)
         if not hasattr(agent, "invoke"):
             raise RotwatchError(f"{arm.agent} returned {type(agent).__name__}, not an agent. Return the agent.")
         return agent

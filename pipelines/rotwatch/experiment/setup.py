@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from rotwatch.errors import RotwatchError
+from rotwatch.experiment.code import code_of
 from rotwatch.experiment.job import Job, Slot
 from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, SYSTEM_PROMPT, summary_prompt
 from rotwatch.experiment.scorer import Scorer
 from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
-from rotwatch.experiment.user_code import load_factory, source_digest
+from rotwatch.experiment.user_code import factory_keywords, load_factory, source_digest
 from rotwatch.models.opening import ModelSpec, server_name
 from rotwatch.recorder.open_run import library_versions
 from rotwatch.recorder.tokenizer import token_counter
@@ -92,6 +93,7 @@ class Setup:
         policy["arms"] = {arm: rules for arm, rules in policy.get("arms", {}).items() if arm in arms}
         settings = self.experiment.model_dump(mode="json", exclude={"arms", "policy"}) | {
             "arms": {arm: self.arms[arm].model_dump(mode="json", exclude_defaults=True) for arm in arms},
+            "code": {arm: code_of(self.arms[arm], self.experiment.window) for arm in arms},
             "data": self.data.credit if self.data else None,
             "data_hash": self.data.digest if self.data else None,
             "model_digests": self._model_digests,
@@ -136,7 +138,8 @@ class Setup:
             arm = self.arms[name]
             settings = arm.model_dump(mode="json", exclude_defaults=True)
             if arm.is_own:
-                load_factory(arm.agent)
+                load_factory(arm)
+                settings |= {"keywords": keywords} if (keywords := factory_keywords(arm)) else {}
                 settings["source"] = source_digest(arm.agent)
             else:
                 is_bundled = arm.summary_prompt in SUMMARY_ADDITIONS

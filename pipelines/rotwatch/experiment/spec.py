@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rotwatch.errors import RotwatchError
+from rotwatch.experiment.grid import expanded
 from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, read_prompt, require_history_slot
 from rotwatch.gate.policy import Policy
 from rotwatch.resources import resource
@@ -21,6 +22,9 @@ _NEED_SUMMARIES = {
     *("trim_tokens", "keep_messages", "summary_prompt", "pin", "guard", "inject"),
     *("summarizer", "summarizer_window", "summarizer_max_tokens"),
 }
+_ONLY_DEEP = {"offload_tokens", "compact_tool", "subagents", "skills", "memory"}
+# The other keys of an arm are passed to the user's own function.
+_NOT_KEYWORDS = {"subagents", "skills", "summarizer", "summarizer_window", "summarizer_max_tokens"}
 _SECRET_KEY = re.compile(
     r'"(\w*(?:api_?key|secret|password|authorization)\w*|\w*(?:api|access|auth|_ad|bearer|session)_token)":'
 )
@@ -30,6 +34,16 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["folder"], path.expanduser()) if info.context else path
 
 
+def _safe_to_record(options: dict[str, Any]) -> dict[str, Any]:
+    written = json.dumps(options, default=str).lower().replace("-", "_")
+    if secret := _SECRET_KEY.search(written):
+        raise ValueError(f"'{secret[1]}' would be written into the store. Set it in the environment.")
+    if re.search(r'"\w+://[^/"]*@', written):
+        raise ValueError("the password in an address would be written into the store. Set it in the environment.")
+    return options
+
+
+Recorded = Annotated[dict[str, Any], AfterValidator(_safe_to_record)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.+%-]*$", max_length=80)]
@@ -136,6 +150,8 @@ class Arm(_Section):
     memory: Annotated[str, Field(min_length=1)] | None = None
     """The first contents of /memories/AGENTS.md, which lasts across the conversations of one task."""
     inject: Injection | None = None
+    options: Recorded = {}
+    """Keywords for your own agent's function."""
 
     @property
     def is_own(self) -> bool:
@@ -163,10 +179,9 @@ class Arm(_Section):
     def _every_key_acts(self) -> Self:
         """A key that did nothing would make two arms differ in name only."""
         given = set(self.model_dump(exclude_defaults=True)) - {"agent"}
-        if self.agent != "deep":
-            usable = {"trigger", "inject"} if self.is_own else {"instructions", "mask_at", "trigger", *_NEED_SUMMARIES}
-            if unused := sorted(given - usable):
-                raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
+        unusable = {"plain": _ONLY_DEEP | {"options"}, "deep": {"options"}}.get(self.agent, _NOT_KEYWORDS)
+        if unused := sorted(given & unusable):
+            raise ValueError(f"'{unused[0]}' does nothing for the agent '{self.agent}'. Remove it.")
         summarises = self.trigger is not None or self.compact_tool or self.is_own
         unused = sorted(given & _NEED_SUMMARIES)
         if unused and not summarises:
@@ -192,7 +207,7 @@ class Experiment(_Section):
     """One line on what the experiment asks."""
     model: str = "reference"
     """Either "reference", `ollama:NAME`, or any name that LangChain's `init_chat_model` knows."""
-    model_options: dict[str, Any] = {}
+    model_options: Recorded = {}
     """Keywords for `init_chat_model`. They are recorded with the batch, so keep secrets in the environment."""
     window: Annotated[Count, Field(ge=256)] = 16_384
     """The context window in tokens. Ollama is given it as `num_ctx`."""
@@ -210,8 +225,20 @@ class Experiment(_Section):
     """`module:function` of your `function(task, answer, tool_calls)`, which returns whether a run was right."""
     limits: Limits = Limits()
     tasks: Annotated[list[TaskGroup], Field(min_length=1)]
-    arms: Annotated[dict[Name, Arm], Field(min_length=1)]
+    arms: dict[Name, Arm] = {}
+    grid: dict[str, list[Any] | dict[str, Any]] = Field(default={}, exclude=True)
+    """Keys of an arm, each with a list of values. Each arm is run with every combination."""
     policy: Policy = Policy.model_validate({})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grid_expanded(cls, content: Any) -> Any:
+        grid = content.get("grid") if isinstance(content, dict) else None
+        for key in grid.keys() - Arm.model_fields.keys() if isinstance(grid, dict) else ():
+            raise ValueError(
+                f"unknown key 'grid.{key}'. {suggestion(key, Arm.model_fields)} Your own go under options."
+            )
+        return content if grid is None else expanded(content)
 
     @field_validator("tokenizer")
     @classmethod
@@ -220,24 +247,18 @@ class Experiment(_Section):
 
     @field_validator("model_options")
     @classmethod
-    def _safe_to_record(cls, options: dict[str, Any]) -> dict[str, Any]:
-        if secret := _SECRET_KEY.search(_lower_json(options)):
-            raise ValueError(f"'{secret[1]}' would be written into the store. Set it in the environment.")
-        if re.search(r'"\w+://[^/"]*@', _lower_json(options)):
-            raise ValueError("the password in an address would be written into the store. Set it in the environment.")
+    def _window_is_set_once(cls, options: dict[str, Any]) -> dict[str, Any]:
         if "num_ctx" in options:
             raise ValueError("'num_ctx' is set from 'window'. Set that instead.")
         return options
 
     @model_validator(mode="after")
     def _policy_names_arms(self) -> Self:
+        if not self.arms:
+            raise ValueError("the key 'arms' is missing. Add an arm, or a grid.")
         for arm in self.policy.arms.keys() - self.arms.keys():
             raise ValueError(f"policy.arms.{arm}: there is no such arm. {suggestion(arm, self.arms)}")
         return self
-
-
-def _lower_json(value: object) -> str:
-    return json.dumps(value, default=str).lower().replace("-", "_")
 
 
 def find(name_or_file: str) -> Path:

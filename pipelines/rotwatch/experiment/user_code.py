@@ -3,28 +3,45 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from langchain.agents.middleware.summarization import DEFAULT_SUMMARY_PROMPT
 from langchain_core.tools import BaseTool
 
 from rotwatch.errors import RotwatchError
+from rotwatch.experiment.prompts import summary_prompt
+from rotwatch.experiment.spec import Arm
 from rotwatch.named_code import load
 
 
-def load_function(name: str, *parameters: str) -> Callable[..., Any]:
+def load_function(name: str, /, *parameters: str, **keywords: Any) -> Callable[..., Any]:
     function: Callable[..., Any] = load(name)
     try:
-        inspect.signature(function).bind(*parameters)
+        inspect.signature(function).bind(*parameters, **keywords)
     except (TypeError, ValueError) as error:
-        usage = f"function({', '.join(parameters)})"
+        usage = f"function({', '.join([*parameters, *(f'{key}=...' for key in keywords)])})"
         raise RotwatchError(f"{name} can't be called as {usage}: {error}. Name one that can.") from None
     return function
 
 
-def load_factory(name: str) -> Callable[..., Any]:
-    return load_function(name, "model", "tools")
+def load_factory(arm: Arm) -> Callable[..., Any]:
+    """Gives the arm's function, as one of the model and the tools alone."""
+    keywords = factory_keywords(arm)
+    return partial(load_function(arm.agent, "model", "tools", **keywords), **keywords)
+
+
+def factory_keywords(arm: Arm) -> dict[str, Any]:
+    """Gives the arm's options, and the keys that it sets. `trigger` is passed only to a function that names it."""
+    parameters = inspect.signature(function).parameters if callable(function := load(arm.agent)) else {}
+    unpassed = {"agent", "inject", "options", *["trigger"] * ("trigger" not in parameters)}
+    keywords = arm.model_dump(include=arm.model_fields_set - unpassed)
+    if "summary_prompt" in keywords:
+        keywords["summary_prompt"] = summary_prompt(arm.summary_prompt, DEFAULT_SUMMARY_PROMPT)
+    return keywords | deepcopy(arm.options)
 
 
 def source_digest(name: str) -> str | None:

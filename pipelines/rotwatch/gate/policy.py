@@ -132,6 +132,8 @@ class _ExperimentFile(BaseModel):
 def load_policy(path: Path) -> Policy:
     """Reads a policy file, or the policy of an experiment file."""
     content = toml_files.read(path)
+    if not content:
+        raise RotwatchError(f"{path}: this policy sets no rule. Add one, or leave out --policy to use the defaults.")
     if not content.keys() & {"policy", "tasks"}:
         return toml_files.validate(content, Policy, path)
     _refuse_stray_rules(content, path)

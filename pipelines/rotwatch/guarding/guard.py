@@ -27,7 +27,7 @@ def guard(
 ) -> str:
     """Returns the summary with what it lost put back, word for word. Raises `SummaryError` if it is no summary.
 
-    `replaced` is the messages that the summary replaces, as LangChain messages or OpenAI-style dicts. `instructions`
+    `replaced` is the messages that the summary replaces, as LangChain's or Pydantic AI's, or as dicts. `instructions`
     are kept besides those found there. At most `max_tokens` are added, and no model is called.
     """
     return guarded(summary, as_messages(replaced), given(instructions, max_tokens), max_tokens)

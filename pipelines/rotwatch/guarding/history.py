@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rotwatch.adapters.fields import as_record
+from rotwatch.adapters.fields import Record, as_record
 from rotwatch.adapters.messages import fields_of, read_messages
 from rotwatch.guarding.details import NEEDED, Detail, in_prose, in_reply, in_request, in_result, values_in
 from rotwatch.guarding.instructions import HARNESS_MARKS, opens_as_a_summary
@@ -19,16 +19,16 @@ from rotwatch.reading.text import key_words
 from rotwatch.reading.tools.requests import values_in as arguments_in
 from rotwatch.trace.message import Message
 
+_PYDANTIC_ROLES = {"system-prompt": "system", "user-prompt": "user"}
+
 
 def as_messages(replaced: Iterable[Any]) -> list[Message]:
     """Reads messages of any framework. What a harness wrote in the user's role counts as a tool's."""
     if isinstance(replaced, str | dict):
         raise TypeError("`replaced` must be a list of messages, not one text or message.")
     messages: list[Message] = []
-    for place, item in enumerate(replaced):
-        fields = fields_of(
-            item.model_dump() if hasattr(item, "model_dump") else list(item) if isinstance(item, tuple) else item
-        )
+    parts = ((place, item, fields) for place, item in enumerate(replaced) for fields in _fields(item))
+    for place, item, fields in parts:
         if not (fields.get("role") or fields.get("type")):
             raise TypeError(
                 f"replaced[{place}] is a {type(item).__name__} with no role. Pass LangChain messages, or dicts such as "
@@ -39,6 +39,26 @@ def as_messages(replaced: Iterable[Any]) -> list[Message]:
             one._replace(role="tool") if is_marked and not one.is_summary else one for one in read_messages(fields)
         ]
     return messages
+
+
+def _fields(item: Any) -> list[Record]:
+    """Gives a message as plain fields. One of Pydantic AI's has several parts, each with its own role."""
+    if not hasattr(item, "kind") or not hasattr(item, "parts"):
+        plain = item.model_dump() if hasattr(item, "model_dump") else list(item) if isinstance(item, tuple) else item
+        return [fields_of(plain)]
+    texts = [part.content for part in item.parts if part.part_kind == "text"]
+    if item.kind == "response":
+        calls = [part for part in item.parts if part.part_kind == "tool-call"]
+        requests = [{"id": call.tool_call_id, "name": call.tool_name, "args": call.args} for call in calls]
+        return [{"role": "assistant", "content": "\n".join(texts), "tool_calls": requests}]
+    fields: list[Record] = []
+    for part in item.parts:
+        if role := _PYDANTIC_ROLES.get(part.part_kind):
+            content = [part.content] if isinstance(part.content, str) else part.content
+            fields.append({"role": role, "content": "\n".join(text for text in content if isinstance(text, str))})
+        elif part.part_kind == "tool-return":
+            fields.append({"role": "tool", "content": part.model_response_str(), "tool_call_id": part.tool_call_id})
+    return fields
 
 
 def rules_in(summary: str) -> list[str]:

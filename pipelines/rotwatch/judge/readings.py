@@ -10,7 +10,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge import instruction_steps, loss_steps, summary_steps, tool_steps
+from rotwatch.judge import instruction_steps, loss_steps, prices, summary_steps, tool_steps
 from rotwatch.judge.tables import Row, by_run, once_each, table_of
 from rotwatch.reading.found.following import Text, follow
 from rotwatch.reading.found.mention_search import numbers_in
@@ -123,5 +123,6 @@ READINGS: dict[str, Reading] = {
     "stg_later_words": Reading({"stg_instruction_sources"}, instruction_steps.later_words),
     "stg_instruction_traces": Reading({"stg_instruction_points"}, instruction_steps.traces),
     "stg_claims": Reading({"stg_dialogues"}, instruction_steps.summary_claims),
+    "stg_rates": Reading({"stg_usage"}, prices.rates),
     "stg_next_replies": Reading({"stg_compactions"}, summary_steps.next_replies),
 }

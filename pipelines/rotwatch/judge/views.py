@@ -1,9 +1,12 @@
 """The catalogue of sql/: each file is one select, named after the file."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from rotwatch.judge.kinds import Kind, kinds, remedies
@@ -43,7 +46,16 @@ def knowledge() -> dict[str, list[dict[str, Any]]]:
     for file in sorted((resource("sql") / "knowledge").glob("*.toml")):
         for name, rows in tomllib.loads(file.read_text(encoding="utf-8")).items():
             tables.setdefault(name, []).extend(rows)
-    return tables
+    # Both bear on every cost, so a change to either has the costs worked out again.
+    return tables | {"price_lists": [{"table": version("genai-prices"), "own": _own_prices()}]}
+
+
+def _own_prices() -> list[dict[str, Any]]:
+    if not (path := os.environ.get("ROTWATCH_PRICES")):
+        return []
+    from rotwatch.judge.own_prices import read_prices
+
+    return read_prices(Path(path))
 
 
 @cache

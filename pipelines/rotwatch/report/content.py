@@ -1,6 +1,5 @@
 """Gathers all that the page shows of one batch."""
 
-import json
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +12,7 @@ from rotwatch.gate.own_kinds import add_own_kinds
 from rotwatch.gate.policy import Policy, planned_policy
 from rotwatch.gate.verdict import OUTCOMES, Result, Verdict
 from rotwatch.judge.connection import open_store
+from rotwatch.report.choice import choice_in, planned_settings, purposes_of
 from rotwatch.report.clipping import clipped
 from rotwatch.report.details import run_details
 from rotwatch.report.differences import differences
@@ -41,13 +41,13 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
         add_own_kinds(db, verdict.kinds)
         _compute_once(db)
         overview = {name: list(map(clipped, rows(db, name))) for name in _OVERVIEW}
-        settings = _arm_settings(db)
+        settings = planned_settings(db)["arms"]
         names = [row["arm"] for row in overview["arms"]]
         # An experiment lists its arms in an order that means something, the baseline first.
         arms = list(dict.fromkeys([*(arm for arm in settings if arm in names), *names]))
-        purposes = _purposes(arms, settings, policy or planned_policy(db))
-        ranked = sorted(overview["arms"], key=lambda row: (row["place"], arms.index(row["arm"])))
-        leader = next((row["arm"] for row in ranked if row["scored"] and row["arm"] not in purposes), None)
+        policy = policy or planned_policy(db)
+        purposes, choice = purposes_of(arms, settings, policy), choice_in(db, batch, verdict, policy)
+        leader = choice and (choice["arm"] or choice["best"])
         runs = rows(db, "runs")
         cited = {case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)}
         cited |= {row["run_id"] for row in overview["worst_runs"]}
@@ -61,8 +61,9 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
             "arm_order": arms,
             "purposes": list(purposes.items()),
             "leader": leader,
+            "choice": choice,
             **overview,
-            "replays": rows(db, "replays") if any(row["is_replay"] for row in ranked) else [],
+            "replays": rows(db, "replays") if any(row["is_replay"] for row in overview["arms"]) else [],
             "differences": differences(db, batch, arms, leader, len(runs)),
             **trend(store, batch),
             "run_count": len(runs),
@@ -76,18 +77,6 @@ def _compute_once(db: duckdb.DuckDBPyConnection) -> None:
     """Many of the page's queries read these views, each of which is otherwise planned and run every time."""
     for view in _READ_OFTEN:
         db.execute(f"create table computed as from {view}; drop view {view}; alter table computed rename to {view}")
-
-
-def _arm_settings(db: duckdb.DuckDBPyConnection) -> dict[str, Row]:
-    planned = db.sql("select settings from batches where settings is not null").fetchall()
-    return {arm: given for (settings,) in planned for arm, given in json.loads(settings).get("arms", {}).items()}
-
-
-def _purposes(arms: list[str], settings: dict[str, Row], policy: Policy) -> dict[str, str]:
-    """The arms that are there to go wrong, and so are never the one to choose."""
-    controls = [arm for arm in arms if policy.for_arm(arm).control]
-    damaged = [arm for arm in arms if any((settings.get(arm, {}).get("inject") or {}).values())]
-    return dict.fromkeys(controls, "control") | dict.fromkeys(damaged, "damaged")
 
 
 def _gate(verdict: Verdict) -> Row:

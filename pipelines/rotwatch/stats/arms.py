@@ -9,7 +9,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.wording import suggestion
 
 MEASURES = (
-    *("correct", "overflowed", "kept", "wrong", "dropped", "kept_with_fallbacks"),
+    *("correct", "solved", "overflowed", "kept", "wrong", "dropped", "kept_with_fallbacks"),
     *("instructions_kept", "instructions_lost", "instructions_unknown"),
 )
 
@@ -53,6 +53,9 @@ class Arm:
     noise: tuple[Noise, ...]
     # Measure -> the rate over all of the arm's runs, paired or not.
     totals: dict[str, Rate] = field(default_factory=dict)
+    # Means over its runs, summarisers and subagents included. None unless each run's is known.
+    mean_cost: float | None = None
+    mean_tokens: float | None = None
 
 
 def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
@@ -71,6 +74,9 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
     noise = db.execute(query, [batch, MEASURES]).fetchall()
     query = f"select arm, measure, {', '.join(Rate._fields)} from arm_rates {wanted}"
     totals = db.execute(query, [batch, MEASURES]).fetchall()
+    query = """select arm, cost / arm_scores.runs, mean_total_tokens
+        from arm_scores left join (from study_scores where all_levels) using (batch, arm) where batch = ?"""
+    spent = {arm: means for arm, *means in db.execute(query, [batch]).fetchall()}
     return {
         arm: Arm(
             batch,
@@ -81,6 +87,7 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
             rates[arm],
             tuple(Noise(*row) for of, *row in noise if of == arm),
             {measure: Rate(*row) for of, measure, *row in totals if of == arm},
+            *spent[arm],
         )
         for arm, count, unfinished, reference in runs
     }

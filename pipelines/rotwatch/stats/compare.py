@@ -7,6 +7,9 @@ from statistics import fmean
 from rotwatch.stats.arms import MEASURES, Arm
 from rotwatch.stats.paired import Difference, paired_difference
 
+# Each of these counts more cases than another measure, and is left out where there are none.
+_WIDER = {"solved": "correct", "kept_with_fallbacks": "kept"}
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -55,7 +58,7 @@ def compare(a: Arm, b: Arm) -> Comparison:
     }
     contrasts = []
     for measure in MEASURES:
-        if measure == "kept_with_fallbacks" and all(arm.rates[measure] == arm.rates["kept"] for arm in (a, b)):
+        if measure in _WIDER and all(arm.rates[measure] == arm.rates[_WIDER[measure]] for arm in (a, b)):
             continue
         questions = paired_questions(a, b, measure)
         if questions:
@@ -64,6 +67,11 @@ def compare(a: Arm, b: Arm) -> Comparison:
         if measure == "correct" and (narrowed := [question for question in questions if question in compacted]):
             contrasts.append(_contrast(a, b, measure, narrowed, compacted_only=True))
     return Comparison(a, b, tuple(contrasts))
+
+
+def contrast_of(a: Arm, b: Arm, measure: str) -> Contrast | None:
+    questions = paired_questions(a, b, measure)
+    return _contrast(a, b, measure, questions, compacted_only=False) if questions else None
 
 
 def paired_questions(a: Arm, b: Arm, measure: str) -> list[str]:

@@ -36,6 +36,8 @@ class Dataset:
 
     table: pl.DataFrame
     credit: str
+    # The countries that are large enough and have a gap, each with its place in the file.
+    left_out: tuple[str, ...] = ()
 
     @cached_property
     def countries(self) -> list[str]:

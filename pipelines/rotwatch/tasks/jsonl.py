@@ -1,4 +1,4 @@
-"""The user's own tasks: one JSON object a line."""
+"""The user's own tasks: one JSON object a line, or a JSON array of them."""
 
 import difflib
 import json
@@ -77,8 +77,9 @@ class _Line(BaseModel):
 
 def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = False) -> list[Task]:
     tasks: list[Task] = []
-    for number, content in _objects(path):
-        place = f"{path}, line {number}"
+    for place, content in _objects(path):
+        if not isinstance(content, dict):
+            raise RotwatchError(f"{place}: not an object. Write each task as one object on one line.")
         known = _without_own_keys(content, place)
         if known.get("answer") is None and not has_scorer:
             raise RotwatchError(
@@ -107,23 +108,26 @@ def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
     return {key: value for key, value in content.items() if key in _Line.model_fields}
 
 
-def _objects(path: Path) -> Iterator[tuple[int, Any]]:
+def _objects(path: Path) -> Iterator[tuple[str, Any]]:
+    """Gives each task's place, and what stands there."""
     if path.stat().st_size > MAX_BYTES:
         raise RotwatchError(f"{path}: over the limit of {MAX_BYTES // 10**6} MB for tasks. Split it.")
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise RotwatchError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        try:
-            content = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too deep or too long")
-            raise RotwatchError(
-                f"{path}, line {number}: not valid JSON ({cause}). Write each task as one object on one line."
-            ) from None
-        if not isinstance(content, dict):
-            raise RotwatchError(f"{path}, line {number}: not an object. Write each task as one object on one line.")
-        yield number, content
+    if re.match(r"\s*\[\s*[{\]]", text):
+        tasks = _decoded(text, path, 1, "Correct the array there.")
+        yield from ((f"{path}, task {number}", task) for number, task in enumerate(tasks, start=1))
+        return
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            yield f"{path}, line {number}", _decoded(line, path, number, "Write each task as one object on one line.")
+
+
+def _decoded(text: str, path: Path, first_line: int, remedy: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too deep or too long")
+        raise RotwatchError(f"{path}, line {line}: not valid JSON ({cause}). {remedy}") from None

@@ -6,6 +6,7 @@ import io
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -67,16 +68,26 @@ def read(path: Path, credit: str) -> Dataset:
     if not repeated.is_empty():
         line, country, year = repeated.select("line", "country", "year").row(0)
         raise RotwatchError(f"{path}, line {line}: {country} has a second, different row for {year}. Remove one.")
-    table = table.drop_nulls(METRICS).filter(
-        pl.len().over("country") == len(YEARS),
-        ((pl.col("year") == YEARS[-1]) & (pl.col("population") >= _MIN_POPULATION)).any().over("country"),
-    )
+    # Where the last year's population is missing, an earlier one says whether the country would have been used.
+    large = table.filter(pl.col("population").sort_by("year").drop_nulls().last().over("country") >= _MIN_POPULATION)
+    table = large.drop_nulls(METRICS).filter(pl.len().over("country") == len(YEARS))
     if table.is_empty():
         raise RotwatchError(
             f"{path}: no country has {_MIN_POPULATION:,} people and every metric from {YEARS[0]} to {YEARS[-1]}. "
             "Use the whole of owid-co2-data.csv."
         )
-    return rounded(table.with_columns(pl.col("population") / 1e6), credit)
+    data = rounded(table.with_columns(pl.col("population") / 1e6), credit)
+    return replace(data, left_out=_gaps(large.join(table, on="country", how="anti")))
+
+
+def _gaps(table: pl.DataFrame) -> tuple[str, ...]:
+    """Names each country with its first gap, those with the fewest first."""
+    found = []
+    for (country,), rows in table.group_by("country"):
+        gaps = [f"no {name} on line {row['line']}" for row in rows.to_dicts() for name in METRICS if row[name] is None]
+        gaps += [f"no row for {year}" for year in YEARS if year not in rows["year"]]
+        found.append((len(gaps), f"{country} ({gaps[0]})"))
+    return tuple(text for _, text in sorted(found))
 
 
 def _cells(path: Path) -> pl.DataFrame:

@@ -24,6 +24,16 @@ class Fact(_Declared):
     unit: str | None = None
     tolerance: float = Field(default=0, ge=0)
 
+    @field_validator("value", mode="before")
+    @classmethod
+    def _is_a_value(cls, value: object) -> object:
+        if not isinstance(value, int | float | str) or isinstance(value, bool) or not str(value).strip():
+            given = "null" if value is None else f"{value!r:.40}"
+            raise ValueError(
+                f"{given} is no value that a summary could keep. Give a number or a text, or remove the fact."
+            )
+        return value
+
     @field_validator("value")
     @classmethod
     def _quoted_number(cls, value: float | str) -> float | str:

@@ -7,8 +7,7 @@ from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import cache_columns
-from rotwatch.adapters.transcripts.pi import with_calls_marked
-from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript
+from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, with_calls_marked
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 

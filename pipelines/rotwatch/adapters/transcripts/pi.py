@@ -9,10 +9,9 @@ from rotwatch.adapters import unread
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, first, known
 from rotwatch.adapters.messages import read_messages
 from rotwatch.adapters.payloads import cache_columns
-from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript
+from rotwatch.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, with_calls_marked
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, to_json
-from rotwatch.trace.stretches import rebuilt_prompts
 
 SOURCE = "pi"
 _HARMLESS = ("thinking_level_change", "label", "session_info", "custom", "usage")
@@ -21,8 +20,6 @@ _BRANCHED = "The following is a summary of a branch that this conversation came 
 # Before this day pi sent back the text of a reply that had broken off. A file does not name its release.
 _DROPS_BROKEN_REPLIES = datetime(2026, 1, 19, tzinfo=UTC)
 _FINISH_REASONS = {"toolUse": "tool_use", "aborted": "cancelled"}
-# A prompt under this share of the one before, its replies aside, has lost something that the file does not show.
-_SHRUNK = 0.8
 _NO_PARENT = "an entry follows one that the file lacks; import the whole session"
 
 
@@ -37,28 +34,6 @@ def read(records: Iterable[Record]) -> RunBuilder:
     for record in records:
         session.read(record)
     return with_calls_marked(session.transcript.to_run(session.header))
-
-
-def with_calls_marked(run: RunBuilder) -> RunBuilder:
-    """Marks the calls that broke off, and those whose count shows that a plugin shortened the prompt in flight."""
-    calls = list(run.rows["calls"].values())
-    stretches = ({"last_call": None} | row for row in run.rows["prompts"].values())
-    before: list[int] = []
-    model, least, replied = None, 0.0, 0
-    for call, prompt in zip(calls, rebuilt_prompts(calls, stretches), strict=True):
-        if call.get("error"):
-            # A call that the user stopped, or that the chat went on from, fails no run.
-            is_fatal = call is calls[-1] and call.get("finish_reason") != "cancelled"
-            run.put("calls", call=call["call"], status="failed" if is_fatal else "unfinished")
-        elif prompt and (tokens := call.get("input_tokens")):
-            if prompt[: len(before)] != before or call.get("model") != model:
-                least, replied = 0, 0
-            if tokens < least:
-                run.put("calls", call=call["call"], prompt_held="unconfirmed")
-            # A provider may drop the thinking of earlier replies.
-            before, model, least = prompt, call.get("model"), _SHRUNK * tokens - replied
-            replied += call.get("output_tokens") or 0
-    return run
 
 
 @dataclass(eq=False)

@@ -9,6 +9,10 @@ from rotwatch.trace import events
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
+from rotwatch.trace.stretches import rebuilt_prompts
+
+# A prompt under this share of the one before, its replies aside, has lost something that the file does not show.
+_SHRUNK = 0.8
 
 
 @dataclass
@@ -189,3 +193,25 @@ class _Writer:
             else:
                 prompt.append(row["message"])
         return prompt
+
+
+def with_calls_marked(run: RunBuilder) -> RunBuilder:
+    """Marks the calls that broke off, and those whose count shows that a plugin shortened the prompt in flight."""
+    calls = list(run.rows["calls"].values())
+    stretches = ({"last_call": None} | row for row in run.rows["prompts"].values())
+    before: list[int] = []
+    model, least, replied = None, 0.0, 0
+    for call, prompt in zip(calls, rebuilt_prompts(calls, stretches), strict=True):
+        if call.get("error"):
+            # A call that the user stopped, or that the chat went on from, fails no run.
+            is_fatal = call is calls[-1] and call.get("finish_reason") != "cancelled"
+            run.put("calls", call=call["call"], status="failed" if is_fatal else "unfinished")
+        elif prompt and (tokens := call.get("input_tokens")):
+            if prompt[: len(before)] != before or call.get("model") != model:
+                least, replied = 0, 0
+            if tokens < least:
+                run.put("calls", call=call["call"], prompt_held="unconfirmed")
+            # A provider may drop the thinking of earlier replies.
+            before, model, least = prompt, call.get("model"), _SHRUNK * tokens - replied
+            replied += call.get("output_tokens") or 0
+    return run

@@ -1,0 +1,30 @@
+-- One row per call that was sent, with its tokens by what they are charged as.
+select
+    run_id,
+    call,
+    conversation,
+    parent,
+    role,
+    status,
+    provider,
+    stg_calls.model,
+    -- Prices change from day to day, and for some providers with the time of day.
+    time_bucket(interval 30 minutes, coalesce(stg_calls.started_at, stg_calls.ended_at, trace_runs.started_at, now()))
+        as period,
+    reported,
+    output_tokens,
+    -- A store from before reads and writes were kept apart has only their sum.
+    if(cache_write_tokens is null, null, cached_tokens) as cache_read_tokens,
+    cache_write_tokens,
+    least(coalesce(cache_write_1h_tokens, 0), coalesce(cache_write_tokens, 0)) as long_write_tokens,
+    if(
+        cached_tokens > 0 and cache_write_tokens is null,
+        null,
+        greatest(coalesce(reported, 0) - coalesce(cached_tokens, 0) - coalesce(cache_write_tokens, 0), 0)
+    ) as uncached_tokens
+from stg_calls
+inner join (select
+    run_id,
+    started_at
+from trace_runs) as trace_runs using (run_id)
+where status is distinct from 'carried'
