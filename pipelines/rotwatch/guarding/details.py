@@ -15,6 +15,7 @@ from rotwatch.reading.words import CLOSED, COMMON
 
 # Reference codes, dates and addresses, which have no one form.
 _CODE = re.compile(r"(?<![\w.:/@+-])(?=[\w.:/+-]{0,80}[\d@])\w[\w.:/@+-]{1,80}(?<=\w)")
+_REFERENCE = re.compile(r"[A-Za-z]{1,8}[-_][\w-]*\d[\w-]*|[A-Z]+\d[A-Z\d]{3,}")
 _QUANTITY = re.compile(r"[\d.]+[A-Za-z]{0,3}")
 # A year says whose a value is. A number at the start of a line counts the lines or items.
 _NOT_A_VALUE = re.compile(r"(?<![\d.,$€£])\b(?:19|20)\d\d\b(?![.,]\d)|^\W*\d+(?:[.)] |[\t→:])")
@@ -112,13 +113,16 @@ def in_result(
         if (own or (each.key and each in named)) and not is_passed_over and not _gives_orders(_KEYS.sub("", each.text)):
             note = Note("tool", each.text, f"{label} returned: {each.context}".strip())
             if is_data[each] and (is_small or each.context in records or own.among(used).names):
-                yield Detail(
-                    note,
-                    1 + 2 * is_open + 2 * (each in named) + 2 * bool(use) + use,
-                    None if each in named or each.key or each.context else own.among(used),
-                )
+                # A reference that a tool issued can't be worked out again, as a row of a list or a flag can.
+                is_a_reference = not each.context.startswith("“") and any(map(_is_a_reference, own.names))
+                weight = 1 + 2 * is_open + (1 + bool(own)) * (each in named) + 2 * bool(use) + use + 2 * is_a_reference
+                yield Detail(note, weight, None if each in named or each.key or each.context else own.among(used))
             elif use:
                 yield Detail(note, NEEDED - 1 + 3 * use, own.among(used))
+
+
+def _is_a_reference(name: Mention) -> bool:
+    return _REFERENCE.fullmatch(name.value) is not None
 
 
 def _stated_in(text: str) -> Values:

@@ -26,6 +26,7 @@ _PUT_OFF = re.compile(
     r"\b(?:later|afterwards?|after (?:that|this|you)|at the end|finally|(?:when|once) [^,]{1,60},"
     r"|before you (?:finish|close)|remember to|don't forget|then)"
 )
+_OF_ANY_CASE = re.compile(r"\b(?:any(?:thing|one|body)|whatever|whenever|at a time)\b")
 _ASKS_FOR_MORE = re.compile(r"\b(?:anything|something) else\b")
 _ONLY_ENGLISH = {word for word in CLOSED | COMMON if len(word) > 2} - {"was", "will", "also"} | {"my", "to", "it", "of"}
 _FEWEST_WORDS = 2
@@ -114,7 +115,8 @@ def _is_foreign(text: str) -> bool:
 
 def _states_something(sentence: str) -> bool:
     """Whether it says more than what to do now, as "Neither of us drives, so stick to trains" does."""
-    return not asks_for_work(sentence) or any(map(reach_of, commands_in(sentence)))
+    is_general = _OF_ANY_CASE.search(plain(sentence)) and not is_a_question(sentence)
+    return bool(is_general) or not asks_for_work(sentence) or any(map(reach_of, commands_in(sentence)))
 
 
 def _is_a_remark(sentence: Sentence) -> bool:
