@@ -120,14 +120,16 @@ class Passage:
         """The sentence that has those words, whatever else it says, or the words themselves if they span several."""
         if not self.has(said):
             return None
-        return next((sentence.text for sentence, _ in self.sentences if quotes(sentence.text, said)), said)
+        key = _key(said)
+        return next((sentence.text for sentence, _ in self.sentences if key in wording(sentence.text)), said)
 
     def carrying(self, said: str) -> str | None:
         """Like `quoting`, unless the words are plainly taken back there, or given an exception."""
         if (quoted := self.quoting(said)) is None or (quoted == said and len(statements(said)) > 1):
             return quoted
+        wanted = _key(said)
         for sentence in self._standing:
-            before, key, after = wording(sentence.text).partition(_key(said))
+            before, key, after = wording(sentence.text).partition(wanted)
             if key and not _TAKES_BACK.search(f"{before} {after}") and not _EXCEPTION.match(after):
                 return sentence.text
         return None
@@ -138,12 +140,13 @@ class Passage:
         # An item means nothing without its heading.
         if any(part.heading for part in parts):
             return self.carrying(said)
-        found = [self._saying(wording(part.text), said) for part in parts]
+        own = _key_words_of_a_line(said)
+        found = [self._saying(wording(part.text), own) for part in parts]
         return found[0] if found and all(found) else None
 
-    def _saying(self, key: str, said: str) -> str | None:
+    def _saying(self, key: str, own_words: set[str]) -> str | None:
         sentence, frame = self._asserted.get(key, (None, set()))
-        return sentence if frame <= _key_words_of_a_line(said) else None
+        return sentence if frame <= own_words else None
 
     def near(self, said: str) -> list[str]:
         """The sentences that have half of its key words, the nearest first."""
@@ -158,11 +161,12 @@ class Passage:
         For a summary, `others` are the other sentences that the agent was told. Any other message is no paraphrase.
         """
         said, copied = wordings[0], set(map(wording, others or ()))
+        key, own, as_put = _key(said), _key_words_of_a_line(said), Passage(" ".join(wordings))
         for other in self._variants_of(said) if others is not None else ():
-            if other not in copied and not quotes(" ".join(wordings), other) and (changed := self._saying(other, said)):
+            if other not in copied and not as_put.has(other) and (changed := self._saying(other, own)):
                 return Trace("wrong", changed)
         near = self.near(said)
-        rivals = "\n".join(one for one in near if not quotes(one, said) and wording(one) not in copied) or None
+        rivals = "\n".join(one for one in near if key not in wording(one) and wording(one) not in copied) or None
         if sentence := next(filter(None, map(self.stating, wordings)), None):
             return Trace("kept", sentence, rivals)
         if others is not None and not self._may_paraphrase(said, others, copied):
