@@ -8,14 +8,16 @@ with summarisers as (
         if(count(stg_costs.cost) = count(*), sum(stg_costs.cost), null) as cost
     from stg_compactions
     inner join stg_costs using (run_id)
-    where stg_costs.status = 'answered' and (
-        stg_costs.call = stg_compactions.author.call
-        or (
-            stg_costs.role = 'summarizer'
-            and coalesce(stg_costs.parent, stg_compactions.conversation) = stg_compactions.conversation
-            and stg_costs.call between coalesce(stg_compactions.previous_call, 0) and stg_compactions.call
+    where
+        stg_costs.status = 'answered'
+        and (
+            stg_costs.call = stg_compactions.author.call
+            or (
+                stg_costs.role = 'summarizer'
+                and coalesce(stg_costs.parent, stg_compactions.conversation) = stg_compactions.conversation
+                and stg_costs.call between coalesce(stg_compactions.previous_call, 0) and stg_compactions.call
+            )
         )
-    )
     group by all
 ),
 

@@ -1,4 +1,11 @@
 -- One row per call that was sent, with its tokens by what they are charged as.
+with starts as (
+    select
+        run_id,
+        started_at
+    from trace_runs
+)
+
 select
     run_id,
     call,
@@ -9,7 +16,7 @@ select
     provider,
     stg_calls.model,
     -- Prices change from day to day, and for some providers with the time of day.
-    time_bucket(interval 30 minutes, coalesce(stg_calls.started_at, stg_calls.ended_at, trace_runs.started_at, now()))
+    time_bucket(interval 30 minutes, coalesce(stg_calls.started_at, stg_calls.ended_at, starts.started_at, now()))
         as period,
     reported,
     output_tokens,
@@ -23,8 +30,5 @@ select
         greatest(coalesce(reported, 0) - coalesce(cached_tokens, 0) - coalesce(cache_write_tokens, 0), 0)
     ) as uncached_tokens
 from stg_calls
-inner join (select
-    run_id,
-    started_at
-from trace_runs) as trace_runs using (run_id)
+inner join starts using (run_id)
 where status is distinct from 'carried'

@@ -37,6 +37,7 @@ def load(path, content):
         ("[policy]\n[arms.a]\nmax_wrong_rate = 0", "Write it as 'policy.arms.a.max_wrong_rate'"),
         ("[policy]\n[polcy.arms.a]\nmax_wrong_rate = 0", "unknown key 'polcy'. Did you mean 'policy'?"),
         ("[[tasks]]\n[arms.a]", "has no [policy] section"),
+        ("# To be filled in.\n", "this policy sets no rule"),
         ("\ncontrol = overflow", "line 2"),
         ("# é".encode("latin-1"), "Save the file as UTF-8"),
         pytest.param("#" * 1_000_001, "over the limit", id="large"),

@@ -53,6 +53,11 @@ def test_each_form_of_answer_can_be_met_and_missed(tmp_path, answer, right, wron
     assert not score(wrong, task).correct
 
 
+def test_a_json_array_reads_like_lines(tmp_path):
+    tasks = [{"question": "Q", "answer": 1}, {"question": "R", "answer": "two"}]
+    assert read(tmp_path, json.dumps(tasks, indent=2)) == read(tmp_path, "\n".join(map(json.dumps, tasks)))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -67,7 +72,14 @@ def test_each_form_of_answer_can_be_met_and_missed(tmp_path, answer, right, wron
         ('{"turns": ["Hello.", " "], "answer": 1}', r"turns\[2\]: ' ' is not a message"),
         ('{"turns": [{"role": "assistant", "content": "Hi"}], "answer": 1}', "List only what the user says"),
         ('{"turn": ["Hello."], "question": "Q", "answer": 1}', "Did you mean 'turns'"),
-        ("[]", "not an object"),
+        ("[]", "holds no task"),
+        ('["Q"]', "line 1: not an object"),
+        ('[{"question": "Q", "answer": 1},\n{"question": "R"]', "line 2: not valid JSON"),
+        ('[{"question": "Q", "answer": 1}, {"question": "R"}]', "task 2"),
+        (
+            '{"question": "Q", "answer": 1, "facts": [{"entity": "A", "value": null}]}',
+            r"facts\[1\].value: null is no value that a summary could keep. Give a number",
+        ),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),
     ],
 )

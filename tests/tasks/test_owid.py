@@ -50,6 +50,13 @@ def test_large_countries_with_complete_data_are_selected(tmp_path):
     assert data.table.row(0)[:5] == ("Côte Haute", 2004, 20.0, 2.09, 1236.59)
 
 
+@pytest.mark.parametrize("cell", ["", "n/a"])
+def test_a_country_with_a_gap_is_named(tmp_path, cell):
+    table = rows()
+    table[-3][-1] = cell
+    assert read(tmp_path, saved(table)).left_out == (f"Gappy (no {METRICS[-1]} on line 104)",)
+
+
 @pytest.mark.parametrize(
     "text",
     [

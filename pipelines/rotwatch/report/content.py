@@ -47,7 +47,7 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
         arms = list(dict.fromkeys([*(arm for arm in settings if arm in names), *names]))
         policy = policy or planned_policy(db)
         purposes, choice = purposes_of(arms, settings, policy), choice_in(db, batch, verdict, policy)
-        leader = choice and (choice["arm"] or choice["best"])
+        leader = choice["arm"] or choice["best"] if choice else None
         runs = rows(db, "runs")
         cited = {case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)}
         cited |= {row["run_id"] for row in overview["worst_runs"]}
