@@ -79,7 +79,7 @@ def test_the_recorder_writes_a_store_with_pyarrow_alone(recorder, tmp_path):
     [
         ("rotwatch.connect", "the whole of rotwatch"),
         ("from rotwatch import preflight", "the whole of rotwatch"),
-        ("from rotwatch import PinInstructions", "pip install 'langchain>=1.2'"),
+        ("from rotwatch import PinInstructions", "pip install --upgrade langchain"),
         ("rotwatch.record('traces', tokenizer='tokenizer.json')", "pip install tokenizers"),
     ],
 )

@@ -8,8 +8,8 @@
 -- remedy quote_instructions: Have the summariser quote instructions word for word.
 -- remedy declare_as_given: Declare it in the words that the agent is given.
 -- remedy name_a_reader: Name a reader, as in: rotwatch check --reader ollama:NAME
--- remedy read_or_pin: Name a reader: rotwatch check --reader ollama:NAME. Or pin it: rotwatch.PinInstructions(), or
---     the system prompt.
+-- remedy read_or_pin: Name a reader: rotwatch check --reader ollama:NAME. Or keep its words in the prompt, with
+--     rotwatch.GuardSummaries(), rotwatch.guard or the system prompt.
 with verdicts as (
     select * from instruction_verdicts
     -- A declared one that never left the prompt has no verdict, and passes.

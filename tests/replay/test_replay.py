@@ -105,7 +105,7 @@ def test_no_check_on_the_agent_passes_or_fails(replayed):
 
 
 def test_a_chain_ends_where_it_cannot_be_replayed(replayed):
-    for arm, cause in {"huge": "too large", "gap": "lacks the history"}.items():
+    for arm, cause in {"huge": "too large", "gap": "lacks its summary or the history"}.items():
         [(status, error)] = of(replayed, arm + ARM, "status, error", "runs")
         assert status == "failed"
         assert error.startswith("Compaction 2") and cause in error

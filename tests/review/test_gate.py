@@ -95,7 +95,7 @@ def test_what_a_reader_settles_and_finds(store, server):
 
 def test_with_no_reader_nothing_is_asked_and_a_declared_rule_stops_the_gate(store, server):
     verdict = rotwatch.check(store, batch="paraphrased")
-    assert verdict.status == "unjudged" and "--reader" in str(verdict) and "PinInstructions" in str(verdict)
+    assert verdict.status == "unjudged" and "--reader" in str(verdict) and "GuardSummaries" in str(verdict)
     verdict = rotwatch.check(store, batch="another task")
     assert verdict and "No reader has settled request_invented, task_lost" in str(verdict)
     assert server.requests == []

@@ -89,7 +89,7 @@ def test_the_command_says_what_the_data_can_and_cannot_tell(command):
     assert code == 0
     assert "correct: b is 92.9 points higher than a." in output
     assert re.search(r"where compacted: The data can't tell the arms apart. About \d+ questions", output)
-    assert "b: 1 of 10 runs failed" in output
+    assert "b: 1 of 10 runs did not finish. `solved` counts them as wrong." in output
     assert re.search(r"b +correct +2 +50.0% to 100.0% +1 of 2", output)
 
 

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.experiment.user_code import load_factory
+    from rotwatch.experiment.user_code import load_function
     from rotwatch.probe.examination import examine
     from rotwatch.probe.text import as_text
 
@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
     keep_in = (args.store, batch) if args.keep else None
     # What the user's code prints is not part of the result.
     with redirect_stdout(sys.stderr):
-        outcome = examine(load_factory(args.factory), args.window, args.model, args.trigger, args.tokenizer, keep_in)
+        factory = load_function(args.factory, "model", "tools")
+        outcome = examine(factory, args.window, args.model, args.trigger, args.tokenizer, keep_in)
     print(printable(as_text(outcome)))
     if args.keep and any(trial.run_id for trial in outcome.trials):
         print(f"The runs are in {printable(args.store)} as batch {batch}.", file=sys.stderr)
