@@ -108,12 +108,16 @@ def costs(store, view="calls", order="call"):
         read_usage({"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 700, "cache_write_tokens": 290}}),
         read_usage({"input_tokens": 1000, "input_token_details": {"flex_cache_read": 700, "flex_cache_creation": 290}}),
         read_usage({"input_tokens": 1000, "cached_input_tokens": 700, "cache_write_input_tokens": 290}),
+        read_usage(
+            {"prompt_tokens": 1000, "cache_read_input_tokens": 700, "cache_creation_input_tokens": 290}
+            | {"prompt_tokens_details": {"cached_tokens": 700}}
+        ),
         converse.reply(
             {"output": {"message": {"content": [{"text": "Yes."}]}}}
             | {"usage": {"inputTokens": 10, "cacheReadInputTokens": 700, "cacheWriteInputTokens": 290}}
         ).columns,
     ],
-    ids=["anthropic", "langchain", "openai", "a service tier", "codex", "bedrock"],
+    ids=["anthropic", "langchain", "openai", "a service tier", "codex", "litellm", "bedrock"],
 )
 def test_cache_reads_and_writes_are_kept_apart(columns):
     assert [columns[name] for name in ("input_tokens", "cached_tokens", "cache_write_tokens")] == [1000, 700, 290]
@@ -155,16 +159,40 @@ def test_calls_cost_what_the_library_says_at_any_size_and_time(tmp_path):
     [
         {"provider": "ollama", "model": "mistral-small"} | counts(1000),
         {"provider": "own-gateway", "model": "gpt-4.1"} | counts(1000),
+        {"provider": "openai", "model": "gpt-oss-20b"} | counts(1000),
+        {"model": "deepseek-r1:8b"} | counts(1000),
         HAIKU | {"model": "claude-unheard-of"} | counts(1000),
         HAIKU,
         HAIKU | {"input_tokens": 1000},
         HAIKU | counts(1000, read=900, written=None),
     ],
-    ids=["local", "provider", "model", "no count", "no count of the reply", "reads and writes summed"],
+    ids=[
+        "local",
+        "provider",
+        "open model",
+        "no provider",
+        "model",
+        "no count",
+        "no count of the reply",
+        "reads and writes summed",
+    ],
 )
 def test_an_unknown_cost_is_null_and_so_is_each_sum_of_it(unknown, tmp_path):
     commit(tmp_path, [lone_calls("a", [HAIKU | counts(1000), unknown]), lone_calls("b", [HAIKU | counts(1000)] * 2)])
     assert costs(tmp_path, "run_metrics", "arm") == costs(tmp_path, "arm_scores", "arm") == [None, pytest.approx(0.003)]
+
+
+def test_a_name_is_priced_with_a_prefix_too(tmp_path):
+    names = [{"model": "anthropic/claude-haiku-4-5"}, HAIKU | {"model": "anthropic/claude-haiku-4-5"}]
+    names += [{"provider": "google_genai", "model": model} for model in ("models/gemini-2.5-pro", "gemini-2.5-pro")]
+    commit(tmp_path, [lone_calls("a", [name | counts(1000) for name in names])])
+    assert costs(tmp_path) == pytest.approx([0.0015, 0.0015, 0.00225, 0.00225])
+
+
+def test_a_run_with_no_answer_leaves_its_arm_priced(tmp_path):
+    refused = RunBuilder({"batch": "night", "arm": "a", "task": "u", "started_at": DAY, "status": "failed"})
+    commit(tmp_path, [lone_calls("a", [HAIKU | counts(1000)]), refused.tables()])
+    assert costs(tmp_path, "arm_scores", "arm") == [pytest.approx(0.0015)]
 
 
 def test_own_prices_come_first_and_apply_to_runs_that_were_judged(tmp_path):

@@ -24,8 +24,8 @@ with totals as (
         coalesce(sum(instructions_kept), 0)::bigint as instructions_kept,
         coalesce(sum(instructions_lost), 0)::bigint as instructions_lost,
         coalesce(sum(instructions_unknown), 0)::bigint as instructions_unknown,
-        -- A sum over runs of which some are unknown would be too low.
-        if(count(cost) = count(*), sum(cost), null) as cost
+        -- A sum over runs of which some are unknown would be too low. A run with no answer cost nothing.
+        if(bool_and(cost is not null or (model_calls = 0 and output_tokens is null)), sum(cost), null) as cost
     from run_metrics
     left join instruction_counts using (run_id)
     group by batch, arm

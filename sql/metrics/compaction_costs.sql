@@ -51,9 +51,12 @@ parts as (
     select
         stg_compactions.run_id,
         stg_compactions.compaction,
-        summarisers.compaction is null and stg_compactions.outcome != 'fallback' as is_estimate,
+        if(stg_compactions.by_provider, at_it.server_summary_cost, null) as server_cost,
+        summarisers.compaction is null and server_cost is null and stg_compactions.outcome != 'fallback' as is_estimate,
         coalesce(before_it.cache_read_tokens + before_it.cache_write_tokens > 0, false) as was_cached,
         case
+            when server_cost is not null then server_cost
+            when is_estimate and before_it.uncached_tokens is null then null
             when is_estimate
                 then (before_it.reported + before_it.output_tokens)
                     * if(was_cached, before_it.cache_read_rate, before_it.input_rate)
@@ -79,12 +82,13 @@ parts as (
     left join lookups using (run_id, compaction)
     left join stg_costs as before_it
         on stg_compactions.run_id = before_it.run_id and stg_compactions.previous_call = before_it.call
+    left join stg_costs as at_it on stg_compactions.run_id = at_it.run_id and stg_compactions.call = at_it.call
     left join stg_costs as after_it
         on stg_compactions.run_id = after_it.run_id and stg_compactions.step_call = after_it.call
 )
 
 select
-    * exclude (was_cached),
+    * exclude (was_cached, server_cost),
     summarizer_cost + cache_cost + lookup_cost as cost
 from parts
 order by run_id, compaction

@@ -28,7 +28,12 @@ select
         cached_tokens > 0 and cache_write_tokens is null,
         null,
         greatest(coalesce(reported, 0) - coalesce(cached_tokens, 0) - coalesce(cache_write_tokens, 0), 0)
-    ) as uncached_tokens
+    ) as uncached_tokens,
+    from_json(
+        compaction_usage,
+        '{"input_tokens": "bigint", "cached_tokens": "bigint", "cache_write_tokens": "bigint",
+        "cache_write_1h_tokens": "bigint", "output_tokens": "bigint"}'
+    ) as by_server
 from stg_calls
 inner join starts using (run_id)
 where status is distinct from 'carried'

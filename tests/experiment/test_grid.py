@@ -12,8 +12,11 @@ from report.made_runs import FALLBACK, commit, made_run
 from report.pages import data_of
 from rotwatch.cli import main
 from rotwatch.experiment.code import code_of
+from rotwatch.gate.policy import load_policy
+from rotwatch.models.tokens import PromptCounter
 
 RULE = "Never refund more than $200."
+OWN = '[arms.a]\nagent = "experiment.chat_shop:build"\n'
 SHOP = """
 window = 8000
 [[tasks]]
@@ -61,7 +64,9 @@ def test_a_grid_multiplies_each_arm_but_the_controls_and_passes_on_its_rules(tmp
     assert list(experiment.arms) == ["off", *names]
     last = experiment.arms[names[-1]]
     assert (last.agent, last.keep_messages, last.trigger, last.guard) == ("plain", 2, 0.85, True)
-    assert all(experiment.policy.for_arm(name).needs_summaries for name in names)
+    [file] = tmp_path.glob("*.toml")
+    for policy in (experiment.policy, load_policy(file)):
+        assert all(policy.for_arm(name).needs_summaries for name in names)
 
 
 def test_a_grid_needs_no_arm_and_numbers_the_values_that_have_no_short_name(tmp_path):
@@ -81,6 +86,8 @@ def test_a_grid_needs_no_arm_and_numbers_the_values_that_have_no_short_name(tmp_
         ("[arms.a]\noptions = { depth = 1 }", "'options' does nothing for the agent 'deep'"),
         ('[arms.a]\nagent = "experiment.chat_shop:build"\noptions = { depth = 1 }', r"model, tools, depth=\.\.\."),
         ('[arms.a]\nagent = "experiment.chat_shop:build"\noptions = { api_key = "x" }', "written into the store"),
+        (f"{OWN}guard = true\ntrigger = 0.5\noptions.guard = false", "'guard' is set both"),
+        (f"{OWN}options.trigger = 0.1\n[grid]\ntrigger = [0.3, 0.5]", "would not reach"),
     ],
 )
 def test_a_mistake_in_a_grid_or_in_options_is_named(tmp_path, text, message):
@@ -98,6 +105,7 @@ def test_the_printed_code_builds_the_arm(agent, tmp_path):
     ask(names["agent"])
     assert any("digit for digit" in prompt[0].text for prompt in prompts)
     assert any("<restored" in message.text for message in prompts[-1])
+    assert max(PromptCounter()(prompt) for prompt in prompts if len(prompt) > 1) < 0.6 * 4000
 
 
 def choice_among(tmp_path, runs):

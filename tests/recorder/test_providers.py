@@ -36,6 +36,8 @@ def answer(path, body):
     reply |= {"content": [{"type": "text", "text": "Alder."}], "usage": {"input_tokens": size, "output_tokens": 4}}
     if "context_management" in body:
         reply["content"].insert(0, {"type": "compaction", "content": GOOD_SUMMARY})
+        spent = {"input_tokens": 1000, "cache_read_input_tokens": 20_000, "cache_creation_input_tokens": 0}
+        reply["usage"]["iterations"] = [{"type": "compaction", "output_tokens": 400} | spent]
         cleared = {"type": "clear_tool_uses_20250919", "cleared_tool_uses": 2, "cleared_input_tokens": 90}
         reply["context_management"] = {"applied_edits": [cleared]}
     return reply
@@ -108,3 +110,9 @@ def test_one_that_began_outside_the_run_is_unknown(db):
 def test_what_the_provider_announces_is_kept(db):
     assert of_arm(db, "claude edits", "call, summary", "compactions") == [(1, GOOD_SUMMARY)]
     assert of_arm(db, "claude edits", "server_cleared", "trace_calls") == [(2,)]
+
+
+def test_a_summary_that_the_server_wrote_is_paid_for(db):
+    [(cost, counted)] = of_arm(db, "claude edits", "cost, (reported_tokens + 5 * output_tokens) / 1e6", "calls")
+    [(summary, is_estimate)] = of_arm(db, "claude edits", "summarizer_cost, is_estimate", "compaction_costs")
+    assert cost - counted == pytest.approx(summary) == (1000 + 20_000 * 0.1 + 400 * 5) / 1e6 and not is_estimate

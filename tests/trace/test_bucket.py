@@ -343,6 +343,7 @@ def test_shards_that_run_at_once_keep_both_plans(store, machine, tmp_path):
         Store(store).write_plan("night", setup.plan(setup.jobs("night", setup.slots)))
     plan = Store(store).plans("night")["night"]
     assert (sorted(run["arm"] for run in plan["runs"]), sorted(plan["settings"]["arms"])) == (list("aabb"), list("ab"))
+    assert sorted(plan["settings"]["code"]) == list("ab")
     assert problems(store, "night") == []
 
 

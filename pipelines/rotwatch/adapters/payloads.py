@@ -1,13 +1,14 @@
 """Reads the request and the response of a model call, as LangChain or a provider's SDK logged them."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 from typing import Any
 
 from rotwatch.adapters.content import server_columns
 from rotwatch.adapters.fields import Record, as_count, as_list, as_record, as_text, first, known
 from rotwatch.adapters.messages import MessagePool, fields_of, merged, read_messages, shown
-from rotwatch.trace.message import Message
+from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
 
 _USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
@@ -113,7 +114,10 @@ def read_usage(usage: Record) -> Row:
         read = as_count(first(usage, "cached_input_tokens", "prompt_cache_hit_tokens", "cached_content_token_count"))
     written = as_count(usage.get("cache_write_input_tokens")) if written is None else written
     for_an_hour = as_count(as_record(usage.get("cache_creation")).get(_FOR_AN_HOUR))
-    cache = within if any(within.values()) else within | cache_columns(read, written, for_an_hour)
+    # LiteLLM gives both forms, and counts the cache within the prompt.
+    is_within = any(within.values()) or ("prompt_tokens_details" in usage and (prompt or 0) >= apart)
+    cache = cache_columns(read, written, for_an_hour)
+    cache = within | cache | {name: count for name, count in within.items() if count}
     output = as_record(first(usage, "output_token_details", "output_tokens_details", "completion_tokens_details"))
     if not (prompt or apart):
         return {}
@@ -124,12 +128,19 @@ def read_usage(usage: Record) -> Row:
         replied, reasoning = (replied or 0) + thoughts, thoughts
     return known(
         {
-            "input_tokens": (prompt or 0) + (0 if any(within.values()) else apart),
+            "input_tokens": (prompt or 0) + (0 if is_within else apart),
             **cache,
             "output_tokens": replied,
             "reasoning_tokens": reasoning,
         }
-    )
+    ) | compaction_usage(usage)
+
+
+def compaction_usage(usage: Record) -> Row:
+    """Gives the counts of the summaries that Anthropic's server wrote in a call, which the call's own leave out."""
+    steps = [as_record(step) for step in as_list(usage.get("iterations"))]
+    counts = [read_usage(step | {"iterations": None}) for step in steps if step.get("type") == "compaction"]
+    return {"compaction_usage": to_json(sum(map(Counter, counts), Counter()))} if counts else {}
 
 
 def cache_columns(read: int | None, written: int | None, for_an_hour: int | None = None) -> Row:
@@ -152,7 +163,7 @@ def cache_in_details(details: Record) -> Row:
     by_lifetime = (count("ephemeral_5m_input_tokens") or 0) + (for_an_hour or 0)
     return cache_columns(
         count("cache_read", "cached_tokens", "cache_read_tokens"),
-        by_lifetime or count("cache_creation", "cache_write_tokens"),
+        by_lifetime or count("cache_creation", "cache_creation_tokens", "cache_write_tokens"),
         for_an_hour,
     )
 

@@ -3,6 +3,7 @@
 from rotwatch.experiment.prompts import SUMMARY_ADDITIONS
 from rotwatch.experiment.spec import Arm
 from rotwatch.experiment.user_code import factory_keywords
+from rotwatch.models.tokens import COUNTER_CODE
 
 # These take more than a line, and are named in a comment.
 _NOT_WRITTEN = (
@@ -43,10 +44,16 @@ def code_of(arm: Arm, window: int) -> str:
         middleware.append(f"SummarizationMiddleware(\n{settings}    )")
     if arm.mask_at:
         imports.append("from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddleware")
-        middleware.append(f"ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger={int(arm.mask_at * window)})])")
-    remedies = ["rotwatch.PinInstructions()"] * arm.pin + ["rotwatch.GuardSummaries()"] * arm.guard
-    lines = ["import rotwatch"] * bool(remedies) + [*imports, "", "middleware = ["]
-    lines += [*(f"    {each}," for each in (*middleware, *remedies)), "]"]
+        edit = f"ClearToolUsesEdit(trigger={int(arm.mask_at * window)})"
+        middleware.append(f"ContextEditingMiddleware(edits=[{edit}], token_counter=count_tokens)")
+    guard = f"rotwatch.GuardSummaries({'summarizer=summarizer' * bool(arm.summarizer)})"
+    remedies = ["rotwatch.PinInstructions()"] * arm.pin + [guard] * arm.guard
+    lines = ["import rotwatch"] * bool(remedies) + imports
+    lines += ["from langchain.chat_models import init_chat_model"] * bool(arm.summarizer)
+    lines += [*[COUNTER_CODE] * bool(middleware), ""]
+    lines += [f"summarizer = init_chat_model({arm.summarizer!r})"] * bool(arm.summarizer)
+    lines += ["model.profile = None  # or Deep Agents also summarises at the profile's limit"] * is_deep
+    lines += ["middleware = [", *(f"    {each}," for each in (*middleware, *remedies)), "]"]
     lines.append(f"agent = {'create_deep_agent' if is_deep else 'create_agent'}(model, tools, middleware=middleware)")
     if rest := [key for key in _NOT_WRITTEN if getattr(arm, key)]:
         lines.append(f"# The arm also sets: {', '.join(rest)}.")
@@ -58,6 +65,7 @@ def _summary_settings(arm: Arm, window: int, default_prompt: str) -> list[str]:
     settings += [
         f"trigger={('tokens', max(1, int(arm.trigger * window))) if arm.trigger else None}",
         f"keep={('messages', arm.keep_messages)}",
+        "token_counter=count_tokens",
         f"trim_tokens_to_summarize={arm.trim_tokens}",
     ]
     if arm.summary_prompt not in SUMMARY_ADDITIONS:
@@ -67,4 +75,4 @@ def _summary_settings(arm: Arm, window: int, default_prompt: str) -> list[str]:
         settings.append(
             f"summary_prompt={default_prompt}.replace({slot!r}, {chr(10) + addition + chr(10) + slot!r}, 1)"
         )
-    return settings + [f"summarizer={arm.summarizer!r}"] * bool(arm.summarizer)
+    return settings + ["summarizer=summarizer"] * bool(arm.summarizer)

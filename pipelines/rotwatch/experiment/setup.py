@@ -17,7 +17,7 @@ from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, SYSTEM_PROMPT, summar
 from rotwatch.experiment.scorer import Scorer
 from rotwatch.experiment.spec import MAX_RUNS, Arm, Experiment
 from rotwatch.experiment.task_groups import build_tasks, load_data
-from rotwatch.experiment.user_code import factory_keywords, load_factory, source_digest
+from rotwatch.experiment.user_code import factory_keywords, load_factory, require_trigger_is_passed, source_digest
 from rotwatch.models.opening import ModelSpec, server_name
 from rotwatch.recorder.open_run import library_versions
 from rotwatch.recorder.tokenizer import token_counter
@@ -52,8 +52,11 @@ class Setup:
             raise RotwatchError(f"--ollama-host needs an Ollama model, not {self.model.name}. Add --model ollama:NAME.")
         self._model_digests = {self.model.name: self._checked_digest(self.model, needs_tools=True)}
         self._arm_settings: dict[str, dict[str, Any]] = {}
+        controls = [arm for arm in self.arms if experiment.policy.for_arm(arm).control]
         for arm in self.chosen_arms:
             self._settings_of(arm)
+            if len(experiment.grid.get("trigger", ())) > 1 and arm not in controls:
+                require_trigger_is_passed(self.arms[arm])
         if self.tokenizer:
             token_counter(self.tokenizer)
         self.scorer = Scorer.checked(experiment.scorer) if experiment.scorer else None

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.grid import expanded
 from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, read_prompt, require_history_slot
 from rotwatch.gate.policy import Policy
+from rotwatch.grid import expanded
 from rotwatch.resources import resource
 from rotwatch.tasks import conversation
 from rotwatch.tasks.task import Instruction
@@ -156,6 +156,12 @@ class Arm(_Section):
     @property
     def is_own(self) -> bool:
         return self.agent not in ("plain", "deep")
+
+    @model_validator(mode="after")
+    def _each_keyword_is_set_once(self) -> Self:
+        for key in self.model_fields_set & self.options.keys() - {"agent", "trigger"}:
+            raise ValueError(f"'{key}' is set both in the arm or the grid, and under options. Remove one.")
+        return self
 
     @field_validator("agent")
     @classmethod

@@ -44,6 +44,14 @@ def factory_keywords(arm: Arm) -> dict[str, Any]:
     return keywords | deepcopy(arm.options)
 
 
+def require_trigger_is_passed(arm: Arm) -> None:
+    """Raises unless the arm's agent gets its trigger. Arms that differ in nothing else would all be the same."""
+    if arm.is_own and ("trigger" in arm.options or "trigger" not in factory_keywords(arm)):
+        raise RotwatchError(
+            f"grid.trigger would not reach {arm.agent}. Give it a parameter named trigger, and set none under options."
+        )
+
+
 def source_digest(name: str) -> str | None:
     """A hash of the module's file, so that editing it counts as a change to the arm."""
     file = getattr(load(name.partition(":")[0]), "__file__", None)

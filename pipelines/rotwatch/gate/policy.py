@@ -18,6 +18,7 @@ from pydantic import (
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
+from rotwatch.grid import expanded
 from rotwatch.judge.kinds import kind_name, kinds
 from rotwatch.resources import resource
 from rotwatch.wording import in_brief, suggestion
@@ -127,6 +128,11 @@ class Policy(Rules):
 
 class _ExperimentFile(BaseModel):
     policy: Policy
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grid_expanded(cls, content: dict[str, Any]) -> dict[str, Any]:
+        return expanded(content) if "grid" in content else content
 
 
 def load_policy(path: Path) -> Policy:

@@ -1,6 +1,8 @@
 """The step that looks up what each model's tokens cost. SQL prices the calls."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +19,8 @@ _SCHEMA = pa.schema(
 )
 # The table has no price for these, and takes a third of a second to load.
 _LOCAL = ("ollama", "reference")
+# These say which API was spoken and not who answered, so an open model may have run on the user's own machine.
+_ANY_SERVER = ("", "openai")
 
 
 def rates(db: duckdb.DuckDBPyConnection) -> pa.Table:
@@ -33,17 +37,26 @@ def rates(db: duckdb.DuckDBPyConnection) -> pa.Table:
     return table_of(rows, _SCHEMA)
 
 
-def _from_the_table(provider: str | None, model: str, period: datetime) -> Iterator[tuple[int, dict[str, Any]]]:
-    if provider in _LOCAL:
-        return
+def _listed_price(provider: str, model: str, period: datetime) -> Any:
+    name = model.rpartition("/")[2]
+    closed = "|".join(row["models"] for row in knowledge()["provider_behaviours"] if "models" in row)
+    is_closed = bool(re.search(f"(?:^|[.:]|chat)(?:{closed})", name.lower()))
+    if provider in _LOCAL or (provider in _ANY_SERVER and not is_closed):
+        return None
     from genai_prices import Usage, calc_price
+
+    # With a provider that the table lacks, the model's name is not tried alone: a gateway has prices of its own.
+    for each in [model, name] if is_closed else [model]:
+        with suppress(LookupError):
+            return calc_price(Usage(), each, provider_id=provider or None, genai_request_timestamp=period).model_price
+    return None
+
+
+def _from_the_table(provider: str | None, model: str, period: datetime) -> Iterator[tuple[int, dict[str, Any]]]:
+    if (price := _listed_price(provider or "", model, period)) is None:
+        return
     from genai_prices.types import TieredPrices
 
-    try:
-        # With a provider that the table lacks, the model's name is not tried alone: anyone can serve an open model.
-        price = calc_price(Usage(), model, provider_id=provider or None, genai_request_timestamp=period).model_price
-    except LookupError:
-        return
     listed = {name: getattr(price, f"{name}_mtok") for name in _RATES} | {"requests": price.requests_kcount}
     tiered = {name: rate for name, rate in listed.items() if isinstance(rate, TieredPrices)}
     for above in sorted({0, *(tier.start for rate in tiered.values() for tier in rate.tiers)}):

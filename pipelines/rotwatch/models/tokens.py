@@ -15,6 +15,15 @@ from rotwatch.reading.text import PIECE
 # The middleware puts random ids in file names. Counting them alike makes a run repeat exactly.
 _RANDOM_ID = re.compile(r"[0-9a-f]{32}")
 _TOKENS_AROUND_MESSAGE = 4
+# For users to paste. LangChain's own counter takes four digits for one token, and so triggers far too late.
+COUNTER_CODE = '''\
+from langchain_core.messages.utils import count_tokens_approximately, get_buffer_string
+
+def count_tokens(messages, tools=None):
+    """Four characters a token, and a token more for each digit."""
+    messages = list(messages)
+    digits = sum(map(get_buffer_string(messages).count, "0123456789"))
+    return count_tokens_approximately(messages, tools=tools) + digits'''
 
 
 @lru_cache(maxsize=4096)

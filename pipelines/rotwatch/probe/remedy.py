@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass
 
+from rotwatch.models.tokens import COUNTER_CODE
+
 _DEFAULT_OFFLOAD_TOKENS = 20_000
 
-_SETTINGS = '''\
+_SETTINGS = """\
 {agent_import}
 from deepagents.backends import StateBackend
 from deepagents.middleware.filesystem import FilesystemMiddleware
 from deepagents.middleware.summarization import SummarizationMiddleware
-from langchain_core.messages.utils import count_tokens_approximately, get_buffer_string
-
-def count_tokens(messages, tools=None):
-    """Four characters a token, and a token more for each digit."""
-    messages = list(messages)
-    digits = sum(map(get_buffer_string(messages).count, "0123456789"))
-    return count_tokens_approximately(messages, tools=tools) + digits
+{counter}
 
 {profile}backend = StateBackend()  # or the backend that you have
 middleware = [
@@ -29,7 +25,7 @@ middleware = [
         trim_tokens_to_summarize=None,
     ),
 ]
-'''
+"""
 _SUBAGENTS = """\
 # Your subagents inherit no middleware. A compiled one needs the same list where it is built.
 subagents = [{**spec, "middleware": [*spec.get("middleware", []), *middleware]} for spec in subagents]
@@ -52,6 +48,7 @@ def remedy_for(situation: Situation) -> str:
     # The rest of the room is for the summariser's instructions, and for what the counter still misses.
     trigger = min(window - 0.3 * room, (situation.trigger or 1) * window)
     code = _SETTINGS.format(
+        counter=COUNTER_CODE,
         agent_import="from deepagents import create_deep_agent"
         if situation.is_deep_agent
         else "from langchain.agents import create_agent",

@@ -53,7 +53,7 @@ class Arm:
     noise: tuple[Noise, ...]
     # Measure -> the rate over all of the arm's runs, paired or not.
     totals: dict[str, Rate] = field(default_factory=dict)
-    # Means over its runs, summarisers and subagents included. None unless each run's is known.
+    # Means over its finished runs, summarisers and subagents included. None unless each run's is known.
     mean_cost: float | None = None
     mean_tokens: float | None = None
 
@@ -74,8 +74,9 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
     noise = db.execute(query, [batch, MEASURES]).fetchall()
     query = f"select arm, measure, {', '.join(Rate._fields)} from arm_rates {wanted}"
     totals = db.execute(query, [batch, MEASURES]).fetchall()
-    query = """select arm, cost / arm_scores.runs, mean_total_tokens
-        from arm_scores left join (from study_scores where all_levels) using (batch, arm) where batch = ?"""
+    query = """select arm, if(count(cost) = count(*), avg(cost), null),
+            if(count(sent_tokens + output_tokens) = count(*), avg(sent_tokens + output_tokens), null)
+        from run_metrics where batch = ? and status = 'finished' group by arm"""
     spent = {arm: means for arm, *means in db.execute(query, [batch]).fetchall()}
     return {
         arm: Arm(
@@ -87,7 +88,7 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
             rates[arm],
             tuple(Noise(*row) for of, *row in noise if of == arm),
             {measure: Rate(*row) for of, measure, *row in totals if of == arm},
-            *spent[arm],
+            *spent.get(arm, ()),
         )
         for arm, count, unfinished, reference in runs
     }

@@ -37,7 +37,12 @@ def choose(arms: Sequence[Arm], failing: Collection[str]) -> Choice | None:
     chosen = min(level, key=lambda arm: (arm.mean_cost or 0 if is_priced else 0, _tokens(arm)))
     rivals = [arm for arm in level if arm is not chosen]
     reasons = [f"{_score(chosen, ' was')}, at {_price(chosen, is_priced)} a run."]
-    if rivals:
+    if rivals and not is_priced and any(arm.mean_tokens is None for arm in level):
+        reasons.append(
+            f"{len(level)} arms pass the gate and are not worse than the best. "
+            "Which is the cheapest is not known, since some calls have no token count."
+        )
+    elif rivals:
         dearest = max(rivals, key=lambda arm: (arm.mean_cost or 0 if is_priced else 0, _tokens(arm)))
         reasons.append(
             f"It is the cheapest of the {len(level)} arms that pass the gate and are not worse than the best. "

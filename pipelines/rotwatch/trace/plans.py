@@ -42,8 +42,10 @@ def merged(shards: list[Plan]) -> Plan:
     plan["runs"] = list({slot: run for shard in shards for slot, run in _by_slot(shard).items()}.values())
     for key in ("settings", "policy"):
         if parts := [shard[key] for shard in shards if shard.get(key) is not None]:
-            arms = {arm: value for part in parts for arm, value in part.get("arms", {}).items()}
-            plan[key] = parts[-1] | {"arms": arms}
+            by_arm = ["arms", *["code"] * (key == "settings")]
+            plan[key] = parts[-1] | {
+                name: {arm: value for part in parts for arm, value in part.get(name, {}).items()} for name in by_arm
+            }
     return plan
 
 

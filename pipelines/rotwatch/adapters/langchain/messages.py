@@ -5,9 +5,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from rotwatch.adapters.content import message_with, server_columns
-from rotwatch.adapters.fields import as_text
+from rotwatch.adapters.fields import as_record, as_text
 from rotwatch.adapters.messages import ROLES
-from rotwatch.adapters.payloads import cache_in_details, finish_reason
+from rotwatch.adapters.payloads import cache_in_details, compaction_usage, finish_reason
 from rotwatch.trace.message import Message, to_json
 from rotwatch.trace.schema import Row
 
@@ -42,4 +42,5 @@ def reply_columns(reply: BaseMessage, details: dict[str, Any]) -> Row:
     }
     if metadata:
         columns |= {"finish_reason": finish_reason(metadata), "response_id": as_text(metadata.get("id"))}
+        columns |= compaction_usage(as_record(metadata.get("usage")))
     return columns | server_columns(reply.content, metadata)

@@ -98,15 +98,20 @@ def _usage(details: Record) -> Record:
         room = counts.get("total", 0) - counts.get("output", 0)
         cache = {key: count for key, count in counts.items() if "cache" in key}
         written = sum(count for key, count in cache.items() if "creation" in key or "write" in key)
+        by_lifetime, for_an_hour = (
+            sum(count for key, count in counts.items() if word in key) for word in ("ephemeral", "ephemeral_1h")
+        )
+        cached = cache_columns(sum(cache.values()) - written, written or by_lifetime, for_an_hour)
         usage = {
             "input_tokens": min(prompt, room) if room >= counts.get("input", 1) else prompt,
-            **(cache_columns(sum(cache.values()) - written, written) if cache else {}),
+            **(cached if cache or by_lifetime else {}),
             "output_tokens": reply or None,
         }
     names = {
         "input_tokens": "prompt",
         "cached_tokens": "prompt_details.cache_read",
         "cache_write_tokens": "prompt_details.cache_write",
+        "cache_write_1h_tokens": "prompt_details.cache_write_1h",
         "output_tokens": "completion",
     }
     return {f"llm.token_count.{name}": usage.get(column) for column, name in names.items()}

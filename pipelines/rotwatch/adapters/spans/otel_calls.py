@@ -153,7 +153,7 @@ def _usage(attributes: Record) -> Row:
     return known(
         {
             "input_tokens": count("prompt", "input_tokens", "prompt_tokens"),
-            **cache_columns(read, written),
+            **cache_columns(read, written, count("prompt_details.cache_write_1h")),
             "output_tokens": count("completion", "output_tokens", "completion_tokens"),
             "reasoning_tokens": count("completion_details.reasoning", "reasoning_tokens", "reasoning.output_tokens"),
         }
