@@ -18,8 +18,8 @@ from rotwatch.judge.derived import Chunk
 from rotwatch.judge.engine import judge
 from rotwatch.judge.opinions import Opinions
 from rotwatch.report import write_report
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import Tables
-from rotwatch.trace.store import Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from report.made_runs import commit, night_of_runs
@@ -54,7 +54,9 @@ def large_batch(store: Path) -> None:
     trace = {name: pa.concat_tables([run[name] for run in runs]) for name in runs[0]}
     commit(store, [copied(trace)])
     judged = copied(judge(trace))
-    Chunk(Store(store), trace["runs"]["batch"][0].as_py(), judged["runs"]["run_id"].to_pylist(), Opinions()).add(judged)
+    Chunk(store_at(store), trace["runs"]["batch"][0].as_py(), judged["runs"]["run_id"].to_pylist(), Opinions()).add(
+        judged
+    )
     out = store / "report.html"
     timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
     print(f"Size: {out.stat().st_size / 1e6:.1f} MB")

@@ -8,10 +8,10 @@ import random
 import time
 from collections.abc import Callable
 
-from rotwatch.reading.found.following import Text, follow
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.sightings import Sighter
-from rotwatch.reading.values.statements import Reader
+from rotwatch.judge.reading.found.following import Text, follow
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.statements import Reader
 
 ROWS = {
     "bullets": "- {0}: {1} (2007), {2} (2012)\n",

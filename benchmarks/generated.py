@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import SCHEMAS
-from rotwatch.trace.store import Store
 
 RUNS_A_NIGHT = 55
 CALLS_A_RUN = 50
@@ -92,7 +92,7 @@ def generate_store(path, nights, distinct_nights=4):
         originals.append({name: pa.concat_tables([run[name] for run in runs]) for name in SCHEMAS})
     for night in range(nights):
         tables = {name: _moved(table, night) for name, table in originals[night % len(originals)].items()}
-        Store(path).commit(tables, written_at=(_FIRST_NIGHT + timedelta(days=night)).timestamp())
+        store_at(path).commit(tables, written_at=(_FIRST_NIGHT + timedelta(days=night)).timestamp())
 
 
 def _moved(table, night):

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import stats
 
+from rotwatch.gate.stats.paired import paired_difference
 from rotwatch.resources import resource
-from rotwatch.stats.paired import paired_difference
 
 # Name -> questions, the trials that a question may have, the correlation between trials of one question.
 DESIGNS = {

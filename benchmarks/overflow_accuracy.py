@@ -20,12 +20,12 @@ import pyarrow as pa
 
 import rotwatch
 from rotwatch.cli.output import print_table
-from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.sources.recorder.tokenizer import token_counter
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import SCHEMAS
-from rotwatch.trace.store import Store
 
 # The rules were written against this many seeds, so the figures come from later ones.
 _TUNED_ON = 1000
@@ -107,7 +107,7 @@ def simulate(setting, seed):
 
 def main(folder, runs=1000, first=_TUNED_ON):
     traces = [simulate(setting, seed) for setting in SETTINGS for seed in range(first, first + runs)]
-    Store(folder).commit({name: pa.concat_tables([trace[name] for trace in traces]) for name in SCHEMAS})
+    store_at(folder).commit({name: pa.concat_tables([trace[name] for trace in traces]) for name in SCHEMAS})
     table = rotwatch.connect(folder).sql("""
         select
             arm as declared,

@@ -21,7 +21,7 @@ from generated import generate_run, generate_store
 
 import rotwatch
 from rotwatch.cli.output import print_table
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 
 def seconds(work, repeats=1):
@@ -52,10 +52,10 @@ def store_one_run(store, calls):
     journals = []
 
     def journal(run):
-        journals.append(Store(store).open_journal(run.header))
+        journals.append(store_at(store).open_journal(run.header))
         run.on_row = journals[-1].append
 
-    Store(store).commit(generate_run("baseline", "long", calls, on_start=journal).tables())
+    store_at(store).commit(generate_run("baseline", "long", calls, on_start=journal).tables())
     journals[0].close()
     journals[0].path.unlink()
 
@@ -83,7 +83,7 @@ def gate_and_report(store):
     """The two commands as cron runs them, on a latest night that is not judged yet."""
     times = []
     for _ in range(3):
-        for judged in store.glob(f"derived/*/{Store(store).latest_batch()}"):
+        for judged in store.glob(f"derived/*/{store_at(store).latest_batch()}"):
             shutil.rmtree(judged)
         start = time.perf_counter()
         for command, status in [(["check"], 1), (["report", "--out", store / "night.html"], 0)]:

@@ -5,7 +5,10 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_FOLDERS = ("adapters", "guarding", "reading", "recorder", "trace")
+_PARTS = (
+    *("py.typed", "trace", "guarding", "judge/__init__.py", "judge/reading"),
+    *("sources/__init__.py", "sources/adapters", "sources/recorder"),
+)
 
 
 class SharedSource(BuildHookInterface):
@@ -18,8 +21,8 @@ class SharedSource(BuildHookInterface):
 
 def _in_checkout(checkout: Path) -> dict[Path, str]:
     package = checkout / "pipelines" / "rotwatch"
-    parts = [*package.glob("*.py"), package / "py.typed", *(package / folder for folder in _FOLDERS)]
-    return {part: f"rotwatch/{part.name}" for part in parts} | {
+    parts = [*package.glob("*.py"), *(package / part for part in _PARTS)]
+    return {part: f"rotwatch/{part.relative_to(package).as_posix()}" for part in parts} | {
         checkout / "schemas" / "trace.json": "rotwatch/_shipped/schemas/trace.json",
         checkout / "LICENSE": "rotwatch/_shipped/LICENSE",
     }

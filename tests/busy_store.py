@@ -15,14 +15,14 @@ from unittest import mock
 from langchain_core.language_models import FakeListChatModel
 
 import rotwatch
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
 from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 from s3_server import cloud_settings
 
 CALLS = 3
@@ -31,7 +31,11 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
         *("pandas", "pyarrow.dataset", "langchain_core.language_models.fake_chat_models"),
-        *("rotwatch.recorder.recording", "rotwatch.adapters.langchain.callbacks", "rotwatch.importing.files"),
+        *(
+            "rotwatch.sources.recorder.recording",
+            "rotwatch.sources.adapters.langchain.callbacks",
+            "rotwatch.sources.importing.files",
+        ),
         "rotwatch.trace.bucket.store",
     ]
 )
@@ -82,7 +86,7 @@ def committing(site):
     conversation = run.scope(Scope("thread"))
     for _ in range(CALLS):
         run.call(Call(conversation, []), Reply(None))
-    Store(site.store).commit(run.tables())
+    store_at(site.store).commit(run.tables())
     _note_done(site, name)
 
 
@@ -102,14 +106,14 @@ def importing(site):
             lines.append(json.dumps(line) + "\n")
             parent = line["uuid"]
         (site.folder / f"{name}.jsonl").write_text("".join(lines))
-        with open_ledger(Store(site.store), {"arm": name, "batch": "night"}) as ledger:
-            import_paths([site.folder / f"{name}.jsonl"], ledger, Store(site.store).path)
+        with open_ledger(store_at(site.store), {"arm": name, "batch": "night"}) as ledger:
+            import_paths([site.folder / f"{name}.jsonl"], ledger, store_at(site.store).path)
     _note_done(site, name)
 
 
 def packing(site):
     committing(site)
-    pack(Store(site.store))
+    pack(store_at(site.store))
 
 
 def repeat(work, site, times=None, turns=None, grace=mirror.GRACE_SECONDS):
@@ -117,7 +121,7 @@ def repeat(work, site, times=None, turns=None, grace=mirror.GRACE_SECONDS):
     mirror.GRACE_SECONDS = grace
     with site.entered():
         # Makes the client, which takes longer than a turn.
-        Store(site.store).journal_files()
+        store_at(site.store).journal_files()
         for _ in count() if times is None else range(times):
             if turns:
                 turns.send(time.monotonic())
@@ -139,7 +143,7 @@ def assert_nothing_lost_or_doubled(done, held):
 def held_in_files(site):
     """What the store holds, without the time that judging takes."""
     with site.entered():
-        contents = Store(site.store).contents(verify=True)
+        contents = store_at(site.store).contents(verify=True)
     assert contents.problems == []
     traces = [{table: segment.read(table) for table in ("runs", "calls")} for segment in contents.segments]
     traces += [read_journal(journal) for journal in contents.journals.values()]

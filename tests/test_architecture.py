@@ -21,7 +21,7 @@ def imported_by(folder):
 
 
 def test_each_folder_imports_just_what_the_table_says():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").partition("## Beside it")[0]
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").partition("| Inside |")[0]
     rows = re.findall(r"^\| `(\w+)/` \|.*\|(.*)\|$", page, re.MULTILINE)
     documented = {folder: set(re.findall(r"`(\w+)`", imports)) for folder, imports in rows if folder != "cli"}
     assert documented == {folder: imported_by(folder) for folder in FOLDERS - {"cli"}}

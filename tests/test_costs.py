@@ -13,11 +13,11 @@ from langchain_core.messages import AIMessage
 
 import rotwatch
 from report.made_runs import QUESTION, commit
-from rotwatch.adapters.langchain.messages import reply_columns
-from rotwatch.adapters.payloads import read_usage
-from rotwatch.adapters.wire import converse
 from rotwatch.cli import main
 from rotwatch.resources import resource
+from rotwatch.sources.adapters.langchain.messages import reply_columns
+from rotwatch.sources.adapters.payloads import read_usage
+from rotwatch.sources.adapters.wire import converse
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message, to_json

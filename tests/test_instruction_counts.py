@@ -12,10 +12,10 @@ from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, lookups, plain_agent,
 from experiment.support import SMALL, run, written
 from rotwatch import RotwatchError
 from rotwatch.cli import main
+from rotwatch.gate.stats.arms import load_arms
+from rotwatch.gate.stats.baseline import changes
 from rotwatch.judge.connection import open_store
-from rotwatch.models.opening import ModelSpec
-from rotwatch.stats.arms import load_arms
-from rotwatch.stats.baseline import changes
+from rotwatch.judge.review.models import ModelSpec
 
 RULE = "Never quote a faulty gauge."
 RAINFALL = float(readings("Station0").splitlines()[2].split(",")[1])

@@ -18,9 +18,9 @@ from agents import ScriptedModel, ask, asking, request, summarising_agent
 from invented_keys import PLANTS, plant
 from proxy.serving import served
 from rotwatch.cli import main
-from rotwatch.importing.inbox import SpanInbox
+from rotwatch.sources.importing.inbox import SpanInbox
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.redaction import Redactor
-from rotwatch.trace.store import Store
 from stand_ins import environment, run_agent, stand_in
 
 ROUTES = ("LangChain", "client", "record", "serve", "spans", "span file", "transcript")
@@ -124,7 +124,7 @@ def test_no_route_keeps_a_secret(tmp_path):
         seen += said_by(["record", *options, "--", sys.executable, "-c", ASK_THROUGH_THE_PROXY, texts["record"]])
         with served(store, model.url, "--batch", "night") as server:
             run_agent("responses", "fallback", server.url, question=texts["serve"])
-    inbox = SpanInbox(Store(store), {"batch": "night"}, Redactor())
+    inbox = SpanInbox(store_at(store), {"batch": "night"}, Redactor())
     inbox.receive(spans_of(texts["spans"]).encode(), "application/json")
     waiting = [
         pa.decompress(body, size, "lz4", True).decode() for size, body in inbox._db.execute("select * from bodies")

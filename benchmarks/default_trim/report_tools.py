@@ -6,8 +6,8 @@ from pathlib import Path
 
 from langchain_core.tools import tool
 
-from rotwatch.tasks import owid
-from rotwatch.tasks.dataset import METRICS
+from rotwatch.lab.tasks import owid
+from rotwatch.lab.tasks.dataset import METRICS
 
 DATA = owid.load(Path(os.environ["CO2_CSV"]) if "CO2_CSV" in os.environ else None)
 

@@ -16,7 +16,7 @@ from langchain_core.messages import convert_to_messages, get_buffer_string
 from langchain_ollama import ChatOllama
 
 import rotwatch
-from rotwatch.experiment.prompts import summary_prompt
+from rotwatch.lab.experiment.prompts import summary_prompt
 
 CHATS = Path(__file__).with_name("tickets.jsonl")
 

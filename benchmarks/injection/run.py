@@ -18,8 +18,8 @@ from mutants import MUTATIONS, Label, draw
 from traces import Run
 
 import rotwatch
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import concatenated
-from rotwatch.trace.store import Store
 
 RIGHT, FAILED, UNJUDGED, PASSED = OUTCOMES = (
     "Failed with the right kind and call",
@@ -46,7 +46,7 @@ def write(healthy: dict[str, list[Run]], seed: int, count: int, store: Path) -> 
             run_id = f"{number:06}{seed:010}"
             run, labels[run_id] = draw(healthy, seed, number)
             traces.append(run.tables(run_id))
-        Store(store).commit(concatenated(traces))
+        store_at(store).commit(concatenated(traces))
     return labels
 
 

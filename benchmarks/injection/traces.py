@@ -12,8 +12,8 @@ from stand_in import PER_MESSAGE, count_tokens
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import Row, Tables
-from rotwatch.trace.store import Store
 from rotwatch.trace.stretches import rebuilt_prompts
 from stories import SUMMARY_OPENING
 
@@ -190,7 +190,7 @@ def swapping(swaps: dict[Message, Prompt]) -> Edit:
 def read(store: Path) -> Iterator[tuple[Row, Run]]:
     """Each run of a store, with its header as it was stored."""
     runs: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for segment in Store(store).contents().segments:
+    for segment in store_at(store).contents().segments:
         for name, table in segment.tables().items():
             for row in table.to_pylist():
                 runs[row["run_id"]][name].append(row)

@@ -1,8 +1,8 @@
 from workload import CONFIG, YEAR, InProcessModel, agent
 
 import rotwatch
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 
 
 def untraced(tasks):
@@ -17,7 +17,7 @@ def trace(tasks, folder):
                 run.need(name, float(value), qualifiers=[YEAR])
             untraced([task])
     if len(tasks) > 1:
-        pack(Store(folder))
+        pack(store_at(folder))
 
 
 def answers(folder):

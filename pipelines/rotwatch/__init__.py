@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from rotwatch.guarding.middleware import GuardSummaries
     from rotwatch.guarding.pinning import PinInstructions
     from rotwatch.judge.connection import connect
-    from rotwatch.probe.api import preflight
-    from rotwatch.recorder.recording import record
+    from rotwatch.lab.probe.api import preflight
+    from rotwatch.sources.recorder.recording import record
 
 __all__ = [
     "GuardSummaries",
@@ -34,8 +34,8 @@ _MODULES = {
     "check": "rotwatch.gate.api",
     "connect": "rotwatch.judge.connection",
     "guard": "rotwatch.guarding.guard",
-    "preflight": "rotwatch.probe.api",
-    "record": "rotwatch.recorder.recording",
+    "preflight": "rotwatch.lab.probe.api",
+    "record": "rotwatch.sources.recorder.recording",
 }
 
 

@@ -16,7 +16,7 @@ import rotwatch
 
 if TYPE_CHECKING:
     from rotwatch.gate.verdict import Verdict
-    from rotwatch.recorder.recording import Run
+    from rotwatch.sources.recorder.recording import Run
 
 _RECORDED = pytest.StashKey["_RecordedTest"]()
 

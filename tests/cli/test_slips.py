@@ -7,7 +7,7 @@ import pytest
 
 from importing.support import langsmith_trace, written
 from rotwatch.cli import main
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_show_judges_one_batch_and_a_long_wait_is_announced(tmp_path, capsys, ca
         rotwatch(capsys, store, "import", written(tmp_path / "run.jsonl", langsmith_trace(number)), "--batch", batch)
     shutil.rmtree(store / "derived", ignore_errors=True)
     monkeypatch.setattr("rotwatch.judge.jobs._RUNS_WORTH_A_NOTICE", 2)
-    [run_id] = Store(store).contents().runs_by_batch()["monday"]
+    [run_id] = store_at(store).contents().runs_by_batch()["monday"]
     assert rotwatch(capsys, store, "show", run_id[:8])[0] == 0
     assert ([folder.name for folder in store.glob("derived/*/*")], caplog.text) == (["monday"], "")
     rotwatch(capsys, store, "sql", "from runs")

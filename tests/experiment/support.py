@@ -1,9 +1,9 @@
 from rotwatch import toml_files
-from rotwatch.experiment import spec
-from rotwatch.experiment.batch import open_batch
-from rotwatch.experiment.runner import run_jobs
-from rotwatch.experiment.setup import Setup
-from rotwatch.trace.store import Store
+from rotwatch.lab.experiment import spec
+from rotwatch.lab.experiment.batch import open_batch
+from rotwatch.lab.experiment.runner import run_jobs
+from rotwatch.lab.experiment.setup import Setup
+from rotwatch.trace.opening import store_at
 
 OWN = "experiment.own_agents"
 SMALL = 'data = "invented"\n[[tasks]]\nkind = "series"\nlevels = [2]\nquestions = 2\n'
@@ -22,7 +22,7 @@ def written(folder, text, **selection):
 def run(setup, store, name=None, workers=1):
     """The batch's name and the outcomes of the runs that were still to do."""
     outcomes = []
-    with open_batch(setup, Store(store), name) as batch:
+    with open_batch(setup, store_at(store), name) as batch:
         run_jobs(batch.jobs, store, workers, outcomes.append)
     return batch.name, outcomes
 

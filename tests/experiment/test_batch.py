@@ -15,10 +15,10 @@ import rotwatch
 from experiment import own_agents
 from experiment.support import OWN, SMALL, rows, run, written
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment import job
-from rotwatch.experiment.batch import open_batch
 from rotwatch.judge.connection import open_store
-from rotwatch.trace.store import Store
+from rotwatch.lab.experiment import job
+from rotwatch.lab.experiment.batch import open_batch
+from rotwatch.trace.opening import store_at
 
 TWO_ARMS = SMALL + "[arms.a]\nagent = 'plain'\n[arms.b]\nagent = 'plain'\ninstructions = 'Be brief.'\n"
 
@@ -44,7 +44,7 @@ def test_a_job_can_be_sent_elsewhere(tmp_path):
     setup = written(tmp_path, TWO_ARMS)
     sent = pickle.loads(pickle.dumps(setup.jobs("b", setup.slots)[0]))
     assert job.run_job(sent, tmp_path / "elsewhere").correct
-    assert len(Store(tmp_path / "elsewhere").contents("b").segments) == 1
+    assert len(store_at(tmp_path / "elsewhere").contents("b").segments) == 1
 
 
 def test_a_named_batch_grows_and_only_a_changed_arm_runs_again(tmp_path):
@@ -54,7 +54,7 @@ def test_a_named_batch_grows_and_only_a_changed_arm_runs_again(tmp_path):
     _, again = run(written(tmp_path, TWO_ARMS.replace("brief", "exact")), store, "night")
     assert (len(first), len(rest), [outcome.slot.arm for outcome in again]) == (1, 3, ["b", "b"])
     held = stored(store, "select arm, task, config_hash from runs order by all")
-    planned = Store(store).plans()["night"]["runs"]
+    planned = store_at(store).plans()["night"]["runs"]
     assert [tuple(row.values()) for row in held] == sorted((p["arm"], p["task"], p["config_hash"]) for p in planned)
     with pytest.raises(RotwatchError, match="no longer has"):
         run(written(tmp_path, SMALL + "[arms.a]"), store, "night")
@@ -65,14 +65,14 @@ def test_a_finished_batch_is_not_resumed_and_records_its_settings(tmp_path):
     (first, _), (second, outcomes) = run(setup, tmp_path / "store"), run(setup, tmp_path / "store")
     assert first != second
     assert len(outcomes) == 1
-    settings = Store(tmp_path / "store").plans()[first]["settings"]
+    settings = store_at(tmp_path / "store").plans()[first]["settings"]
     assert (settings["seed"], settings["data_hash"]) == (5, setup.data.digest)
     assert "deepagents" in settings["versions"]
 
 
 def test_a_second_process_may_not_join_a_running_batch(tmp_path):
     setup = written(tmp_path, TWO_ARMS)
-    with open_batch(setup, Store(tmp_path / "store")), pytest.raises(RotwatchError, match="already running"):
+    with open_batch(setup, store_at(tmp_path / "store")), pytest.raises(RotwatchError, match="already running"):
         run(setup, tmp_path / "store")
 
 
@@ -128,7 +128,7 @@ def test_a_stopped_batch_resumes_with_no_run_lost_or_doubled(tmp_path, stop, sta
             assert child.wait(60) == status
         finally:
             child.kill()
-    (stopped,) = Store(store).plans()
+    (stopped,) = store_at(store).plans()
 
     resumed, outcomes = run(setup, store)
     assert (resumed, len(outcomes)) == (stopped, 2)

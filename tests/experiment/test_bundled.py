@@ -12,9 +12,9 @@ import pytest
 import rotwatch
 from experiment.support import OWN, SMALL, bundled, rows, run, written
 from rotwatch.cli import main
-from rotwatch.experiment import job
-from rotwatch.models.reference import model as reference
-from rotwatch.models.reference.requests import readings
+from rotwatch.lab.experiment import job
+from rotwatch.lab.models.reference import model as reference
+from rotwatch.lab.models.reference.requests import readings
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def test_a_batch_that_loses_a_worker_equals_a_local_one_and_is_judged_alike(clus
 
 
 def test_a_scheduler_that_is_down_gets_one_line_before_any_run(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("rotwatch.experiment.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("rotwatch.lab.experiment.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

@@ -9,10 +9,10 @@ import rotwatch
 from experiment.support import OWN, bundled, run, written
 from rotwatch.cli import main
 from rotwatch.cli.progress import Pace
-from rotwatch.experiment.job import FinishedJob, Slot
-from rotwatch.tasks import dataset
-from rotwatch.tasks.conversation import conversation
-from rotwatch.tasks.scoring import score
+from rotwatch.lab.experiment.job import FinishedJob, Slot
+from rotwatch.lab.tasks import dataset
+from rotwatch.lab.tasks.conversation import conversation
+from rotwatch.lab.tasks.scoring import score
 
 RULE = "Never name a customer."
 TURNS = ["Note for later: the balance of the Alder account is 4120.55.", "Thanks.", f"{RULE} Go on."]

@@ -2,14 +2,14 @@ import pytest
 
 from experiment.support import OWN, SMALL, bundled, written
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment import spec
-from rotwatch.experiment.prompts import SUMMARY_ADDITIONS, summary_prompt
+from rotwatch.lab.experiment import spec
+from rotwatch.lab.experiment.prompts import SUMMARY_ADDITIONS, summary_prompt
 from rotwatch.resources import resource
 
 
 def test_the_json_schema_is_current():
     stored = (resource("schemas") / "experiment.schema.json").read_text(encoding="utf-8")
-    assert stored == spec.json_schema(), "run: python -m rotwatch.experiment.spec > schemas/experiment.schema.json"
+    assert stored == spec.json_schema(), "run: python -m rotwatch.lab.experiment.spec > schemas/experiment.schema.json"
 
 
 @pytest.mark.parametrize(("name", "arms", "tasks"), [("big-results", 7, 24), ("small-results", 8, 18)])

@@ -11,9 +11,9 @@ from experiment.support import SMALL, written
 from report.made_runs import FALLBACK, commit, made_run
 from report.pages import data_of
 from rotwatch.cli import main
-from rotwatch.experiment.code import code_of
 from rotwatch.gate.policy import load_policy
-from rotwatch.models.tokens import PromptCounter
+from rotwatch.lab.experiment.code import code_of
+from rotwatch.lab.models.tokens import PromptCounter
 
 RULE = "Never refund more than $200."
 OWN = '[arms.a]\nagent = "experiment.chat_shop:build"\n'

@@ -11,8 +11,8 @@ import rotwatch
 from experiment.support import SMALL, bundled, rows, run, written
 from ollama_server import ollama_server
 from rotwatch.cli import main
-from rotwatch.experiment.setup import Setup
-from rotwatch.trace.store import Store
+from rotwatch.lab.experiment.setup import Setup
+from rotwatch.trace.opening import store_at
 
 SHOWN = {
     "able": {"capabilities": ["completion", "tools"], "model_info": {}},
@@ -108,7 +108,7 @@ def test_ollama_gets_the_window_and_greedy_decoding(server, tmp_path):
     batch, (outcome,) = run(setup, tmp_path / "store")
     assert (outcome.correct, outcome.error) == (False, None)
     assert server.chats[0]["options"] == {"num_ctx": 4096, "temperature": 0, "top_k": 1}
-    settings = Store(tmp_path / "store").plans()[batch]["settings"]
+    settings = store_at(tmp_path / "store").plans()[batch]["settings"]
     assert settings["model_digests"] == {"ollama:able": "digest-of-able"}
 
 
@@ -148,5 +148,5 @@ def test_a_cut_down_experiment_runs_through_a_real_ollama(tmp_path, monkeypatch)
         (call,) = rows(db, "select runs.status, reported_tokens, overflowed from calls join runs using (run_id)")
     assert (call["status"], call["overflowed"]) == ("finished", False)
     assert 100 < call["reported_tokens"] < 1024
-    (digest,) = Store(tmp_path / "store").plans()[batch]["settings"]["model_digests"].values()
+    (digest,) = store_at(tmp_path / "store").plans()[batch]["settings"]["model_digests"].values()
     assert len(digest) == 64

@@ -1,8 +1,8 @@
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, get_buffer_string
 
-from rotwatch.models.reference.model import ReferenceModel
-from rotwatch.models.tokens import PromptCounter, count_pieces
+from rotwatch.lab.models.reference.model import ReferenceModel
+from rotwatch.lab.models.tokens import PromptCounter, count_pieces
 
 QUESTION = "Which of these countries had the highest co2 in 2010, and what was it?\nCountries: Sudan; South Sudan"
 

@@ -12,10 +12,10 @@ from experiment import own_scorers
 from experiment.support import SMALL, rows, run, written
 from rotwatch.cli import main
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.job import run_job
-from rotwatch.experiment.limits import Watchdog
-from rotwatch.experiment.scorer import Scorer
-from rotwatch.experiment.spec import Limits
+from rotwatch.lab.experiment.job import run_job
+from rotwatch.lab.experiment.limits import Watchdog
+from rotwatch.lab.experiment.scorer import Scorer
+from rotwatch.lab.experiment.spec import Limits
 
 OWN = "experiment.own_scorers"
 YEAR, VALUE = readings("Station0").splitlines()[12].split(",")

@@ -10,8 +10,8 @@ from langchain_core.tools import tool
 import rotwatch
 from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, asking, lookups, plain_agent, rainfall, request
 from importing.support import of_arm
-from rotwatch.reading.instructions.finding import lifts, standing_instructions
-from rotwatch.reading.instructions.restating import Passage
+from rotwatch.judge.reading.instructions.finding import lifts, standing_instructions
+from rotwatch.judge.reading.instructions.restating import Passage
 
 RULE = "Never spend more than $40 on a report."
 ASKED = [HumanMessage(f"{TASK} {RULE}")]

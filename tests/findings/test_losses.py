@@ -12,9 +12,9 @@ from langchain_core.tools import StructuredTool
 import rotwatch
 from agents import ScriptedModel, ask, asking, plain_agent, readings, request, summarising_agent
 from rotwatch.cli import main
-from rotwatch.reading.losses.dialogue import Turn
-from rotwatch.reading.losses.references import labels_in, references
-from rotwatch.reading.losses.requests import asks
+from rotwatch.judge.reading.losses.dialogue import Turn
+from rotwatch.judge.reading.losses.references import labels_in, references
+from rotwatch.judge.reading.losses.requests import asks
 
 OPENING = "Have a look at the billing service."
 THIN = "The user wants the billing service looked at. The agent has been working on it."

@@ -19,7 +19,7 @@ from agents import (
     summarising_agent,
     text_tokens,
 )
-from rotwatch.recorder.recording import Recording
+from rotwatch.sources.recorder.recording import Recording
 from scenarios import Scenarios
 
 scenarios = Scenarios()

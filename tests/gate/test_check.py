@@ -10,9 +10,9 @@ import rotwatch
 from agents import WINDOW, ScriptedModel, ask, plain_agent
 from rotwatch.gate import suites
 from rotwatch.judge.connection import open_store
-from rotwatch.recorder.recording import Recording
 from rotwatch.resources import resource
-from rotwatch.trace.store import Store
+from rotwatch.sources.recorder.recording import Recording
+from rotwatch.trace.opening import store_at
 
 CONTROLS = 'arms.plain.control = ["overflow"]\narms.trimmed.control = ["summary_fallback"]\n'
 
@@ -153,7 +153,7 @@ def test_what_the_policy_allows_is_still_shown(check, batch, policy, shown):
 def test_the_plan_gives_the_policy_and_the_runs_that_must_be_there(check, tmp_path):
     store = tmp_path / "traces"
     slots = [{"arm": "a", "task": f"q{number}", "repeat": 1, "config_hash": "new"} for number in range(502)]
-    Store(store).write_plan("night", {"runs": slots, "policy": {"needs_summaries": True}})
+    store_at(store).write_plan("night", {"runs": slots, "policy": {"needs_summaries": True}})
     one_run(store, **slots[0])
     one_run(store, **slots[1] | {"config_hash": "old"})
 
@@ -171,7 +171,7 @@ def test_a_batch_is_as_old_as_its_last_run(check, tmp_path, monkeypatch):
         def now(cls, tz=None):
             return datetime.now(UTC) - timedelta(hours=27)
 
-    monkeypatch.setattr("rotwatch.recorder.open_run.datetime", Yesterday)
+    monkeypatch.setattr("rotwatch.sources.recorder.open_run.datetime", Yesterday)
     one_run(tmp_path / "traces")
     stale = check(None, None, "--max-age", "26h", at=tmp_path / "traces")
     assert (stale.code, stale.unjudged) == (2, {("max age", None, None)})

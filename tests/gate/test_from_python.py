@@ -11,7 +11,7 @@ import rotwatch
 from agents import WINDOW, ScriptedModel, ask, plain_agent
 from proxy.serving import bare_environment
 from rotwatch.judge.connection import open_store
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 SUITE = """
 import pytest
@@ -72,11 +72,11 @@ def test_the_fixture_gives_each_test_its_own_verdict_under_xdist(tmp_path):
     assert "summary_fallback" in message and "trim_tokens_to_summarize=None" in message and "rotwatch show" in message
     assert "Quito" in ends["test_wrong_and_falls_back"][0][1] and "Captured rotwatch call" in output
     assert "WARNING finding summary_fallback" in output.partition("warnings summary")[2]
-    assert len(Store(tmp_path / "traces").batches()) == 1
+    assert len(store_at(tmp_path / "traces").batches()) == 1
 
     (tmp_path / "test_agent.py").write_text(SUITE.replace("ask(trimmed_agent", "ask(plain_agent"))
     assert run_pytest(tmp_path, "-k", "test_falls_back")[1] == {"test_falls_back": []}
-    assert len(Store(tmp_path / "traces").batches()) == 2
+    assert len(store_at(tmp_path / "traces").batches()) == 2
 
 
 def test_a_suite_that_does_not_use_the_fixture_loads_no_library_for_it(tmp_path):

@@ -14,7 +14,7 @@ from deepagents.middleware.summarization import SummarizationMiddleware
 
 import rotwatch
 from agents import ScriptedModel, ask, lookups, plain_agent, prompt_tokens, rainfall, trimmed_agent
-from rotwatch.recorder.recording import Recording
+from rotwatch.sources.recorder.recording import Recording
 
 WINDOW = 16_384
 # Runs the command, and ends it with 99 at the first attempt to look up or reach a host.

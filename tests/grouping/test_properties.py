@@ -5,8 +5,8 @@ import string
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rotwatch.judge.ledger.tables import ledger_of
 from rotwatch.judge.views import knowledge
-from rotwatch.ledger.tables import ledger_of
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply
 from rotwatch.trace.message import Message, to_json

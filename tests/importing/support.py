@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import rotwatch
 from rotwatch.cli import main
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
-from rotwatch.trace.store import Store
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.trace.opening import store_at
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 TASK = "Rename the billing parser and mend its failing tests."
@@ -30,7 +30,7 @@ def imported(store, *arguments):
 
 def import_each(folder, files):
     """Imports each list of records as an arm of its name, judging them all at once."""
-    store = Store(folder / "store")
+    store = store_at(folder / "store")
     for name, records in files.items():
         with open_ledger(store, {"arm": name}) as ledger:
             import_paths([written(folder / f"{name}.jsonl", records)], ledger, store.path)

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 import rotwatch
 from importing.support import TASK, Claude, Codex, imported, langsmith_trace, written
 from rotwatch.cli import main
-from rotwatch.importing import records
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import Ledger, open_ledger
+from rotwatch.sources.importing import records
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import Ledger, open_ledger
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
 from rotwatch.trace.redaction import Redactor
-from rotwatch.trace.store import Store
 
 RUNS = langsmith_trace(1) + langsmith_trace(2)
 LINES = "".join(json.dumps(run, ensure_ascii=False) + "\n" for run in RUNS)
@@ -27,7 +27,7 @@ LINES = "".join(json.dumps(run, ensure_ascii=False) + "\n" for run in RUNS)
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path / "store")
+    return store_at(tmp_path / "store")
 
 
 def load(store, *paths, **supplied):
@@ -194,7 +194,7 @@ def test_any_odd_field_gives_a_run_or_a_message(tmp_path, sample, choice, value)
     spots = list(places(damaged))
     holder, key = spots[choice % len(spots)]
     holder[key] = value
-    ledger = Ledger(Store(tmp_path / "store"), {}, Redactor, all_new=False)
+    ledger = Ledger(store_at(tmp_path / "store"), {}, Redactor, all_new=False)
     import_paths([written(tmp_path / "odd.jsonl", damaged)], ledger, tmp_path / "store")
     assert ledger.tally.counts or ledger.tally.problems
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from importing.support import START, TASK, at, import_each, of_arm, written
 from importing.test_spans import span
-from rotwatch.adapters.messages import MessagePool
-from rotwatch.adapters.spans import otel
-from rotwatch.adapters.transcripts import atif
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
-from rotwatch.trace.store import Store
+from rotwatch.sources.adapters.messages import MessagePool
+from rotwatch.sources.adapters.spans import otel
+from rotwatch.sources.adapters.transcripts import atif
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.trace.opening import store_at
 
 FALLBACK = "Here is a summary of the conversation to date:\n\nError generating summary: timeout"
 SUMMARY = "The user wants the billing parser renamed and its failing tests mended. Pages 0 to 2 of the ledger are read."
@@ -246,7 +246,7 @@ def test_subagents_and_managed_context_raise_no_alarm(db, name):
 
 def read(folder, *paths):
     """The calls of each run and whether it is whole, and the problems."""
-    store = Store(folder / uuid.uuid4().hex)
+    store = store_at(folder / uuid.uuid4().hex)
     with open_ledger(store, {}) as ledger:
         import_paths(paths, ledger, store.path)
     segments = store.contents().segments

@@ -15,9 +15,10 @@ from opentelemetry.trace import Status, StatusCode, set_span_in_context
 
 from importing.support import TASK
 from importing.test_spans import chat, exchange, said
-from rotwatch.importing import inbox as inbox_module
-from rotwatch.importing.inbox import KEPT_SECONDS, SpanInbox
-from rotwatch.importing.spool import Spool
+from rotwatch.sources.importing import inbox as inbox_module
+from rotwatch.sources.importing.inbox import KEPT_SECONDS, SpanInbox
+from rotwatch.sources.importing.spool import Spool
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.redaction import Redactor
 from rotwatch.trace.store import Store
 
@@ -58,7 +59,7 @@ def runs(store):
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path / "store")
+    return store_at(tmp_path / "store")
 
 
 @pytest.fixture
@@ -128,8 +129,8 @@ def test_the_next_server_takes_what_a_killed_one_left_and_not_a_live_one_s(store
     send(live, *loop(calls=1))
     program = f"""
 import os, sys
-from rotwatch.importing.inbox import Redactor, SpanInbox, Store
-inbox = SpanInbox(Store(sys.argv[1]), {{"arm": "killed"}}, Redactor())
+from rotwatch.sources.importing.inbox import Redactor, SpanInbox, Store
+inbox = SpanInbox(store_at(sys.argv[1]), {{"arm": "killed"}}, Redactor())
 inbox.receive(sys.stdin.buffer.read(), "{PROTOBUF}")
 os.kill(os.getpid(), {signal.SIGKILL.value})
 """

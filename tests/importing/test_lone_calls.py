@@ -6,9 +6,9 @@ import pytest
 
 from importing.support import TASK, at, import_each, of_arm, written
 from importing.test_spans import chat, exchange, said, trace
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
-from rotwatch.trace.store import Store
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.trace.opening import store_at
 
 SUMMARY = "The user wants the billing parser renamed and its failing tests mended. Three pages are read."
 ANSWER = said("assistant", "The parser is renamed, and each of its tests now passes again.")
@@ -112,7 +112,7 @@ def test_twins_have_the_fuller_count(db):
 
 
 def test_a_loop_is_stored_once_however_its_file_grows_or_is_cut(tmp_path):
-    store, spans = Store(tmp_path / "store"), loop()
+    store, spans = store_at(tmp_path / "store"), loop()
 
     def load(part):
         with open_ledger(store, {}) as ledger:

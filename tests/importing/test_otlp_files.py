@@ -13,11 +13,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from importing.support import TASK
-from rotwatch.adapters.spans import otlp_protobuf
-from rotwatch.importing import records
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
-from rotwatch.trace.store import Store
+from rotwatch.sources.adapters.spans import otlp_protobuf
+from rotwatch.sources.importing import records
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.trace.opening import store_at
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def as_json(messages):
 
 def read(folder, name, content):
     (folder / name).write_bytes(content)
-    store = Store(folder / "store")
+    store = store_at(folder / "store")
     with open_ledger(store, {}) as ledger:
         import_paths([folder], ledger, store.path)
     segments = store.contents().segments

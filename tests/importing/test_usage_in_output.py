@@ -6,8 +6,8 @@ import pytest
 from google.genai import types
 from langchain_core.messages import AIMessage
 
-from rotwatch.adapters.messages import MessagePool
-from rotwatch.adapters.spans.otel import read_span
+from rotwatch.sources.adapters.messages import MessagePool
+from rotwatch.sources.adapters.spans.otel import read_span
 
 GEMINI = types.GenerateContentResponse(
     candidates=[types.Candidate(content=types.Content(role="model", parts=[types.Part(text="Done.")]))],

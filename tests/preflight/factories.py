@@ -7,7 +7,7 @@ from deepagents.middleware.summarization import SummarizationMiddleware
 from langchain import agents
 from langchain.agents import create_agent
 
-from rotwatch.models.tokens import PromptCounter
+from rotwatch.lab.models.tokens import PromptCounter
 
 RESEARCHER = {"name": "researcher", "description": "Looks records up.", "system_prompt": "Be thorough."}
 

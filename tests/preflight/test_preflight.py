@@ -27,7 +27,7 @@ import rotwatch
 from preflight.factories import RESEARCHER, sound_middleware, stock
 from rotwatch import RotwatchError
 from rotwatch.cli import main
-from rotwatch.probe.stand_in import stand_in_for
+from rotwatch.lab.probe.stand_in import stand_in_for
 
 WINDOW = 16_384
 

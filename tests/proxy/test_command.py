@@ -13,7 +13,7 @@ import pytest
 import rotwatch
 from proxy.serving import ROTWATCH, bare_environment
 from rotwatch.errors import RotwatchError
-from rotwatch.proxy.addresses import upstreams_in
+from rotwatch.sources.proxy.addresses import upstreams_in
 from stand_ins import environment, stand_in
 
 COUNTS_SIGNALS = """

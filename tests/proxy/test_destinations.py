@@ -12,7 +12,7 @@ from filelock import FileLock
 import rotwatch
 from proxy.serving import ROTWATCH, bare_environment, until
 from rotwatch.errors import RotwatchError
-from rotwatch.proxy.addresses import upstreams_in
+from rotwatch.sources.proxy.addresses import upstreams_in
 from stand_ins import ANSWER, KEY, stand_in
 
 LOCAL = "http://127.0.0.1:9"
@@ -21,7 +21,7 @@ NODE_CLIENTS = ("openai@7.83.0", "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "zod@
 RECORD_WITH_LOCAL_DEFAULTS = """
 import sys
 from yarl import URL
-from rotwatch.proxy import addresses
+from rotwatch.sources.proxy import addresses
 addresses.ANTHROPIC = URL(url := sys.argv[1])
 addresses._PROVIDERS = [each._replace(default=each.default and url) for each in addresses._PROVIDERS]
 from rotwatch.cli import main

@@ -15,7 +15,7 @@ from aiohttp import web
 
 import rotwatch
 from proxy.serving import KEY, ROTWATCH, bare_environment, clerks_model, event, served, upstream_of
-from rotwatch.adapters.wire.exchange import MAX_BODY_BYTES
+from rotwatch.sources.adapters.wire.exchange import MAX_BODY_BYTES
 
 CHAT = "/v1/chat/completions"
 QUESTION = {"model": "gpt-5", "messages": [{"role": "user", "content": "What is the code word, swordfish?"}]}

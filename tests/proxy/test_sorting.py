@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.adapters.wire.exchange import Request, failed_reply
-from rotwatch.proxy import open_runs
-from rotwatch.proxy.open_runs import OpenRuns, Sender
-from rotwatch.recorder.open_run import OpenRun
+from rotwatch.sources.adapters.wire.exchange import Request, failed_reply
+from rotwatch.sources.proxy import open_runs
+from rotwatch.sources.proxy.open_runs import OpenRuns, Sender
+from rotwatch.sources.recorder.open_run import OpenRun
 from rotwatch.trace.events import Reply
 from rotwatch.trace.message import Message
 

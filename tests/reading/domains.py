@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rotwatch.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import Fact
 
 SETS = sorted(Path(__file__).with_name("subjects").glob("*.toml"))
 

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from rotwatch.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import Fact
 
 LAYOUTS = Path(__file__).with_name("layouts")
 ALIASES = {

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import duckdb
 import polars as pl
 
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.statements import Reader
 from rotwatch.judge.readings import STATEMENTS
 from rotwatch.judge.tables import table_of
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.statements import Reader
 from rotwatch.resources import resource
 
 

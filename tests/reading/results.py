@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reading.domains import declared
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.sightings import Sighter
 
 LOOKUPS = sorted(Path(__file__).with_name("lookups").glob("*.toml"))
 

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from reading.domains import SETS, declared, groups, is_against
 from reading.invented import LAYOUTS, STYLES, cases
 from reading.judged import verdicts
-from rotwatch.reading.numerals import parse_numeral
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.markup import mask
-from rotwatch.reading.values.sightings import Sighter
-from rotwatch.reading.values.statements import Reader
+from rotwatch.judge.reading.numerals import parse_numeral
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.markup import mask
+from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.statements import Reader
 
 HERE = Path(__file__).parent
 EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text(encoding="utf-8"))

@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rotwatch.judge import tables
-from rotwatch.reading.found import mentions
-from rotwatch.reading.found.mention_search import MentionSearch, numbers_in
-from rotwatch.reading.searching import matches_with
-from rotwatch.reading.values import records, sightings
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.sightings import Sighter
-from rotwatch.reading.values.statements import Reader
-from rotwatch.reading.values.tokens import ENTITY
+from rotwatch.judge.reading.found import mentions
+from rotwatch.judge.reading.found.mention_search import MentionSearch, numbers_in
+from rotwatch.judge.reading.searching import matches_with
+from rotwatch.judge.reading.values import records, sightings
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.tokens import ENTITY
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 NAMES = [

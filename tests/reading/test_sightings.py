@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reading.results import LOOKUPS, results
-from rotwatch.reading.found.following import Text, follow
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.files import parts
-from rotwatch.reading.values.sightings import Sighter
+from rotwatch.judge.reading.found.following import Text, follow
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.files import parts
+from rotwatch.judge.reading.values.sightings import Sighter
 
 FACTS = [Fact(1, "Peru", 1234.5, ("2012",), ("PER",)), Fact(2, "Sudan", 7, ("2012",)), Fact(3, "order 9", "shipped")]
 PERU, BRAZIL = '{"country": "Peru"}', '{"country": "Brazil"}'

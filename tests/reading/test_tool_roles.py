@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rotwatch.judge.reading.tools.requests import read_request
+from rotwatch.judge.reading.tools.roles import ROLES, vocabulary_in
 from rotwatch.judge.views import knowledge
-from rotwatch.reading.tools.requests import read_request
-from rotwatch.reading.tools.roles import ROLES, vocabulary_in
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from starlette.routing import Route
 
 import rotwatch
 from agents import ScriptedModel, ask, lookups, plain_agent
-from rotwatch.recorder import clients
+from rotwatch.sources.recorder import clients
 from rotwatch.trace import journal, segment
 from stand_ins import APIS, CALLS, QUESTION, SCHEMA, WINDOW, cargo, environment, run_agent, stand_in
 

@@ -25,7 +25,7 @@ from langchain_openai import ChatOpenAI
 
 import rotwatch
 from ollama_server import ollama_server
-from rotwatch.recorder.recording import Recording
+from rotwatch.sources.recorder.recording import Recording
 from stand_ins import (
     ANSWER,
     APIS,

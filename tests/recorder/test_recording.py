@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 import rotwatch
 from agents import TASK, ScriptedModel, ask, asking, lookups, plain_agent, readings, request, summarising_agent
-from rotwatch.adapters.langchain.messages import to_message
+from rotwatch.sources.adapters.langchain.messages import to_message
 
 INPUT = {"messages": [("user", TASK)]}
 

@@ -2,7 +2,7 @@
 
 import json
 
-from rotwatch.recorder.tokenizer import token_counter
+from rotwatch.sources.recorder.tokenizer import token_counter
 
 
 def test_a_file_s_own_padding_and_truncation_change_no_count(tmp_path):

@@ -10,12 +10,12 @@ from langchain_core.tools import tool
 from agents import GOOD_SUMMARY, ScriptedModel, ask, asking, request, summarising_agent
 from rotwatch.cli import main
 from rotwatch.judge.connection import open_store
-from rotwatch.models.opening import ModelSpec
-from rotwatch.recorder.recording import Recording
+from rotwatch.lab.models.opening import LabModel
+from rotwatch.sources.recorder.recording import Recording
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope
 from rotwatch.trace.message import Message
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 RAIN = {"Oslo": 763.5, "Lima": 16.2, "Hanoi": 1676.4, "Accra": 807.9, "Quito": 1204.1, "Perth": 727.3, "Cork": 1228.8}
 MODEL = ["--model", "scripted:one"]
@@ -63,7 +63,7 @@ def commit_imported(store, arm, results, summary="Summary of the conversation so
         run.call(Call(conversation, history, {"prompt_held": "history"}), Reply(None))
         opening = run.message(Message("user", summary, message_id=str(number), is_summary=True))
         run.call(Call(conversation, [opening], {"prompt_held": "history"}), Reply(None))
-    Store(store).commit(run.tables())
+    store_at(store).commit(run.tables())
 
 
 def copying(prompt):
@@ -81,7 +81,7 @@ def summariser(reply=copying):
         prompts.append(messages[-1].text)
         return reply(prompts[-1])
 
-    with patch.object(ModelSpec, "open", lambda _: ScriptedModel(summary=answer)):
+    with patch.object(LabModel, "open", lambda _: ScriptedModel(summary=answer)):
         yield prompts
 
 

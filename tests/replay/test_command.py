@@ -7,8 +7,8 @@ import pytest
 from experiment import support
 from replay.support import MODEL, command, commit_imported, query, record_chain, summariser
 from rotwatch.errors import RotwatchError
-from rotwatch.experiment.prompts import summary_prompt
-from rotwatch.replay.prompts import load_prompts
+from rotwatch.lab.experiment.prompts import summary_prompt
+from rotwatch.lab.replay.prompts import load_prompts
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import ollama
 import pytest
 
 from ollama_server import ollama_server
-from rotwatch.replay.summarizer import Summarizer
+from rotwatch.lab.replay.summarizer import Summarizer
 
 
 def test_ollama_keeps_the_limit_and_refuses_what_it_would_cut(monkeypatch):

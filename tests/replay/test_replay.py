@@ -21,10 +21,10 @@ from replay.support import (
     record_chain,
     summariser,
 )
+from rotwatch.gate.stats.arms import load_arms
+from rotwatch.gate.stats.compare import compare
 from rotwatch.judge.connection import open_store
 from rotwatch.report.queries import rows
-from rotwatch.stats.arms import load_arms
-from rotwatch.stats.compare import compare
 
 ARM = "+default+scripted-one"
 

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from replay.support import MODEL, command, commit_imported, copying, query, record_chain, summariser
-from rotwatch.experiment import job
-from rotwatch.replay.runner import sole_replayer
-from rotwatch.trace.store import Store
+from rotwatch.lab.experiment import job
+from rotwatch.lab.replay.runner import sole_replayer
+from rotwatch.trace.opening import store_at
 
 REPLAYS = "select status, compactions, kept from run_metrics where arm != 'agent'"
 WHOLE = [("finished", 3, 12)]
@@ -97,13 +97,13 @@ def test_an_attempt_that_writes_nothing_leaves_the_finished_replay(store):
 def test_replaying_an_old_batch_does_not_turn_the_gate_to_it(store):
     commit_imported(store, "agent", ["Oslo: 763.5 mm"], batch="later")
     latest = []
-    with summariser(lambda prompt: latest.append(Store(store).latest_batch()) or copying(prompt)):
+    with summariser(lambda prompt: latest.append(store_at(store).latest_batch()) or copying(prompt)):
         assert command("replay", store, *MODEL, "--batch", "night").status == 0
-    assert {*latest, Store(store).latest_batch()} == {"later"}
+    assert {*latest, store_at(store).latest_batch()} == {"later"}
 
 
 def test_a_second_replay_into_one_batch_is_refused(store):
-    with sole_replayer(Store(store), "night"):
+    with sole_replayer(store_at(store), "night"):
         ended = command("replay", store, *MODEL)
     assert ended.status == 2
     assert "another replay" in ended.err

@@ -9,8 +9,8 @@ from report.browsers import Chromium, Firefox
 from report.made_runs import commit, night_of_runs
 from report.troubled_runs import NIGHTS, imported_store, troubled_store
 from rotwatch.report import write_report
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 
 expect.set_options(timeout=30_000)
 
@@ -95,7 +95,7 @@ def troubled(tmp_path_factory):
     troubled_store(path)
     write_report(path, path / "report.html", NIGHTS[4])
     # Or each later query would judge the killed run's journal again.
-    pack(Store(path))
+    pack(store_at(path))
     return path / "report.html"
 
 

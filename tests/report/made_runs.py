@@ -7,8 +7,8 @@ import pyarrow as pa
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope, ToolRun
 from rotwatch.trace.message import Message, to_json
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import SCHEMAS
-from rotwatch.trace.store import Store
 
 QUESTION = "Which weather station recorded the highest rainfall in 2019?"
 STATIONS = {"Alderney": 812.4, "Braemar": 1093.7, "Cromer": 655.1, "Dunoon": 1740.9, "Exmouth": 902.3, "Filey": 731.8}
@@ -67,7 +67,7 @@ def made_run(arm, task, night=0, *, summary=None, window=8192, correct=True, bar
 def commit(store, runs):
     """The runs of one batch, dated by the night on which they ran."""
     tables = {name: pa.concat_tables([run[name] for run in runs]) for name in SCHEMAS}
-    Store(store).commit(tables, written_at=tables["runs"]["started_at"][0].as_py().timestamp())
+    store_at(store).commit(tables, written_at=tables["runs"]["started_at"][0].as_py().timestamp())
 
 
 def night_of_runs(night, tasks=2, **header):

@@ -11,8 +11,8 @@ from report.troubled_runs import CRASHING, FALLING_BACK, KEPT_RULE, LEVELS, NIGH
 from rotwatch.cli import main
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report import details, trend
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 
 _LABELS = "nodes => nodes.filter(node => node.getAttribute('opacity') != 0).map(node => node.textContent)"
 
@@ -48,7 +48,7 @@ def test_a_night_that_is_added_to_keeps_its_place_even_when_packed(tmp_path):
     for night in range(3):
         commit(tmp_path, [made_run("prod", "a", night)])
     commit(tmp_path, [made_run("prod", "late", 5, batch="2026-03-02")])
-    pack(Store(tmp_path))
+    pack(store_at(tmp_path))
     assert trend.trend(tmp_path, "2026-03-03")["batches"] == ["2026-03-01", "2026-03-02", "2026-03-03"]
     assert trend.trend(tmp_path, "2026-03-02")["batches"] == ["2026-03-01", "2026-03-02"]
 
@@ -121,7 +121,7 @@ def better_then_worse(tmp_path_factory):
     first = [made_run(arm, f"t{n}", correct=arm != "blunt") for arm in ("blunt", "broken", "sharp") for n in range(7)]
     plan = {"created_at": "2026-03-01T02:00:00+00:00", "settings": {"arms": {"broken": {"inject": {"drop": 0.2}}}}}
     commit(path, first)
-    Store(path).write_plan("2026-03-01", plan)
+    store_at(path).write_plan("2026-03-01", plan)
     commit(path, [made_run("sharp", f"t{n}", 1, summary=FAITHFUL, correct=False) for n in range(7)])
     return path
 

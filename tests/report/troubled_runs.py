@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from importing.support import Claude, Codex, written
 from report.made_runs import FAITHFUL, FALLBACK, FIRST_NIGHT, LOSSY, commit, made_run
-from rotwatch.importing.files import import_paths
-from rotwatch.importing.ledger import open_ledger
+from rotwatch.sources.importing.files import import_paths
+from rotwatch.sources.importing.ledger import open_ledger
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope
 from rotwatch.trace.message import Message
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 STEADY, CRASHING, FALLING_BACK = (f"summarise-at-eighty-percent-{word}-with-offloading-on" for word in "abc")
 NIGHTS = [f'nightly `id` $HOME 2026-03-0{day} "eu-west" production' for day in range(1, 6)]
@@ -148,7 +148,7 @@ def imported_store(folder):
         {"type": "compaction", "encrypted_content": "gA"},
     ]
     rollout = Codex().say("user", "Tidy up.").shell(900).shell(1000).compact("", replacement_history=kept).shell(700)
-    store = Store(folder / "store")
+    store = store_at(folder / "store")
     for arm, records in {"claude": session.lines, "codex": rollout.lines}.items():
         with open_ledger(store, {"arm": arm}) as ledger:
             import_paths([written(folder / f"{arm}.jsonl", records)], ledger, store.path)

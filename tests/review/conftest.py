@@ -4,7 +4,7 @@ from http.server import ThreadingHTTPServer
 import pytest
 
 from review.stand_in import Handler, honest
-from rotwatch.review.client import Client
+from rotwatch.judge.review.client import Client
 
 
 @pytest.fixture

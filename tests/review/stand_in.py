@@ -6,7 +6,7 @@ import re
 from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
-from rotwatch.review import prompts
+from rotwatch.judge.review import prompts
 
 FORMS = {name: form for name, form in vars(prompts).items() if isinstance(form, prompts.Form)}
 NO = {"RULE": "Unrelated", "FACT": "Unrelated", "TASK": "Missing", "YES_OR_NO": "No", "SAME_DEMAND": "No"}

@@ -8,10 +8,10 @@ import pytest
 from ollama_server import ollama_server
 from review.stand_in import FORMS, asked_in, honest
 from rotwatch import RotwatchError
-from rotwatch.models.opening import ModelSpec
-from rotwatch.review import client
-from rotwatch.review.questions import Answer, Question
-from rotwatch.review.runner import named_reader, open_reader
+from rotwatch.judge.review import client
+from rotwatch.judge.review.models import ModelSpec
+from rotwatch.judge.review.questions import Answer, Question
+from rotwatch.judge.review.runner import named_reader, open_reader
 
 RULE = "Never refund more than $200."
 CAP = "Refunds are capped at 200 dollars."
@@ -136,7 +136,7 @@ def test_a_lasting_error_is_no_opinion(server, status, waits):
 
 
 def test_a_silent_server_is_waited_for_once(server, monkeypatch):
-    monkeypatch.setattr("rotwatch.review.client.TIMEOUT", 0.2)
+    monkeypatch.setattr("rotwatch.judge.review.client.TIMEOUT", 0.2)
     released = threading.Event()
     server.read = lambda asked: released.wait(30) and "Match"
     with pytest.raises(RotwatchError, match=r"gave no answer in 0\.2 seconds"):

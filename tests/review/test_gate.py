@@ -11,8 +11,8 @@ from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, lookups, plain_agent
 from importing.support import of_arm
 from review.stand_in import honest
 from rotwatch.cli import main
-from rotwatch.models.opening import ModelSpec
-from rotwatch.review import runner
+from rotwatch.judge.review import runner
+from rotwatch.judge.review.models import ModelSpec
 
 pytest_plugins = ["pytester"]
 RULE = "Never spend more than $40 on a report."

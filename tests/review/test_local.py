@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from rotwatch import RotwatchError
-from rotwatch.review import entailment
-from rotwatch.review.fact_claims import FactClaims
-from rotwatch.review.instruction_claims import InstructionClaims
-from rotwatch.review.questions import Fact
-from rotwatch.review.runner import open_reader
+from rotwatch.judge.review import entailment
+from rotwatch.judge.review.fact_claims import FactClaims
+from rotwatch.judge.review.instruction_claims import InstructionClaims
+from rotwatch.judge.review.questions import Fact
+from rotwatch.judge.review.runner import open_reader
 
 KILN = "The Halden kiln came by sea. It weighs 41 kg."
 CASES = [
@@ -27,8 +27,8 @@ CASES = [
 ]
 READ = """
 import json, sys
-from rotwatch.review.questions import Question
-from rotwatch.review.runner import open_reader
+from rotwatch.judge.review.questions import Question
+from rotwatch.judge.review.runner import open_reader
 cases = json.load(sys.stdin)
 questions = [
     Question("", *(("instruction", about) if isinstance(about, str) else ("fact", json.dumps(about))), text)

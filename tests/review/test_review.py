@@ -12,7 +12,7 @@ from review.stand_in import honest
 from rotwatch.cli import main
 from rotwatch.judge import jobs
 from rotwatch.judge.opinions import Opinion, opinion_writer, read_opinions
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 RULE = "Leave brand names in English."
 PARAPHRASE = "Trademarks must stay untranslated, names included."
@@ -130,20 +130,20 @@ def test_a_review_that_is_stopped_or_refused_goes_on_where_it_was(store, server,
 def test_a_removed_batch_takes_its_dashboard_and_the_opinions_that_no_other_needs(store):
     record(store, "tuesday", "prose", PROSE)
     record(store, "wednesday", "other prose", PROSE.replace("sea", "rail"))
-    page = Store(store).dashboard_of("wednesday")
+    page = store_at(store).dashboard_of("wednesday")
     assert review(store) == main(["report", "--batch", "wednesday", "--store", str(store), "--out", str(page)]) == 0
-    opinions = len(read_opinions(Store(store)).asked)
+    opinions = len(read_opinions(store_at(store)).asked)
     assert page.exists()
     for batch in ("monday", "wednesday"):
         assert main(["remove", "--batch", batch, "--yes", "--store", str(store)]) == 0
-    assert len(read_opinions(Store(store)).asked) < opinions and not page.exists()
+    assert len(read_opinions(store_at(store)).asked) < opinions and not page.exists()
     assert verdicts(store) == reviewed("prose")
 
 
 def test_a_replay_reviews_before_it_scores(store, capsys):
     assert main(["replay", "--model", "reference", "--reader", "openai:m", "--store", str(store)]) == 0
     assert capsys.readouterr().out.startswith("Reviewed by openai:m")
-    assert {opinion.stated for opinion in read_opinions(Store(store)).deciding.values()} >= {PARAPHRASE, LOAD}
+    assert {opinion.stated for opinion in read_opinions(store_at(store)).deciding.values()} >= {PARAPHRASE, LOAD}
 
 
 def test_a_run_checks_its_reader_first(tmp_path, server):
@@ -155,7 +155,7 @@ def test_a_run_checks_its_reader_first(tmp_path, server):
 
 
 def test_the_latest_opinion_that_decides_stands(tmp_path):
-    store = Store(tmp_path)
+    store = store_at(tmp_path)
     for reader, verdict in [("first", "kept"), ("second", "dropped"), ("third", "unknown")]:
         opinion_writer(store)(Opinion("q", reader, verdict, None))
     assert read_opinions(store).table().to_pylist() == [Opinion("q", "second", "dropped", None)._asdict()]
@@ -174,8 +174,8 @@ def test_the_latest_opinion_that_decides_stands(tmp_path):
     ids=["zeros", "a list", "nesting", "no verdict", "a number", "half a character"],
 )
 def test_a_damaged_file_is_named_and_the_others_are_read(tmp_path, content):
-    opinion_writer(Store(tmp_path))(Opinion("sound", "r", "kept", "so"))
+    opinion_writer(store_at(tmp_path))(Opinion("sound", "r", "kept", "so"))
     (tmp_path / "opinions" / "0.jsonl").write_bytes(content)
-    opinions = read_opinions(Store(tmp_path))
+    opinions = read_opinions(store_at(tmp_path))
     assert [problem.file for problem in opinions.problems] == [str(tmp_path / "opinions" / "0.jsonl")]
     assert list(opinions.deciding) == ["sound"]

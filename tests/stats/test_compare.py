@@ -8,10 +8,10 @@ import pytest
 import agents
 from agents import WINDOW, ScriptedModel, ask, lookups
 from rotwatch.cli import main
+from rotwatch.gate.stats.arms import load_arms
+from rotwatch.gate.stats.compare import compare
 from rotwatch.judge.connection import open_store
-from rotwatch.recorder.recording import Recording
-from rotwatch.stats.arms import load_arms
-from rotwatch.stats.compare import compare
+from rotwatch.sources.recorder.recording import Recording
 
 RAINFALL = agents.readings("Station0").splitlines()[2].split(",")[1]
 KEEPING = f"{agents.GOOD_SUMMARY} In 2019 Station0 had {RAINFALL} mm."

@@ -7,10 +7,10 @@ import duckdb
 import pytest
 from scipy import stats
 
+from rotwatch.gate.stats.arms import MEASURES, Arm, QuestionRate
+from rotwatch.gate.stats.baseline import changes
+from rotwatch.gate.stats.paired import paired_difference
 from rotwatch.resources import resource
-from rotwatch.stats.arms import MEASURES, Arm, QuestionRate
-from rotwatch.stats.baseline import changes
-from rotwatch.stats.paired import paired_difference
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
 DESIGNS = SIMULATION["DESIGNS"]

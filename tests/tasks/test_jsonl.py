@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rotwatch.errors import RotwatchError
-from rotwatch.tasks import jsonl
-from rotwatch.tasks.scoring import score
+from rotwatch.lab.tasks import jsonl
+from rotwatch.lab.tasks.scoring import score
 
 
 def read(folder, text):

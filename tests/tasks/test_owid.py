@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rotwatch.errors import RotwatchError
-from rotwatch.tasks import owid
-from rotwatch.tasks.dataset import METRICS, YEARS
+from rotwatch.lab.tasks import owid
+from rotwatch.lab.tasks.dataset import METRICS, YEARS
 
 HEADER = ["country", "year", "iso_code", "gdp", *METRICS]
 

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from rotwatch.errors import RotwatchError
-from rotwatch.tasks import dataset, planted
-from rotwatch.tasks.questions import lookup_question
-from rotwatch.tasks.tools import Lookups
+from rotwatch.lab.tasks import dataset, planted
+from rotwatch.lab.tasks.questions import lookup_question
+from rotwatch.lab.tasks.tools import Lookups
 
 DATA = dataset.invented(0)
 SERIES = Lookups("get_series", DATA)

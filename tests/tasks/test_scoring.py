@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.tasks.scoring import score
-from rotwatch.tasks.task import Answer, Fact, Task
+from rotwatch.lab.tasks.scoring import score
+from rotwatch.lab.tasks.task import Answer, Fact, Task
 
 
 def task(entity, value, **answer):

@@ -19,15 +19,15 @@ import rotwatch
 from agents import ScriptedModel
 from experiment.support import SMALL, written
 from rotwatch.cli import main
-from rotwatch.experiment.batch import open_batch
 from rotwatch.judge.opinions import Opinion, opinion_writer, read_opinions
+from rotwatch.lab.experiment.batch import open_batch
 from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.bucket.client import Bucket
 from rotwatch.trace.bucket.outbox import Outbox
 from rotwatch.trace.bucket.store import BucketStore
 from rotwatch.trace.location import bucket_address
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 from s3_server import credentials, until_sent
 from stores import commit, held, problems, small_run
 
@@ -69,7 +69,7 @@ def test_a_run_is_committed_by_its_manifest_and_leaves_nothing_behind(store, req
     assert "/batches/" in stamp and manifest.endswith("/manifest.json") and "/receipts/" in receipt
     assert {file.name for file in tmp_path.rglob("*") if file.is_file()} == {"address", "store.lock"}
     machine("second")
-    assert (held(store), Store(store).batch_of(run), Store(store).batch_of("other")) == ([run], "night", None)
+    assert (held(store), store_at(store).batch_of(run), store_at(store).batch_of("other")) == ([run], "night", None)
 
 
 def test_check_makes_as_many_requests_with_365_nights_as_with_one(server, store, requests, machine, tmp_path):
@@ -81,10 +81,10 @@ def test_check_makes_as_many_requests_with_365_nights_as_with_one(server, store,
 
     def add_night(folder, batch, written_at):
         commit(folder, batch, written_at, arm="a", task="q")
-        Store(folder).write_plan(batch, {"runs": [], "created_at": "2020-01-01T00:00:00+00:00"})
+        store_at(folder).write_plan(batch, {"runs": [], "created_at": "2020-01-01T00:00:00+00:00"})
 
     record(store, "Night 365")
-    Store(store).write_plan("Night 365", {"runs": []})
+    store_at(store).write_plan("Night 365", {"runs": []})
     with_one = [requests_of_check("--batch", "Night 365"), requests_of_check()]
     for night in range(1, 365):
         add_night(tmp_path / "year", f"Night {night}", time.time() - (366 - night) * 86_400)
@@ -93,7 +93,7 @@ def test_check_makes_as_many_requests_with_365_nights_as_with_one(server, store,
         file.unlink()
     server.upload(tmp_path / "year", store)
     assert [requests_of_check("--batch", "Night 365"), requests_of_check()] == with_one
-    assert len(Store(store).batches()) == 365
+    assert len(store_at(store).batches()) == 365
 
 
 def test_a_segment_is_fetched_once_and_only_for_its_own_batch(store, requests):
@@ -116,9 +116,9 @@ def test_a_store_of_the_first_release_opens_whole(server, store, machine, monkey
             ("trimmed", "finished", False, 5, 1, 0, 0),
             ("untrimmed", "finished", True, 5, 0, 1, 1),
         ]
-        assert (Store(store).latest_batch(), problems(store)) == (Store(on_disk).latest_batch(), [])
+        assert (store_at(store).latest_batch(), problems(store)) == (store_at(on_disk).latest_batch(), [])
         assert main(["check", "--batch", "night", "--store", store]) == 0
-    assert Store(store).batches() == pytest.approx(Store(on_disk).batches(), abs=1e-3)
+    assert store_at(store).batches() == pytest.approx(store_at(on_disk).batches(), abs=1e-3)
     assert len(server.keys(store, "batches/")) == 1
 
     monkeypatch.setattr(mirror, "GRACE_SECONDS", 0)
@@ -130,17 +130,17 @@ def test_a_store_of_the_first_release_opens_whole(server, store, machine, monkey
 
 def test_a_pack_deletes_only_after_the_grace_period_by_the_buckets_clock(server, store, machine, monkeypatch):
     ids = sorted(commit(store) for _ in range(3))
-    listed_before = Store(store).contents("night", check_files=False)
+    listed_before = store_at(store).contents("night", check_files=False)
     machine("packer")
     with monkeypatch.context() as wrong_clock:
         wrong_clock.setattr(time, "time", lambda now=time.time: now() + 86_400)
-        assert [pack(Store(store)), pack(Store(store))] == [3, 0]
+        assert [pack(store_at(store)), pack(store_at(store))] == [3, 0]
     assert {segment.path.name for segment in listed_before.segments} < {
         key.split("/")[2] for key in server.keys(store, "runs/")
     }
 
     monkeypatch.setattr(mirror, "GRACE_SECONDS", 0)
-    pack(Store(store))
+    pack(store_at(store))
     assert len({Path(key).parent for key in server.keys(store, "runs/")}) == len(server.keys(store, "receipts/")) == 1
     machine("first")
     assert (held(store), problems(store)) == (ids, [])
@@ -148,19 +148,19 @@ def test_a_pack_deletes_only_after_the_grace_period_by_the_buckets_clock(server,
 
 def test_what_a_damaged_pack_merged_is_kept_and_read(server, store, machine, monkeypatch):
     ids = sorted(commit(store) for _ in range(2))
-    pack(Store(store))
+    pack(store_at(store))
     [damaged] = [key for key in server.keys(store, "runs/") if key.endswith("-packed/calls.parquet")]
     server.put(store, damaged, bytes(len(server.get(store, damaged))))
     machine("second")
     monkeypatch.setattr(mirror, "GRACE_SECONDS", 0)
-    Store(store).delete_redundant("night")
+    store_at(store).delete_redundant("night")
     assert held(store) == ids
     assert problems(store) == [f"{store}/{damaged} is missing or differs from what was written"]
 
 
 def test_a_damaged_copy_is_fetched_again_and_a_deleted_file_is_missed(server, store):
     run = commit(store)
-    [segment] = Store(store).contents().segments
+    [segment] = store_at(store).contents().segments
     status = segment.file("runs").stat()
     segment.file("runs").write_bytes(bytes(status.st_size))
     os.utime(segment.file("runs"), (status.st_mtime, status.st_mtime))
@@ -171,15 +171,15 @@ def test_a_damaged_copy_is_fetched_again_and_a_deleted_file_is_missed(server, st
 
 def test_a_removal_is_seen_by_a_machine_that_had_fetched_the_batch(server, store, machine):
     _, kept = commit(store, "night-1"), commit(store, "night-10", time.time() - 60)
-    Store(store).write_plan("night-1", {"runs": []})
+    store_at(store).write_plan("night-1", {"runs": []})
     assert len(held(store)) == 2
     machine("second")
     assert main(["remove", "--batch", "night-1", "--yes", "--store", store]) == 0
     assert [key for key in server.keys(store) if "night-10" not in key] == []
     machine("first")
-    assert (held(store), held(Store(store).path), list(Store(store).batches())) == ([kept], [kept], ["night-10"])
-    pack(Store(store))
-    assert list(Store(store).path.rglob("night-1")) == []
+    assert (held(store), held(store_at(store).path), list(store_at(store).batches())) == ([kept], [kept], ["night-10"])
+    pack(store_at(store))
+    assert list(store_at(store).path.rglob("night-1")) == []
 
 
 def test_the_server_stops_in_mid_upload(server, store, machine, monkeypatch, caplog, capsys):
@@ -216,7 +216,7 @@ def test_a_server_that_hangs_holds_up_no_agent(server, store, machine, monkeypat
         ids = [asyncio.run(in_a_service())]
         monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0.1)
         ids += [record(store), record(store)]
-        assert len(list(Store(store).path.glob("outbox/*"))) == 3
+        assert len(list(store_at(store).path.glob("outbox/*"))) == 3
         assert [thread.name for thread in threading.enumerate()].count("rotwatch-send") == 2
     finally:
         server.send_signal(signal.SIGCONT)
@@ -263,7 +263,7 @@ def test_refused_credentials_lose_no_run_and_pass_no_gate(store, machine, monkey
     use_key(monkeypatch, "invented-stranger")
     ids.append(record(store))
     assert "InvalidAccessKeyId" in caplog.text
-    for location in (store, Store(store).path):
+    for location in (store, store_at(store).path):
         assert main(["check", "--store", str(location)]) == 2
         assert "InvalidAccessKeyId" in "".join(capsys.readouterr())
 
@@ -291,7 +291,7 @@ def test_a_killed_run_reaches_the_bucket_with_the_next_recording(store, machine)
         assert held(store) == sorted([killed, finished])
     assert running.id in held(store)
     statuses = {
-        row["run_id"]: row["status"] for s in Store(store).contents().segments for row in s.read("runs").to_pylist()
+        row["run_id"]: row["status"] for s in store_at(store).contents().segments for row in s.read("runs").to_pylist()
     }
     assert statuses == {killed: "unfinished", finished: "finished", running.id: "finished"}
 
@@ -318,20 +318,20 @@ def test_keys_and_manifests_choose_no_path_on_this_machine(server, store, tmp_pa
 
 def test_opinions_are_shared_and_read_by_batch(store, machine):
     for batch in ("monday", "tuesday"):
-        opinion_writer(Store(store), batch)(Opinion(f"asked on {batch}", "reader", "kept", None))
-    Store(store).share_opinions()
+        opinion_writer(store_at(store), batch)(Opinion(f"asked on {batch}", "reader", "kept", None))
+    store_at(store).share_opinions()
     machine("second")
-    assert len(read_opinions(Store(store)).deciding) == 2
-    assert list(read_opinions(Store(store), "monday").deciding) == ["asked on monday"]
+    assert len(read_opinions(store_at(store)).deciding) == 2
+    assert list(read_opinions(store_at(store), "monday").deciding) == ["asked on monday"]
 
 
 def test_a_batch_left_open_is_resumed_only_on_its_own_machine(store, machine, tmp_path):
     setup = written(tmp_path, SMALL + "[arms.a]\nagent = 'plain'\n")
-    with pytest.raises(KeyboardInterrupt), open_batch(setup, Store(store)) as stopped:
+    with pytest.raises(KeyboardInterrupt), open_batch(setup, store_at(store)) as stopped:
         raise KeyboardInterrupt
     for name, is_resumed in [("second", False), ("first", True), ("first", False)]:
         machine(name)
-        with open_batch(setup, Store(store)) as batch:
+        with open_batch(setup, store_at(store)) as batch:
             assert (batch.name == stopped.name) == is_resumed
 
 
@@ -340,8 +340,8 @@ def test_shards_that_run_at_once_keep_both_plans(store, machine, tmp_path):
     for arm in "ab":
         machine(arm)
         setup = written(tmp_path, text, arms=[arm])
-        Store(store).write_plan("night", setup.plan(setup.jobs("night", setup.slots)))
-    plan = Store(store).plans("night")["night"]
+        store_at(store).write_plan("night", setup.plan(setup.jobs("night", setup.slots)))
+    plan = store_at(store).plans("night")["night"]
     assert (sorted(run["arm"] for run in plan["runs"]), sorted(plan["settings"]["arms"])) == (list("aabb"), list("ab"))
     assert sorted(plan["settings"]["code"]) == list("ab")
     assert problems(store, "night") == []

@@ -11,10 +11,10 @@ from replay.support import record_chain
 from review.test_review import PROSE
 from review.test_review import record as record_with_open_questions
 from rotwatch.cli import main
-from rotwatch.review.questions import Answer
-from rotwatch.review.runner import review
+from rotwatch.judge.review.questions import Answer
+from rotwatch.judge.review.runner import review
 from rotwatch.trace.bucket import courier
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 from stores import held
 
 
@@ -73,7 +73,7 @@ def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store
             return ((each, Answer("kept" if each.kind == "fact" else "unknown")) for each in questions)
 
     def asked(batch):
-        return review(Store(store), Reader(), batch).verdicts.total()
+        return review(store_at(store), Reader(), batch).verdicts.total()
 
     for batch in ("monday", "tuesday"):
         record_with_open_questions(store, batch, "prose", PROSE)

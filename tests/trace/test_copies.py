@@ -15,8 +15,8 @@ from importing.support import Claude
 from rotwatch.cli import main
 from rotwatch.judge.connection import open_store, stored_views_of
 from rotwatch.judge.engine import new_database
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store
 from stores import commit, held, problems, small_run
 
 
@@ -38,18 +38,18 @@ def plan_of(*arms, config="c", **more):
 
 
 def planned(store):
-    return sorted((run["arm"], run["config_hash"]) for run in Store(store).plans("night")["night"]["runs"])
+    return sorted((run["arm"], run["config_hash"]) for run in store_at(store).plans("night")["night"]["runs"])
 
 
 def test_shards_that_are_copied_together_keep_both_plans(tmp_path, as_stored):
-    Store(tmp_path / "a").write_plan("night", plan_of("lost", policy={"arms": {"lost": {"control": ["overflow"]}}}))
-    Store(tmp_path / "b").write_plan("night", plan_of("ran", policy={"arms": {"ran": {"needs_summaries": False}}}))
+    store_at(tmp_path / "a").write_plan("night", plan_of("lost", policy={"arms": {"lost": {"control": ["overflow"]}}}))
+    store_at(tmp_path / "b").write_plan("night", plan_of("ran", policy={"arms": {"ran": {"needs_summaries": False}}}))
     commit(tmp_path / "b", arm="ran", task="q", config_hash="c")
     for shard in "ab":
         shutil.copytree(tmp_path / shard, tmp_path / "all", dirs_exist_ok=True)
     store = as_stored(tmp_path / "all")
     assert planned(store) == [("lost", "c"), ("ran", "c")]
-    assert set(Store(store).plans()["night"]["policy"]["arms"]) == {"lost", "ran"}
+    assert set(store_at(store).plans()["night"]["policy"]["arms"]) == {"lost", "ran"}
     assert problems(store, "night") == []
     assert main(["check", "--store", str(store), "--json", str(tmp_path / "check.json")]) != 0
     results = json.loads((tmp_path / "check.json").read_text())["results"]
@@ -60,7 +60,7 @@ def test_shards_that_are_copied_together_keep_both_plans(tmp_path, as_stored):
 
 def test_a_shard_replaces_its_own_plan_and_no_other(tmp_path):
     shutil.copytree(Path(__file__).parent / "formats" / "1", tmp_path, dirs_exist_ok=True)
-    store = Store(tmp_path)
+    store = store_at(tmp_path)
     [policy] = [plan["policy"] for plan in store.plans().values()]
     store.write_plan("night", plan_of("a", config="old", open=True, policy={"needs_summaries": True}))
     store.write_plan("night", plan_of("b", open=True))
@@ -75,7 +75,7 @@ def test_a_shard_replaces_its_own_plan_and_no_other(tmp_path):
 
 def test_shards_may_have_their_checkouts_in_other_places(tmp_path):
     for arm in "ab":
-        Store(tmp_path).write_plan("night", plan_of(arm, policy={"suites": [f"/runner/{arm}/cost.json"]}))
+        store_at(tmp_path).write_plan("night", plan_of(arm, policy={"suites": [f"/runner/{arm}/cost.json"]}))
     assert problems(tmp_path, "night") == []
 
 
@@ -95,7 +95,7 @@ def test_a_store_that_lies_too_deep_is_named_even_if_it_has_the_only_new_batch(t
     commit(tmp_path / "store", "last-week")
     commit(tmp_path / "store" / "traces", "last-night")
     store = as_stored(tmp_path / "store")
-    assert [problem.file for problem in Store(store).unplaced_problems()] == [f"{store}/traces"]
+    assert [problem.file for problem in store_at(store).unplaced_problems()] == [f"{store}/traces"]
 
 
 @pytest.mark.parametrize("deleted", ["runs/night/*", "runs/night"])
@@ -106,18 +106,18 @@ def test_a_run_whose_folder_was_deleted_is_missed(tmp_path, as_stored, deleted):
     [gone] = folder.glob(deleted)
     shutil.rmtree(gone)
     store = as_stored(folder)
-    assert Store(store).latest_batch() == "night"
+    assert store_at(store).latest_batch() == "night"
     [problem] = problems(store, "night")
     assert lost in problem and problem.startswith(f"{store}/receipts/night/")
-    assert problems(store, "earlier") == Store(store).unplaced_problems() == []
+    assert problems(store, "earlier") == store_at(store).unplaced_problems() == []
 
 
 def test_a_shard_whose_folder_was_renamed_is_not_passed_over(tmp_path, as_stored):
     ids = sorted([commit(tmp_path / "store"), commit(tmp_path / "shard")])
     shutil.copytree(tmp_path / "shard/runs/night", tmp_path / "store/runs/night-2")
     store = as_stored(tmp_path / "store")
-    if Store(store).is_remote:
-        assert [problem.file for problem in Store(store).unplaced_problems()] == [f"{store}/runs/night-2"]
+    if store_at(store).is_remote:
+        assert [problem.file for problem in store_at(store).unplaced_problems()] == [f"{store}/runs/night-2"]
     else:
         assert held(store, "night") == ids
 
@@ -127,22 +127,22 @@ def test_copies_that_were_packed_apart_double_no_run(tmp_path, as_stored):
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     for copy in "ab":
         ids.append(commit(tmp_path / copy))
-        pack(Store(tmp_path / copy))
+        pack(store_at(tmp_path / copy))
     store = as_stored(shutil.copytree(tmp_path / "a", tmp_path / "b", dirs_exist_ok=True))
     with rotwatch.connect(store) as db:
         for view in ("runs", "messages", "calls"):
             assert db.sql(f"select run_id from {view} order by 1").fetchall() == [(run,) for run in sorted(ids)]
-    assert pack(Store(store)) == 2
-    assert (held(store), problems(store), pack(Store(store))) == (sorted(ids), [], 0)
+    assert pack(store_at(store)) == 2
+    assert (held(store), problems(store), pack(store_at(store))) == (sorted(ids), [], 0)
 
 
 def test_copying_does_not_renew_a_dead_journal(tmp_path, as_stored):
     small_run("last-week", tmp_path / "store", started_at=datetime.now(UTC) - timedelta(days=7))
     commit(tmp_path / "store", "last-night", time.time() - 3600)
     store = as_stored(shutil.copytree(tmp_path / "store", tmp_path / "copy", copy_function=shutil.copy))
-    assert Store(store).latest_batch() == "last-night"
-    pack(Store(store))
-    assert Store(store).latest_batch() == "last-night"
+    assert store_at(store).latest_batch() == "last-night"
+    pack(store_at(store))
+    assert store_at(store).latest_batch() == "last-night"
     assert len(held(store, "last-week")) == 1
 
 
@@ -160,13 +160,13 @@ def test_importing_again_into_another_batch_leaves_the_first_as_it_was(tmp_path,
     with open_store(store, "monday") as db:
         assert [run for (run,) in db.sql("select run_id from runs").fetchall()] == first
     assert held(store) == held(store, "tuesday") != first
-    in_the_trend = stored_views_of(Store(store), ["monday", "tuesday"], ["runs"])["runs"]
+    in_the_trend = stored_views_of(store_at(store), ["monday", "tuesday"], ["runs"])["runs"]
     assert sorted(in_the_trend["batch"].to_pylist()) == ["monday", "tuesday"]
     assert main(["import", str(file), "--batch", "wednesday", "--store", str(store)]) == 0
     assert "1 run(s) stay in batch tuesday, and were not added to wednesday" in capsys.readouterr().out
 
     import_grown("monday")
-    pack(Store(store))
+    pack(store_at(store))
     assert held(store, "monday") == held(store) != first
 
 
@@ -214,5 +214,5 @@ def test_another_scheme_is_refused_by_name(location, tmp_path, monkeypatch, caps
 @pytest.mark.parametrize("location", ["s3://", Path("s3://"), "s3://key:hunter2@bucket/traces", "s3://bucket/../other"])
 def test_a_malformed_address_is_refused_unquoted(location):
     with pytest.raises(rotwatch.RotwatchError, match="must read s3://bucket/prefix") as refusal:
-        Store(location)
+        store_at(location)
     assert "hunter2" not in str(refusal.value)

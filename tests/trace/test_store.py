@@ -14,8 +14,9 @@ from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
 from rotwatch.trace.message import Message
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
-from rotwatch.trace.store import Store, folder_name
+from rotwatch.trace.store import folder_name
 from rotwatch.trace.stretches import rebuilt_prompts
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -35,7 +36,7 @@ def build(calls, store=None, **header):
 
 def commit(path, **header):
     run, _ = build([(1, "ab")], **header)
-    Store(path).commit(run.tables())
+    store_at(path).commit(run.tables())
     return run.run_id
 
 
@@ -59,7 +60,7 @@ def test_every_prompt_can_be_rebuilt(calls):
 @quick
 @given(prompts, st.floats(0, 1))
 def test_a_journal_cut_anywhere_gives_whole_calls_only(tmp_path_factory, calls, share):
-    _, journal = build(calls, Store(tmp_path_factory.mktemp("store")))
+    _, journal = build(calls, store_at(tmp_path_factory.mktemp("store")))
     journal.flush()
     journal.close()
     content = journal.path.read_bytes()
@@ -87,14 +88,14 @@ with rotwatch.record(sys.argv[1]):
     assert subprocess.run([sys.executable, "-c", program, tmp_path], env=environment).returncode == -signal.SIGKILL
     query = "select status, model_calls from run_metrics"
     assert rotwatch.connect(tmp_path).sql(query).fetchall() == [("unfinished", 3)]
-    pack(Store(tmp_path))
-    assert not Store(tmp_path).journal_files()
+    pack(store_at(tmp_path))
+    assert not store_at(tmp_path).journal_files()
     assert rotwatch.connect(tmp_path).sql(query).fetchall() == [("unfinished", 3)]
 
 
 def test_a_run_can_be_superseded_after_packing(tmp_path):
     first, other = commit(tmp_path), commit(tmp_path)
-    pack(Store(tmp_path))
+    pack(store_at(tmp_path))
     assert run_ids(tmp_path) == sorted([first, other])
     second = commit(tmp_path, supersedes=first, batch="later")
     assert run_ids(tmp_path) == sorted([second, other])
@@ -103,11 +104,11 @@ def test_a_run_can_be_superseded_after_packing(tmp_path):
 def test_packing_leaves_an_open_connection_its_files(tmp_path):
     ids = sorted(commit(tmp_path) for _ in range(3))
     db = rotwatch.connect(tmp_path)
-    pack(Store(tmp_path))
+    pack(store_at(tmp_path))
     assert db.sql("select count(*) from messages").fetchall() == [(6,)]
     assert run_ids(tmp_path) == ids
     del db
-    pack(Store(tmp_path))
+    pack(store_at(tmp_path))
     assert len(list(tmp_path.glob("runs/*/*"))) == 1
 
 

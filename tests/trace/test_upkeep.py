@@ -11,12 +11,12 @@ from agents import ScriptedModel
 from rotwatch.cli import main
 from rotwatch.judge import jobs
 from rotwatch.trace.builder import RunBuilder
-from rotwatch.trace.store import Store
+from rotwatch.trace.opening import store_at
 
 
 def commit(path, batch, days_ago=0):
     run = RunBuilder({"batch": batch, "status": "finished"})
-    Store(path).commit(run.tables(), written_at=time.time() - days_ago * 86_400)
+    store_at(path).commit(run.tables(), written_at=time.time() - days_ago * 86_400)
     return run.run_id
 
 
@@ -72,7 +72,7 @@ def test_a_batch_in_use_or_misspelt_is_not_removed(tmp_path, capsys):
     command = ["remove", "--yes", "--store", str(tmp_path), "--batch"]
     with rotwatch.record(tmp_path, batch="night"):
         assert main([*command, "night"]) == 2
-    with Store(tmp_path).held():
+    with store_at(tmp_path).held():
         assert main([*command, "night"]) == 2
     assert main([*command, "nigth"]) == 2
     errors = capsys.readouterr().err

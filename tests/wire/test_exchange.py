@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rotwatch
-from rotwatch.adapters.wire import bodies, ollama
-from rotwatch.adapters.wire.endpoints import api_at
-from rotwatch.adapters.wire.exchange import (
+from rotwatch.sources.adapters.wire import bodies, ollama
+from rotwatch.sources.adapters.wire.endpoints import api_at
+from rotwatch.sources.adapters.wire.exchange import (
     begin_call,
     ends_stream,
     failed_reply,
     read_reply,
     read_request,
 )
-from rotwatch.recorder.open_run import OpenRun
+from rotwatch.sources.recorder.open_run import OpenRun
 from rotwatch.trace.builder import RunBuilder
 from stand_ins import APIS, DIALECTS, KEY, QUESTION, answer, cargo
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
-from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.arguments import parse_duration
 from rotwatch.cli.output import say
 from rotwatch.cli.review import READERS
 from rotwatch.errors import RotwatchError
@@ -62,14 +62,14 @@ def _decide(args: argparse.Namespace) -> Verdict:
 
 
 def _judge_on_a_cluster(args: argparse.Namespace, since: timedelta | None) -> None:
-    from rotwatch.experiment.cluster import Cluster
     from rotwatch.gate.recent import recent_batches
-    from rotwatch.stats.loading import chosen_batch
-    from rotwatch.trace.store import Store
+    from rotwatch.gate.stats.loading import chosen_batch
+    from rotwatch.lab.experiment.cluster import Cluster
+    from rotwatch.trace.opening import store_at
 
     batches = recent_batches(args.store, since) if since else [chosen_batch(args.store, args.batch)]
     with closing(Cluster(args.scheduler)) as cluster:
-        cluster.judge(Store(args.store), list(dict.fromkeys([*batches, *filter(None, [args.baseline])])))
+        cluster.judge(store_at(args.store), list(dict.fromkeys([*batches, *filter(None, [args.baseline])])))
 
 
 def _refusal(args: argparse.Namespace, cause: str, *cases: Case) -> Verdict:

@@ -10,8 +10,8 @@ from rotwatch.gate.writers import REFERENCE_NOTE
 from rotwatch.wording import counted, dollars
 
 if TYPE_CHECKING:
-    from rotwatch.stats.arms import Arm, Rate
-    from rotwatch.stats.compare import Comparison, Contrast
+    from rotwatch.gate.stats.arms import Arm, Rate
+    from rotwatch.gate.stats.compare import Comparison, Contrast
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.stats.arms import pick
-    from rotwatch.stats.compare import compare
-    from rotwatch.stats.loading import arms_of_batch, chosen_batch
+    from rotwatch.gate.stats.arms import pick
+    from rotwatch.gate.stats.compare import compare
+    from rotwatch.gate.stats.loading import arms_of_batch, chosen_batch
 
     batch = chosen_batch(args.store, args.batch)
     if args.a == args.b and args.baseline in (None, batch):
@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _originals(store: str, batch: str) -> dict[str, "Arm"]:
     """The arms of the batches that this one's replays were made from."""
+    from rotwatch.gate.stats.arms import load_arms
     from rotwatch.judge.connection import open_store
-    from rotwatch.stats.arms import load_arms
 
     with open_store(store) as db:
         batches = db.execute(

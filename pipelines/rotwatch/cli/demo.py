@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     refuse_a_file(args.store)
 
-    from rotwatch.trace.store import Store
+    from rotwatch.trace.opening import store_at
 
-    store = Store(args.store)
+    store = store_at(args.store)
     batches = _copy_shipped_batches(store)
     say(_CREDIT)
     codes = []
@@ -43,10 +43,10 @@ def run(args: argparse.Namespace) -> int:
 def _copy_shipped_batches(store: "Store") -> list[str]:
     """Adds what the store lacks of them and of their reader's opinions, and returns their names."""
     from rotwatch.judge.opinions import opinion_writer, read_opinions
+    from rotwatch.trace.opening import store_at
     from rotwatch.trace.segment import read_together
-    from rotwatch.trace.store import Store
 
-    shipped = Store(resource("demo")).contents()
+    shipped = store_at(resource("demo")).contents()
     store.require_writable()
     for batch, plan in sorted(shipped.plans.items(), reverse=True):
         segments = [segment for segment in shipped.segments if segment.batch == batch]
@@ -59,7 +59,7 @@ def _copy_shipped_batches(store: "Store") -> list[str]:
             store.write_plan(batch, plan)
             store.commit(read_together(segments), is_packed=True)
         asked, save = read_opinions(store, batch).asked, opinion_writer(store, batch)
-        for opinion in read_opinions(Store(resource("demo"))).deciding.values():
+        for opinion in read_opinions(store_at(resource("demo"))).deciding.values():
             if (opinion.question, opinion.reader) not in asked:
                 save(opinion)
     store.share_opinions()

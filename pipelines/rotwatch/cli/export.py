@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.importing.langsmith_feedback import Feedback, send_feedback
     from rotwatch.judge.connection import open_store
+    from rotwatch.sources.importing.langsmith_feedback import Feedback, send_feedback
 
     with open_store(args.store, args.batch) as db:
         feedback = [Feedback(*row) for row in db.sql("from stg_feedback").fetchall()]

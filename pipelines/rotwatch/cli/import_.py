@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.arguments import parse_duration
 from rotwatch.cli.output import command_line, one_line, print_table, say
 from rotwatch.cli.run_options import add_text_options, redactor_of
 from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
-    from rotwatch.importing.ledger import ImportTally
+    from rotwatch.sources.importing.ledger import ImportTally
 
 _FATES = {
     "new": "new",
@@ -52,14 +52,14 @@ def run(args: argparse.Namespace) -> int:
     since = _moment(args.since) if args.since else None
     refuse_a_file(args.store)
 
-    from rotwatch.importing.files import import_paths
-    from rotwatch.importing.ledger import open_ledger
     from rotwatch.judge.connection import open_store
-    from rotwatch.recorder.arguments import checked_header
-    from rotwatch.trace.store import Store
+    from rotwatch.sources.importing.files import import_paths
+    from rotwatch.sources.importing.ledger import open_ledger
+    from rotwatch.sources.recorder.arguments import checked_header
+    from rotwatch.trace.opening import store_at
 
     supplied = {"batch": args.batch, "arm": args.arm, "context_window": args.window, "trigger": args.trigger}
-    store = Store(args.store)
+    store = store_at(args.store)
     with open_ledger(store, checked_header(supplied | {"instructions": args.instruction}), redactor_of(args)) as ledger:
         tally = ledger.tally
         # Judging a segment at a time takes far less memory than judging the batch at the end.
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         try:
             import_paths(args.paths, ledger, store.path)
             if args.langsmith:
-                from rotwatch.importing.langsmith_api import import_project
+                from rotwatch.sources.importing.langsmith_api import import_project
 
                 import_project(args.langsmith, since, ledger)
         finally:

@@ -11,10 +11,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rotwatch.judge.derived import tidy
+    from rotwatch.trace.opening import store_at
     from rotwatch.trace.pack import pack, scattered_batches
-    from rotwatch.trace.store import Store
 
-    store = Store(args.store)
+    store = store_at(args.store)
     store.require(args.batch)
     print(f"Merged {pack(store, args.batch)} segments.")
     is_tidy = tidy(store, args.batch)

@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.experiment.user_code import load_function
-    from rotwatch.probe.examination import examine
-    from rotwatch.probe.text import as_text
+    from rotwatch.lab.experiment.user_code import load_function
+    from rotwatch.lab.probe.examination import examine
+    from rotwatch.lab.probe.text import as_text
 
     batch = f"preflight-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
     keep_in = (args.store, batch) if args.keep else None

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from rotwatch.cli.output import one_line, say
-from rotwatch.experiment.batch import Batch
-from rotwatch.experiment.job import FinishedJob, Slot, run_job
-from rotwatch.experiment.runner import Carry, run_jobs
+from rotwatch.lab.experiment.batch import Batch
+from rotwatch.lab.experiment.job import FinishedJob, Slot, run_job
+from rotwatch.lab.experiment.runner import Carry, run_jobs
 
 
 class Pace:

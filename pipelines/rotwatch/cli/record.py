@@ -29,8 +29,8 @@ def run(args: argparse.Namespace) -> int:
 
     import asyncio
 
-    from rotwatch.proxy.command import record_command
-    from rotwatch.recorder.open_run import OpenRun
+    from rotwatch.sources.proxy.command import record_command
+    from rotwatch.sources.recorder.open_run import OpenRun
 
     recorded = OpenRun(args.store, header_of(args), args.tokenizer, redactor_of(args)())
     try:
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _say_what_was_found(store: str, batch: str, run_id: str) -> None:
-    from rotwatch.proxy.outcomes import lines_of, outcomes_of
+    from rotwatch.sources.proxy.outcomes import lines_of, outcomes_of
 
     for outcome in outcomes_of(store, {batch: [run_id]}):
         for line in lines_of(outcome):

@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import TYPE_CHECKING
 
-from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.arguments import parse_duration
 from rotwatch.cli.output import one_line
 
 if TYPE_CHECKING:
@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.trace.store import Store
+    from rotwatch.trace.opening import store_at
 
-    store = Store(args.store)
+    store = store_at(args.store)
     store.require(args.batch)
     batches = [args.batch]
     if args.older_than is not None:

@@ -5,14 +5,14 @@ import shlex
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from rotwatch.cli.arguments import positive
 from rotwatch.cli.output import one_line, print_table, say
 from rotwatch.cli.review import READERS, review
-from rotwatch.cli.run import _positive
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
-    from rotwatch.replay.plan import Plan, Request
+    from rotwatch.lab.replay.plan import Plan, Request
     from rotwatch.trace.schema import Row
     from rotwatch.trace.store import Store
 
@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--guard", action="store_true", help="guard each summary; alone, it guards the recorded ones and asks no model"
     )
     parser.add_argument("--model", help="the summariser: reference, ollama:NAME or PROVIDER:NAME")
-    parser.add_argument("--max-tokens", type=_positive, metavar="N", help="the summariser's output limit")
-    parser.add_argument("--window", type=_positive, metavar="TOKENS", help="its window (default: each run's)")
+    parser.add_argument("--max-tokens", type=positive, metavar="N", help="the summariser's output limit")
+    parser.add_argument("--window", type=positive, metavar="TOKENS", help="its window (default: each run's)")
     parser.add_argument("--tokenizer", help="its tokenizer: a Hugging Face name or a tokenizer.json")
     parser.add_argument("--batch", help="the batch to replay (default: the last with runs that are not replays)")
     parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="replay only these arms")
@@ -45,18 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.replay.plan import Request
-    from rotwatch.replay.prompts import load_prompts
-    from rotwatch.replay.runner import sole_replayer
-    from rotwatch.review.runner import named_reader, open_reader
+    from rotwatch.judge.review.runner import named_reader, open_reader
+    from rotwatch.lab.replay.plan import Request
+    from rotwatch.lab.replay.prompts import load_prompts
+    from rotwatch.lab.replay.runner import sole_replayer
+    from rotwatch.trace.opening import store_at
     from rotwatch.trace.pack import pack
-    from rotwatch.trace.store import Store
 
     arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
     keeps_summaries = args.guard and not (args.prompt or args.model or args.max_tokens or args.window)
     prompts = {} if keeps_summaries else load_prompts(args.prompt or ["default"])
     request = Request(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer, args.guard)
-    store = Store(args.store)
+    store = store_at(args.store)
     store.require(args.batch)
     batch = args.batch or _latest_recorded(store)
     into = args.into or batch
@@ -91,8 +91,8 @@ def _latest_recorded(store: "Store") -> str:
 def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
     """The plan, how many compactions were left out for each reason, and how many runs stopped short."""
     from rotwatch.judge.connection import open_store
-    from rotwatch.replay.plan import make_plan
-    from rotwatch.replay.runner import run_job
+    from rotwatch.lab.replay.plan import make_plan
+    from rotwatch.lab.replay.runner import run_job
 
     misses: Counter[str] = Counter()
     stopped, written_at = 0, store.batches().get(into)

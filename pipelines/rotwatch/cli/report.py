@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.arguments import parse_duration
 from rotwatch.cli.output import printable, say
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
@@ -21,11 +21,11 @@ def run(args: argparse.Namespace) -> int:
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.policy import load_policy
     from rotwatch.report import write_report
-    from rotwatch.trace.store import Store
+    from rotwatch.trace.opening import store_at
 
     max_age = None if args.max_age is None else parse_duration("--max-age", args.max_age)
     policy = load_policy(args.policy) if args.policy else None
-    store = Store(args.store)
+    store = store_at(args.store)
     store.require()
     batch = store.latest_batch() if args.batch is None else args.batch
     # The gate is asked just as `check` asks it, so that the page says the same.

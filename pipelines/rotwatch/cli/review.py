@@ -3,40 +3,39 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from rotwatch.cli.arguments import positive
 from rotwatch.cli.output import one_line, say
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
 from rotwatch.wording import counted
 
 if TYPE_CHECKING:
-    from rotwatch.review.questions import Reader
+    from rotwatch.judge.review.questions import Reader
     from rotwatch.trace.store import Store
 
 READERS = "ollama:NAME, PROVIDER:NAME, local (needs rotwatch[reader]) or none"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from rotwatch.cli.run import _positive
-
     parser.add_argument("--reader", help=f"{READERS} (default: ROTWATCH_READER)")
     parser.add_argument("--batch", help="the batch to review (default: all)")
-    parser.add_argument("--window", type=_positive, metavar="TOKENS", help="an Ollama reader's window (default: 8192)")
+    parser.add_argument("--window", type=positive, metavar="TOKENS", help="an Ollama reader's window (default: 8192)")
 
 
 def run(args: argparse.Namespace) -> int:
-    from rotwatch.review.runner import named_reader, open_reader
-    from rotwatch.trace.store import Store
+    from rotwatch.judge.review.runner import named_reader, open_reader
+    from rotwatch.trace.opening import store_at
 
     if (name := named_reader(args.reader)) is None:
         raise RotwatchError("name a reader, with --reader or in ROTWATCH_READER.")
-    store = Store(args.store)
+    store = store_at(args.store)
     store.require(args.batch)
     return 0 if review(store, open_reader(name, args.window), args.batch) else 1
 
 
 def review(store: "Store", reader: "Reader", batch: str | None) -> bool:
     """Returns whether every question now has this reader's opinion."""
-    from rotwatch.review import runner
+    from rotwatch.judge.review import runner
 
     try:
         done = runner.review(store, reader, batch)

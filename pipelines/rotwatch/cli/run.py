@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rotwatch.cli.arguments import positive
 from rotwatch.cli.output import command_line, printable, say
 from rotwatch.cli.review import READERS
 from rotwatch.cli.stores import refuse_a_file
 
 if TYPE_CHECKING:
-    from rotwatch.experiment.batch import Batch
-    from rotwatch.experiment.setup import Setup
-    from rotwatch.review.questions import Reader
+    from rotwatch.judge.review.questions import Reader
+    from rotwatch.lab.experiment.batch import Batch
+    from rotwatch.lab.experiment.setup import Setup
     from rotwatch.trace.store import Store
 
 _MAX_WORKERS = 256
@@ -26,14 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a TOML file, or the name of a bundled one, such as quickstart or small-model",
     )
     parser.add_argument("--model", help="reference, ollama:NAME or PROVIDER:NAME (default: the experiment's)")
-    parser.add_argument("--window", type=_positive, metavar="TOKENS", help="replace the experiment's context window")
+    parser.add_argument("--window", type=positive, metavar="TOKENS", help="replace the experiment's context window")
     parser.add_argument("--tokenizer", help="the model's tokenizer: a Hugging Face name or a tokenizer.json")
     parser.add_argument("--data", type=Path, metavar="CSV", help="a local copy of Our World in Data's CO2 file")
     parser.add_argument("--batch", help="the batch to start or resume (default: the one left open, or a new one)")
     parser.add_argument("--arms", nargs="+", action="extend", metavar="ARM", help="run only these arms")
-    parser.add_argument("--limit", type=_positive, metavar="N", help="run only the first N tasks, the hardest first")
+    parser.add_argument("--limit", type=positive, metavar="N", help="run only the first N tasks, the hardest first")
     parser.add_argument(
-        "--workers", type=_positive, metavar="N", help="runs at a time per server (default: 1, or a cluster's threads)"
+        "--workers", type=positive, metavar="N", help="runs at a time per server (default: 1, or a cluster's threads)"
     )
     parser.add_argument(
         "--ollama-host", action="append", default=[], metavar="HOST", help="an Ollama server; repeat it to use several"
@@ -45,23 +46,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
-
-
 def run(args: argparse.Namespace) -> int:
     refuse_a_file(args.store)
 
     from rotwatch.cli.progress import run_with_progress
-    from rotwatch.experiment.batch import open_batch
-    from rotwatch.experiment.cluster import Cluster
-    from rotwatch.review.runner import named_reader, open_reader
+    from rotwatch.judge.review.runner import named_reader, open_reader
+    from rotwatch.lab.experiment.batch import open_batch
+    from rotwatch.lab.experiment.cluster import Cluster
+    from rotwatch.trace.opening import store_at
     from rotwatch.trace.pack import pack
-    from rotwatch.trace.store import Store
 
-    setup, store = _set_up(args), Store(args.store)
+    setup, store = _set_up(args), store_at(args.store)
     own = None if setup.model.is_reference else setup.model.name
     name = named_reader(args.reader, setup.experiment.policy.reader, default=own)
     model = replace(setup.model, host=args.ollama_host[0]) if args.ollama_host else setup.model
@@ -81,8 +76,8 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
     from rotwatch.cli.scores import print_arms, print_choice, print_details
     from rotwatch.gate.check import check_batch
     from rotwatch.gate.writers import as_brief_text, as_text
+    from rotwatch.judge.review.runner import NO_READER
     from rotwatch.report import write_report
-    from rotwatch.review.runner import NO_READER
 
     # The tables and the page read nearly every other view, and one pass costs less than two.
     verdict = check_batch(store.location, batch, reader=reader or NO_READER, needs=None)
@@ -101,8 +96,8 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
 
 def _set_up(args: argparse.Namespace) -> "Setup":
     from rotwatch import toml_files
-    from rotwatch.experiment import spec
-    from rotwatch.experiment.setup import Setup
+    from rotwatch.lab.experiment import spec
+    from rotwatch.lab.experiment.setup import Setup
 
     path = spec.find(args.experiment)
     flags = {key: value for key in ("model", "window") if (value := getattr(args, key)) is not None}

@@ -9,7 +9,7 @@ from rotwatch.cli.output import print_table, printable
 from rotwatch.gate.policy import planned_policy
 from rotwatch.gate.verdict import Verdict
 from rotwatch.judge.connection import open_store
-from rotwatch.models import REFERENCE
+from rotwatch.lab.models import REFERENCE
 from rotwatch.report.choice import choice_in
 from rotwatch.wording import dollars
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from rotwatch.cli.duration import parse_duration
+from rotwatch.cli.arguments import parse_duration
 from rotwatch.cli.output import one_line
 from rotwatch.cli.run_options import add_run_options, header_of, redactor_of
 from rotwatch.cli.stores import refuse_a_file
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
 
     import asyncio
 
-    from rotwatch.proxy.addresses import checked_address
-    from rotwatch.proxy.service import Service
+    from rotwatch.sources.proxy.addresses import checked_address
+    from rotwatch.sources.proxy.service import Service
 
     upstream = None if args.upstream is None else checked_address(args.upstream, "--upstream")
     service = Service(args.store, header_of(args), args.tokenizer, redactor_of(args), idle.total_seconds(), _log)

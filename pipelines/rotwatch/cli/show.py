@@ -118,9 +118,9 @@ def _add_own_kinds(db: "DuckDBPyConnection", run_id: str, policy_file: Path | No
 
 def _batch_of(store: Path, prefix: str) -> str | None:
     """The one batch that has such a run, so that no other batch has to be judged first."""
-    from rotwatch.trace.store import Store
+    from rotwatch.trace.opening import store_at
 
-    contents = Store(store).contents(check_files=False)
+    contents = store_at(store).contents(check_files=False)
     batches = {segment.batch for segment in contents.segments if any(run.startswith(prefix) for run in segment.runs)}
     is_running = any(run.startswith(prefix) for run in contents.journals)
     return batches.pop() if len(batches) == 1 and not is_running else None

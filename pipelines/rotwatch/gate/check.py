@@ -15,16 +15,17 @@ from rotwatch.errors import RotwatchError
 from rotwatch.gate.own_kinds import add_own_kinds
 from rotwatch.gate.policy import Policy, planned_policy
 from rotwatch.gate.quick_import import import_great_expectations, importing_meanwhile
+from rotwatch.gate.stats.arms import load_arms
+from rotwatch.gate.stats.baseline import changes
+from rotwatch.gate.stats.loading import arms_of_batch, chosen_batch
+from rotwatch.gate.stats.paired import ALPHA
 from rotwatch.gate.verdict import Case, Result, Verdict, not_run
 from rotwatch.judge.connection import open_store
 from rotwatch.judge.engine import load
+from rotwatch.judge.review.questions import Reader
+from rotwatch.judge.review.runner import NO_READER, named_reader, review
 from rotwatch.resources import sql_files
-from rotwatch.review.questions import Reader
-from rotwatch.review.runner import NO_READER, named_reader, review
-from rotwatch.stats.arms import load_arms
-from rotwatch.stats.baseline import changes
-from rotwatch.stats.loading import arms_of_batch, chosen_batch
-from rotwatch.stats.paired import ALPHA
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.store import Store
 from rotwatch.wording import counted, in_brief
 
@@ -59,8 +60,8 @@ def check_batch(
 
     The `reader` is first asked whatever is open. None means the policy's, or else that in ROTWATCH_READER.
     """
-    unplaced = Store(store).unplaced_problems() if batch is None or is_latest else []
-    if unplaced and Store(store).latest_batch() is None:
+    unplaced = store_at(store).unplaced_problems() if batch is None or is_latest else []
+    if unplaced and store_at(store).latest_batch() is None:
         raise RotwatchError(
             f"{unplaced[0].file} {unplaced[0].problem}. Restore what is lost from a copy, if you have one."
         )
@@ -86,8 +87,8 @@ def check_run(
     store: Location, run_id: str, batch: str | None = None, policy: Policy | None = None, reader: str | None = None
 ) -> Verdict:
     """Judges one run as if it were all of its arm. What its batch lacks besides is not held against it."""
-    Store(store).require(batch)
-    if (batch := batch or Store(store).batch_of(run_id)) is None:
+    store_at(store).require(batch)
+    if (batch := batch or store_at(store).batch_of(run_id)) is None:
         raise RotwatchError(f"there is no run '{run_id:.80}' in {store}. Pass run.id, after its `with` block.")
     with _reviewed(store, batch, {run_id}, _GATED, policy, reader) as (db, policy, results):
         arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
@@ -123,7 +124,7 @@ def _reviewed(
             if reader is None:
                 yield db, policy, []
                 return
-        results = _ask(Store(store), reader, batch, runs)
+        results = _ask(store_at(store), reader, batch, runs)
         with opened() as db:
             yield db, policy, results
 
@@ -175,7 +176,7 @@ def _explaining_faults(batch: str) -> Iterator[None]:
 
 def _left_out(store: Location, latest: str, max_age: timedelta | None) -> list[Result]:
     """Or one healthy run in a later batch would hide a night that failed."""
-    written_at = Store(store).batches()
+    written_at = store_at(store).batches()
     start = written_at[latest] - max(_RECENT, max_age or _RECENT).total_seconds()
     others = sorted((name for name in written_at if written_at[name] >= start), key=lambda name: -written_at[name])
     others.remove(latest)

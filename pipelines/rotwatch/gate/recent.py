@@ -11,6 +11,7 @@ from rotwatch.gate.check import check_batch
 from rotwatch.gate.policy import Policy
 from rotwatch.gate.verdict import Case, Result, Verdict
 from rotwatch.judge.connection import open_store
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.store import Store
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -20,8 +21,8 @@ _LONGEST_PAUSE = timedelta(hours=2)
 
 def recent_batches(store: str | os.PathLike[str], since: timedelta) -> list[str]:
     """The oldest first."""
-    Store(store).require()
-    written_at, start = Store(store).batches(), time.time() - since.total_seconds()
+    store_at(store).require()
+    written_at, start = store_at(store).batches(), time.time() - since.total_seconds()
     return sorted((name for name in written_at if written_at[name] >= start), key=written_at.__getitem__)
 
 
@@ -49,7 +50,7 @@ def check_latest(
     reader: str | None = None,
 ) -> Verdict:
     """Gates the batch written to last, and with it the other date's batch if one job ran over midnight."""
-    names = _of_one_job(Store(store))
+    names = _of_one_job(store_at(store))
     if len(names) < 2:
         return check_batch(store, None, policy, max_age, baseline, reader=reader)
     return _check_together(store, names, policy, max_age, baseline, reader)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from rotwatch.guarding.notes import Note
 from rotwatch.guarding.results import LONGEST_EXCERPT, as_arguments, excerpts
-from rotwatch.reading.found.mention_search import MentionSearch, numbers_in
-from rotwatch.reading.found.mentions import KINDS, NUMBER, Mention, mentions
-from rotwatch.reading.instructions.finding import commands_in, reach_of
-from rotwatch.reading.sentences import sentences
-from rotwatch.reading.text import key_words, words
-from rotwatch.reading.words import CLOSED, COMMON
+from rotwatch.judge.reading.found.mention_search import MentionSearch, numbers_in
+from rotwatch.judge.reading.found.mentions import KINDS, NUMBER, Mention, mentions
+from rotwatch.judge.reading.instructions.finding import commands_in, reach_of
+from rotwatch.judge.reading.sentences import sentences
+from rotwatch.judge.reading.text import key_words, words
+from rotwatch.judge.reading.words import CLOSED, COMMON
 
 # Reference codes, dates and addresses, which have no one form.
 _CODE = re.compile(r"(?<![\w.:/@+-])(?=[\w.:/+-]{0,80}[\d@])\w[\w.:/@+-]{1,80}(?<=\w)")

@@ -8,11 +8,11 @@ from rotwatch.guarding import instructions as standing
 from rotwatch.guarding.details import NEEDED, Held, values_in
 from rotwatch.guarding.history import History, aims_in, as_messages, rules_in
 from rotwatch.guarding.notes import HEADINGS, INSTRUCTIONS, Note, block, disarmed, tokens_in, warn_of_left_out
-from rotwatch.reading.instructions.restating import Passage, quotes
-from rotwatch.reading.summaries import content, wording
-from rotwatch.reading.summaries.tasks import speaks_of
-from rotwatch.reading.summaries.wrappers import without_label
-from rotwatch.reading.text import language_of
+from rotwatch.judge.reading.instructions.restating import Passage, quotes
+from rotwatch.judge.reading.summaries import content, wording
+from rotwatch.judge.reading.summaries.tasks import speaks_of
+from rotwatch.judge.reading.summaries.wrappers import without_label
+from rotwatch.judge.reading.text import language_of
 from rotwatch.trace.message import Message
 
 DEFAULT_TOKENS = 1000

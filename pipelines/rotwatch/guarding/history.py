@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rotwatch.adapters.fields import Record, as_record
-from rotwatch.adapters.messages import fields_of, read_messages
 from rotwatch.guarding.details import NEEDED, Detail, in_prose, in_reply, in_request, in_result, values_in
 from rotwatch.guarding.instructions import HARNESS_MARKS, opens_as_a_summary
 from rotwatch.guarding.notes import Note, read_block
 from rotwatch.guarding.results import request_label
 from rotwatch.guarding.speech import Speech
-from rotwatch.reading.instructions.finding import standing_instructions
-from rotwatch.reading.sentences import LONGEST_REMARK, quotations, sentences
-from rotwatch.reading.summaries.wording import names_an_aim
-from rotwatch.reading.text import key_words
-from rotwatch.reading.tools.requests import values_in as arguments_in
+from rotwatch.judge.reading.instructions.finding import standing_instructions
+from rotwatch.judge.reading.sentences import LONGEST_REMARK, quotations, sentences
+from rotwatch.judge.reading.summaries.wording import names_an_aim
+from rotwatch.judge.reading.text import key_words
+from rotwatch.judge.reading.tools.requests import values_in as arguments_in
+from rotwatch.sources.adapters.fields import Record, as_record
+from rotwatch.sources.adapters.messages import fields_of, read_messages
 from rotwatch.trace.message import Message
 
 _PYDANTIC_ROLES = {"system-prompt": "system", "user-prompt": "user"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rotwatch.guarding.notes import INSTRUCTIONS, Note, Source
-from rotwatch.reading.instructions.finding import lifts, may_lift, standing_instructions
+from rotwatch.judge.reading.instructions.finding import lifts, may_lift, standing_instructions
 
 FROM_A_TOOL = "rotwatch_from_a_tool"
 # How LangChain, Deep Agents and the guard mark the messages in the user's role that no user wrote.

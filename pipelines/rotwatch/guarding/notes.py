@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from rotwatch.reading.instructions.restating import Passage, wording
-from rotwatch.reading.text import PIECE
+from rotwatch.judge.reading.instructions.restating import Passage, wording
+from rotwatch.judge.reading.text import PIECE
 
 Source = Literal["given", "system", "user", "request", "remark", "summary", "assistant", "tool"]
 # The gate takes a rule for kept under the first six, whose words are neutral. The top level ends the summary's own.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from rotwatch.adapters.fields import decoded
-from rotwatch.reading.sentences import sentences
+from rotwatch.judge.reading.sentences import sentences
+from rotwatch.sources.adapters.fields import decoded
 
 LONGEST_EXCERPT = 240
 _LONGEST_ARGUMENT, _LONGEST_LABEL = 160, 80

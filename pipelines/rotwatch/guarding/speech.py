@@ -4,7 +4,7 @@ import re
 
 from rotwatch.guarding import instructions
 from rotwatch.guarding.notes import Note
-from rotwatch.reading.instructions.finding import (
+from rotwatch.judge.reading.instructions.finding import (
     asks_for_work,
     commands_in,
     lifts,
@@ -12,12 +12,12 @@ from rotwatch.reading.instructions.finding import (
     reach_of,
     standing_instructions,
 )
-from rotwatch.reading.losses.dialogue import share
-from rotwatch.reading.losses.requests import may_withdraw, withdraws
-from rotwatch.reading.sentences import LONGEST_REMARK, Sentence, plain, sentences
-from rotwatch.reading.summaries.wording import is_a_question
-from rotwatch.reading.text import key_words, language_of, stems, words
-from rotwatch.reading.words import CLOSED, COMMON
+from rotwatch.judge.reading.losses.dialogue import share
+from rotwatch.judge.reading.losses.requests import may_withdraw, withdraws
+from rotwatch.judge.reading.sentences import LONGEST_REMARK, Sentence, plain, sentences
+from rotwatch.judge.reading.summaries.wording import is_a_question
+from rotwatch.judge.reading.text import key_words, language_of, stems, words
+from rotwatch.judge.reading.words import CLOSED, COMMON
 
 _PROMISE = re.compile(
     r"\b(?:i'll|i will|i'm going to|let me(?! know)|next,? i|still (?:need|have) to|not yet|haven't)\b"

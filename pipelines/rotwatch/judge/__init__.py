@@ -1,1 +1,1 @@
-"""Runs the SQL views over a store."""
+"""Turns traces into views: groups the calls, keeps the ledger, reads text and runs the SQL."""

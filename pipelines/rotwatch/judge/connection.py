@@ -20,6 +20,7 @@ from rotwatch.judge.views import public_names
 from rotwatch.trace.contents import Contents, noting_problems
 from rotwatch.trace.journal import read_header, read_journal
 from rotwatch.trace.message import to_json
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import SCHEMAS, Tables, concatenated
 from rotwatch.trace.store import Store
 
@@ -50,7 +51,7 @@ def open_store(
 
     It judges every view now or, given `needs`, those views now and the others when a query reads them.
     """
-    store = Store(path)
+    store = store_at(path)
     store.require()
     db = new_database()
     db.execute("create schema private; use memory.private")

@@ -61,8 +61,8 @@ def compute(
 ) -> None:
     """Fills `db` with the trace, the wanted views and all that they read. `given` are views that were judged before."""
     # Imported here, since a store that is already judged needs no reader.
+    from rotwatch.judge.ledger.tables import ledger_of
     from rotwatch.judge.readings import READINGS
-    from rotwatch.ledger.tables import ledger_of
 
     trace = without_secrets(trace)
     ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | ledger_of(trace, knowledge())

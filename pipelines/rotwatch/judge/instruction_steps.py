@@ -7,12 +7,12 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
+from rotwatch.judge.reading.instructions.attributions import Exchange, claims
+from rotwatch.judge.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
+from rotwatch.judge.reading.instructions.restating import Passage, is_near, quotes
+from rotwatch.judge.reading.sentences import LONGEST_REMARK
+from rotwatch.judge.reading.text import key_words
 from rotwatch.judge.tables import Row, by_run, table_of
-from rotwatch.reading.instructions.attributions import Exchange, claims
-from rotwatch.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
-from rotwatch.reading.instructions.restating import Passage, is_near, quotes
-from rotwatch.reading.sentences import LONGEST_REMARK
-from rotwatch.reading.text import key_words
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
 _PLACE = {"run_id": _TEXT, "conversation": _INT, "message": _INT}

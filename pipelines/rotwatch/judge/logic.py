@@ -15,8 +15,8 @@ from rotwatch.judge.dependencies import in_order, parsed, tables_read
 from rotwatch.judge.views import kept_names, knowledge, views
 
 _PACKAGE = Path(__file__).parent.parent
-_JUDGING_FOLDERS = ("judge", "grouping", "ledger", "reading")
-_LEDGER = "rotwatch.ledger.tables"
+_JUDGING_FOLDERS = ("judge",)
+_LEDGER = "rotwatch.judge.ledger.tables"
 
 
 @dataclass(frozen=True)

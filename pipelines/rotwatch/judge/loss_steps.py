@@ -7,13 +7,13 @@ from operator import itemgetter
 import duckdb
 import pyarrow as pa
 
+from rotwatch.judge.reading.losses.dialogue import Turn, share
+from rotwatch.judge.reading.losses.lapses import lapses
+from rotwatch.judge.reading.losses.recoveries import Request, recoveries
+from rotwatch.judge.reading.losses.references import references
+from rotwatch.judge.reading.losses.requests import asks
+from rotwatch.judge.reading.text import tokens
 from rotwatch.judge.tables import Row, by_run, table_of
-from rotwatch.reading.losses.dialogue import Turn, share
-from rotwatch.reading.losses.lapses import lapses
-from rotwatch.reading.losses.recoveries import Request, recoveries
-from rotwatch.reading.losses.references import references
-from rotwatch.reading.losses.requests import asks
-from rotwatch.reading.text import tokens
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _REFERENCES = pa.schema(

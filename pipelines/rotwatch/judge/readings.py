@@ -11,13 +11,13 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge import instruction_steps, loss_steps, prices, summary_steps, tool_steps
+from rotwatch.judge.reading.found.following import Text, follow
+from rotwatch.judge.reading.found.mention_search import numbers_in
+from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.files import file_name_of, parts
+from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.statements import Reader
 from rotwatch.judge.tables import Row, by_run, once_each, table_of
-from rotwatch.reading.found.following import Text, follow
-from rotwatch.reading.found.mention_search import numbers_in
-from rotwatch.reading.values.facts import Fact
-from rotwatch.reading.values.files import file_name_of, parts
-from rotwatch.reading.values.sightings import Sighter
-from rotwatch.reading.values.statements import Reader
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 STATEMENTS = pa.schema(

@@ -6,15 +6,15 @@ from functools import cache
 import duckdb
 import pyarrow as pa
 
+from rotwatch.judge.reading.instructions.finding import is_only_a_rule, reach_of
+from rotwatch.judge.reading.instructions.restating import Passage
+from rotwatch.judge.reading.sentences import sentences
+from rotwatch.judge.reading.summaries.tasks import demands
+from rotwatch.judge.reading.summaries.wording import asks_what_to_do, may_be_unwilling
+from rotwatch.judge.reading.summaries.wrappers import unwrap, wrappers_in
+from rotwatch.judge.reading.text import language_of
 from rotwatch.judge.tables import Row, by_run, table_of
 from rotwatch.judge.views import knowledge
-from rotwatch.reading.instructions.finding import is_only_a_rule, reach_of
-from rotwatch.reading.instructions.restating import Passage
-from rotwatch.reading.sentences import sentences
-from rotwatch.reading.summaries.tasks import demands
-from rotwatch.reading.summaries.wording import asks_what_to_do, may_be_unwilling
-from rotwatch.reading.summaries.wrappers import unwrap, wrappers_in
-from rotwatch.reading.text import language_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
 _TASKS = pa.schema({"run_id": _TEXT, "message": _INT})

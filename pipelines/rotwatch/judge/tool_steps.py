@@ -11,12 +11,12 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from rotwatch.judge.reading.tools.requests import read_request, reads_files
+from rotwatch.judge.reading.tools.results import content_of, outcome_of
+from rotwatch.judge.reading.tools.roles import Vocabulary, vocabulary_in
+from rotwatch.judge.reading.tools.wishes import read_wish, stems_of
 from rotwatch.judge.tables import Row, once_each, table_of
 from rotwatch.judge.views import knowledge
-from rotwatch.reading.tools.requests import read_request, reads_files
-from rotwatch.reading.tools.results import content_of, outcome_of
-from rotwatch.reading.tools.roles import Vocabulary, vocabulary_in
-from rotwatch.reading.tools.wishes import read_wish, stems_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
 _TEXTS, _INTS = pa.list_(_TEXT), pa.list_(_INT)

@@ -5,8 +5,8 @@ import json
 import duckdb
 
 from rotwatch.gate.policy import Policy
+from rotwatch.gate.stats.arms import load_arms
 from rotwatch.gate.verdict import Verdict
-from rotwatch.stats.arms import load_arms
 from rotwatch.trace.schema import Row
 
 
@@ -28,7 +28,7 @@ def choice_in(db: duckdb.DuckDBPyConnection, batch: str, verdict: Verdict, polic
     if sum("solved" in arm.totals for arm in arms.values()) < 2:
         return None
     # Imported here, since it brings in scipy.
-    from rotwatch.stats.choice import choose
+    from rotwatch.gate.stats.choice import choose
 
     purposes = purposes_of(list(arms), settings["arms"], policy)
     # A rule on the whole batch, such as that no file is damaged, stands against every arm.

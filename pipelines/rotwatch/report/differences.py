@@ -2,8 +2,8 @@
 
 import duckdb
 
+from rotwatch.gate.stats.arms import MEASURES, load_arms
 from rotwatch.report.queries import rows
-from rotwatch.stats.arms import MEASURES, load_arms
 from rotwatch.trace.schema import Row
 
 # Comparing every arm with every other takes time in line with arms times runs.
@@ -17,7 +17,7 @@ def differences(
     if len(order) < 2:
         return []
     # Imported here, since it brings in scipy.
-    from rotwatch.stats.compare import compare
+    from rotwatch.gate.stats.compare import compare
 
     is_small = len(order) * runs <= _MAX_ARMS_TIMES_RUNS
     baselines = [arm for arm in order if is_small or arm in (order[0], leader)]

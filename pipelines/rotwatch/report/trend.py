@@ -9,6 +9,7 @@ from rotwatch.judge.engine import create_live_views, load, new_database
 from rotwatch.judge.logic import logic
 from rotwatch.report.queries import rows
 from rotwatch.trace.location import Location
+from rotwatch.trace.opening import store_at
 from rotwatch.trace.plans import created_at
 from rotwatch.trace.store import Store
 
@@ -18,7 +19,7 @@ _READ = ("arm_scores", "checks", "findings", "runs")
 
 
 def trend(location: Location, batch: str) -> dict[str, list[Any]]:
-    store = Store(location)
+    store = store_at(location)
     with store.held():
         batches = _leading_up_to(batch, store)
         judged = stored_views_of(store, batches, logic().stored_views_behind(_READ))

@@ -17,7 +17,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.trace.contents import Contents, Problem
 from rotwatch.trace.journal import Journal, is_abandoned, read_header
 from rotwatch.trace.listing import Listing, list_folder, plan_files
-from rotwatch.trace.location import Location, bucket_address
+from rotwatch.trace.location import Location
 from rotwatch.trace.message import to_json
 from rotwatch.trace.names import folder_name as folder_name
 from rotwatch.trace.names import outdated_stamps, stamp_name
@@ -47,24 +47,14 @@ def todays_batch() -> str:
 
 
 class Store:
-    """A folder or, given an s3:// address, a `BucketStore`."""
+    """A store in a folder. `store_at` also opens one in a bucket."""
 
     is_remote = False
-
-    def __new__(cls, location: Location) -> "Store":
-        if bucket_address(location) is None:
-            return super().__new__(cls)
-        from rotwatch.trace.bucket.store import BucketStore
-
-        return super().__new__(BucketStore)
 
     def __init__(self, location: Location) -> None:
         # Always on this machine. `location` is what to call the store, and either opens it again.
         self.path = Path(location).expanduser().absolute()
         self.location = str(self.path)
-
-    def __getnewargs__(self) -> tuple[str]:
-        return (self.location,)
 
     def require(self, batch: str | None = None) -> None:
         if not self._exists():

@@ -1,0 +1,45 @@
+"""Tells which of a bare client's calls are not the agent's work, as a grader's is not. Those cannot fail a run."""
+
+from rotwatch.judge.grouping.observed import Call, Conversation
+
+
+def set_apart(calls: list[Call]) -> None:
+    """Beside calls that a harness reports, all are but those of a loop and of its summariser."""
+    bare = [call for call in calls if call.row["purpose"] == "client"]
+    if not (bare and any(call.row["purpose"] is None for call in calls)):
+        return
+    setups = {(call.tools, call.system) for call in bare if _is_a_later_step(call)}
+    for call in bare:
+        if not setups or not ((call.tools, call.system) in setups or _may_summarise(call, calls)):
+            call.side = "harness"
+
+
+def mark_beside_loops(conversations: list[Conversation], calls: list[Call]) -> None:
+    """Beside a loop, it is a lone request under other instructions, whose reply the run makes no summary of."""
+    steps = [call for each in conversations if each.is_an_agents and _is_a_loop(each) for call in each.calls]
+    tools, setups = {call.tools for call in steps} - {None}, {(call.tools, call.system) for call in steps}
+    for conversation in conversations if steps else ():
+        first = conversation.calls[0]
+        if any(
+            call.row["purpose"] != "client" or call.side or _may_summarise(call, calls) for call in conversation.calls
+        ):
+            continue
+        is_the_agent = _is_a_loop(conversation) or first.tools in tools or (first.tools, first.system) in setups
+        if not ((conversation.is_an_agents and is_the_agent) or conversation.start_in_doubt):
+            conversation.role = "other"
+            for call in conversation.calls:
+                call.side = "loop"
+
+
+def _is_a_later_step(call: Call) -> bool:
+    before = call.follows
+    is_its_own = before is not None and before.row["purpose"] == "client" and call.holds[before].role != "user"
+    return is_its_own or bool(call.requests and any(message.role == "tool" for message in call.prompt))
+
+
+def _is_a_loop(conversation: Conversation) -> bool:
+    return sum(call.reply is not None for call in conversation.calls) > 1
+
+
+def _may_summarise(call: Call, calls: list[Call]) -> bool:
+    return call.taken_up_by is not None or (call.asks_for_a_summary and call is not calls[-1])

@@ -1,0 +1,134 @@
+"""What a shell command did. Nothing is run or expanded, so what a variable or a script hides stays unknown."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rotwatch.judge.reading.tools.roles import LOOKING, Vocabulary, role_of_sql, strongest, words_of
+
+# shlex is no use here: it drops the quotes that tell the operator > from the pattern ">".
+_TOKEN = re.compile(
+    r"""\#[^\n]*|(?P<copy>\d*[<>]&[\d-]+)|(?P<redirect>[\d&]?>[>|]?|<+)|(?P<end>[;&|()`\n])"""
+    r"""|(?P<word>(?:[^\s;&|()`<>"'\\]++|\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+')++)""",
+    re.DOTALL,
+)
+_QUOTED = re.compile(r"""\\(.)|"((?:[^"\\]++|\\.)*+)"|'([^']*+)'""", re.DOTALL)
+_HEREDOC = re.compile(r"""<<-?\s*["']?(\w++)["']?([^\n]*+)\n(.*?)(?:^\s*\1$|\Z)""", re.DOTALL | re.MULTILINE)
+_PATH = re.compile(r"(?<![\w./~-])[\w./~-]*[\w-]\.[A-Za-z]\w{0,7}(?![\w./(])")
+_SETTING = re.compile(r"\w+=|-|\d+[smh]?$")
+_REHEARSALS = {"--dry-run", "--dryrun", "--help", "--version", "--check"}
+_DEEPEST = 3
+
+
+class Deed(NamedTuple):
+    role: str
+    # What was read if the role is to look, and otherwise what may have been changed.
+    files: list[str]
+    # Those of them that it showed or replaced from start to end.
+    whole_files: Sequence[str] = ()
+
+
+class _Simple(NamedTuple):
+    words: list[str]
+    # Each redirection's operator and file.
+    redirects: list[tuple[str, str]]
+
+
+def paths_in(text: str) -> list[str]:
+    return _PATH.findall(text)
+
+
+def read_command(command: str, vocabulary: Vocabulary, depth: int = 0) -> Deed:
+    documents = "\n".join(document[3] for document in _HEREDOC.finditer(command))
+    deeds, folder = [], ""
+    for simple in _simple_commands(_HEREDOC.sub(r"\2", command).replace("\\\n", " ")):
+        if simple.words[:1] == ["cd"]:
+            folder = posixpath.join(folder, simple.words[-1])
+            continue
+        for role, files, whole in [_program(simple.words, documents, vocabulary, depth), *_redirections(simple)]:
+            deeds.append(Deed(role, within(folder, files), within(folder, whole)))
+    role = strongest(deed.role for deed in deeds)
+    # A command that also builds or generates something has changed the state that it applies.
+    if role == "applies" and any(deed.role in ("checks", "runs") for deed in deeds):
+        role = "runs"
+    telling = [deed for deed in deeds if role in LOOKING or deed.role in ("runs", "edits", "applies", "acts")]
+    is_alone = sum(deed.role != "neutral" for deed in deeds) == 1
+    whole_files = [file for deed in telling if is_alone or deed.role == "edits" for file in deed.whole_files]
+    return Deed(role, [file for deed in telling for file in deed.files], whole_files)
+
+
+def within(folder: str, files: Sequence[str]) -> list[str]:
+    return [posixpath.join(folder, file) for file in files]
+
+
+def _simple_commands(command: str) -> Iterator[_Simple]:
+    simple, operator = _Simple([], []), None
+    for token in _TOKEN.finditer(command + "\n"):
+        if token["end"]:
+            yield simple
+            simple, operator = _Simple([], []), None
+        elif token["redirect"]:
+            operator = token["redirect"]
+        elif token["word"]:
+            word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", token["word"])
+            if operator:
+                simple.redirects.append((operator, word))
+            else:
+                simple.words.append(word)
+            operator = None
+
+
+def _redirections(simple: _Simple) -> Iterator[Deed]:
+    for operator, file in simple.redirects:
+        if operator == "<":
+            yield Deed("neutral", [file])
+        elif ">" in operator and not file.startswith("/dev/"):
+            yield Deed("acts", [file]) if operator == ">>" else Deed("edits", [file], [file])
+
+
+def _program(words: list[str], documents: str, vocabulary: Vocabulary, depth: int) -> Deed:
+    while words and (_SETTING.match(words[0]) or _listed(words[:3], vocabulary) == "wraps"):
+        words = words[1:]
+    if not words:
+        return Deed("neutral", [])
+    operands = [word for word in words[1:] if word and not word.startswith("-") and not word.isdigit()]
+    role = _listed(words, vocabulary)
+    if role == "shell" and any(re.fullmatch(r"-\w*c", word) for word in words[1:3]) and depth < _DEEPEST:
+        return read_command(operands[0] if operands else "", vocabulary, depth + 1)
+    if role in (None, "shell", "wraps"):
+        role = _unlisted(words[0], operands, documents, vocabulary)
+    if role in ("edits", "applies", "acts") and not _REHEARSALS.isdisjoint(words):
+        role = "checks"
+    if role in LOOKING:
+        return Deed(role, operands, operands if words[0] == "cat" else ())
+    if role == "neutral":
+        return Deed(role, [])
+    return Deed(str(role), [*operands, *paths_in(" ".join([*operands, documents]))])
+
+
+def _listed(words: list[str], vocabulary: Vocabulary) -> str | None:
+    """The role of the row that says most about the command."""
+    rows = vocabulary.programs.get(posixpath.basename(words[0]), ())
+    fitting = [(len(wanted), role) for wanted, role in rows if all(_has(words[1:], word) for word in wanted)]
+    return max(fitting, key=lambda row: row[0])[1] if fitting else None
+
+
+def _has(words: list[str], wanted: str) -> bool:
+    """A short option may be grouped with others, and any option may have its value attached."""
+    if re.fullmatch(r"-\w", wanted):
+        return any(re.match(rf"-[A-Za-z]{{0,3}}{wanted[1]}(?![a-z]{{3}})", word) for word in words)
+    return any(wanted in (word, word.partition("=")[0], word.removeprefix("-X")) for word in words)
+
+
+def _unlisted(program: str, operands: list[str], documents: str, vocabulary: Vocabulary) -> str:
+    """A script or a subcommand is named as a tool is: `./migrate`, `npm run build`, `python send_report.py`."""
+    if statements := [role for text in [*operands, documents] if (role := role_of_sql(text))]:
+        return strongest(statements)
+    names = [program, *(operand for operand in operands[:3] if re.fullmatch(r"[\w./:-]+", operand))]
+    if vocabulary.nouns.get(names[-1]) == "polls":
+        return "polls"
+    words = [word for name in names for word in words_of("/".join(name.split("/")[-2:]))]
+    # A test is named after what it tests.
+    role = "checks" if "checks" in map(vocabulary.nouns.get, words) else vocabulary.role_of_words(words)
+    return "runs" if role in ("unknown", "delegates") else role

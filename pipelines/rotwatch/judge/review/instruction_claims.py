@@ -1,0 +1,41 @@
+"""Turns an instruction into claims for an entailment model, which settles only what it is sure of."""
+
+import re
+from collections.abc import Mapping
+
+from rotwatch.judge.reading.text import figures, key_words
+from rotwatch.judge.review.entailment import Odds, Pair
+from rotwatch.judge.review.passages import Passage, most_like
+from rotwatch.judge.review.questions import Answer
+
+_MOST_PASSAGES, _SHARED_WORDS = 2, 2
+_FOLLOWS, _CONTRADICTS, _CONTRADICTS_BACK = 0.7, 0.95, 0.5
+
+
+class InstructionClaims:
+    def __init__(self, instruction: str, text: str) -> None:
+        self._instruction, self._passages = instruction, most_like(instruction, text)[:_MOST_PASSAGES]
+        self.pairs = [pair for passage in self._passages for pair in (self._pair(passage), self._pair(passage)[::-1])]
+
+    def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
+        """Never `dropped`, since the model misses many a paraphrase."""
+        answers = (Answer(self._verdict(passage, odds), passage.text) for passage in self._passages)
+        return next((answer for answer in answers if answer.verdict != "unknown"), Answer("unknown"))
+
+    def _verdict(self, passage: Passage, odds: Mapping[Pair, Odds]) -> str:
+        onward, back = odds[self._pair(passage)], odds[self._pair(passage)[::-1]]
+        given, stated = set(figures(self._instruction)), set(figures(passage.text))
+        if onward.follows >= _FOLLOWS and back.contradicts < _CONTRADICTS_BACK:
+            # A tighter limit implies the looser one, and is still another rule.
+            return "unknown" if given and stated and given.isdisjoint(stated) else "kept"
+        # The model calls much that is merely unrelated a contradiction.
+        is_on_the_matter = len(key_words(self._instruction) & passage.stems) >= _SHARED_WORDS
+        return "wrong" if onward.contradicts >= _CONTRADICTS and is_on_the_matter else "unknown"
+
+    def _pair(self, passage: Passage) -> Pair:
+        return _reported(passage.with_lead_in), _reported(self._instruction)
+
+
+def _reported(text: str) -> str:
+    """The user's "me" is a summary's "the user"."""
+    return re.sub(r"\b[Mm]y\b", "the user's", re.sub(r"\bme\b", "the user", text))

@@ -1,0 +1,87 @@
+"""Gives a block's context to the threads and processes that it hands work to, which Python does not.
+
+Without it, the threads of two open blocks could not be told apart, and a call in another process would leave no mark.
+"""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import wraps
+from multiprocessing.pool import Pool
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from rotwatch.sources.recorder import blocks
+
+_started_by: ContextVar[blocks.Block | None] = ContextVar("rotwatch_started_by", default=None)
+
+
+class _Carried:
+    """A function that runs for the block that handed it over, or for none."""
+
+    def __init__(self, work: Callable[..., Any], is_a_thread: bool = False) -> None:
+        self._work, self._block, self._is_a_thread = work, blocks.innermost(), is_a_thread
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._block and not self._block.recording:
+            # A process that was not forked has none of this yet.
+            from rotwatch.sources.recorder import hook
+
+            hook.install(self._block)
+        if self._is_a_thread:
+            _started_by.set(self._block)
+        token = blocks.active.set(self._block)
+        try:
+            return self._work(*args, **kwargs)
+        finally:
+            blocks.active.reset(token)
+
+
+def follow_workers() -> None:
+    for pool in (ThreadPoolExecutor, ProcessPoolExecutor):
+        _wrap(pool, "submit", _submit)
+    for method in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        _wrap(Pool, method, _submit)
+    _wrap(threading.Thread, "start", _starting("run"))
+    _wrap(BaseProcess, "start", _starting("_target"))
+    _wrap(queue.Queue, "get", _get)
+
+
+def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, self, *args, **kwargs) if blocks.are_any_open() else original(self, *args, **kwargs)
+
+    setattr(owner, name, method)
+
+
+def _submit(submit: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # Work from outside any block is carried too, since the worker may have been started inside one.
+    if args:
+        args = (_Carried(args[0]), *args[1:])
+    elif "func" in kwargs:
+        kwargs["func"] = _Carried(kwargs["func"])
+    return submit(pool, *args, **kwargs)
+
+
+def _starting(work: str) -> Callable[..., None]:
+    def start(original: Callable[..., None], worker: Any) -> None:
+        if blocks.innermost() and getattr(worker, work, None):
+            setattr(worker, work, _Carried(getattr(worker, work), is_a_thread=work == "run"))
+        original(worker)
+
+    return start
+
+
+def _get(get: Callable[..., Any], channel: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A thread that reads a queue may work for anyone, and not only for the block that happened to start it."""
+    block = _started_by.get()
+    # A stack is a pool of connections.
+    is_a_worker = block and block is blocks.active.get() and not isinstance(channel, queue.LifoQueue)
+    if block and is_a_worker and block.recording and not block.recording.only_own:
+        blocks.active.set(None)
+    return get(channel, *args, **kwargs)
