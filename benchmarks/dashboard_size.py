@@ -17,6 +17,7 @@ from playwright.sync_api import sync_playwright
 from rotwatch.judge.derived import Chunk
 from rotwatch.judge.engine import judge
 from rotwatch.judge.opinions import Opinions
+from rotwatch.judge.stages import STAGES
 from rotwatch.report import write_report
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.schema import Tables
@@ -53,10 +54,9 @@ def large_batch(store: Path) -> None:
     runs = night_of_runs(0, tasks=1)
     trace = {name: pa.concat_tables([run[name] for run in runs]) for name in runs[0]}
     commit(store, [copied(trace)])
-    judged = copied(judge(trace))
-    Chunk(store_at(store), trace["runs"]["batch"][0].as_py(), judged["runs"]["run_id"].to_pylist(), Opinions()).add(
-        judged
-    )
+    judged = {stage: copied(tables) for stage, tables in judge(trace, STAGES).items()}
+    runs = judged["calls"]["runs"]
+    Chunk(store_at(store), runs["batch"][0].as_py(), runs["run_id"].to_pylist(), Opinions()).add(judged)
     out = store / "report.html"
     timed(f"Write the page for {RUNS:,} judged runs", lambda: write_report(store, out))
     print(f"Size: {out.stat().st_size / 1e6:.1f} MB")

@@ -3,7 +3,8 @@
 import pyarrow as pa
 
 from agents import TASK, readings, text_tokens
-from rotwatch.judge.engine import compute, new_database
+from rotwatch.judge.database import new_database
+from rotwatch.judge.engine import compute
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.message import Message, to_json

@@ -15,7 +15,7 @@ import rotwatch
 from experiment.support import OWN, SMALL
 from rotwatch.cli import main
 from rotwatch.judge.connection import open_store
-from rotwatch.judge.logic import logic
+from rotwatch.judge.stages import STAGE_OF
 
 EXPERIMENT = f"""repeats = 2
 scorer = "experiment.own_scorers:passes_the_first_task"
@@ -64,7 +64,7 @@ def results(store):
 
 def stored_rows(store):
     db = open_store(store)
-    return {view: sorted(map(repr, db.table(view).fetchall())) for view in logic().stored}
+    return {view: sorted(map(repr, db.table(view).fetchall())) for view in STAGE_OF}
 
 
 def test_a_batch_that_loses_a_worker_equals_a_local_one_and_is_judged_alike(cluster, tmp_path, monkeypatch):
@@ -79,7 +79,7 @@ def test_a_batch_that_loses_a_worker_equals_a_local_one_and_is_judged_alike(clus
 
     judged_here = stored_rows(tmp_path / "local")
     shutil.rmtree(tmp_path / "local" / "derived")
-    monkeypatch.setattr("rotwatch.judge.jobs.judge", None)
+    monkeypatch.setattr("rotwatch.judge.engine.judge", None)
     assert main(["check", "--store", str(tmp_path / "local"), "--scheduler", address]) == 0
     assert stored_rows(tmp_path / "local") == judged_here
 

@@ -91,7 +91,7 @@ def test_opinions_are_asked_for_once_and_outlive_the_judgements(store, server, m
     assert summary[start:end] == LOAD
     assert main(["pack", "--store", str(store)]) == 0
     assert len(verdicts(store)) == 6
-    assert judged.count("fact_verdicts") == 1
+    assert judged.count("facts") == 1
 
     server.requests.clear()
     shutil.rmtree(store / "derived")

@@ -14,7 +14,7 @@ import rotwatch
 from importing.support import Claude
 from rotwatch.cli import main
 from rotwatch.judge.connection import open_store, stored_views_of
-from rotwatch.judge.engine import new_database
+from rotwatch.judge.database import new_database
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
 from stores import commit, held, problems, small_run

@@ -1,16 +1,19 @@
 """Stored views are judged when they are first read, once, and the same however the work is split."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 
 import rotwatch
 from agents import WINDOW, ScriptedModel, ask, lookups, plain_agent, summarising_agent, trimmed_agent
-from rotwatch.judge import derived, jobs, views
-from rotwatch.judge import logic as logic_module
+from rotwatch.judge import engine, jobs, stages
 from rotwatch.judge.connection import open_store
-from rotwatch.judge.logic import logic, work_out_logic
+from rotwatch.judge.database import new_database
+from rotwatch.judge.readings import PYTHON_STEPS
+from rotwatch.judge.stages import STAGE_OF, STAGES, VIEW_SCHEMAS
+from rotwatch.judge.views import views
+from rotwatch.trace.opening import store_at
+from rotwatch.trace.segment import read_together
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +28,7 @@ def recorded(tmp_path_factory):
 
 def rows_of(store):
     db = open_store(store)
-    return {view: sorted(map(repr, db.table(view).fetchall())) for view in logic().stored}
+    return {view: sorted(map(repr, db.table(view).fetchall())) for view in STAGE_OF}
 
 
 @pytest.fixture(scope="module")
@@ -40,47 +43,62 @@ def store(recorded, tmp_path):
 
 @pytest.fixture
 def judged(monkeypatch):
-    """The views that each job was asked for."""
+    """The stages that each pass was asked for."""
     asked, judge = [], jobs.judge
-    monkeypatch.setattr(jobs, "judge", lambda *inputs: asked.append(set(inputs[2])) or judge(*inputs))
+    monkeypatch.setattr(jobs, "judge", lambda *inputs: asked.append(inputs[2]) or judge(*inputs))
     return asked
 
 
-def test_a_query_judges_only_what_it_reads_for_all_batches_at_once(store, judged, expected):
+def test_a_query_judges_only_the_stage_that_it_reads_for_all_batches_at_once(store, judged, expected):
     db = rotwatch.connect(store)
-    assert judged == []
-    assert len(db.cursor().sql("from run_metrics").fetchall()) == 3
-    [first] = judged
-    assert "run_metrics" in first and first.isdisjoint({"losses", "found_facts", "run_judgements"})
-
+    assert db.sql("describe found_facts").fetchall() and judged == []
+    assert db.cursor().sql("select max(sent_tokens) from calls").fetchall()[0][0] > 0
+    assert len(db.sql("from run_metrics").fetchall()) == 3
+    assert judged == [("calls",), ("facts",)]
     assert db.sql("select count(*) from findings where kind = 'summary_fallback'").fetchall() == [(1,)]
-    assert rows_of(store) == expected
-    assert judged == [first, set(logic().stored) - first]
+    assert rows_of(store) == rows_of(store) == expected
+    assert judged[2:] == [("findings",), ("details",)]
 
 
-def test_a_change_redoes_only_what_depends_on_it(store, judged, expected, monkeypatch):
+def test_runs_are_judged_again_by_other_code(store, judged, expected, monkeypatch):
     rows_of(store)
-    changed = replace(logic(), digests=logic().digests | {"losses": "changed"})
-    monkeypatch.setattr(derived, "logic", lambda: changed)
-    assert rows_of(store) == expected
-    assert judged[1:] == [{"losses"}]
+    changed = views() | {"refetch": type(views()["refetch"])("refetch", "from runs")}
+    monkeypatch.setattr(stages, "views", lambda: changed)
+    stages.judging_version.cache_clear()
+    try:
+        assert rows_of(store) == expected
+    finally:
+        stages.judging_version.cache_clear()
+    assert judged == [tuple(STAGES)] * 2
 
 
 def test_processes_give_the_same_rows(store, expected, monkeypatch):
     monkeypatch.setattr(jobs, "MAX_WEIGHT", 1)
     monkeypatch.setattr("loky.cpu_count", lambda: 2)
-    monkeypatch.setattr(jobs, "judge", None)
+    monkeypatch.setattr(engine, "judge", None)
     assert rows_of(store) == expected
 
 
-def changed_by(monkeypatch, name, edit):
-    edited = views.views() | {name: views.View(name, edit(views.views()[name].sql))}
-    monkeypatch.setattr(logic_module, "views", lambda: edited)
-    digests = work_out_logic().digests
-    return {view for view in logic().stored if digests[view] != logic().digests[view]}
+def test_each_step_reads_only_its_sources_and_gives_the_listed_columns(recorded):
+    """Steps run side by side, so one with a source that was missed would fail only now and then."""
+    db = new_database()
+    engine.compute(db, read_together(store_at(recorded).contents().segments), STAGE_OF)
+    for name, sources in engine.steps_behind(STAGE_OF).items():
+        if name in PYTHON_STEPS or name in views():
+            with db.cursor() as alone:
+                alone.execute(f"attach ':memory:' as only_{name}; use only_{name}")
+                for source in sources:
+                    alone.execute(f"create view {source} as from memory.main.{source}")
+                PYTHON_STEPS[name].compute(alone) if name in PYTHON_STEPS else alone.execute(views()[name].sql)
+    for view, schema in VIEW_SCHEMAS.items():
+        given = db.table(view).to_arrow_table().schema
+        assert given.names == schema.names and given.types == schema.types, f"correct {view} in schemas/stages.json"
 
 
-def test_a_digest_follows_the_logic_and_not_the_comments(monkeypatch):
-    assert changed_by(monkeypatch, "stg_calls", lambda sql: "-- A note.\n" + sql.replace("\n", "\n  ")) == set()
-    changed = changed_by(monkeypatch, "refetch", lambda sql: f"from ({sql}) limit 5")
-    assert "run_judgements" in changed and changed.isdisjoint({"calls", "run_metrics", "fact_verdicts"})
+def test_a_stage_needs_no_later_one_and_the_first_needs_no_opinion():
+    for view, stage in STAGE_OF.items():
+        behind = engine.steps_behind([view])
+        assert all(STAGES.index(STAGE_OF.get(name, stage)) <= STAGES.index(stage) for name in behind), view
+        assert stage != "calls" or "opinions" not in behind
+    live = {source for name, view in views().items() if view.is_live for source in engine.sources()[name]}
+    assert all(name in STAGE_OF or name.startswith("trace_") or views()[name].is_live for name in live)

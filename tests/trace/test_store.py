@@ -125,8 +125,8 @@ def test_a_damaged_file_is_named_and_the_rest_is_read(tmp_path):
 def test_damaged_judgements_are_made_again(tmp_path):
     ids = [commit(tmp_path)]
     assert run_ids(tmp_path) == ids
-    for file in tmp_path.glob("derived/**/runs.*.derived"):
-        file.write_bytes(bytes(file.stat().st_size))
+    [file] = tmp_path.glob("derived/**/runs.derived")
+    file.write_bytes(bytes(file.stat().st_size))
     assert run_ids(tmp_path) == ids
 
 

@@ -30,11 +30,12 @@ def python(program, *arguments):
 
 def test_a_run_is_judged_once_even_across_packing(tmp_path, monkeypatch):
     judged, judge = [], jobs.judge
-    monkeypatch.setattr(
-        jobs,
-        "judge",
-        lambda trace, *rest: judged.extend(trace["runs"]["run_id"].to_pylist()) or judge(trace, *rest),
-    )
+
+    def counting(version, trace, stages, *rest):
+        judged.extend(trace["runs"]["run_id"].to_pylist() if "calls" in stages else [])
+        return judge(version, trace, stages, *rest)
+
+    monkeypatch.setattr(jobs, "judge", counting)
     ids = []
     for count in (1, 2, 3):
         ids.append(commit(tmp_path, "night"))

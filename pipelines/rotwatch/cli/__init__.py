@@ -10,7 +10,6 @@ from importlib import import_module, metadata
 
 from rotwatch.cli.output import DEFAULT_STORE, say
 from rotwatch.errors import RotwatchError
-from rotwatch.gate.quick_import import assume_no_other_user
 
 COMMANDS = {
     "demo": "demo",
@@ -59,7 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Libraries and readers make millions of objects that last, and each search for garbage visits them again.
         gc.set_threshold(100_000)
     if argv is None and args.subcommand in _RUN_NO_USERS_CODE:
-        assume_no_other_user()
         # Spares the search for garbage at exit, among all that the libraries made.
         atexit.register(gc.freeze)
     try:

@@ -46,7 +46,7 @@ def _remove_opinions(store: "Store") -> None:
     from rotwatch.judge.connection import open_store
     from rotwatch.judge.opinions import forget_all_but
 
-    with open_store(store.location, needs=("questions",)) as db:
+    with open_store(store.location, stage="findings") as db:
         # A run that can't be read now may be restored, and an opinion can't be made again.
         if not db.sql("from store_problems").fetchall():
             forget_all_but(store, {question for (question,) in db.sql("select question from questions").fetchall()})

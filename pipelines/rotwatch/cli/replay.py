@@ -121,7 +121,7 @@ def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple[
 def _print_scores(store: str, batch: str, into: str, plan: "Plan") -> bool:
     """Returns whether any run was replayed to its end."""
     from rotwatch.judge.connection import open_store
-    from rotwatch.judge.engine import rows
+    from rotwatch.judge.database import rows
 
     with open_store(store, batch=batch if batch == into else None) as db:
         scores = rows(db, "from replay_scores where batch = $1 and list_contains($2, arm)", into, list(plan.arms))

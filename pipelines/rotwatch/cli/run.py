@@ -80,7 +80,7 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
     from rotwatch.report import write_report
 
     # The tables and the page read nearly every other view, and one pass costs less than two.
-    verdict = check_batch(store.location, batch, reader=reader or NO_READER, needs=None)
+    verdict = check_batch(store.location, batch, reader=reader or NO_READER, stage="details")
     print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
     if args.verbose:
         print_details(store.location, batch)

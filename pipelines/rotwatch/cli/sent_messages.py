@@ -7,7 +7,7 @@ from typing import Any
 
 import duckdb
 
-from rotwatch.judge.engine import rows
+from rotwatch.judge.database import rows
 from rotwatch.trace.schema import Row
 
 _CALLS = """

@@ -20,7 +20,7 @@ def refuse_a_file(store: str) -> None:
 def connect_and_warn(store: Location, batch: str | None = None) -> "DuckDBPyConnection":
     from rotwatch.judge.connection import open_store
 
-    db = open_store(store, batch, needs=() if batch is None else None)
+    db = open_store(store, batch, stage=None if batch is None else "details")
     warn_of_damage([file for (file,) in db.sql("select file from store_problems order by file").fetchall()])
     return db
 

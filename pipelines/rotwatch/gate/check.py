@@ -3,10 +3,13 @@
 import json
 import os
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
 
 import duckdb
 import pyarrow as pa
@@ -14,33 +17,22 @@ import pyarrow as pa
 from rotwatch.errors import RotwatchError
 from rotwatch.gate.own_kinds import add_own_kinds
 from rotwatch.gate.policy import Policy, planned_policy
-from rotwatch.gate.quick_import import import_great_expectations, importing_meanwhile
 from rotwatch.gate.stats.arms import load_arms
 from rotwatch.gate.stats.baseline import changes
 from rotwatch.gate.stats.loading import arms_of_batch, chosen_batch
 from rotwatch.gate.stats.paired import ALPHA
 from rotwatch.gate.verdict import Case, Result, Verdict, not_run
 from rotwatch.judge.connection import open_store
-from rotwatch.judge.engine import load
+from rotwatch.judge.database import load
 from rotwatch.judge.review.questions import Reader
 from rotwatch.judge.review.runner import NO_READER, named_reader, review
+from rotwatch.judge.stages import Stage
 from rotwatch.resources import sql_files
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.store import Store
 from rotwatch.wording import counted, in_brief
 
 Location = str | os.PathLike[str]
-# What sql/gate/ reads. Any other view is judged only if a suite or a kind of the user's asks for it.
-_GATED = (
-    "calls",
-    "checks",
-    "fact_sightings",
-    "findings",
-    "run_metrics",
-    "runs",
-    "unread_inputs",
-    "binding_instructions",
-)
 _RECENT = timedelta(days=1)
 _BATCHES_NAMED = 10
 
@@ -54,7 +46,7 @@ def check_batch(
     *,
     reader: Reader | str | None = NO_READER,
     is_latest: bool = False,
-    needs: tuple[str, ...] | None = _GATED,
+    stage: Stage = "findings",
 ) -> Verdict:
     """Judges `batch`, by default the one written to last, by `policy`, by default the one in the batch's plan.
 
@@ -67,7 +59,7 @@ def check_batch(
         )
     name = chosen_batch(store, batch)
     results = _left_out(store, name, max_age) if batch is None else []
-    with _reviewed(store, name, None, needs, policy, reader) as (db, policy, of_the_reader):
+    with _reviewed(store, name, None, stage, policy, reader) as (db, policy, of_the_reader):
         results += of_the_reader
         for problem in unplaced:
             db.execute(
@@ -90,13 +82,13 @@ def check_run(
     store_at(store).require(batch)
     if (batch := batch or store_at(store).batch_of(run_id)) is None:
         raise RotwatchError(f"there is no run '{run_id:.80}' in {store}. Pass run.id, after its `with` block.")
-    with _reviewed(store, batch, {run_id}, _GATED, policy, reader) as (db, policy, results):
+    with _reviewed(store, batch, {run_id}, "findings", policy, reader) as (db, policy, results):
         arms = [arm for (arm,) in db.sql("select arm from runs").fetchall()]
         if not (arms or db.sql("from store_problems").fetchall()):
             raise RotwatchError(f"batch '{batch}' in {store} has no run '{run_id:.80}', or a later run replaced it.")
         if db.sql("from thread_starts").fetchall():
             # A request is judged against the earlier ones of its thread, which are other runs.
-            with open_store(store, batch=batch) as whole:
+            with open_store(store, batch=batch, stage="findings") as whole:
                 across = whole.sql("from judgements_across_runs where run_id = ?", params=[run_id]).to_arrow_table()
             db.execute("drop view judgements_across_runs")
             load(db, "judgements_across_runs", across)
@@ -110,13 +102,14 @@ def _reviewed(
     store: Location,
     batch: str,
     runs: set[str] | None,
-    needs: tuple[str, ...] | None,
+    stage: Stage,
     policy: Policy | None,
     reader: Reader | str | None,
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, Policy, list[Result]]]:
     """Opens a batch once its reader, if it has one, has been asked. Gives its policy too, and the reader's faults."""
-    opened = partial(open_store, store, batch, verify=True, runs=runs, needs=needs)
-    with importing_meanwhile(), _explaining_faults(batch):
+    opened = partial(open_store, store, batch, verify=True, runs=runs, stage=stage)
+    _importing_the_suites()
+    with _explaining_faults(batch):
         with opened() as db:
             policy = policy or planned_policy(db)
             if reader is None or isinstance(reader, str):
@@ -127,6 +120,18 @@ def _reviewed(
         results = _ask(store_at(store), reader, batch, runs)
         with opened() as db:
             yield db, policy, results
+
+
+@cache
+def _importing_the_suites() -> Future[ModuleType]:
+    """Starts to import Great Expectations, which takes a second or two, beside the judging."""
+    # Judging needs these too, and two threads that import one package can each be handed half of it.
+    for shared in ("pandas", "multiprocessing"):
+        import_module(shared)
+    pool = ThreadPoolExecutor(1)
+    imported = pool.submit(import_module, "rotwatch.gate.suites")
+    pool.shutdown(wait=False)
+    return imported
 
 
 def _ask(store: Store, reader: Reader | str, batch: str, runs: set[str] | None) -> list[Result]:
@@ -155,7 +160,7 @@ def _verdict(
     db.execute("set variable gate = ?::json", [json.dumps(settings)])
     for statement in sql_files("gate").values():
         db.execute(statement)
-    import_great_expectations()
+    _importing_the_suites().result()
     from rotwatch.gate.suites import run_suites
 
     results += run_suites(db, policy, arms)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.connection import hide_private_views
-from rotwatch.judge.engine import load
+from rotwatch.judge.database import load
 from rotwatch.judge.kinds import Kind, declarations, kind_name
 from rotwatch.wording import suggestion
 

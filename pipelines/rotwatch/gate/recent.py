@@ -65,7 +65,7 @@ def _of_one_job(store: Store) -> list[str]:
     with suppress(ValueError):
         for other in (str(date.fromisoformat(latest) + timedelta(days)) for days in (-1, 1)):
             if other in written_at:
-                with open_store(store.location, max(other, latest), needs=()) as db:
+                with open_store(store.location, max(other, latest), stage=None) as db:
                     [(began,)] = db.sql("select epoch(min(started_at)) from trace_runs").fetchall()
                 if began and began - written_at[min(other, latest)] < _LONGEST_PAUSE.total_seconds():
                     return [other, latest]

@@ -15,7 +15,6 @@ from pydantic import BaseModel, Field
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.gate.quick_import import register_expectation
 from rotwatch.gate.verdict import Outcome
 from rotwatch.wording import in_brief, suggestion
 
@@ -94,7 +93,6 @@ def load_suite(path: Path) -> list[Check]:
 
 def _build(entry: dict[str, Any], place: str) -> Expectation:
     try:
-        register_expectation(str(entry.get("type")))
         return ExpectationConfiguration(**entry).to_domain_obj()
     except ExpectationNotFoundError:
         nearest = suggestion(entry["type"], list_registered_expectation_implementations())

@@ -3,12 +3,19 @@
 import pickle
 from collections import defaultdict
 from copy import deepcopy
+from functools import cache
 from hashlib import sha256
 from string import Template
 from typing import Any
 
 import duckdb
 import pandas as pd
+from great_expectations.data_context import EphemeralDataContext
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
 from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.validator.validator import Validator as GraphValidator
 
@@ -27,22 +34,30 @@ _ABOUT_NULLS = {
 }
 
 
-class _QuietValidator(GraphValidator):
-    """Works with no data context, since opening one would replace that of a user in the same process."""
+@cache
+def _quiet_context() -> EphemeralDataContext:
+    """Returns a context with no progress bars. `get_context` would replace that of a user in the same process."""
+    settings = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    return EphemeralDataContext(settings)
 
-    def _determine_progress_bars(self) -> bool:
-        return False
+
+class _FrameValidator(GraphValidator):
+    """Validates a frame that is loaded with no batch around it."""
 
     @property
     def active_batch_id(self) -> None:
-        """A frame is loaded with no batch around it, of which older versions warn at every expectation."""
+        # Great Expectations 1.22 would otherwise warn at every expectation.
         return None
 
 
 class Validator:
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
         self._engine = PandasExecutionEngine(caching=False)
-        self._validator = _QuietValidator(self._engine)
+        self._validator = _FrameValidator(self._engine, data_context=_quiet_context())
         self._db = db
         self._views = [name for (name,) in db.sql("show tables").fetchall()]
         self._frames: dict[str, pd.DataFrame] = {}

@@ -1,55 +1,50 @@
-"""Judges a set of runs: trace tables in, kept views out."""
+"""Judges a trace: runs the ledger, the Python steps and the SQL views, each after the tables that it reads."""
 
-import shutil
-import tempfile
-import weakref
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cache
+from graphlib import TopologicalSorter
 
 import duckdb
 import pyarrow as pa
 
-from rotwatch.credentials import mask_all
-from rotwatch.judge.dependencies import in_order
-from rotwatch.judge.logic import logic
+from rotwatch.judge.database import load, new_database
+from rotwatch.judge.ledger.tables import LEDGER, ledger_of
 from rotwatch.judge.opinions import Opinions
+from rotwatch.judge.readings import PYTHON_STEPS
+from rotwatch.judge.stages import STAGE_OF, VIEW_SCHEMAS, Stage
 from rotwatch.judge.views import knowledge, views
 from rotwatch.trace.redaction import without_secrets
-from rotwatch.trace.schema import Row, Tables
+from rotwatch.trace.schema import SCHEMAS, Tables
 
-# DuckDB would otherwise download an extension when a query names one of its functions.
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
-
-
-def new_database() -> duckdb.DuckDBPyConnection:
-    # By default DuckDB spills what does not fit in memory, trace text included, into the working folder.
-    try:
-        spills = tempfile.mkdtemp(prefix="rotwatch-")
-    except OSError:
-        spills = ""
-    db = duckdb.connect(config=_SETTINGS | {"temp_directory": spills})
-    weakref.finalize(db, shutil.rmtree, spills, ignore_errors=True)
-    db.execute("set enable_progress_bar = false; set timezone = 'UTC'")
-    return db
+_COMMENT = re.compile(r"(?m)^ *--.*")
+_SOURCE, _OWN_TABLE = re.compile(r"\b(?:from|join)\s+(\w+)"), re.compile(r"(\w+) as (?:materialized )?\(")
+# DuckDB works on one while Python reads on another. More would only wait for Python's lock.
+_THREADS = 2
 
 
-def load(db: duckdb.DuckDBPyConnection, name: str, table: object) -> None:
-    """Copies an Arrow table into the database."""
-    db.register("incoming", table)
-    db.execute(f"create or replace table {name} as from incoming")
-    db.unregister("incoming")
+@cache
+def sources() -> dict[str, set[str]]:
+    """Returns, for each table of judging, the tables that it is made from."""
+    inputs = [*(f"trace_{name}" for name in SCHEMAS), *knowledge(), "opinions", "ledger"]
+    found = {name: set[str]() for name in inputs} | {name: {"ledger"} for name in LEDGER}
+    found |= {name: step.reads for name, step in PYTHON_STEPS.items()}
+    names = found.keys() | views().keys()
+    for name, view in views().items():
+        sql = _COMMENT.sub("", view.sql)
+        found[name] = names.intersection(_SOURCE.findall(sql)).difference(_OWN_TABLE.findall(sql))
+    return found
 
 
-def create_live_views(db: duckdb.DuckDBPyConnection) -> None:
-    for view in views().values():
-        if view.is_live:
-            # Binding these views, which most queries never name, would take half the time of connecting.
-            db.execute(f"create view {view.name} with (defer_binding) as {view.sql}")
-
-
-def rows(db: duckdb.DuckDBPyConnection, query: str, *parameters: object) -> list[Row]:
-    """Gives a query's rows for showing, so with credentials masked, as they are in every judged view."""
-    result = db.sql(query, params=parameters)
-    return [mask_all(dict(zip(result.columns, row, strict=True))) for row in result.fetchall()]
+def steps_behind(wanted: Iterable[str], given: Collection[str] = ()) -> dict[str, set[str]]:
+    """Returns the wanted tables and all that they need, each with its sources. A `given` one needs none."""
+    needed, pending = dict[str, set[str]](), list(wanted)
+    while pending:
+        if (name := pending.pop()) not in needed:
+            needed[name] = set() if name in given else sources()[name]
+            pending += needed[name]
+    return needed
 
 
 def compute(
@@ -58,30 +53,60 @@ def compute(
     wanted: Collection[str],
     opinions: Opinions | None = None,
     given: Tables | None = None,
-) -> None:
-    """Fills `db` with the trace, the wanted views and all that they read. `given` are views that were judged before."""
-    # Imported here, since a store that is already judged needs no reader.
-    from rotwatch.judge.ledger.tables import ledger_of
-    from rotwatch.judge.readings import READINGS
-
+) -> Tables:
+    """Fills `db` with the wanted tables and all that they need. Returns those that Python made or was given."""
     trace = without_secrets(trace)
-    ready = {f"trace_{name}": table for name, table in trace.items()} | (given or {}) | ledger_of(trace, knowledge())
-    ready |= {name: pa.Table.from_struct_array(pa.array(table_rows)) for name, table_rows in knowledge().items()}
-    for name, table in (ready | {"opinions": (opinions or Opinions()).table()}).items():
-        load(db, name, table.combine_chunks())
-    for name in in_order(logic().reads, wanted, ready):
-        if name in READINGS:
-            load(db, name, READINGS[name].compute(db))
-        elif name not in ready:
-            db.execute(f"create table {name} as {views()[name].sql}")
+    tables = {f"trace_{name}": table for name, table in trace.items()} | _knowledge_tables() | (given or {})
+    tables["opinions"] = (opinions or Opinions()).table()
+
+    def make(name: str) -> str:
+        if name == "ledger":
+            tables.update(ledger_of(trace, knowledge()))
+            return name
+        with db.cursor() as own:
+            if name in PYTHON_STEPS and name not in tables:
+                tables[name] = PYTHON_STEPS[name].compute(own)
+            if name in tables:
+                load(own, name, tables[name].combine_chunks())
+            else:
+                own.execute(f"create table {name} as {views()[name].sql}")
+        return name
+
+    order, running = TopologicalSorter(steps_behind(wanted, given or ())), set[Future[str]]()
+    order.prepare()
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        while order.is_active():
+            running |= {pool.submit(make, name) for name in order.get_ready()}
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            order.done(*(future.result() for future in done))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return tables
 
 
 def judge(
-    trace: Tables, opinions: Opinions | None = None, wanted: Collection[str] = (), given: Tables | None = None
-) -> Tables:
-    """The wanted views, by default all that are stored."""
+    trace: Tables, stages: Sequence[Stage], opinions: Opinions | None = None, given: Tables | None = None
+) -> dict[Stage, Tables]:
+    """Returns what each stage stores: its views, and the tables that Python made for it, which later stages reuse.
+
+    `given` is what the earlier stages stored.
+    """
+    judged: dict[Stage, Tables] = {}
     with new_database() as db:
-        # On tables this small, more threads cost more than they save. Large work is split among processes.
+        # On tables this small, DuckDB's own threads cost more than they save.
         db.execute("set threads = 1")
-        compute(db, trace, wanted or logic().stored, opinions, given)
-        return {name: db.table(name).to_arrow_table() for name in wanted or logic().stored}
+        made = compute(db, trace, [view for view in STAGE_OF if STAGE_OF[view] in stages], opinions, given)
+        unstored = (LEDGER.keys() | PYTHON_STEPS.keys()) - STAGE_OF.keys() - set(given or ())
+        for stage in stages:
+            own = [view for view in STAGE_OF if STAGE_OF[view] == stage]
+            reusable = unstored & (steps_behind(own, given or ()).keys() | LEDGER.keys())
+            judged[stage] = {name: made[name] for name in reusable if "run_id" in made[name].column_names}
+            judged[stage] |= {view: db.table(view).to_arrow_table().cast(VIEW_SCHEMAS[view]) for view in own}
+            unstored -= reusable
+    return judged
+
+
+@cache
+def _knowledge_tables() -> Tables:
+    return {name: pa.Table.from_struct_array(pa.array(rows)) for name, rows in knowledge().items()}

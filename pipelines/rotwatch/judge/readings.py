@@ -37,9 +37,10 @@ _FOUND = pa.schema(
 _FACT_SETS = "(select run_id, sum(hash(entity, value)) as fact_set from trace_facts group by run_id) as fact_sets"
 
 
-class Reading(NamedTuple):
-    reads: set[str]
+class PythonStep(NamedTuple):
     compute: Callable[[duckdb.DuckDBPyConnection], pa.Table]
+    # Every table that its queries name.
+    reads: set[str]
 
 
 def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, tuple[Fact, ...]]:
@@ -104,25 +105,29 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     return table_of(rows, _FOUND)
 
 
-READINGS: dict[str, Reading] = {
-    "stg_statements": Reading({"stg_compactions"}, _statements),
-    "stg_tool_roles": Reading({"tool_runs", "stg_messages"}, tool_steps.tool_roles),
-    "stg_result_contents": Reading({"stg_like_requests"}, tool_steps.result_contents),
-    "stg_offered_tools": Reading({"stg_messages"}, tool_steps.offered_tools),
-    "stg_user_wishes": Reading({"stg_like_requests", "stg_compactions"}, tool_steps.user_wishes),
-    "stg_sightings": Reading({"stg_agent_texts"}, _sightings),
-    "stg_found": Reading({"stg_found_texts", "stg_compactions", "departures"}, _found),
-    "stg_references": Reading({"stg_loss_texts"}, loss_steps.back_references),
-    "stg_asks": Reading({"stg_loss_texts", "stg_wishes"}, loss_steps.replaced_asks),
-    "stg_signs": Reading({"stg_loss_texts", "stg_loss_requests"}, loss_steps.signs),
-    "stg_refetched_results": Reading({"stg_repeats", "stg_messages", "stg_compactions"}, loss_steps.refetched_results),
-    "stg_tasks": Reading({"stg_messages", "stg_arrivals"}, summary_steps.tasks),
-    "stg_task_traces": Reading({"stg_task_holders"}, summary_steps.task_traces),
-    "stg_sentences": Reading({"stg_instruction_texts"}, instruction_steps.sentences),
-    "stg_mentions": Reading({"stg_instruction_texts"}, instruction_steps.mentions),
-    "stg_later_words": Reading({"stg_instruction_sources"}, instruction_steps.later_words),
-    "stg_instruction_traces": Reading({"stg_instruction_points"}, instruction_steps.traces),
-    "stg_claims": Reading({"stg_dialogues"}, instruction_steps.summary_claims),
-    "stg_rates": Reading({"stg_usage"}, prices.rates),
-    "stg_next_replies": Reading({"stg_compactions"}, summary_steps.next_replies),
+_STEPS = {
+    "stg_statements": (_statements, "stg_compactions trace_facts"),
+    "stg_sightings": (_sightings, "stg_agent_texts trace_facts"),
+    "stg_found": (_found, "stg_found_texts stg_compactions departures"),
+    "stg_tool_roles": (tool_steps.tool_roles, "tool_runs stg_messages"),
+    "stg_result_contents": (tool_steps.result_contents, "stg_like_requests stg_messages result_wrappers"),
+    "stg_offered_tools": (tool_steps.offered_tools, "stg_messages"),
+    "stg_user_wishes": (tool_steps.user_wishes, "stg_like_requests stg_compactions stg_messages"),
+    "stg_references": (loss_steps.back_references, "stg_loss_texts"),
+    "stg_asks": (loss_steps.replaced_asks, "stg_loss_texts stg_wishes"),
+    "stg_signs": (loss_steps.signs, "stg_loss_texts stg_loss_requests"),
+    "stg_refetched_results": (loss_steps.refetched_results, "stg_repeats stg_messages stg_compactions"),
+    "stg_tasks": (summary_steps.tasks, "stg_messages stg_arrivals"),
+    "stg_task_traces": (summary_steps.task_traces, "stg_task_holders stg_messages"),
+    "stg_next_replies": (summary_steps.next_replies, "stg_compactions stg_messages stg_steps"),
+    "stg_sentences": (instruction_steps.sentences, "stg_instruction_texts"),
+    "stg_mentions": (instruction_steps.mentions, "stg_instruction_texts trace_instructions"),
+    "stg_later_words": (instruction_steps.later_words, "stg_instruction_sources stg_instruction_texts"),
+    "stg_instruction_traces": (
+        instruction_steps.traces,
+        "stg_instruction_points stg_instruction_sources stg_instruction_texts",
+    ),
+    "stg_claims": (instruction_steps.summary_claims, "stg_dialogues"),
+    "stg_rates": (prices.rates, "stg_usage"),
 }
+PYTHON_STEPS = {name: PythonStep(compute, set(reads.split())) for name, (compute, reads) in _STEPS.items()}

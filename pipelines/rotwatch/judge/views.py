@@ -16,7 +16,6 @@ _LIVE_MARK = "-- Computed on each query.\n"
 _PUBLIC_MARK = "-- Public.\n"
 # Queries that need more than a store, such as a policy.
 _NOT_VIEWS = {"examples", "gate", "report", "preflight"}
-_KEPT_FROM_GROUPING = ("conversations", "tool_runs")
 # What a kind's file may select, so that it can leave out the columns that it has no use for.
 _NO_JUDGEMENT = """select null::text as kind, null::text as run_id, null::bigint as call, null::text as result,
     null::text as evidence, null::text as remedy, null::text as fix, null::bigint as amount, null::bool as stops_gate,
@@ -30,13 +29,8 @@ class View:
 
     @property
     def is_live(self) -> bool:
-        """A view that spans runs. It may read only kept views, live views and trace tables."""
+        """Whether it is computed on each query. Such a view may span runs, and reads no staging view."""
         return _LIVE_MARK in self.sql
-
-    @property
-    def is_kept(self) -> bool:
-        """A view whose rows each belong to one run, and are stored once they are computed."""
-        return not (self.is_live or self.name.startswith("stg_") or self.name in kinds())
 
 
 @cache
@@ -46,7 +40,7 @@ def knowledge() -> dict[str, list[dict[str, Any]]]:
     for file in sorted((resource("sql") / "knowledge").glob("*.toml")):
         for name, rows in tomllib.loads(file.read_text(encoding="utf-8")).items():
             tables.setdefault(name, []).extend(rows)
-    # Both bear on every cost, so a change to either has the costs worked out again.
+    # Both bear on every cost, so a change to either has the runs judged again.
     return tables | {"price_lists": [{"table": version("genai-prices"), "own": _own_prices()}]}
 
 
@@ -86,10 +80,6 @@ def _union(names: list[str]) -> str:
         f"select '{name}' as kind, '{kinds()[name].in_a_replay}' as in_a_replay, * from {name}" for name in names
     )
     return " union all by name ".join([_NO_JUDGEMENT, *selects])
-
-
-def kept_names() -> list[str]:
-    return [*_KEPT_FROM_GROUPING, *(name for name, view in views().items() if view.is_kept)]
 
 
 def public_names() -> list[str]:

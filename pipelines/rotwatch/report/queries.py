@@ -2,7 +2,7 @@
 
 import duckdb
 
-from rotwatch.judge import engine
+from rotwatch.judge import database
 from rotwatch.resources import sql_files
 from rotwatch.trace.schema import Row
 
@@ -15,4 +15,4 @@ def rows(db: duckdb.DuckDBPyConnection, name: str, **variables: object) -> list[
     """The `variables` stay set for later queries."""
     for variable, value in variables.items():
         db.execute(f"set variable {variable} = ?", [value])
-    return engine.rows(db, queries()[name])
+    return database.rows(db, queries()[name])

@@ -4,9 +4,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from rotwatch.judge.connection import stored_views_of
-from rotwatch.judge.engine import create_live_views, load, new_database
-from rotwatch.judge.logic import logic
+from rotwatch.judge.connection import open_batches
 from rotwatch.report.queries import rows
 from rotwatch.trace.location import Location
 from rotwatch.trace.opening import store_at
@@ -14,20 +12,14 @@ from rotwatch.trace.plans import created_at
 from rotwatch.trace.store import Store
 
 MAX_BATCHES = 30
-# The views that its queries read.
-_READ = ("arm_scores", "checks", "findings", "runs")
 
 
 def trend(location: Location, batch: str) -> dict[str, list[Any]]:
     store = store_at(location)
     with store.held():
         batches = _leading_up_to(batch, store)
-        judged = stored_views_of(store, batches, logic().stored_views_behind(_READ))
-    with new_database() as db:
-        for name, table in judged.items():
-            load(db, name, table)
-        create_live_views(db)
-        return {"batches": batches} | {name: rows(db, name, batches=batches) for name in ("trend", "changes")}
+        with open_batches(store, batches, "findings") as db:
+            return {"batches": batches} | {name: rows(db, name, batches=batches) for name in ("trend", "changes")}
 
 
 def _leading_up_to(batch: str, store: Store) -> list[str]:

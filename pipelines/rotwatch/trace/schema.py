@@ -27,8 +27,14 @@ _TYPES = {
 DEFINITION = json.loads((resource("schemas") / "trace.json").read_bytes())
 FORMAT: int = DEFINITION["format"]
 KEYS: dict[str, list[str]] = {name: table["key"] for name, table in DEFINITION["tables"].items()}
+
+
+def schema_of(types: dict[str, str]) -> pa.Schema:
+    return pa.schema([(column, _TYPES[name]) for column, name in types.items()])
+
+
 SCHEMAS: dict[str, pa.Schema] = {
-    name: pa.schema([(column, _TYPES[spec["type"]]) for column, spec in table["columns"].items()])
+    name: schema_of({column: spec["type"] for column, spec in table["columns"].items()})
     for name, table in DEFINITION["tables"].items()
 }
 

@@ -88,7 +88,7 @@ def _unasked(
     """Gives each question with the batches that lack this reader's opinion, one for each folder of opinions."""
     query = """select question, kind, subject, text, list(distinct batch) from questions join runs using (run_id)
         group by all order by kind, text, subject"""
-    with open_store(store.location, batch, runs=runs, needs=("questions", "runs")) as db:
+    with open_store(store.location, batch, runs=runs, stage="findings") as db:
         done.unreadable_files = [file for (file,) in db.sql("select file from store_problems order by 1").fetchall()]
         rows = db.sql(query).fetchall()
     keepers = {store.opinion_folder(asker): asker for *_, askers in rows for asker in askers}

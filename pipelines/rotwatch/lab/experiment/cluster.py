@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.connection import judge_on
+from rotwatch.judge.connection import judge_batches
 from rotwatch.judge.jobs import Workers
 from rotwatch.lab.experiment.job import FinishedJob, Job, record_failure, run_job
 from rotwatch.sources.recorder.open_run import library_versions
@@ -71,7 +71,8 @@ class Cluster:
 
     def judge(self, store: Store, batches: list[str]) -> None:
         """Traces go out and judgements come back, so the workers need no access to the store."""
-        judge_on(Workers(self._client.get_executor(pure=False), self.threads, self._require_a_worker), store, batches)
+        workers = Workers(self._client.get_executor(pure=False), self.threads, self._require_a_worker)
+        judge_batches(store, batches, workers)
 
     def carry(self, job: Job, store: Path, interrupted: threading.Event) -> FinishedJob:
         """If a worker dies, Dask runs the job again elsewhere. Only the one result comes back, so no run is doubled."""

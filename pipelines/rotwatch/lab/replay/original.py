@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from rotwatch.judge.engine import rows
+from rotwatch.judge.database import rows
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 

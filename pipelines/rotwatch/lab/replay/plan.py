@@ -11,7 +11,7 @@ from functools import cache
 import duckdb
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.engine import rows
+from rotwatch.judge.database import rows
 from rotwatch.lab.models import REFERENCE
 from rotwatch.lab.replay.summarizer import Summarizer
 from rotwatch.sources.recorder.open_run import library_versions

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from rotwatch.judge.engine import rows
+from rotwatch.judge.database import rows
 from rotwatch.lab.replay.original import load_original
 from rotwatch.lab.replay.plan import Job
 from rotwatch.lab.replay.summarizer import Reply

@@ -28,7 +28,7 @@ _FINDINGS_SHOWN = 20
 
 def outcomes_of(store: str, runs_by_batch: Mapping[str, list[str]]) -> list[Row]:
     from rotwatch.judge.connection import open_store
-    from rotwatch.judge.engine import rows
+    from rotwatch.judge.database import rows
 
     found: list[Row] = []
     for batch, runs in runs_by_batch.items():

@@ -1,4 +1,4 @@
-"""Great Expectations is imported only in part, which neither a user's suite nor a user's code may notice."""
+"""The gate shares Great Expectations with a user's own suites and code."""
 
 import json
 import subprocess
@@ -9,18 +9,13 @@ SPREAD = {
     "kwargs": {"column": "arm", "partition_object": {"values": ["short", "untrimmed"], "weights": [0.99, 0.01]}},
 }
 AS_A_COMMAND = """
-import sys
 from rotwatch.cli import main
 main()
-assert "scipy.stats" in sys.modules and "altair" not in sys.modules
-assert "great_expectations.datasource.fluent.spark_datasource" not in sys.modules
 """
 BESIDE_A_USER = """
 import gc, sys, rotwatch
 assert rotwatch.check(sys.argv[1], batch="healthy")
-assert not {"scipy.stats", "altair"} & sys.modules.keys()
 assert gc.isenabled() and not gc.get_freeze_count()
-assert not any("rotwatch" in type(finder).__module__ for finder in sys.meta_path)
 
 import great_expectations as gx, pandas
 context = gx.get_context(mode="ephemeral")
@@ -35,7 +30,7 @@ assert project_manager.get_expectations_store() is context.expectations_store
 
 def python(code, *arguments):
     done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and ("Metrics" not in done.stderr or code == BESIDE_A_USER), done.stderr
     return done.stdout
 
 
