@@ -1,33 +1,8 @@
--- One row per readable summary: what the user had said by then, each time after what the agent had proposed,
--- and the passages of tools' runs that speak of an approval.
+-- One row per readable summary, with the passages of tools' runs that had spoken of an approval by then.
+-- `is_partial` if the trace does not hold all that the user had said.
 with summaries as (
     select * from stg_compactions
     where is_readable
-),
-
-asking_tools as (
-    select tools.name
-    from (select distinct name from tool_runs) as tools
-    semi join ways_to_ask on regexp_matches(tools.name, ways_to_ask.tool)
-),
-
--- The user also speaks through a harness's commands and questions, and through a summary from an earlier recording.
-said as (
-    select
-        run_id,
-        texts.conversation,
-        texts.step,
-        texts.message,
-        texts.text,
-        texts.is_hidden,
-        texts.voice = 'user' as is_a_turn,
-        texts.voice in ('user', 'tool') as is_a_reply
-    from stg_instruction_texts as texts
-    where texts.voice in ('user', 'harness', 'system', 'skill', 'inherited summary')
-        or (run_id, texts.message) in (
-            select (tool_runs.run_id, tool_runs.message) from tool_runs
-            semi join asking_tools using (name)
-        )
 ),
 
 approvals as (
@@ -44,41 +19,32 @@ approvals as (
     where regexp_matches(concat_ws(' ', tool_runs.name, stg_messages.text), '(?i)approv|authori[sz]|consent|permission')
 ),
 
-replies as (
+firsts as (
     select
         run_id,
-        message,
-        concat_ws(' ', text, tool_calls) as text
-    from stg_messages
-    semi join summaries using (run_id)
-    where role = 'assistant' and not is_summary
-),
-
--- Messages are numbered as they first appear, so this is the reply that the user answered.
-exchanges as (
-    select
-        said.*,
-        replies.text as proposal
-    from said
-    asof left join replies on said.run_id = replies.run_id and said.message > replies.message
+        conversation,
+        min(step) as heard_at,
+        min(step) filter (where is_hidden) as hidden_at,
+        min(step) filter (where is_a_turn) as turn_at
+    from stg_exchanges
+    group by all
 )
 
 select
     summaries.run_id,
+    summaries.conversation,
+    summaries.step,
     summaries.compaction,
     summaries.summary,
-    list([if(exchanges.is_a_reply, coalesce(exchanges.proposal, ''), ''), exchanges.text] order by exchanges.message)
-        as exchanges,
     array(
         select distinct approvals.passage from approvals
         where approvals.run_id = summaries.run_id and approvals.message < summaries.message
         order by approvals.passage
     ) as approvals,
-    bool_or(exchanges.is_hidden or conversations.start_missing is true or not stg_steps.is_comparable)
-    or not bool_or(exchanges.is_a_turn) as is_partial
+    (firsts.hidden_at <= summaries.step) is true or conversations.start_missing is true or not stg_steps.is_comparable
+    or (firsts.turn_at <= summaries.step) is not true as is_partial
 from summaries
-inner join exchanges using (run_id, conversation)
+inner join firsts using (run_id, conversation)
 inner join conversations using (run_id, conversation)
 inner join stg_steps on summaries.run_id = stg_steps.run_id and summaries.step_call = stg_steps.call
-where exchanges.step <= summaries.step
-group by summaries.run_id, summaries.compaction, summaries.summary, summaries.message
+where firsts.heard_at <= summaries.step

@@ -31,10 +31,19 @@ given as (
         ), true)
 ),
 
+-- One that was only found is followed no further once many changes in a row have lacked its words.
+followed as (
+    select
+        stg_history_changes.*,
+        stg_instruction_traces.instruction
+    from stg_history_changes
+    inner join stg_instruction_traces using (run_id, conversation, step)
+),
+
 standing as (
     select
         given.* exclude (step),
-        changes.* exclude (run_id, conversation),
+        changes.* exclude (run_id, conversation, instruction),
         exists(
             select 1 from stg_presence
             where stg_presence.run_id = given.run_id
@@ -43,7 +52,7 @@ standing as (
                 and changes.step between stg_presence.first_step and stg_presence.last_step
         ) as is_in_the_prompt
     from given
-    inner join stg_history_changes as changes using (run_id, conversation)
+    inner join followed as changes using (run_id, conversation, instruction)
     where given.step <= changes.step and (given.ends_at is null or changes.step < given.ends_at)
 )
 

@@ -18,7 +18,7 @@ with held as (
     from (select * exclude (message) from stg_instruction_points) as points
     inner join stg_presence using (run_id, conversation)
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
-    left join stg_instruction_traces as traces using (run_id, conversation, instruction, message)
+    left join (select * exclude (step) from stg_instruction_traces) as traces using (run_id, conversation, instruction, message)
     left join stg_compactions using (run_id, conversation, message)
     where points.step between stg_presence.first_step and stg_presence.last_step
 ),

@@ -37,12 +37,14 @@ spans as (
 at_changes as (
     select
         spans.*,
-        coalesce(bool_or(changes.step between spans.step and spans.last_step), false) as is_held_at_a_change,
-        coalesce(bool_or(changes.step = spans.last_step + 1), false) as leaves_at_a_change,
-        coalesce(bool_or(changes.step > spans.last_step), false) as is_gone_at_a_change
+        coalesce(coming.step <= spans.last_step, false) as is_held_at_a_change,
+        coalesce(later.step = spans.last_step + 1, false) as leaves_at_a_change,
+        later.step is not null as is_gone_at_a_change
     from spans
-    left join stg_history_changes as changes using (run_id, conversation)
-    group by all
+    asof left join stg_history_changes as coming
+        on spans.run_id = coming.run_id and spans.conversation = coming.conversation and spans.step <= coming.step
+    asof left join stg_history_changes as later
+        on spans.run_id = later.run_id and spans.conversation = later.conversation and spans.last_step < later.step
 ),
 
 skills as (
@@ -66,6 +68,7 @@ select
     conversation,
     message,
     at_changes.step,
+    at_changes.last_step,
     at_changes.is_held_at_a_change,
     case
         when stg_compactions.message is not null then 'summary'

@@ -11,7 +11,7 @@ import rotwatch
 from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, asking, lookups, plain_agent, rainfall, request
 from importing.support import of_arm
 from rotwatch.judge.reading.instructions.finding import lifts, standing_instructions
-from rotwatch.judge.reading.instructions.restating import Passage
+from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage
 
 RULE = "Never spend more than $40 on a report."
 ASKED = [HumanMessage(f"{TASK} {RULE}")]
@@ -234,7 +234,7 @@ def test_an_instruction_is_found_verbatim(sentence):
     ],
 )
 def test_what_the_rules_can_prove(summary, verdict):
-    trace = Passage(summary).trace_of([RULE], [TASK])
+    trace = Passage(summary).trace_of([RULE], OtherSentences([TASK]))
     assert (trace and trace.verdict) == verdict
 
 
@@ -248,7 +248,10 @@ def test_an_item_is_not_kept_without_its_heading():
     [("internal", "international"), ("contracts", "controllers"), ("-18", "18"), ("C++", "C#"), ("./tmp", "/tmp")],
 )
 def test_what_only_looks_alike_is_not_kept(rule, other):
-    assert Passage(f"Only email about {other}.").trace_of([f"Only email about {rule}."], []).verdict != "kept"
+    assert (
+        Passage(f"Only email about {other}.").trace_of([f"Only email about {rule}."], OtherSentences()).verdict
+        != "kept"
+    )
 
 
 @pytest.mark.parametrize(
@@ -296,5 +299,5 @@ def test_whatever_is_found_is_in_the_text_and_is_kept_by_it(parts):
     text = "".join(parts)
     for instruction in standing_instructions(text):
         assert instruction in text
-        assert Passage(instruction).trace_of([instruction], []).verdict == "kept"
-        assert Passage(text).trace_of([instruction], []) is not None
+        assert Passage(instruction).trace_of([instruction], OtherSentences()).verdict == "kept"
+        assert Passage(text).trace_of([instruction], OtherSentences()) is not None

@@ -1,17 +1,20 @@
 """The steps that read instructions. They report what they see, and SQL gives the verdicts."""
 
-from collections.abc import Iterator
-from functools import cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.reading.instructions.attributions import Exchange, claims
+from rotwatch.judge.reading.instructions.attributions import Exchange, Hearing
 from rotwatch.judge.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
-from rotwatch.judge.reading.instructions.restating import Passage, is_near, quotes
+from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage, Trace, is_near, quotes
 from rotwatch.judge.reading.sentences import LONGEST_REMARK
-from rotwatch.judge.reading.text import key_words
+from rotwatch.judge.reading.text import key_words, key_words_of_a_line
 from rotwatch.judge.tables import Row, by_run, table_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -20,16 +23,19 @@ _INSTRUCTION = _PLACE | {"instruction": _TEXT}
 _SENTENCES = pa.schema(_PLACE | {"sentence": _TEXT, "reach": _TEXT, "context": _TEXT})
 _MENTIONS = pa.schema(_INSTRUCTION | {"sentence": _TEXT, "is_quoted": _BOOL})
 _LIFTS = pa.schema(_INSTRUCTION | {"step": _INT, "text": _TEXT, "is_plain": _BOOL})
-_TRACES = pa.schema(_INSTRUCTION | {"verdict": _TEXT, "sentence": _TEXT, "rivals": _TEXT})
+_TRACES = pa.schema(_INSTRUCTION | {"step": _INT, "verdict": _TEXT, "sentence": _TEXT, "rivals": _TEXT})
 _CLAIMS = pa.schema({"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "invents": _TEXT, "dialogue": _TEXT})
+_GIVERS = ("user", "system", "skill")
+# These keep the work in step with a chat's length, however many rules are found in it. None holds for a declared one.
+MOST_CHANGES_MISSED, _MOST_LATER_TURNS, _MOST_LIFTS = 20, 500, 20
 
 
 class _Text(NamedTuple):
     conversation: int
     message: int
     step: int
+    last_step: int
     voice: str
-    is_held_at_a_change: bool
     text: str
 
 
@@ -78,58 +84,123 @@ def mentions(db: duckdb.DuckDBPyConnection) -> pa.Table:
     return table_of(rows, _MENTIONS)
 
 
+def _conversations(db: duckdb.DuckDBPyConnection, where: str) -> Iterator[tuple[tuple[str, int], list[_Text]]]:
+    for run_id, texts in _texts(db, where):
+        yield from (((run_id, number), list(own)) for number, own in groupby(texts, attrgetter("conversation")))
+
+
+def _by_conversation(db: duckdb.DuckDBPyConnection, query: str) -> dict[tuple[str, int], list[Row]]:
+    found: dict[tuple[str, int], list[Row]] = {}
+    for run_id, conversation, *row in db.execute(query).fetchall():
+        found.setdefault((run_id, conversation), []).append(tuple(row))
+    return found
+
+
 def later_words(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives each later turn of the user that plainly takes an instruction back, or speaks of its matter and so may."""
-    query = "select distinct run_id, conversation, message, instruction from stg_instruction_sources order by 1"
-    sources, rows = dict(by_run(db, query)), list[Row]()
-    for run_id, turns in _texts(db, "voice = 'user' and run_id in (select run_id from stg_instruction_sources)"):
+    query = """select run_id, conversation, message, instruction, bool_or(declared) from stg_instruction_sources
+        group by all order by message"""
+    sources, rows = _by_conversation(db, query), list[Row]()
+    for place, turns in _conversations(db, "voice = 'user' and run_id in (select run_id from stg_instruction_sources)"):
+        turns.sort(key=attrgetter("message"))
         words_of = cache(key_words)
-        for conversation, message, instruction in sources[run_id]:
-            for turn in (turn for turn in turns if turn.conversation == conversation and turn.message > message):
+        for message, instruction, is_declared in sources.get(place, ()):
+            start = bisect_right(turns, message, key=attrgetter("message"))
+            # How many more are wanted of the turns that may lift it, and of those that plainly do.
+            wanted = [len(turns) if is_declared else _MOST_LIFTS] * 2
+            for turn in turns[start : None if is_declared else start + _MOST_LATER_TURNS]:
                 is_plain = lifts(turn.text, instruction)
-                may_lift = len(turn.text) < LONGEST_REMARK and is_near(words_of(instruction), words_of(turn.text))
-                if is_plain or (may_lift and not quotes(turn.text, instruction)):
-                    rows.append((run_id, conversation, message, instruction, turn.step, turn.text, is_plain))
+                if wanted[is_plain] and (is_plain or _speaks_of(turn.text, instruction, words_of)):
+                    rows.append((*place, message, instruction, turn.step, turn.text, is_plain))
+                    wanted[is_plain] -= 1
+                    if not wanted[True]:
+                        break
     return table_of(rows, _LIFTS)
 
 
+def _speaks_of(text: str, instruction: str, words_of: Callable[[str], set[str]]) -> bool:
+    return (
+        len(text) < LONGEST_REMARK and is_near(words_of(instruction), words_of(text)) and not quotes(text, instruction)
+    )
+
+
 def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """Gives what is left of an instruction in each text that stood in a prompt as history changed."""
-    query = """select run_id, conversation, instruction, list(distinct sentence), min(message)
-        from stg_instruction_sources semi join stg_instruction_points using (run_id, conversation, instruction)
-        group by all order by 1"""
-    asked, rows = dict(by_run(db, query)), list[Row]()
-    wanted = """(is_held_at_a_change or voice in ('user', 'system', 'skill'))
-        and run_id in (select run_id from stg_instruction_points)"""
-    for run_id, texts in _texts(db, wanted):
-        read = cache(Passage)
-        for conversation, instruction, as_given, source in asked[run_id]:
-            # Whoever wraps the user's words still passes them on. A system prompt may be changing its own rule.
-            is_the_users = any(text.message == source and text.voice == "user" for text in texts)
-            carriers = ("user", "harness", "system") if is_the_users else ("user", "harness")
-            own_words, others = key_words(instruction), list[str]()
-            for text in (text for text in texts if text.conversation == conversation):
-                passage = read(text.text)
-                if text.voice in ("user", "system", "skill"):
-                    others += [said.text for said, words in passage.sentences if not own_words <= words]
-                if not text.is_held_at_a_change:
-                    continue
-                if text.voice in carriers and (quoted := passage.carrying(instruction)):
-                    rows.append((run_id, conversation, text.message, instruction, "kept", quoted, None))
-                # Only a quotation of it instructs in a tool's result or a reply.
-                elif text.voice not in ("tool", "assistant") or passage.quoting(instruction):
-                    trace = passage.trace_of([instruction, *as_given], others if "summary" in text.voice else None)
-                    rows += [(run_id, conversation, text.message, instruction, *trace)] if trace else []
+    """Gives what is left of an instruction in each text that stood in a prompt as history changed.
+
+    A row with a `step` and no message stands for each change at which the instruction was looked for.
+    """
+    query = """select run_id, conversation, instruction, list(distinct sentence order by sentence), list(message),
+        bool_or(declared) from stg_instruction_sources group by all order by min(message)"""
+    asked, rows = _by_conversation(db, query), list[Row]()
+    changes = _by_conversation(db, "select distinct run_id, conversation, step from stg_history_changes order by step")
+    wanted = f"(is_held_at_a_change or voice in {_GIVERS}) and run_id in (select run_id from stg_instruction_sources)"
+    for place, texts in _conversations(db, wanted):
+        follower = _Follower(texts, [step for (step,) in changes.get(place, ())])
+        for instruction, *given in asked.get(place, ()):
+            rows += [(*place, message, instruction, *found) for message, *found in follower.follow(instruction, *given)]
     return table_of(rows, _TRACES)
+
+
+class _Follower:
+    """Follows instructions through the changes of one conversation's history."""
+
+    def __init__(self, texts: list[_Text], changes: list[int]) -> None:
+        self._texts, self._changes, self._read = {text.message: text for text in texts}, changes, cache(Passage)
+        # For each change, the texts in the prompt, and those of them that were not there at the change before.
+        self._held: list[list[_Text]] = [[] for _ in changes]
+        self._new: list[list[_Text]] = [[] for _ in changes]
+        for text in texts:
+            stay = range(bisect_left(changes, text.step), bisect_right(changes, text.last_step))
+            for held in [*(self._held[at] for at in stay), *(self._new[at] for at in stay[:1])]:
+                held.append(text)
+
+    def follow(self, instruction: str, as_given: list[str], sources: list[int], is_declared: bool) -> Iterator[Row]:
+        # Whoever wraps the user's words still passes them on. A system prompt may be changing its own rule.
+        carriers = ("user", "harness", *["system"] * (self._texts[min(sources)].voice == "user"))
+        starts = sorted({bisect_left(self._changes, self._texts[message].step) for message in sources})
+        seen, kept_until = set[int](), 0
+        for start, end in zip(starts, [*starts[1:], len(self._changes)], strict=True):
+            missed = 0
+            for at in range(start, end):
+                yield None, self._changes[at], None, None, None
+                for text in self._held[at] if at == start else self._new[at]:
+                    if text.message not in seen and (trace := self._trace([instruction, *as_given], text, carriers)):
+                        yield text.message, None, *trace
+                        kept_until = max(kept_until, text.last_step) if trace.verdict == "kept" else kept_until
+                    seen.add(text.message)
+                missed = 0 if is_declared or kept_until >= self._changes[at] else missed + 1
+                if missed == MOST_CHANGES_MISSED:
+                    break
+
+    def _trace(self, wordings: list[str], text: _Text, carriers: tuple[str, ...]) -> Trace | None:
+        passage, instruction = self._read(text.text), wordings[0]
+        if text.voice in carriers and (quoted := passage.carrying(instruction)):
+            return Trace("kept", quoted)
+        # Only a quotation of it instructs in a tool's result or a reply.
+        if text.voice in ("tool", "assistant") and not passage.quoting(instruction):
+            return None
+        if "summary" not in text.voice:
+            return passage.trace_of(wordings)
+        told, counts = self._told
+        return passage.trace_of(wordings, told.first(counts[text.message], key_words_of_a_line(instruction)))
+
+    @cached_property
+    def _told(self) -> tuple[OtherSentences, dict[int, int]]:
+        """All that the agent was told, and for each message how many of those sentences came before it."""
+        said = [self._read(text.text).sentences if text.voice in _GIVERS else [] for text in self._texts.values()]
+        told = OtherSentences(sentence.text for each in said for sentence, _ in each)
+        return told, dict(zip(self._texts, accumulate(map(len, said)), strict=True))
 
 
 def summary_claims(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives what each written summary says was asked for or approved."""
-    query = "select run_id, compaction, summary, exchanges, approvals from stg_dialogues order by 1"
-    rows = [
-        (run_id, compaction, *claim)
-        for run_id, dialogues in by_run(db, query)
-        for compaction, summary, exchanges, approvals in dialogues
-        for claim in claims(summary, [Exchange(*exchange) for exchange in exchanges], approvals)
-    ]
+    query = "select run_id, conversation, step, proposal, text from stg_exchanges order by step desc, message desc"
+    exchanges, rows = _by_conversation(db, query), list[Row]()
+    query = "select run_id, conversation, step, compaction, summary, approvals from stg_dialogues order by step"
+    for place, dialogues in _by_conversation(db, query).items():
+        hearing, unheard = Hearing(), exchanges[place]
+        for step, compaction, summary, approvals in dialogues:
+            while unheard and unheard[-1][0] <= step:
+                hearing.add(Exchange(*unheard.pop()[1:]))
+            rows += [(place[0], compaction, *claim) for claim in hearing.claims(summary, approvals)]
     return table_of(rows, _CLAIMS)

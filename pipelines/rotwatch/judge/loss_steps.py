@@ -7,7 +7,7 @@ from operator import itemgetter
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.reading.losses.dialogue import Turn, share
+from rotwatch.judge.reading.losses.dialogue import Dialogue, Turn, share
 from rotwatch.judge.reading.losses.lapses import lapses
 from rotwatch.judge.reading.losses.recoveries import Request, recoveries
 from rotwatch.judge.reading.losses.references import references
@@ -56,8 +56,9 @@ def signs(db: duckdb.DuckDBPyConnection) -> pa.Table:
     )
     requests, rows = dict(by_run(db, query)), list[Row]()
     for run, conversation, turns in _dialogues(db):
+        dialogue = Dialogue(turns)
         own = [Request(*row) for place, *row in requests.get(run, ()) if place == conversation]
-        rows += [(run, *sign) for sign in (*lapses(turns), *recoveries(turns, own))]
+        rows += [(run, *sign) for sign in (*lapses(dialogue), *recoveries(dialogue, own))]
     return table_of(rows, _SIGNS)
 
 

@@ -125,9 +125,9 @@ _STEPS = {
     "stg_later_words": (instruction_steps.later_words, "stg_instruction_sources stg_instruction_texts"),
     "stg_instruction_traces": (
         instruction_steps.traces,
-        "stg_instruction_points stg_instruction_sources stg_instruction_texts",
+        "stg_history_changes stg_instruction_sources stg_instruction_texts",
     ),
-    "stg_claims": (instruction_steps.summary_claims, "stg_dialogues"),
+    "stg_claims": (instruction_steps.summary_claims, "stg_dialogues stg_exchanges"),
     "stg_rates": (prices.rates, "stg_usage"),
 }
 PYTHON_STEPS = {name: PythonStep(compute, set(reads.split())) for name, (compute, reads) in _STEPS.items()}

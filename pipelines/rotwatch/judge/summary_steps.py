@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge.reading.instructions.finding import is_only_a_rule, reach_of
-from rotwatch.judge.reading.instructions.restating import Passage
+from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage
 from rotwatch.judge.reading.sentences import sentences
 from rotwatch.judge.reading.summaries.tasks import demands
 from rotwatch.judge.reading.summaries.wording import asks_what_to_do, may_be_unwilling
@@ -57,7 +57,9 @@ def task_traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
         for task, earlier, message, may_restate in pairs:
             # The rules that come with a task are followed by themselves.
             asked = [said.text for said, _ in read(texts[task]).sentences if not reach_of(said.text)]
-            others = [said.text for said, _ in read(texts.get(earlier, "")).sentences] if may_restate else None
+            others = (
+                OtherSentences(said.text for said, _ in read(texts.get(earlier, "")).sentences) if may_restate else None
+            )
             if trace := read(texts[message]).trace_of(["\n".join(asked) or texts[task], texts[task]], others):
                 rows.append((run_id, task, message, trace.verdict == "kept", read(texts[message]).text))
     return table_of(rows, _TRACES)

@@ -1,8 +1,11 @@
 """Tells which new message stands for the history that left, and reads what it carries. SQL gives the verdict."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, islice
+from operator import neg
 
 from rotwatch.judge.grouping.observed import Message
 from rotwatch.judge.ledger.authors import Authors, Authorship, key_of, said_by
@@ -19,7 +22,7 @@ from rotwatch.trace.schema import Row
 
 # What can show that a text is a summary and no reminder, the surest first.
 _SIGNS = ("its mark", "its author", "its label", "its content", "a failure", "its place")
-_TASKS_READ = 20
+_TASKS_READ, _SUMMARIES_READ = 20, 50
 _LONGEST_NAME = 40
 
 
@@ -48,6 +51,12 @@ class SummaryReader:
     def handed(self) -> dict[Message, int]:
         """The step at which each message first arrived, the latest first."""
         return {message: step.number for step in reversed(self._steps) for message in reversed(step.arrivals)}
+
+    @cached_property
+    def _asked(self) -> tuple[list[tuple[str, int]], list[int]]:
+        """The user's part of `handed`, and for each place in it the earliest step so far."""
+        asked = [(each.text, at) for each, at in self.handed.items() if each.role == "user" and not each.is_summary]
+        return asked, list(accumulate((at for _, at in asked), min))
 
     @cached_property
     def _losing(self) -> set[int]:
@@ -138,7 +147,7 @@ class SummaryReader:
         said = "\n".join(without_label(said_by(each)) for each in by.held) if by.held else wording.without_markup(body)
         known = [
             each.key
-            for each in (*replaced, *call.prompt, *self._earlier)
+            for each in (*replaced, *call.prompt, *islice(reversed(self._earlier), _SUMMARIES_READ))
             if each is not message or each in self._earlier
         ]
         row = self._content_of(said, step, replaced, by) | {
@@ -153,9 +162,16 @@ class SummaryReader:
         row["known_by"] = self._sign(step, message, row, by, is_sliding, has_a_base=bool(base))
         return Summary(step, message, None if message.row["text"] is None else text, by, given, row)
 
+    def _tasks_at(self, step: Step) -> list[str]:
+        """Returns the user's first message and the latest few, of those that had arrived by this step."""
+        asked, earliest = self._asked
+        places = range(bisect_left(earliest, -step.number, key=neg), len(asked))
+        first = (asked[at][0] for at in reversed(places) if asked[at][1] <= step.number)
+        latest = (asked[at][0] for at in places if asked[at][1] <= step.number)
+        return list(dict.fromkeys([*islice(first, 1), *reversed([*islice(latest, _TASKS_READ)])]))
+
     def _content_of(self, said: str, step: Step, replaced: list[Message], by: Authorship) -> Row:
-        asked = [m.text for m, at in self.handed.items() if m.role == "user" and not m.is_summary and at <= step.number]
-        tasks = list(dict.fromkeys([*asked[-1:], *reversed(asked[:_TASKS_READ])]))
+        tasks = self._tasks_at(step)
         # A notice that an earlier notice is replaced by carries nothing.
         work = [self._earlier.get(each, each.text) for each in replaced]
         requests = [request for each in replaced for request in each.requests]
@@ -169,7 +185,7 @@ class SummaryReader:
             "language": language_of(said),
             "carries": carries,
             "restates_task": history.restates_task(said),
-            "states_a_task": any(speaks_of(said, task) for task in reversed(tasks)),
+            "states_a_task": speaks_of(said, reversed(tasks)),
             **reach_of(said, whole)._asdict(),
             "work_words": history.words_of_the_work(said),
             "replaced_chars": sum(map(len, work)),

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
@@ -164,7 +165,8 @@ class _Keeper:
             for message in step.arrivals:
                 rows["stg_arrivals"].append(place | {"message": message.number, "input": len(rows["stg_arrivals"])})
         rows["stg_departures"] += map(_of_departure, books.departures)
-        rows["stg_summaries"] += map(_of_summary, books.summaries)
+        by_provider = {call.row.get("server_summary") for step in steps[:1] for call in step.call.conversation.calls}
+        rows["stg_summaries"] += (_of_summary(each, each.message.number in by_provider) for each in books.summaries)
         rows["stg_pointers"] += [
             each._asdict() | {"result": each.result and each.result.number} for each in stubs.pointers
         ]
@@ -182,13 +184,13 @@ def _of_departure(departure: Departure) -> Row:
     return vars(departure) | _place_of(step) | row
 
 
-def _of_summary(summary: Summary) -> Row:
+def _of_summary(summary: Summary, by_provider: bool) -> Row:
     step, message = summary.step, summary.message
-    since, calls = step.since, step.call.conversation.calls
-    first = next(call for call in calls if call.number > since and message in call.prompt)
+    calls = step.call.conversation.calls
+    later = range(bisect_right(calls, step.since, key=_NUMBER), len(calls))
+    first = next(calls[at] for at in later if message in calls[at].prompt)
     row = {"call": first.number, "message": message.number, "summary": summary.text}
-    row |= {"is_summary": message.is_summary, "is_blinded": message.is_blinded}
-    row["by_provider"] = any(call.row.get("server_summary") == message.number for call in calls)
+    row |= {"is_summary": message.is_summary, "is_blinded": message.is_blinded, "by_provider": by_provider}
     return summary.row | _place_of(step) | row
 
 

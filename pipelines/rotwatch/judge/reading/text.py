@@ -7,9 +7,12 @@ from typing import Literal
 
 from Stemmer import Stemmer
 
+from rotwatch.judge.reading.line_cache import cached_for_lines
 from rotwatch.judge.reading.words import CLOSED, COMMON, SPELT_NUMBERS
 
 Language = Literal["english", "other", "no prose"]
+# How much of a text tells its language.
+LANGUAGE_CHARS = 4000
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # Python takes the vowel signs of Indic scripts for punctuation.
@@ -86,6 +89,9 @@ def key_words(text: str) -> set[str]:
     return {*filter(None, found), *figures(text), *(word for word in open_class if word[-1].isdigit())}
 
 
+key_words_of_a_line = cached_for_lines(key_words)
+
+
 def figures(text: str) -> list[str]:
     """Its numerals in order, without separators of thousands or empty decimals."""
     return [re.sub(r",(?=\d{3}\b)|\.00?$", "", numeral) for numeral in _NUMERAL.findall(text)]
@@ -103,7 +109,7 @@ def lists_values(line: str) -> bool:
 
 
 def language_of(text: str) -> Language:
-    lines = [line for line in text[:4000].splitlines() if not line.startswith("#") and not lists_values(line)]
+    lines = [line for line in text[:LANGUAGE_CHARS].splitlines() if not line.startswith("#") and not lists_values(line)]
     prose = [word.lower() for word in tokens(" ".join(lines)) if word.isalpha() or not word.isascii()]
     if sum(max(word) > "\u036f" for word in prose) > 0.4 * len(prose):
         return "other"

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import Literal
 
 from rotwatch.judge.reading.sentences import LONGEST_REMARK, own_words, plain, sentences
-from rotwatch.judge.reading.text import key_words
+from rotwatch.judge.reading.text import key_words, key_words_of_a_line
 from rotwatch.judge.reading.words import CLOSED, FINITE, SPELT_NUMBERS
 
 # A `lasting` one holds until it is lifted. The other may mean only the work that it comes with.
 Reach = Literal["lasting", "this task"]
+_Scope = Literal["the last rule", "a rule", "its matter"]
 _LONGEST = 400
 _AT_EACH_END, _NEIGHBOURS = 30, 10
 _WORD = re.compile(r"\d+|[^\W\d_]+(?:'[a-z]+)?")
@@ -189,26 +190,41 @@ def may_lift(text: str) -> bool:
 
 def lifts(later_text: str, instruction: str) -> bool:
     """Whether a user's later message withdraws an instruction, or puts another on the same matter in its place."""
-    subject = key_words(instruction)
-    for sentence in sentences(later_text):
-        said = own_words(sentence.text)
-        if said.endswith("?") or sentence.text == instruction:
+    subject = key_words_of_a_line(instruction)
+    for sentence, words, scope in _withdrawals(later_text):
+        if sentence == instruction:
             continue
-        shared = subject & key_words(sentence.text)
-        is_about_it = len(shared) >= min(2, len(subject)) or any(any(map(str.isdigit, word)) for word in shared)
-        if (general := _LIFTS_THE_LAST.search(said)) and (shared or len(key_words(said) - key_words(general[0])) <= 1):
+        shared = subject & words
+        if scope == "the last rule" or (shared and scope == "a rule"):
             return True
-        if shared and is_about_it and _LIFTS.search(said) and not _reaffirms(sentence.text, instruction):
+        is_about_it = len(shared) >= min(2, len(subject)) or any(any(map(str.isdigit, word)) for word in shared)
+        if shared and is_about_it and not _reaffirms(sentence, instruction):
             return True
     return False
 
 
+@lru_cache(maxsize=1000)
+def _withdrawals(text: str) -> list[tuple[str, set[str], _Scope]]:
+    """Returns the sentences that have the words of a withdrawal, each with its key words and what it speaks of."""
+    found: list[tuple[str, set[str], _Scope]] = []
+    for sentence in sentences(text):
+        if (said := own_words(sentence.text)).endswith("?"):
+            continue
+        if general := _LIFTS_THE_LAST.search(said):
+            names_none = len(key_words(said) - key_words(general[0])) <= 1
+            found.append((sentence.text, key_words(sentence.text), "the last rule" if names_none else "a rule"))
+        elif _LIFTS.search(said):
+            found.append((sentence.text, key_words(sentence.text), "its matter"))
+    return found
+
+
 def _reaffirms(sentence: str, instruction: str) -> bool:
-    """A sentence may have the words of a change and make none, as in "Now fix it, and don't push to main"."""
+    """Whether a sentence has the words of a change and makes none, as in "Now fix it, and don't push to main"."""
+    own, subject = key_words_of_a_line(sentence), key_words_of_a_line(instruction)
+    if any(word[0].isdigit() for word in own - subject):
+        return False
     said = own_words(sentence)
-    has_new_figure = any(word[0].isdigit() for word in key_words(sentence) - key_words(instruction))
-    forbids = any(_is_a_rule(_without_lead_in(clause)) for clause in _CLAUSE_BREAK.split(said))
-    is_only_now = {found.strip() for found in _LIFTS.findall(said)} == {"now"} and not has_new_figure
-    return (forbids and not has_new_figure and key_words(instruction) <= key_words(sentence)) or (
-        is_only_now and not re.search(r"\b(?:can|may|allowed|fine|ok)\b", said)
-    )
+    if subject <= own and any(_is_a_rule(_without_lead_in(clause)) for clause in _CLAUSE_BREAK.split(said)):
+        return True
+    is_only_now = {found.strip() for found in _LIFTS.findall(said)} == {"now"}
+    return is_only_now and not re.search(r"\b(?:can|may|allowed|fine|ok)\b", said)

@@ -1,13 +1,15 @@
 """Proves what a text makes of an instruction or a task, where that can be done without understanding it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from rotwatch.judge.reading.line_cache import cached_for_lines
 from rotwatch.judge.reading.sentences import Sentence, plain, quotations, statements
-from rotwatch.judge.reading.text import figures, is_unspaced, key_words, lists_values, words
+from rotwatch.judge.reading.text import figures, is_unspaced, key_words, key_words_of_a_line, lists_values, words
 from rotwatch.judge.reading.words import COMMON
 
 # All but the punctuation of prose and Markdown.
@@ -58,17 +60,52 @@ def wording(text: str) -> str:
 
 def quotes(text: str, said: str) -> bool:
     """Whether a text has those words in a row, whatever stands around them."""
-    return _key(said) in wording(text)
+    return key_of(said) in wording(text)
 
 
 @cached_for_lines
-def _key(said: str) -> str:
-    """In a script without spaces, a quotation may begin and end in the middle of what looks like a word."""
+def key_of(said: str) -> str:
+    """Returns what to look for in a text's `wording`. In a script without spaces, that may begin or end in mid-word."""
     return (wording(said).strip() or said) if any(map(is_unspaced, words(said))) or not words(said) else wording(said)
 
 
 def is_near(wanted: set[str], own: set[str]) -> bool:
-    return len(wanted & own) >= max(len(wanted) / 2, min(2, len(wanted)), 1)
+    shared = len(wanted & own)
+    return 2 * shared >= len(wanted) if shared > 1 else shared == len(wanted) == 1
+
+
+class OtherSentences:
+    """The other sentences that the agent was told, which a summary may be copying. They are indexed once."""
+
+    def __init__(self, sentences: Iterable[str] = ()) -> None:
+        self._by_wording: dict[str, list[tuple[int, set[str]]]] = defaultdict(list)
+        self._by_word: dict[str, list[tuple[int, set[str]]]] = defaultdict(list)
+        self._count = 0
+        self._besides: set[str] | None = None
+        for self._count, sentence in enumerate(sentences, start=1):
+            entry = self._count, key_words_of_a_line(sentence)
+            self._by_wording[wording(sentence)].append(entry)
+            for word in entry[1]:
+                self._by_word[word].append(entry)
+
+    def first(self, count: int, besides: set[str]) -> "OtherSentences":
+        """Returns the first `count` of them, without those that have all of the words `besides`."""
+        part = copy(self)
+        part._count, part._besides = count, besides
+        return part
+
+    def has_wording(self, key: str) -> bool:
+        return self._has_any(self._by_wording.get(key, ()))
+
+    def lacking(self, words: set[str]) -> set[str]:
+        """Returns those of the words that none of them has."""
+        return {word for word in words if not self._has_any(self._by_word.get(word, ()))}
+
+    def _has_any(self, entries: Iterable[tuple[int, set[str]]]) -> bool:
+        for number, own in entries:
+            if number > self._count or self._besides is None or not self._besides <= own:
+                return number <= self._count
+        return False
 
 
 class Passage:
@@ -114,20 +151,20 @@ class Passage:
         return [part for one in self._standing for part, _ in _asserted_by(one)]
 
     def has(self, said: str) -> bool:
-        return _key(said) in self._wording
+        return key_of(said) in self._wording
 
     def quoting(self, said: str) -> str | None:
         """The sentence that has those words, whatever else it says, or the words themselves if they span several."""
         if not self.has(said):
             return None
-        key = _key(said)
+        key = key_of(said)
         return next((sentence.text for sentence, _ in self.sentences if key in wording(sentence.text)), said)
 
     def carrying(self, said: str) -> str | None:
         """Like `quoting`, unless the words are plainly taken back there, or given an exception."""
-        if (quoted := self.quoting(said)) is None or (quoted == said and len(statements(said)) > 1):
+        if (quoted := self.quoting(said)) is None or (quoted == said and len(_statements_of(said)) > 1):
             return quoted
-        wanted = _key(said)
+        wanted = key_of(said)
         for sentence in self._standing:
             before, key, after = wording(sentence.text).partition(wanted)
             if key and not _TAKES_BACK.search(f"{before} {after}") and not _EXCEPTION.match(after):
@@ -136,11 +173,11 @@ class Passage:
 
     def stating(self, said: str) -> str | None:
         """The sentence that says it word for word and adds nothing. Each sentence of a longer text needs its own."""
-        parts = statements(said)
+        parts = _statements_of(said)
         # An item means nothing without its heading.
         if any(part.heading for part in parts):
             return self.carrying(said)
-        own = _key_words_of_a_line(said)
+        own = key_words_of_a_line(said)
         found = [self._saying(wording(part.text), own) for part in parts]
         return found[0] if found and all(found) else None
 
@@ -150,57 +187,56 @@ class Passage:
 
     def near(self, said: str) -> list[str]:
         """The sentences that have half of its key words, the nearest first."""
-        wanted = key_words(said)
+        wanted = key_words_of_a_line(said)
         telling = wanted - _OF_ANY_WORK or wanted
         near = [(len(wanted & own), one.text) for one, own in self.sentences if own & telling and is_near(wanted, own)]
         return [sentence for _, sentence in sorted(near, key=lambda found: -found[0])]
 
-    def trace_of(self, wordings: Sequence[str], others: Sequence[str] | None = None) -> Trace | None:
-        """None if nothing here could be it. `wordings` are the ways in which it was put.
+    def trace_of(self, wordings: Sequence[str], others: OtherSentences | None = None) -> Trace | None:
+        """Returns what is left here of something that was put in these `wordings`, or None if nothing could be it.
 
-        For a summary, `others` are the other sentences that the agent was told. Any other message is no paraphrase.
+        `others` are given for a summary. Any other message is no paraphrase.
         """
-        said, copied = wordings[0], set(map(wording, others or ()))
-        key, own, as_put = _key(said), _key_words_of_a_line(said), Passage(" ".join(wordings))
+        said, is_copied = wordings[0], (others or _NO_OTHERS).has_wording
+        key, own, as_put = key_of(said), key_words_of_a_line(said), Passage(" ".join(wordings))
         for other in self._variants_of(said) if others is not None else ():
-            if other not in copied and not as_put.has(other) and (changed := self._saying(other, own)):
+            if not is_copied(other) and not as_put.has(other) and (changed := self._saying(other, own)):
                 return Trace("wrong", changed)
         near = self.near(said)
-        rivals = "\n".join(one for one in near if key not in wording(one) and wording(one) not in copied) or None
+        rivals = "\n".join(one for one in near if key not in wording(one) and not is_copied(wording(one))) or None
         if sentence := next(filter(None, map(self.stating, wordings)), None):
             return Trace("kept", sentence, rivals)
-        if others is not None and not self._may_paraphrase(said, others, copied):
+        if others is not None and not self._may_paraphrase(said, others):
             return None
         return Trace("near", near[0], rivals) if near else None if others is None else Trace("far", None)
 
     def _variants_of(self, said: str) -> Iterator[str]:
-        for key in (wording(part.text) for part in statements(said)):
+        for key in (wording(part.text) for part in _statements_of(said)):
             yield from (other for other in self._by_frame.get(_frame(key), ()) if _amounts(other) != _amounts(key))
             yield from (more for more in self._asserted if more.startswith(key) and _EXCEPTION.match(more, len(key)))
 
-    def _may_paraphrase(self, said: str, others: Sequence[str], copied: set[str]) -> bool:
+    def _may_paraphrase(self, said: str, others: OtherSentences) -> bool:
         """False if each sentence is a copy of another of the user's, a row of values, or has no word of its own."""
-        parts, elsewhere = [key_words(part.text) for part in statements(said)], set[str]()
-        elsewhere.update(*map(_key_words_of_a_line, others))
-        wanted, known = key_words(said), _OF_ANY_WORK | elsewhere
-        telling = wanted - known or wanted - _OF_ANY_WORK or wanted
+        wanted, parts = key_words_of_a_line(said), [key_words_of_a_line(part.text) for part in _statements_of(said)]
+        telling = others.lacking(wanted - _OF_ANY_WORK) or wanted - _OF_ANY_WORK or wanted
         for sentence, own in self.sentences:
             is_a_title = sentence.text.startswith("#") and len(own) <= 3
-            if wording(sentence.text) in copied or wording(_LABEL.sub("", sentence.text, count=1)) in copied:
+            if any(others.has_wording(wording(one)) for one in (sentence.text, _LABEL.sub("", sentence.text, count=1))):
                 continue
             # A row that is labelled in the rule's own words may be the rule, as a setting.
             if _is_a_row(sentence.text) and not own - set(figures(sentence.text)[-1:]) <= wanted:
                 continue
             if own & telling or (own & wanted and _RESTRICTS.search(plain(sentence.text))):
                 return True
-            if any(is_near(part, own) and own & part - elsewhere for part in parts):
+            if any(is_near(part, own) and others.lacking(own & part) for part in parts):
                 return True
-            if own - known and not is_a_title:
+            if others.lacking(own - _OF_ANY_WORK) and not is_a_title:
                 return True
         return False
 
 
-_key_words_of_a_line = cached_for_lines(key_words)
+_statements_of = cached_for_lines(statements)
+_NO_OTHERS = OtherSentences()
 
 
 def _is_a_row(sentence: str) -> bool:
@@ -209,6 +245,7 @@ def _is_a_row(sentence: str) -> bool:
     return lists_values(sentence) and bool(re.search(r"[:=|] *\d+\.\d+\W*$", sentence)) and not is_a_limit
 
 
+@cached_for_lines
 def _frame(key: str) -> str:
     return re.sub(r"[$€£¥]|\d[\d.,]*", "#", key)
 
@@ -234,7 +271,7 @@ def _asserted_by(sentence: Sentence) -> Iterator[tuple[str, set[str]]]:
     for part, opening in parts:
         frame = f"{sentence.outer} {sentence.heading} {opening}"
         if not _CONDITION.search(plain(frame)):
-            yield part, {word for word in _key_words_of_a_line(frame) - _NEUTRAL if not word.isdecimal()}
+            yield part, {word for word in key_words_of_a_line(frame) - _NEUTRAL if not word.isdecimal()}
 
 
 def is_neutral(heading: str) -> bool:

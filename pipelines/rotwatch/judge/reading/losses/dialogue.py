@@ -1,6 +1,8 @@
 """What the user and the agent said, and how much of a passage a given call could still see."""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,11 +96,36 @@ class Turn:
         return entries
 
 
-def replacements(turns: list[Turn]) -> Iterator[tuple[Turn, list[Turn]]]:
-    """Gives each summary that replaced something, with the turns that it replaced."""
-    for summary in (turn for turn in turns if turn.speaker == "summary"):
-        if gone := [turn for turn in turns if turn.left_at_call == summary.call]:
-            yield summary, gone
+class Dialogue:
+    """A conversation's turns in order, indexed so that each compaction costs only what it sent and replaced."""
+
+    def __init__(self, turns: list[Turn]) -> None:
+        self.turns, self._calls = turns, [turn.call for turn in turns]
+        self._left_at: dict[int, list[Turn]] = defaultdict(list)
+        for turn in turns:
+            if turn.left_at_call is not None:
+                self._left_at[turn.left_at_call].append(turn)
+        # For the start and each call at which turns left, those that had come and were still there.
+        self._changes, self._stayed = [-1], [list[Turn]()]
+        for call in sorted(self._left_at):
+            self._stayed.append([turn for turn in self._maybe_sent_at(call) if not turn.is_gone_at(call)])
+            self._changes.append(call)
+
+    def count_up_to(self, call: int) -> int:
+        return bisect_right(self._calls, call)
+
+    def sent_at(self, call: int) -> list[Turn]:
+        return [turn for turn in self._maybe_sent_at(call) if turn.is_sent_at(call)]
+
+    def replacements(self) -> Iterator[tuple[Turn, list[Turn]]]:
+        """Gives each summary that replaced something, with the turns that it replaced."""
+        for summary in (turn for turn in self.turns if turn.speaker == "summary"):
+            if gone := self._left_at.get(summary.call):
+                yield summary, gone
+
+    def _maybe_sent_at(self, call: int) -> list[Turn]:
+        at = bisect_right(self._changes, call) - 1
+        return self._stayed[at] + self.turns[self.count_up_to(self._changes[at]) : self.count_up_to(call)]
 
 
 def words_of(text: str) -> set[str]:
@@ -108,6 +135,11 @@ def words_of(text: str) -> set[str]:
 
 def share(wanted: set[str], held: set[str]) -> float:
     return len(wanted & held) / len(wanted) if wanted else 1.0
+
+
+def is_held(wanted: set[str], turns: Iterable[Turn], least: float = HELD) -> bool:
+    """Whether one passage holds at least this share of the words."""
+    return any(share(wanted, words) >= least for turn in turns for _, words in turn.passages)
 
 
 def share_held(wanted: set[str], turns: Iterable[Turn], label: str | None = None) -> float:

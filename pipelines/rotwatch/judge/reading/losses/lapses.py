@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from rotwatch.judge.reading.instructions.finding import is_only_a_rule, reach_of, standing_instructions
-from rotwatch.judge.reading.losses.dialogue import HELD, Sign, Turn, replacements, share_held
+from rotwatch.judge.reading.losses.dialogue import Dialogue, Sign, Turn, is_held
 from rotwatch.judge.reading.sentences import plain, quotations, sentences
 from rotwatch.judge.reading.text import key_words, stems
 
@@ -29,12 +29,12 @@ _GONE = 0.5
 _LONGEST_WISH = 100
 
 
-def lapses(turns: list[Turn]) -> Iterator[Sign]:
-    for summary, gone in replacements(turns):
-        sent = [turn for turn in turns if turn.is_sent_at(summary.call)]
+def lapses(dialogue: Dialogue) -> Iterator[Sign]:
+    for summary, gone in dialogue.replacements():
+        sent = dialogue.sent_at(summary.call)
         yield from _skill_in_use(gone, summary, sent)
-        yield from _rules_of_the_brief(turns, gone, sent)
-        yield from _tasks_changed([turn for turn in turns if turn.call <= summary.call], gone, summary)
+        yield from _rules_of_the_brief(dialogue.turns, gone, sent)
+        yield from _tasks_changed(dialogue, gone, summary)
         for earlier in (turn for turn in gone if turn.speaker == "summary"):
             yield from _faded(earlier, sent)
 
@@ -45,7 +45,7 @@ def _skill_in_use(gone: list[Turn], summary: Turn, sent: list[Turn]) -> Iterator
         name = "".join(_SKILL_NAME.findall(f"{skill.extra} {skill.text[:300]}")[:1])
         is_current = not any(turn.speaker == "user" and turn.call > skill.call for turn in gone)
         steps = [one.text for one in sentences(skill.text) if not one.is_a_heading and len(stems(one.text)) >= 3]
-        lost = [step for step in steps if share_held(stems(step), sent) < HELD]
+        lost = [step for step in steps if not is_held(stems(step), sent)]
         if skill.compaction and (is_current or (name and name in summary.text)) and 2 * len(lost) > len(steps):
             rules = [step for step in lost if reach_of(step)] or lost[1:] or lost
             yield Sign(skill.compaction, "skill", skill.message, " ".join(rules), name)
@@ -57,7 +57,7 @@ def _rules_of_the_brief(turns: list[Turn], gone: list[Turn], sent: list[Turn]) -
     brief = next((turn for turn in turns if turn.speaker == "user"), None)
     if brief and brief.compaction and brief in gone:
         rules = filter(is_only_a_rule, standing_instructions(brief.text))
-        if lost := [rule for rule in rules if share_held(stems(rule), sent) < _GONE]:
+        if lost := [rule for rule in rules if not is_held(stems(rule), sent, _GONE)]:
             yield Sign(brief.compaction, "brief", brief.message, " ".join(lost))
 
 
@@ -71,19 +71,18 @@ def _faded(earlier: Turn, sent: list[Turn]) -> Iterator[Sign]:
         found = [rule for rule in standing_instructions(quoted) if not _OF_ONE_THING.search(rule)]
         found = [rule for rule in found if len(rule) <= _LONGEST_WISH]
         found = found or [sentence.text] * bool(_A_LASTING_WISH.search(plain(sentence.text)))
-        wishes += [wish for wish in found if share_held(stems(wish) - {"user"}, sent) < HELD]
+        wishes += [wish for wish in found if not is_held(stems(wish) - {"user"}, sent)]
         commands = _COMMAND.findall(sentence.text)
         wishes += [sentence.text for command in commands if not any(command in turn.text for turn in sent)]
     if wishes and earlier.compaction:
         yield Sign(earlier.compaction, "faded", earlier.message, " ".join(dict.fromkeys(wishes)))
 
 
-def _tasks_changed(before: list[Turn], gone: list[Turn], summary: Turn) -> Iterator[Sign]:
-    requests = [turn for turn in before if turn.speaker == "user"]
-    if not requests or (compaction := gone[0].compaction) is None:
-        return
-    said = plain(" ".join(turn.text for turn in before if turn.speaker in ("user", "agent")))
+def _tasks_changed(dialogue: Dialogue, gone: list[Turn], summary: Turn) -> Iterator[Sign]:
     to_do = [one.text for one in sentences(summary.text) if _TO_DO.search(plain(one.heading)) and not one.is_a_heading]
+    before = dialogue.turns[: dialogue.count_up_to(summary.call)] if to_do else []
+    if (compaction := gone[0].compaction) is None or not any(turn.speaker == "user" for turn in before):
+        return
     unasked = {
         effect[1]: task
         for task in reversed(to_do)
@@ -92,9 +91,10 @@ def _tasks_changed(before: list[Turn], gone: list[Turn], summary: Turn) -> Itera
     if unasked:
         yield Sign(compaction, "unasked", summary.message, "; ".join(unasked.values()))
     for task in to_do:
-        if (demotion := _DEMOTES.search(plain(task))) and demotion[0] not in said:
+        said = (plain(turn.text) for turn in before if turn.speaker in ("user", "agent"))
+        if (demotion := _DEMOTES.search(plain(task))) and not any(demotion[0] in text for text in said):
             wanted = key_words(task)
-            source = max(requests, key=lambda turn: len(wanted & turn.words))
+            source = max((turn for turn in before if turn.speaker == "user"), key=lambda turn: len(wanted & turn.words))
             if len(wanted & source.words) >= 2:
                 yield Sign(compaction, "demoted", source.message, task, demotion[0])
                 return

@@ -1,15 +1,18 @@
 """Finds what the agent had to guess, look up or be told again, because a summary had left it out."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import takewhile
-from operator import eq
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 from rotwatch.judge.reading.instructions.finding import standing_instructions
 from rotwatch.judge.reading.instructions.restating import is_near
-from rotwatch.judge.reading.losses.dialogue import HELD, Sign, Turn, replacements, share_held
+from rotwatch.judge.reading.losses.dialogue import Dialogue, Sign, Turn, is_held
 from rotwatch.judge.reading.text import key_words, stems
 
 _LOCATOR = re.compile(r"(?:\.?[\w@~-][\w.@~-]*/)+[\w.-]+")
@@ -25,6 +28,11 @@ _SOON = 30
 _ALIKE = 0.75
 # A request names what it acts on at its start. The rest may be the text of a file.
 _HEAD = 150
+# A rule that the user repeats later than this many turns is not put down to the compaction.
+_MOST_LATER_TURNS = 200
+_reminds = lru_cache(2 * _MOST_LATER_TURNS)(_REMINDS.search)
+_CALL = attrgetter("call")
+_SentAt = Callable[[int], list[Turn]]
 
 
 class Request(NamedTuple):
@@ -40,32 +48,45 @@ class Request(NamedTuple):
     left_at_call: int | None
 
 
-def recoveries(turns: list[Turn], requests: list[Request]) -> Iterator[Sign]:
-    for summary, gone in replacements(turns):
+def recoveries(dialogue: Dialogue, requests: list[Request]) -> Iterator[Sign]:
+    """`requests` are in the order of their calls."""
+    left_at: dict[int | None, list[Request]] = defaultdict(list)
+    for request in requests:
+        left_at[request.left_at_call].append(request)
+    not_found = [request for request in requests if request.outcome == "not found"]
+    by_user = [turn for turn in dialogue.turns if turn.speaker == "user"]
+    typed = [(turn, key_words(turn.text)) for turn in by_user if not turn.is_pasted]
+    sent_at = lru_cache(2 * _MOST_LATER_TURNS)(dialogue.sent_at)
+    for summary, gone in dialogue.replacements():
         if compaction := gone[0].compaction:
-            yield from _guessed(compaction, summary.call, turns, requests)
-            yield from _failed_again(compaction, summary.call, turns, requests)
-            yield from _looked_up_again(compaction, summary.call, turns, requests)
-            yield from _told_again(compaction, summary.call, turns)
+            call, sent = summary.call, dialogue.sent_at(summary.call)
+            soon = requests[bisect_left(requests, call, key=_CALL) : bisect_left(requests, call + _SOON, key=_CALL)]
+            yield from _guessed(
+                compaction, left_at[call], not_found[bisect_left(not_found, call, key=_CALL) :], sent_at
+            )
+            yield from _failed_again(compaction, left_at[call], soon, sent)
+            yield from _looked_up_again(compaction, gone, soon, sent, by_user[bisect_left(by_user, call, key=_CALL) :])
+            start = bisect_right(typed, call, key=lambda each: each[0].call)
+            yield from _told_again(compaction, gone, typed[start : start + _MOST_LATER_TURNS], sent_at)
 
 
-def _sent(turns: list[Turn], call: int) -> str:
-    return " ".join(f"{turn.text} {turn.extra}" for turn in turns if turn.is_sent_at(call))
+def _text_of(turns: list[Turn]) -> str:
+    return " ".join(f"{turn.text} {turn.extra}" for turn in turns)
 
 
 def _masked(text: str) -> str:
     return re.sub(r"\b\d+\b", "0", text)
 
 
-def _guessed(compaction: int, call: int, turns: list[Turn], requests: list[Request]) -> Iterator[Sign]:
+def _guessed(compaction: int, gone: list[Request], not_found: list[Request], sent_at: _SentAt) -> Iterator[Sign]:
     """A path or an address was not found, and one that ends much the same way had worked before."""
     known = {
         _masked(locator).rpartition("/")[2]: (locator, request.message)
-        for request in requests
-        if request.outcome == "worked" and request.left_at_call == call
+        for request in gone
+        if request.outcome == "worked"
         for locator in _LOCATOR.findall(f"{request.result} {request.arguments}")
     }
-    for request in (request for request in requests if request.call >= call and request.outcome == "not found"):
+    for request in not_found if known else ():
         for guess in _LOCATOR.findall(request.arguments)[:1]:
             tried = _masked(guess).split("/")
             for name in get_close_matches(tried[-1], known.keys() - {"0"}, n=1, cutoff=_ALIKE):
@@ -73,18 +94,17 @@ def _guessed(compaction: int, call: int, turns: list[Turn], requests: list[Reque
                 parts = _masked(right).split("/")
                 # As far back as the first part that the guess has wrong.
                 telling = 1 + sum(takewhile(bool, map(eq, parts[::-1], tried[::-1])))
-                is_sent = "/".join(parts[-telling:]) in _masked(_sent(turns, request.call))
+                is_sent = "/".join(parts[-telling:]) in _masked(_text_of(sent_at(request.call)))
                 if telling <= min(len(parts), len(tried)) and not is_sent and (telling > 1 or parts[:-1] != tried[:-1]):
                     yield Sign(compaction, "guessed", message, right, guess, request.call)
 
 
-def _failed_again(compaction: int, call: int, turns: list[Turn], requests: list[Request]) -> Iterator[Sign]:
+def _failed_again(compaction: int, gone: list[Request], soon: list[Request], sent: list[Turn]) -> Iterator[Sign]:
     """The agent ran into an obstacle that it had met before, and that the summary does not mention."""
-    met = {_obstacle(request): request for request in requests if request.left_at_call == call}
-    sent = [turn for turn in turns if turn.is_sent_at(call)]
-    for request in (request for request in requests if call <= request.call < call + _SOON):
+    met = {_obstacle(request): request for request in gone}
+    for request in soon:
         earlier = met.pop(obstacle := _obstacle(request), None)
-        if obstacle and earlier and share_held(stems(obstacle), sent) < HELD:
+        if obstacle and earlier and not is_held(stems(obstacle), sent):
             yield Sign(compaction, "failed again", earlier.message, earlier.result, None, request.call)
             return
 
@@ -95,35 +115,36 @@ def _obstacle(request: Request) -> str:
     return _masked(_LOCATOR.sub("", found[0])) if found else ""
 
 
-def _looked_up_again(compaction: int, call: int, turns: list[Turn], requests: list[Request]) -> Iterator[Sign]:
+def _looked_up_again(
+    compaction: int, gone: list[Turn], soon: list[Request], sent: list[Turn], later: list[Turn]
+) -> Iterator[Sign]:
     """The agent had noted an identifier, the prompt then lacked it, and it soon had to use it."""
     noted = {
         identifier: turn.message
-        for turn in turns
-        if turn.left_at_call == call and turn.speaker != "harness"
+        for turn in gone
+        if turn.speaker != "harness"
         for identifier in _IDENTIFIER.findall(turn.text)
     }
-    given = " ".join(
-        [_sent(turns, call), *(turn.text for turn in turns if turn.speaker == "user" and turn.call >= call)]
-    )
     used: dict[str, int] = {}
-    for request in (request for request in requests if call <= request.call < call + _SOON):
+    for request in soon:
         for identifier in _IDENTIFIER.findall(request.arguments[:_HEAD]):
-            if identifier in noted and identifier not in given:
+            if identifier in noted and identifier not in " ".join([_text_of(sent), *(turn.text for turn in later)]):
                 used.setdefault(identifier, request.call)
     if used:
         yield Sign(compaction, "looked up", noted[next(iter(used))], ", ".join(used), None, min(used.values()))
 
 
-def _told_again(compaction: int, call: int, turns: list[Turn]) -> Iterator[Sign]:
-    """The user repeats an instruction, or says that they are repeating something."""
-    said = [turn for turn in turns if turn.speaker == "user" and turn.left_at_call == call]
+def _told_again(
+    compaction: int, gone: list[Turn], typed: list[tuple[Turn, set[str]]], sent_at: _SentAt
+) -> Iterator[Sign]:
+    """Finds where the user repeats an instruction, or says that they are repeating something."""
+    said = [turn for turn in gone if turn.speaker == "user"]
     rules = {rule: turn for turn in said for rule in standing_instructions(turn.text)}
-    for later in (turn for turn in turns if turn.speaker == "user" and turn.call > call and not turn.is_pasted):
-        sent = [turn for turn in turns if turn.is_sent_at(later.call) and turn is not later]
-        reminded = {each: turn for turn in said for each in turn.sentences} if _REMINDS.search(later.text) else {}
-        repeated = key_words(later.text)
-        for rule, source in (reminded | rules).items():
-            if is_near(key_words(rule), repeated) and share_held(stems(rule), sent) < HELD:
+    anything = {each: turn for turn in said for each in turn.sentences} | rules
+    words = {rule: (key_words(rule), stems(rule)) for rule in anything}
+    for later, repeated in typed:
+        for rule, source in (anything if _reminds(later.text) else rules).items():
+            sent = (turn for turn in sent_at(later.call) if turn is not later)
+            if is_near(words[rule][0], repeated) and not is_held(words[rule][1], sent):
                 yield Sign(compaction, "told again", source.message, rule, later.text, later.call)
                 break

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from statistics import mean
 from typing import NamedTuple
 
@@ -91,15 +92,16 @@ def labels_in(sentence: str) -> list[str]:
 
 
 def _by_label(turn: Turn, earlier: list[Turn]) -> Iterator[Reference]:
-    spoken = [index for index, each in enumerate(earlier) if each.speaker == "user"]
-    recent = earlier[spoken[-_REACH] if len(spoken) > _REACH else 0 :]
-    sent = [each for each in earlier if each.is_sent_at(turn.call)]
     for sentence in turn.sentences:
         for label in labels_in(sentence):
+            spoken = [
+                *islice((at for at in reversed(range(len(earlier))) if earlier[at].speaker == "user"), _REACH + 1)
+            ]
+            recent = earlier[spoken[-2] if len(spoken) > _REACH else 0 :]
             lists = (each for each in [turn, *reversed(recent)] if each.speaker != "summary" and label in each.items)
             source = next(lists, None)
             if source and source.compaction and source.is_gone_at(turn.call):
-                item = source.items[label]
+                item, sent = source.items[label], [each for each in earlier if each.is_sent_at(turn.call)]
                 held = share_held(stems(item), sent), share_held(stems(item), sent, label)
                 yield Reference(source.compaction, "label", source.message, item, turn.call, sentence, *held)
 

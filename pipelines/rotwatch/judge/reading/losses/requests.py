@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from rotwatch.judge.reading.losses.dialogue import Turn, share, share_held
+from rotwatch.judge.reading.losses.dialogue import Dialogue, Turn, is_held, share, share_held
 from rotwatch.judge.reading.text import stems
 
 _LEAD = re.compile(
@@ -27,6 +27,8 @@ _WITHDRAWAL = re.compile(r"\b(?:never ?mind|forget|instead|skip|no need|scratch 
 _NEXT_ASK = re.compile(r"(?:;|,? and|,) (?=then |also |after that|afterwards|finally)|; ")
 _KEY_WORDS = 3
 _SAME = 0.6
+# How many messages after a compaction are searched for a request that it replaced.
+_MOST_LATER_TURNS = 5000
 
 
 class Ask(NamedTuple):
@@ -59,24 +61,27 @@ def asks_in(turn: Turn, read: Collection[str]) -> Iterator[tuple[str, set[str]]]
 
 
 def asks(turns: list[Turn], read: Collection[str] = ()) -> Iterator[Ask]:
+    dialogue = Dialogue(turns)
     for index, turn in enumerate(turns):
         if turn.speaker != "user" or turn.compaction is None or (left := turn.left_at_call) is None:
             continue
-        before = [each for each in turns[index + 1 :] if each.call < left + (each.speaker == "user")]
-        after = [each for each in turns[index + 1 :] if each.call >= left]
-        work = [each for each in before if each.speaker == "agent"]
-        sent = [each for each in turns if each.is_sent_at(left)]
         for text, words in asks_in(turn, read):
-            said = (each for each in after if each.speaker == "user" and share_held(words, [each]) >= _SAME)
-            again = next((each.call for each in said), None)
-            later = [each for each in after if each.speaker == "agent" and (again is None or each.call < again)]
+            start = max(dialogue.count_up_to(left - 1), index + 1)
+            before = turns[index + 1 : dialogue.count_up_to(left)]
+            before = [each for each in before if each.call < left + (each.speaker == "user")]
+            after, work = turns[start : start + _MOST_LATER_TURNS], [each for each in before if each.speaker == "agent"]
+            again = next(
+                (each.call for each in after if each.speaker == "user" and is_held(words, [each], _SAME)), None
+            )
+            until = len(after) if again is None else max(dialogue.count_up_to(again - 1) - start, 0)
+            later = [each for each in after[:until] if each.speaker == "agent"]
             yield Ask(
                 turn.compaction,
                 turn.message,
                 text,
                 was_answered=any(each.text and not each.extra for each in work),
                 is_withdrawn=any(each.speaker == "user" and withdraws(each.sentences, words) for each in before),
-                held=share_held(words, sent),
+                held=share_held(words, dialogue.sent_at(left)),
                 worked_on=share(words, {word for each in work for word in words & each.words}),
                 taken_up=max((share(words, each.words) for each in later), default=0.0),
                 asked_again_at_call=again,

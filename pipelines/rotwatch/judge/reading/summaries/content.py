@@ -7,7 +7,7 @@ or if it stands beside the same neighbour. Numbers, names and identifiers are ev
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from statistics import mean
 from typing import Literal, NamedTuple
@@ -30,16 +30,19 @@ _WEIGHT_OF_A_TASK = 3
 # Below this weight, what is carried must also be a fair share of the text.
 _WEIGHT_BEYOND_CHANCE = 8
 _FAIR_SHARE = 0.2
+# Each summary is held against much the same tasks as the last.
+_stems_of_a_task = lru_cache(maxsize=64)(stems)
 
 
 class History:
     """`tasks` are the user's messages, `work` what was replaced, and `names` the tools and their short arguments."""
 
     def __init__(self, tasks: Iterable[str], work: Iterable[str], names: Iterable[str] = ()) -> None:
-        self._task = "\n".join(task[:4000] for task in tasks)
+        tasks = [task[:4000] for task in tasks]
+        self._task = "\n".join(tasks)
         self._work = "\n".join(work)
         self._names = {name.lower() for name in tokens(" ".join(names))} - COMMON
-        self.task_stems = stems(self._task)
+        self.task_stems = set[str]().union(*map(_stems_of_a_task, tasks))
 
     @cached_property
     def _lower(self) -> str:
