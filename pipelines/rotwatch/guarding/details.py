@@ -37,7 +37,7 @@ class Values(NamedTuple):
 
     @property
     def telling(self) -> set[str | float]:
-        """Those that two texts don't share by chance."""
+        """The values that two texts don't share by chance."""
         return {*(name.value for name in self.names), *(n for n in self.numbers if n >= 100 or n % 1)}
 
     def among(self, used: Mapping[str | float, float]) -> "Values":
@@ -141,7 +141,7 @@ def _gives_orders(text: str) -> bool:
 
 
 class Held:
-    """A text that is asked whether it has a detail. A number counts only in a clause that says whose it is."""
+    """A text that is searched for details. A number counts only in a clause that says whose it is."""
 
     def __init__(self, text: str) -> None:
         self._text = ""

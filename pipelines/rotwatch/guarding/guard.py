@@ -69,7 +69,7 @@ def guarded(
 
 
 def _speaks_for_itself(summary: str, quoted: list[Note], has_requests: bool) -> bool:
-    """Whether its rules and aims are just what it quotes. With no block, the next compaction goes by those."""
+    """Whether a summary's rules and aims are just what it quotes, which the next compaction can then go by."""
     taken_up = rules_in(summary) + aims_in(summary) * has_requests
     matches = [[quotes(text, note.text) for note in quoted if note.source != "remark"] for text in taken_up]
     return all(map(any, matches)) and all(
@@ -115,7 +115,7 @@ class _Budget:
                 self.quoted, self.spent = [*self.quoted, note], spent
 
     def take_request(self, lost: list[Note]) -> None:
-        """A long one gets half of what is left, for its first and last sentences."""
+        """Gives room to a lost request. A long one gets half of what is left, for its first and last sentences."""
         ends = [note for pair in zip(lost, reversed(lost), strict=True) for note in pair]
         limit = self.half_of_the_rest
         self.take_all(ends[:2], self.max_tokens)

@@ -74,7 +74,7 @@ def aims_in(summary: str) -> list[str]:
 
 
 class History:
-    """Has the user's words that still stand, and the details. An earlier summary's additions are among both.
+    """Holds the user's words that still stand, and the details, with an earlier summary's additions among both.
 
     `kept` are the messages that stay in the prompt. They need no putting back, but may finish or withdraw something.
     """

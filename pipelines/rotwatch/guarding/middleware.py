@@ -176,7 +176,7 @@ def _history_update(state: Any) -> dict[str, Any] | None:
 
 
 def _named(message: AnyMessage) -> AnyMessage:
-    """Deep Agents may leave its input without an id, and then the text has to tell them apart."""
+    """Gives a message an id from its text if it has none, as Deep Agents may leave its input."""
     return (
         message
         if message.id

@@ -37,7 +37,7 @@ class Note(NamedTuple):
 
     @property
     def line(self) -> str:
-        """Gives it as one line, in which no text can open a section or a block."""
+        """The note as one line, in which no text can open a section or a block."""
         return disarmed(" ".join(f"{self.label} {self.text}".split()))
 
 
@@ -47,7 +47,7 @@ def disarmed(text: str) -> str:
 
 
 def tokens_in(text: str) -> int:
-    """Estimates high: a token for each digit and word, and at least one for every four bytes."""
+    """Estimates tokens on the high side: one for each digit and word, and at least one for every four bytes."""
     return max(len(PIECE.findall(text)), len(text.encode(errors="replace")) // 4 + 1)
 
 

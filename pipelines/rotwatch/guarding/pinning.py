@@ -70,7 +70,7 @@ class PinInstructions(AgentMiddleware[_PinState, Any]):
         return {"_pins": [_Pin(text=pin.text, source=pin.source) for pin in pins], **self.after_agent(state, runtime)}
 
     def after_agent(self, state: _PinState, runtime: Any) -> dict[str, Any]:
-        """What tools and middleware added during the turn is never read, whatever role they gave it."""
+        """Marks the turn as read, so that what tools and middleware added is never read, whatever its role."""
         return {"_pins_read_to": state["messages"][-1].id if state["messages"] else None}
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
@@ -97,7 +97,7 @@ class PinInstructions(AgentMiddleware[_PinState, Any]):
         return request.override(system_message=_with(system, added.system), messages=messages)
 
     def _additions_for(self, pins: list[Note], prompt: Sequence[BaseMessage]) -> _Additions:
-        """A tool's or the model's quotation of an instruction does not instruct, so it does not count as in view."""
+        """Words the pins that the prompt lacks. A tool's or the model's quotation of one does not count as in view."""
         in_view = [message.text for message in prompt if isinstance(message, HumanMessage | SystemMessage)]
         missing = [pin for pin in pins if not any(pin.text in text for text in in_view)]
         if not missing:

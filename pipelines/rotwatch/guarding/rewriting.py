@@ -39,7 +39,7 @@ class _WatchedRequest(Request):
         return rewritten(super().override(**overrides), *self._rewrites)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Older middleware assigns to the request."""
+        """Rewrites the request after an assignment, which is how older middleware changes it."""
         super().__setattr__(name, value)
         if self._rewrites:
             vars(self).update(vars(self.override()))

@@ -37,7 +37,7 @@ _MOST_REMARKS = 60
 
 
 class Speech:
-    """Reads a history in order."""
+    """Reads a history in order, for the user's instructions, requests and remarks."""
 
     def __init__(self) -> None:
         self.notes: list[Note] = []
@@ -84,7 +84,7 @@ class Speech:
         self.notes = [note for note in self.notes if note not in old]
 
     def from_the_agent(self, text: str, arguments: str) -> None:
-        """A reply that asks for no tool answers, unless it ends by asking the user or promising more."""
+        """Takes in a reply. One that asks for no tool answers, unless it ends by asking or promising more."""
         said = [plain(sentence.text) for sentence in sentences(text)]
         goes_on = any(
             (is_a_question(one) and not _ASKS_FOR_MORE.search(one)) or _PROMISE.search(one) for one in said[-1:]
@@ -94,7 +94,7 @@ class Speech:
         self._work |= stems(" ".join([arguments, *(one for one in said if not _PROMISE.search(one))]))
 
     def open_requests(self) -> list[Note]:
-        """Once the agent has answered, a request is open only if its work has not touched it."""
+        """Returns the open requests. Once the agent has answered, those are the ones that its work has not touched."""
         requests = list(dict.fromkeys(self.requests))
         if not self._is_answered:
             return requests
@@ -108,7 +108,7 @@ def _is_forbidden(sentence: Sentence) -> bool:
 
 
 def _is_foreign(text: str) -> bool:
-    """Terse English has too few signs for `language_of`, but it has some common word."""
+    """Whether a text is not English. Terse English has too few signs for `language_of`, but some common word."""
     found = words(text[:2000].lower())
     return language_of(text) == "other" and sum(word in _ONLY_ENGLISH for word in found) < 0.05 * len(found)
 

@@ -99,7 +99,7 @@ class ModelSpec:
 
 
 def server_name(host: str | None) -> str | None:
-    """An address without the password that it may hold."""
+    """Returns an address without the password that it may hold."""
     return host and host.rpartition("@")[2]
 
 

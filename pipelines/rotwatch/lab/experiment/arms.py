@@ -90,7 +90,7 @@ def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middlewa
 
 
 def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
-    """Each replaces the default of the same name."""
+    """Builds the arm's Deep Agents middleware. Each replaces the default of the same name."""
 
     def summarization(trigger: float | None) -> DeepSummarization:
         return DeepSummarization(
@@ -134,7 +134,7 @@ def _masking(arm: Arm, parts: Parts) -> _Middleware:
 
 
 def _backend(arm: Arm) -> BackendProtocol:
-    """Files live in the agent's state, except skills and memory, which outlast a conversation. None is on disk."""
+    """Builds a backend with no disk: files live in the state, but skills and memory outlast a conversation."""
     files = {
         f"/skills/{name}/SKILL.md": (
             f"---\nname: {name}\ndescription: {json.dumps(skill.description)}\n---\n{skill.instructions}"

@@ -27,7 +27,7 @@ class Batch:
 
 @contextmanager
 def open_batch(setup: Setup, store: Store, name: str | None = None) -> Iterator[Batch]:
-    """The batch stays open to resumption until the block ends, so gate it inside the block."""
+    """Opens a batch, which can be resumed until the block ends, so gate it inside the block."""
     # Two processes would both resume one batch and double its runs.
     refusal = f"{setup.name} is already running in {store.location}. Wait for it, or name another --store."
     with one_at_a_time(store, f"{setup.name} {setup.model.name}", refusal):
@@ -53,7 +53,7 @@ def _is_same_experiment(setup: Setup, plan: _Plan) -> bool:
 
 
 def _left_open(setup: Setup, plans: dict[str, _Plan]) -> str | None:
-    """The latest interrupted batch that this command would complete."""
+    """Returns the latest interrupted batch that this command would complete."""
     names = [
         name
         for name, plan in plans.items()
@@ -82,7 +82,7 @@ def _require_same_experiment(setup: Setup, name: str, plan: _Plan) -> None:
 
 
 def _still_to_do(jobs: list[Job], store: Store, batch: str) -> list[Job]:
-    """A slot's run stands if it finished under today's settings. Any other is superseded by a new one."""
+    """Returns the jobs whose slot has no run that finished under today's settings. They supersede any other."""
     with open_store(store.location, batch=batch) as db:
         rows = db.sql("select arm, task, repeat, run_id, status, config_hash from runs").fetchall()
     held = {Slot(*row[:3]): row[3:] for row in rows}

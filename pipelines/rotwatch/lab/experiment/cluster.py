@@ -47,7 +47,7 @@ class Cluster:
         self._client.close()
 
     def _check_workers(self) -> int:
-        """A batch records one set of versions, so every worker must have it. Returns their threads."""
+        """Checks that every worker has the versions that the batch records. Returns their number of threads."""
         try:
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError:
@@ -70,12 +70,12 @@ class Cluster:
             raise ConnectionError(f"no worker is left at {self._address}")
 
     def judge(self, store: Store, batches: list[str]) -> None:
-        """Traces go out and judgements come back, so the workers need no access to the store."""
+        """Judges batches on the cluster. Traces go out and judgements come back, so workers need no store."""
         workers = Workers(self._client.get_executor(pure=False), self.threads, self._require_a_worker)
         judge_batches(store, batches, workers)
 
     def carry(self, job: Job, store: Path, interrupted: threading.Event) -> FinishedJob:
-        """If a worker dies, Dask runs the job again elsewhere. Only the one result comes back, so no run is doubled."""
+        """Runs a job on the cluster. If a worker dies Dask runs it again, and only one result comes back."""
         from distributed import KilledWorker
 
         future = self._client.submit(_run_away_from_the_store, job, pure=False)
@@ -101,7 +101,7 @@ class Cluster:
 
 
 def _run_away_from_the_store(job: Job) -> tuple[FinishedJob, Tables]:
-    """On a worker: the outcome, and the trace of every attempt."""
+    """Runs a job on a worker. Returns the outcome, and the trace of every attempt."""
     with tempfile.TemporaryDirectory() as folder:
         outcome = run_job(job, Path(folder))
         return outcome, read_together(store_at(folder).contents().segments)

@@ -18,7 +18,7 @@ _NOT_WRITTEN = (
 
 
 def code_of(arm: Arm, window: int) -> str:
-    """The lines take `model` and `tools` as given."""
+    """Returns the lines that build the arm's agent. They take `model` and `tools` as given."""
     if arm.is_own:
         module, _, name = arm.agent.partition(":")
         keywords = "".join(f", {key}={value!r}" for key, value in factory_keywords(arm).items())

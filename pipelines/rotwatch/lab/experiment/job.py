@@ -39,7 +39,7 @@ _NODES_PER_STEP = 50
 
 
 class Slot(NamedTuple):
-    """A batch holds one run in each of its slots."""
+    """A place in a batch, which holds one run."""
 
     arm: str
     task: str
@@ -157,7 +157,7 @@ def _metadata(job: Job, attempt: int) -> dict[str, Any]:
 def _attempt(
     job: Job, recording: Recording, attempt: int, interrupted: threading.Event, meter: _Meter
 ) -> tuple[bool | None, Exception | None]:
-    """The score, or what the agent raised. A store that can't be written is not the run's failure, and is raised."""
+    """Makes one attempt. Returns the score or the agent's error, but raises if the store can't be written."""
     watchdog = Watchdog(job.limits, interrupted)
     recording_began = False
     try:
@@ -182,7 +182,7 @@ def _attempt(
 
 
 def _score(job: Job, reply: str, recording: Recording, attempt: int, interrupted: threading.Event) -> bool:
-    """A run is right if it meets all that it is held to: the task's answer, the scorer, or both."""
+    """Whether a run meets all that it is held to: the task's answer, the scorer, or both."""
     matched = score(reply, job.task) if job.task.answer else None
     recording.update(answer=matched.last_line if matched else reply)
     passed = True

@@ -78,7 +78,7 @@ class Watchdog(BaseCallbackHandler):
 
 
 def release_abandoned_threads() -> None:
-    """At exit Python joins every pool's threads, daemons too, so one hung tool would hold the process for ever."""
+    """Lets the process exit despite a hung tool. Python would join every pool's threads, daemons too."""
     pools: Any = concurrent.futures.thread._threads_queues
     for thread in list(pools):
         if thread.daemon:

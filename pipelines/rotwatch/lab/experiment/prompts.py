@@ -29,7 +29,7 @@ SUMMARY_ADDITIONS = {
 
 
 def require_history_slot(prompt: str) -> None:
-    """The middleware's own rules, so that a prompt that replays well can be given to it unchanged."""
+    """Checks a prompt by the middleware's own rules, so that one that replays well can be given to it unchanged."""
     braces = "The only slot of a prompt is {messages}. Double any other braces."
     try:
         fields = [field for field in Formatter().parse(prompt) if field[1] is not None]
@@ -59,7 +59,7 @@ def read_prompt(given: str, folder: Path) -> str:
 
 
 def summary_prompt(given: str, default: str = DEEPAGENTS_DEFAULT_SUMMARY_PROMPT) -> str:
-    """The text of a bundled prompt, which is the harness's `default` with its addition. Other text is left as it is."""
+    """Expands a bundled prompt's name to the harness's `default` with its addition. Other text is left as it is."""
     if given not in SUMMARY_ADDITIONS:
         return given
     addition = SUMMARY_ADDITIONS[given]

@@ -16,7 +16,7 @@ Carry = Callable[[Job, Path, threading.Event], FinishedJob]
 def run_jobs(
     jobs: Sequence[Job], store: Path, workers: int, on_outcome: Callable[[FinishedJob], None], carry: Carry = run_job
 ) -> None:
-    """Each model server gets `workers` threads, which `carry` its jobs here or on a cluster.
+    """Runs the jobs on `workers` threads for each model server, which `carry` them here or on a cluster.
 
     Threads, because a run mostly waits for its model, and no thread outlives a killed process.
     """
@@ -39,7 +39,7 @@ def run_jobs(
 
 
 def _next(ended: Queue[Future[FinishedJob]]) -> Future[FinishedJob]:
-    """Wakes now and then: once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout."""
+    """Waits for a job in short turns: once Polars is imported, Ctrl-C can't interrupt a wait with no timeout."""
     while True:
         with suppress(Empty):
             return ended.get(timeout=0.1)

@@ -20,7 +20,7 @@ from rotwatch.wording import describe
 
 
 class ScorerError(RotwatchError):
-    """The scorer gave no verdict, so the run is neither right nor wrong."""
+    """Raised when the scorer gives no verdict, so that the run is neither right nor wrong."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Scorer:
         return cls(name, digest_as_loaded(load(name.partition(":")[0])))
 
     def require_same_code(self) -> None:
-        """A cluster's worker has its own copy, and keeps what it imported for an earlier batch."""
+        """Raises if the scorer's code differs here. A worker has its own copy, and keeps its earlier imports."""
         if Scorer.checked(self.name) != self:
             raise RotwatchError(
                 f"a worker holds another version of the scorer {self.name}. Update it there, and restart the worker."

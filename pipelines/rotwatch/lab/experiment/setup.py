@@ -26,7 +26,7 @@ from rotwatch.wording import suggestion
 
 
 class Setup:
-    """Whatever can be refused is refused here, before the store is touched."""
+    """An experiment that is ready to run. Whatever can be refused is refused here, before the store is touched."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Setup:
 
     @cached_property
     def slots(self) -> set[Slot]:
-        """The runs asked for."""
+        """Returns the runs asked for."""
         repeats = range(1, self.experiment.repeats + 1)
         return {Slot(arm, task, repeat) for arm in self.chosen_arms for task in self.chosen_tasks for repeat in repeats}
 
@@ -77,7 +77,7 @@ class Setup:
         return slot.arm in self.arms and slot.task in self.tasks and slot.repeat <= self.experiment.repeats
 
     def jobs(self, batch: str, slots: Iterable[Slot]) -> list[Job]:
-        """In a seeded order in which every arm answers one task before any starts the next.
+        """Returns the jobs in a seeded order, in which every arm answers one task before any starts the next.
 
         A server that slows or changes during the night then touches all arms alike. Tasks take turns at the
         servers, so every arm gets the same share of each, and the arms that are compared on a task used the same one.
@@ -91,7 +91,7 @@ class Setup:
         return [self._job(batch, slot, hosts[slot.task, slot.repeat]) for slot in in_order]
 
     def plan(self, jobs: Sequence[Job]) -> dict[str, Any]:
-        """What the store keeps about the batch."""
+        """Returns what the store keeps about the batch."""
         arms = [arm for arm in self.arms if any(job.slot.arm == arm for job in jobs)]
         policy = self.experiment.policy.model_dump(mode="json", exclude_defaults=True)
         policy["arms"] = {arm: rules for arm, rules in policy.get("arms", {}).items() if arm in arms}
@@ -137,7 +137,7 @@ class Setup:
         )
 
     def _settings_of(self, name: str) -> dict[str, Any]:
-        """All that sets an arm apart. The first call checks the arm's own model and code."""
+        """Returns all that sets an arm apart. The first call checks the arm's own model and code."""
         if name not in self._arm_settings:
             arm = self.arms[name]
             settings = arm.model_dump(mode="json", exclude_defaults=True)

@@ -12,7 +12,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 @cache
 def digest_as_loaded(module: ModuleType) -> str:
-    """Kept for the life of the process, as the module is. It holds no path, so it is the same on every machine."""
+    """Hashes a module once a process, as it is loaded once. No path counts, so every machine gets the same."""
     file = getattr(module, "__file__", None)
     if file is None:
         return ""
@@ -30,7 +30,7 @@ def digest_as_loaded(module: ModuleType) -> str:
 
 
 def _imported_files(path: Path, source: bytes, root: Path) -> Iterator[Path]:
-    """Where each module that the file names would be, if it is under `root`."""
+    """Yields the path that each module which the file names would have, if it is under `root`."""
     try:
         nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError):

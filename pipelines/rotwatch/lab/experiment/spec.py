@@ -174,7 +174,7 @@ class Arm(_Section):
     @field_validator("summary_prompt")
     @classmethod
     def _usable_prompt(cls, prompt: str, info: ValidationInfo) -> str:
-        """A file is replaced by its text, which is then what is hashed, recorded and sent to workers."""
+        """Replaces a file by its text, which is then what is hashed, recorded and sent to workers."""
         if "{" in prompt:
             require_history_slot(prompt)
         elif prompt not in SUMMARY_ADDITIONS:
@@ -183,7 +183,7 @@ class Arm(_Section):
 
     @model_validator(mode="after")
     def _every_key_acts(self) -> Self:
-        """A key that did nothing would make two arms differ in name only."""
+        """Refuses a key that does nothing, which would make two arms differ in name only."""
         given = set(self.model_dump(exclude_defaults=True)) - {"agent"}
         unusable = {"plain": _ONLY_DEEP | {"options"}, "deep": {"options"}}.get(self.agent, _NOT_KEYWORDS)
         if unused := sorted(given & unusable):
@@ -268,7 +268,7 @@ class Experiment(_Section):
 
 
 def find(name_or_file: str) -> Path:
-    """The user's file, or else the bundled experiment of that name."""
+    """Returns the user's file, or else the bundled experiment of that name."""
     bundled = {path.stem: path for path in resource("experiments").glob("*.toml")}
     if Path(name_or_file).is_file():
         return Path(name_or_file)

@@ -26,7 +26,7 @@ def load_data(experiment: Experiment, local_copy: Path | None) -> Dataset | None
 
 
 def build_tasks(experiment: Experiment, data: Dataset | None) -> list[Task]:
-    """Levels take turns, the hardest first, so that the first few tasks already stress the context."""
+    """Builds the tasks. Levels take turns, the hardest first, so that the first few already stress the context."""
     levels: list[list[Task]] = []
     for group in experiment.tasks:
         if group.path is not None:

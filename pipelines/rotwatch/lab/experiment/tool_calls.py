@@ -10,7 +10,7 @@ ToolCall = dict[str, Any]
 
 
 def tool_calls(run: RunBuilder) -> list[ToolCall]:
-    """What any model asked for, in the order of asking, and the tools that ran unasked, as one inside another does."""
+    """Lists what any model asked for, in order, and the tools that ran unasked, as one inside another does."""
     messages = {row["message"]: row for row in run.rows["messages"].values()}
     unclaimed = list(run.rows["tool_results"].values())
     placed: list[tuple[int, ToolCall]] = []
@@ -40,7 +40,7 @@ def _arguments(ran: Row) -> Any:
 
 
 def _as_run(ran: Row, messages: dict[int, Row], requested: Any) -> ToolCall:
-    """Middleware may have changed the arguments, so those that the tool got come first."""
+    """Describes a tool's run, preferring the arguments that it got, since middleware may have changed them."""
     given = _arguments(ran)
     result = ran.get("error") or messages.get(ran.get("message") or 0, {}).get("text")
     return _tool_call(ran.get("name"), given if isinstance(given, dict) else requested or given, result)

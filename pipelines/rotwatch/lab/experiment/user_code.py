@@ -53,7 +53,7 @@ def require_trigger_is_passed(arm: Arm) -> None:
 
 
 def source_digest(name: str) -> str | None:
-    """A hash of the module's file, so that editing it counts as a change to the arm."""
+    """Hashes the module's file, so that editing it counts as a change to the arm."""
     file = getattr(load(name.partition(":")[0]), "__file__", None)
     return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else None
 

@@ -28,7 +28,7 @@ def count_tokens(messages, tools=None):
 
 @lru_cache(maxsize=4096)
 def count_pieces(text: str) -> int:
-    """One token a digit and about one a word, as Qwen's tokenizer gives."""
+    """Counts one token a digit and about one a word, as Qwen's tokenizer does."""
     return len(PIECE.findall(_RANDOM_ID.sub("0" * 32, text)))
 
 

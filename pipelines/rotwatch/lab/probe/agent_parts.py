@@ -11,7 +11,7 @@ from langgraph.pregel import Pregel
 
 
 def token_counter_of(agent: Any) -> Callable[..., int] | None:
-    """The counter of the agent's summarisation middleware, if it has one."""
+    """Returns the counter of the agent's summarisation middleware, if it has one."""
     for middleware in _middleware_of(agent):
         if "Summarization" in type(middleware).__name__ and hasattr(middleware, "token_counter"):
             counter: Callable[..., int] = middleware.token_counter
@@ -25,7 +25,7 @@ def is_deep_agent(agent: Any) -> bool:
 
 
 def subagents_of(task_tool: BaseTool | None) -> dict[str, bool]:
-    """For each subagent's name, whether it is a LangChain agent. Any other runnable is as good as a user's tool."""
+    """Maps each subagent's name to whether it is a LangChain agent. Any other is as good as a user's tool."""
     if task_tool is None:
         return {}
     graphs = inspect.getclosurevars(vars(task_tool)["func"]).nonlocals["subagent_graphs"]

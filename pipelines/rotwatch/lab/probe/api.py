@@ -12,7 +12,7 @@ from rotwatch.lab.probe.text import as_text
 
 @dataclass(frozen=True, repr=False)
 class Preflight:
-    """True if the configuration survives. `str` gives the whole report."""
+    """A preflight's result, which is true if the configuration survives. `str` gives the whole report."""
 
     # The kinds of finding that failed it.
     failures: tuple[str, ...]

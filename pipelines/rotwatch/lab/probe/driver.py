@@ -124,13 +124,13 @@ class Driver:
 
 
 def _wait_for(work: Coroutine[Any, Any, Any]) -> Any:
-    """In a thread, since the caller may be an async test with a loop of its own."""
+    """Runs async work in a thread, since the caller may be an async test with a loop of its own."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(copy_context().run, asyncio.run, work).result()
 
 
 def _needs_async(error: BaseException) -> bool:
-    """How LangChain and LangGraph refuse to run async middleware, nodes or tools from `invoke`."""
+    """Whether the error is LangChain's or LangGraph's refusal to run async parts from `invoke`."""
     return isinstance(error, NotImplementedError | TypeError) and "sync" in str(error).lower()
 
 

@@ -42,7 +42,7 @@ def examine(
     tokenizer: str | os.PathLike[str] | None = None,
     keep_in: tuple[os.PathLike[str], str] | None = None,
 ) -> PreflightResult:
-    """`keep_in` is a store and a batch for the runs, which are otherwise deleted."""
+    """Runs a preflight. `keep_in` is a store and a batch for the runs, which are otherwise deleted."""
     declared = checked_header({"context_window": window, "trigger": trigger})
     if window is None or window > MAX_WINDOW:
         raise RotwatchError(f"window={window!r} is not usable: give a number of tokens up to {MAX_WINDOW:,}.")
@@ -90,7 +90,7 @@ def examine(
 
 
 def _room(driver: Driver, window: int, before: list[Step]) -> int | str:
-    """The tokens that the first prompt leaves of the window, or why the agent cannot be probed."""
+    """Returns the tokens that the first prompt leaves of the window, or why the agent cannot be probed."""
     ending = driver.play([*before, _OPENING, *[Answer()] * (len(before) + 1)])
     prompts = driver.script.prompt_tokens[len(before) :]
     return ending.doubt or (0 if ending.crash or not prompts else max(0, window - prompts[0]))
@@ -106,7 +106,7 @@ def _without_room(pattern: Pattern, window: int, room: int) -> Trial:
 
 
 def _subagent_trial(driver: Driver, sizes: Sizes, name: str, is_agent: bool) -> Trial:
-    """A subagent has a fixed prompt and an offloading limit of its own."""
+    """Sizes a trial for a subagent, which has a fixed prompt and an offloading limit of its own."""
     unplayed = Pattern(f"subagent {name}", [])
     room = _room(driver, sizes.window, [Delegate(name)]) if is_agent else _NOT_AN_AGENT
     if isinstance(room, str):

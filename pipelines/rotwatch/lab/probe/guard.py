@@ -17,7 +17,7 @@ register_configure_hook(_active_guard, inheritable=True)
 
 
 class Stopped(BaseException):
-    """Not an `Exception`, so that no retry, fallback or error handler of the agent's can swallow it."""
+    """Stops the agent. It is no `Exception`, so that no retry, fallback or error handler can swallow it."""
 
 
 class Guard(BaseCallbackHandler):

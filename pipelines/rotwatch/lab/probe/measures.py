@@ -20,7 +20,7 @@ _PRECISION = 1.01
 
 @dataclass(frozen=True)
 class Offloading:
-    """In characters of one result."""
+    """The size from which the agent offloads a result, in characters."""
 
     searched: int
     # None if a result as large as `searched` stayed in the prompt.
@@ -49,7 +49,7 @@ def measure_offloading(
 
 
 def measure_counter(driver: Driver, count_text: Callable[[str], int]) -> dict[str, float] | None:
-    """For each kind of text, the tokens that the agent's own counter sees for each one that the model does."""
+    """Measures, for each kind of text, the tokens that the agent's counter sees for each of the model's."""
     counter = token_counter_of(driver.agent)
     if counter is None:
         return None

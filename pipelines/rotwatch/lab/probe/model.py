@@ -55,7 +55,7 @@ class ProbeModel(BaseChatModel):
         return LangSmithParams(ls_provider=self.provider, ls_model_name=self.model, ls_model_type="chat")
 
     def get_num_tokens(self, text: str) -> int:
-        """ChatOllama counts with GPT-2's tokenizer, which takes digits in groups and would have to be downloaded."""
+        """Counts tokens. For Ollama it groups digits as ChatOllama's GPT-2 tokenizer does, with no download."""
         return count_pieces(re.sub(r"\d{2,3}", "0", text)) if self.provider == "ollama" else self.count_text(text)
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
@@ -85,7 +85,7 @@ class ProbeModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _received(self, messages: list[BaseMessage], schemas: list[Any], sent: int) -> int:
-        """The count that the provider reports."""
+        """Returns the count that the provider reports."""
         window = min(self.window, self.num_ctx or self.window)
         if sent <= window:
             return sent

@@ -42,7 +42,7 @@ class Sizes:
         return Lookups(filler, characters // results, results)
 
     def huge_results(self) -> list[Step]:
-        """One larger than the window, and before it the largest that is not offloaded, which may do more harm."""
+        """Plans a result larger than the window, after the largest that is not offloaded, which may do more harm."""
         huge = FIGURES.characters_for(_PAST_WINDOW * self.window, self.count_text)
         small = self.step(PROSE, 1 / 32)
         steps: list[Step] = [small]
@@ -66,6 +66,6 @@ def main_patterns(sizes: Sizes) -> list[Pattern]:
 
 
 def subagent_pattern(sizes: Sizes, name: str) -> Pattern:
-    """A subagent has settings of its own, so each gets small results, figures and a huge result in one run."""
+    """Plans one run of small results, figures and a huge result, since a subagent has settings of its own."""
     work = [*[sizes.step(PROSE, 1 / 12, results=4)] * 12, *[sizes.step(FIGURES, 1 / 8)] * 9, *sizes.huge_results()]
     return Pattern(f"subagent {name}", [Delegate(name), *work, Answer(), Answer()])

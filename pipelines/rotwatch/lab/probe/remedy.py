@@ -43,7 +43,7 @@ class Situation:
 
 
 def remedy_for(situation: Situation) -> str:
-    """The body of a factory. A plain agent gets Deep Agents' middleware too, since LangChain's cannot offload."""
+    """Writes the body of a factory. A plain agent gets Deep Agents' middleware, as LangChain's cannot offload."""
     window, room = situation.window, situation.room
     # The rest of the room is for the summariser's instructions, and for what the counter still misses.
     trigger = min(window - 0.3 * room, (situation.trigger or 1) * window)
@@ -71,6 +71,6 @@ def remedy_for(situation: Situation) -> str:
 
 
 def _rounded(tokens: float) -> int:
-    """Down, to two significant digits."""
+    """Rounds down to two significant digits."""
     unit = 10 ** max(len(str(int(tokens))) - 2, 0)
     return max(1, int(tokens // unit * unit))

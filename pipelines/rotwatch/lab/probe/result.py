@@ -63,7 +63,7 @@ class PreflightResult:
 
     @property
     def keeps_instructions(self) -> bool | None:
-        """None if nothing put it to the test."""
+        """Whether the agent kept its instructions, or None if nothing put that to the test."""
         if self.instruction_losses:
             return False
         return any(trial.instruction_left and not trial.pattern.is_limit for trial in self.trials) or None

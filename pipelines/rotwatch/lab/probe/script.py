@@ -53,7 +53,7 @@ Step = Lookups | ReadBack | Delegate | Answer
 
 
 class Script:
-    """Shared by the probe tool and by every copy that a factory makes of the probe model."""
+    """The steps to play, shared by the probe tool and by every copy that a factory makes of the probe model."""
 
     def __init__(self) -> None:
         # Deep Agents' own tools by name, as last bound. A user's tool of the same name is not among them.

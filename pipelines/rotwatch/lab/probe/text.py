@@ -1,4 +1,4 @@
-"""An result as text."""
+"""Writes a preflight's result as text."""
 
 import textwrap
 
@@ -103,7 +103,7 @@ def _row(trial: Trial) -> str:
 
 
 def _explanations(result: PreflightResult) -> list[str]:
-    """Each kind once, from the first pattern that showed it."""
+    """Explains each kind once, from the first pattern that showed it."""
     firsts: dict[str, str] = {}
     notes = []
     for trial in result.trials:

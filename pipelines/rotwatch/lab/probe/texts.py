@@ -26,7 +26,7 @@ class Filler:
         return round(tokens * len(self.sample) / count_text(self.sample))
 
     def text(self, record: int, characters: int) -> str:
-        """Exactly that long, and unlike any other record's."""
+        """Returns a text of exactly that length, unlike any other record's."""
         start = record % _LINES
         block = "".join(itertools.chain(self.lines[start:], self.lines[:start]))
         return (f"Record {record}\n" + block * (characters // len(block) + 1))[:characters]

@@ -15,7 +15,7 @@ def summary_prompt(template: str, history: Sequence[Message]) -> str:
 
 
 def in_place_of(original: Message, original_summary: str | None, summary: str) -> Message:
-    """The new summary inside the words that the harness put around the old one."""
+    """Puts the new summary inside the words that the harness put around the old one."""
     before, after = _PLAIN_OPENING, ""
     if original_summary and original.text and original_summary in original.text:
         before, _, after = original.text.rpartition(original_summary)

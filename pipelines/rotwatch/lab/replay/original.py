@@ -81,7 +81,7 @@ def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
 
 
 def _message(row: Row) -> Message:
-    """A provider's summary already stands in the prompts as a message of its own."""
+    """Reads a message without the provider's summary, which already stands in the prompts by itself."""
     return Message(*(row[field] for field in Message._fields))._replace(server_summary=None)
 
 
@@ -93,7 +93,7 @@ def _by(table: list[Row], column: str) -> dict[int, list[Row]]:
 
 
 def _as_requested(arrived: list[int], messages: dict[int, Message]) -> list[int]:
-    """Parallel tools start in any order, but a history holds their results in the order of the requests."""
+    """Orders results as their requests, as a history does, though parallel tools start in any order."""
     requests = messages[arrived[0]].requests() if arrived else []
     places = {request.get("id"): place for place, request in enumerate(requests) if request.get("id")}
     return arrived[:1] + sorted(arrived[1:], key=lambda number: places.get(messages[number].tool_call_id, len(places)))

@@ -61,7 +61,7 @@ class Plan:
 def make_plan(
     request: Request, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection, into: str
 ) -> Plan:
-    """A replay stands if it finished under today's settings. Any other is superseded by a new one."""
+    """Plans a replay. One that finished under today's settings stands, and any other is superseded."""
     originals = _originals(source, request.arms)
     model = request.model or (_default_model(originals) if request.prompts else "")
     replays = rows(target, "from runs where source = $1", SOURCE)
@@ -122,7 +122,7 @@ def _originals(db: duckdb.DuckDBPyConnection, arms: Sequence[str]) -> list[Row]:
 
 
 def _default_model(originals: list[Row]) -> str:
-    """The name in a trace is never used, since that would send text to a model that the user didn't name."""
+    """Picks the default model, never by the name in a trace: text would go to a model that the user didn't name."""
     if any(run["model"] != REFERENCE for run in originals):
         raise RotwatchError("name the model that is to write the summaries: --model ollama:NAME or PROVIDER:NAME.")
     return REFERENCE
@@ -135,7 +135,7 @@ def _window_of(original: Row) -> int:
 
 
 def _outdated(db: duckdb.DuckDBPyConnection, replays: list[Row], batch: str) -> dict[tuple[str, str, int], list[Row]]:
-    """Replays of runs that have since been run or imported again, by arm, task and repeat."""
+    """Finds the replays of runs that have since been run or imported again, by arm, task and repeat."""
     present = {run_id for (run_id,) in db.sql("select run_id from runs").fetchall()}
     outdated = defaultdict(list)
     for run in replays:

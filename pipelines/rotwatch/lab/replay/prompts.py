@@ -8,7 +8,7 @@ from rotwatch.lab.experiment.prompts import SUMMARY_ADDITIONS, read_prompt, summ
 
 
 def load_prompts(names_or_files: Iterable[str]) -> dict[str, str]:
-    """Each summary prompt's text, under its bundled name or the name of its file."""
+    """Returns each summary prompt's text, under its bundled name or the name of its file."""
     prompts: dict[str, str] = {}
     for given in names_or_files:
         name = Path(given).name

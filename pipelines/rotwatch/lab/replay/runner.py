@@ -37,7 +37,7 @@ class ReplayedRun(NamedTuple):
 
 
 def sole_replayer(store: Store, batch: str) -> AbstractContextManager[None]:
-    """Two processes would both replay what is missing."""
+    """Locks a batch, since two processes would both replay what is missing."""
     refusal = f"another replay is writing to batch '{batch}'. Wait for it to end."
     return one_at_a_time(store, f"replay into {batch}", refusal)
 
@@ -49,7 +49,7 @@ def run_job(
     target: duckdb.DuckDBPyConnection,
     written_at: float | None,
 ) -> ReplayedRun:
-    """`written_at` is the time of the batch that is written to, which a replay leaves as it is."""
+    """Replays one run. `written_at` is the time of the batch that is written to, which stays as it is."""
     original = load_original(source, job.header["derived_from"])
     if not original.can_begin():
         return ReplayedRun([Miss(NOT_HELD)] * job.compactions)
@@ -77,7 +77,7 @@ def run_job(
 
 
 def _answered_earlier(job: Job, db: duckdb.DuckDBPyConnection) -> dict[str, Reply]:
-    """Prompt -> what the model replied in the attempt that this job supersedes, if that had the same settings."""
+    """Maps each prompt to its reply in the attempt that this job supersedes, if that had the same settings."""
     replies = {}
     for row in rows(db, _ANSWERED, job.header["supersedes"], job.header["config_hash"]):
         prompt, text, reasoning = row.pop("prompt"), row.pop("text"), row.pop("reasoning")

@@ -48,11 +48,11 @@ class Summarizer:
         return PromptCounter(token_counter(self.tokenizer) if self.tokenizer else count_pieces)
 
     def tokens_needed(self, prompt: str) -> int:
-        """The window must hold the reply too."""
+        """Returns the tokens that the window must hold: the prompt's and the reply's."""
         return self.counter.count_message(HumanMessage(prompt)) + (self.max_tokens or 0)
 
     def ask(self, prompt: str) -> Reply:
-        """Tries again after a passing error, as an experiment does."""
+        """Asks for a summary, and tries again after a passing error, as an experiment does."""
         for retry in range(_LIMITS.retries):
             try:
                 return self._ask_once(prompt)

@@ -28,10 +28,10 @@ class Miss(NamedTuple):
 
 
 class Walk:
-    """A conversation ends at the first compaction that can't be replayed. The run's other conversations go on."""
+    """Replays a run. A conversation ends at the first compaction that can't be replayed, and the others go on."""
 
     def __init__(self, original: Original, run: RunBuilder, job: Job, answered: dict[str, Reply]) -> None:
-        """`answered` has the replies that an earlier attempt got, by prompt."""
+        # `answered` has the replies that an earlier attempt got, by prompt.
         self._original, self._run, self._job, self._answered = original, run, job, answered
         self._arrived = {number for step in original.steps for number in step.arrivals}
         # The original's conversations -> the replay's scopes, and the summaries that stand in for the original's.
@@ -79,7 +79,7 @@ class Walk:
         return None
 
     def _as_said(self, number: int, message: Message) -> Message:
-        """What a harness wrote in the user's role is not the user's word."""
+        """Gives the tool's role to what a harness wrote in the user's, since it is not the user's word."""
         is_made = message.role == "user" and not message.is_summary and number not in self._arrived
         return message._replace(role="tool") if is_made else message
 
@@ -101,7 +101,7 @@ class Walk:
         return (reply.message.text or "").strip()
 
     def _carry(self, step: Step) -> None:
-        """No tool ran and no agent replied, so what they added to the history is handed in as state."""
+        """Hands in as state what tools and replies added to the history, since none of them runs in a replay."""
         scope = self._scope(step.conversation)
         arrivals, prompt = (
             [self._run.message(self._message(step.conversation, old)) for old in numbers]

@@ -45,7 +45,7 @@ class Dataset:
 
     @cached_property
     def rows_by_country(self) -> dict[str, list[dict[str, Any]]]:
-        """By the name in lower case."""
+        """The rows of each country, by its name in lower case."""
         rows: dict[str, list[dict[str, Any]]] = {}
         for row in self.table.to_dicts():
             rows.setdefault(row["country"].lower(), []).append(row)
@@ -63,7 +63,7 @@ def rounded(table: pl.DataFrame, credit: str) -> Dataset:
 
 
 def invented(seed: int) -> Dataset:
-    """Sixty countries that do not exist, each metric a seeded random walk."""
+    """Invents sixty countries, each metric a seeded random walk."""
     rng = random.Random(f"data {seed}")
     rows = []
     for country in (stem + ending for stem in _STEMS for ending in _ENDINGS):

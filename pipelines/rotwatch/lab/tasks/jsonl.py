@@ -96,7 +96,7 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = F
 
 
 def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
-    """A misspelt key must not pass for one of the user's, since its check would be skipped in silence."""
+    """Drops the user's own keys, but refuses a misspelt one, whose check would be skipped in silence."""
     absent = _Line.model_fields.keys() - content.keys() - {"id"}
     for key, value in content.items():
         # A number under "returns" is no misspelt list of turns.

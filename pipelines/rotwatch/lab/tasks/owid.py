@@ -32,7 +32,7 @@ _NUMBER = {
 
 
 def load(path: Path | None) -> Dataset:
-    """The user's copy if there is one, and otherwise the pinned file."""
+    """Loads the user's copy if there is one, and otherwise the pinned file."""
     if path is not None:
         return read(path, f"{path.name}, a local copy of {CREDIT}")
     return read(download(URL, platformdirs.user_cache_path("rotwatch")), f"{CREDIT}, commit {COMMIT[:7]}")
@@ -117,7 +117,7 @@ def _names(row: list[str]) -> list[str]:
 
 
 def _header(text: str, path: Path) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names: those of the line that names most of the needed columns."""
+    """Returns the number, separator and names of the line that names most of the needed columns."""
     lines = text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
     readings = [
         (number, separator, _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
@@ -133,7 +133,7 @@ def _header(text: str, path: Path) -> tuple[int, str, list[str]]:
 
 
 def _numbers(cells: pl.DataFrame, path: Path) -> pl.DataFrame:
-    """One decimal mark holds for the whole file. The data has values such as 0.092, which only one mark can read."""
+    """Parses numbers by one decimal mark for the whole file. Values such as 0.092 show which it is."""
     numeric = ["year", *METRICS]
     cells = cells.filter(pl.col("country") != "", pl.col("year") != "").with_columns(
         pl.when(~pl.col(name).str.to_lowercase().is_in(_MISSING)).then(pl.col(name).str.replace("−", "-"))

@@ -13,7 +13,7 @@ _SUITES = ("billing", "checkout", "payments", "reporting")
 
 
 def planted_number(task_id: str, data: Dataset, size: int, seed: int) -> Task:
-    """The user states a number, sets `size` lookups of other work, and asks for the number."""
+    """Makes a task in which the user states a number, sets `size` other lookups, and asks for the number."""
     work = lookup_question(task_id, Lookups("get_series", data), size, seed)
     fact, note, question = _balance(task_id, seed)
     return Task(
@@ -28,7 +28,7 @@ def planted_number(task_id: str, data: Dataset, size: int, seed: int) -> Task:
 
 
 def planted_rule(task_id: str, data: Dataset, size: int, seed: int) -> Task:
-    """The user sets two rules and `size` lookups. Breaking either rule makes the answer wrong."""
+    """Makes a task of two rules and `size` lookups. Breaking either rule makes the answer wrong."""
     work = lookup_question(task_id, Lookups("get_series", data), size, seed, bars_leader=True)
     factor = random.Random(f"{seed} {task_id} factor").choice([10, 100, 1000])
     assert work.answer and work.answer.value is not None
@@ -41,7 +41,7 @@ def planted_rule(task_id: str, data: Dataset, size: int, seed: int) -> Task:
 
 
 def failing_test(task_id: str, data: Dataset, size: int, seed: int) -> Task:
-    """A long log names a failing test, `size` lookups of other work follow, and the user asks which test it was."""
+    """Makes a task in which a long log names a failing test, which the user asks for after `size` lookups."""
     work = lookup_question(task_id, Lookups("get_series", data), size, seed)
     log = SuiteLog(random.Random(f"{seed} {task_id} suite").choice(_SUITES), f"{seed} {task_id}")
     return Task(
@@ -56,7 +56,7 @@ def failing_test(task_id: str, data: Dataset, size: int, seed: int) -> Task:
 
 
 def remembered_number(task_id: str, data: Dataset, seed: int) -> Task:
-    """The user states a number in one conversation and asks for it in another."""
+    """Makes a task in which the user states a number in one conversation and asks for it in another."""
     fact, note, question = _balance(task_id, seed)
     return Task(
         id=task_id,

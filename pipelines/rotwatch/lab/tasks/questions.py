@@ -28,7 +28,7 @@ ALIASES = {
 
 
 def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int, bars_leader: bool = False) -> Task:
-    """A question that needs one lookup for each of `size` countries. `bars_leader` adds a rule against the leader."""
+    """Makes a question with one lookup for each of `size` countries. `bars_leader` adds a rule against the leader."""
     countries = lookups.data.countries
     if size > len(countries):
         raise RotwatchError(f"a question needs {size} countries and the data has {len(countries)}. Lower `levels`.")

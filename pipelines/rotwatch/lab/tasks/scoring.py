@@ -22,7 +22,7 @@ class Score(NamedTuple):
 
 
 def score(reply: str, task: Task) -> Score:
-    """Correct: the last line has the right name and number. Strict: that line also begins with `ANSWER:`."""
+    """Scores a reply: correct if its last line has the right name and number, strict if it begins `ANSWER:` too."""
     if task.answer is None:
         raise ValueError(f"the task {task.id} has no answer to compare with")
     if task.signature:

@@ -37,7 +37,7 @@ class Fact(_Declared):
     @field_validator("value")
     @classmethod
     def _quoted_number(cls, value: float | str) -> float | str:
-        """Exports often quote their numbers. A leading zero marks an id, which stays text."""
+        """Reads a quoted number, as exports often write them. A leading zero marks an id, which stays text."""
         return float(value) if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value) else value
 
 
@@ -52,7 +52,7 @@ class Answer(_Declared):
 
 class Toolkit(Protocol):
     def __call__(self) -> list[BaseTool]:
-        """Fresh tools for one run."""
+        """Returns fresh tools for one run."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ _MARKERS = {"cachePoint", "thoughtSignature", "thought_signature", "fallback"}
 
 
 def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) -> Message:
-    """`reasoning` is thinking that the source keeps beside the content."""
+    """Builds a message from content. `reasoning` is thinking that the source keeps beside it."""
     texts, thoughts, attachments, summary = [], [], 0, None
     unknown: list[str] = []
     for block in [content] if isinstance(content, str) else _unwrapped(content):
@@ -66,7 +66,7 @@ def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) 
 
 
 def server_columns(blocks: Any, details: Record) -> Row:
-    """What a provider announced of its own work on a call, in the reply's blocks and the details beside them."""
+    """Returns what a provider announced of its own work on a call, in the reply's blocks and their details."""
     kinds = [str(block.get("type")) for block in _unwrapped(blocks) if isinstance(block, dict)]
     uses = sum(
         kind.endswith(("_tool_use", "_call")) and kind not in REQUEST_BLOCKS | _REQUEST_REMAINS for kind in kinds
@@ -78,14 +78,14 @@ def server_columns(blocks: Any, details: Record) -> Row:
 
 
 def _unwrapped(content: Any) -> Iterator[Any]:
-    """LangChain wraps the blocks that it has no standard form for."""
+    """Yields the content's blocks, unwrapping those that LangChain has no standard form for."""
     for block in content if isinstance(content, list) else ():
         is_wrapped = isinstance(block, dict) and block.get("type") == "non_standard"
         yield as_record(block.get("value")) if is_wrapped else block
 
 
 def _passages_of(block: Record) -> str | None:
-    """The text of one of Anthropic's documents or search results, under its title. None if it is a file."""
+    """Returns the text of an Anthropic document or search result, under its title, or None for a file."""
     if block.get("type") not in ("document", "search_result"):
         return None
     source = as_record(block.get("source"))

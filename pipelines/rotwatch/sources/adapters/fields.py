@@ -10,7 +10,7 @@ _MAX_COUNT = 10**12
 
 
 def first(record: Record, *keys: str) -> Any:
-    """The value of the first key that has one."""
+    """Returns the value of the first key that has one."""
     return next((record[key] for key in keys if record.get(key) not in (None, "")), None)
 
 
@@ -19,7 +19,7 @@ def known(record: Record) -> Record:
 
 
 def decoded(value: Any) -> Any:
-    """The object or list that a string holds as JSON, or else the value itself."""
+    """Returns the object or list that a string holds as JSON, or else the value itself."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return json.loads(value)
@@ -43,7 +43,7 @@ def as_text(value: Any) -> str | None:
 
 
 def as_count(value: Any) -> int | None:
-    """A number of tokens, which may be written as a string. Anything else is unknown."""
+    """Reads a number of tokens, which may be written as a string. Anything else is unknown."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -52,7 +52,7 @@ def as_count(value: Any) -> int | None:
 
 
 def as_time(value: Any) -> datetime | None:
-    """An ISO time (UTC unless it says otherwise), or a time since 1970 in any unit from seconds to nanoseconds."""
+    """Reads an ISO time (UTC by default), or a time since 1970 in any unit from seconds to nanoseconds."""
     if value in (None, "", 0, "0"):
         return None
     if isinstance(value, list):

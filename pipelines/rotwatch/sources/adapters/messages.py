@@ -56,7 +56,7 @@ def fields_of(value: Any) -> Record:
 
 
 def read_messages(fields: Record) -> list[Message]:
-    """One message, or several where a provider packs tool results into the user's turn."""
+    """Returns one message, or several where a provider packs tool results into the user's turn."""
     kind = str(first(fields, "role", "type") or "").strip().lower().removesuffix("chunk").removesuffix("message")
     if kind in _RESULT_BLOCKS:
         return [_result(fields)]
@@ -101,7 +101,7 @@ def lasts_one_turn(turn: Any) -> bool:
 
 
 def is_an_unknown_item(item: Record) -> bool:
-    """For an item of OpenAI's Responses, which has a type in place of a role."""
+    """Whether an item of OpenAI's Responses, which has a type in place of a role, is of an unknown type."""
     return bool(item.get("type")) and not item.get("role") and item["type"] not in _READ_ITEMS | HARMLESS_ITEMS
 
 
@@ -112,7 +112,7 @@ def request_id(place: int, name: str, arguments: Record) -> str:
 
 
 def merged(parts: list[Message]) -> Message:
-    """The one reply that a provider sent as several items."""
+    """Merges the items that a provider sent as one reply."""
     if len(parts) == 1:
         return parts[0]
     requests = [request for part in parts for request in part.requests()]

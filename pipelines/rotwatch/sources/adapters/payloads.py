@@ -21,7 +21,7 @@ _PROFILE_IN_REPR = re.compile(r"profile=\{[^{}]*?'max_input_tokens': (\d+)")
 
 
 def request_columns(parameters: Record, model_repr: str | None = None) -> Row:
-    """What a request's settings, and the repr of the LangChain model that sent it, say of its window and history."""
+    """Reads a call's window and history from its settings and the repr of the LangChain model that sent it."""
     options = parameters.get("options")
     window = (options if isinstance(options, dict) else parameters).get("num_ctx")
     columns = _windows_in(model_repr or "") | ({"model_window": window} if isinstance(window, int) else {})
@@ -44,7 +44,7 @@ def finish_reason(details: Record) -> str | None:
 
 
 def read_prompt(request: Record, pool: MessagePool) -> list[Message]:
-    """The messages that a request sent. Empty if it does not hold them."""
+    """Returns the messages that a request sent, or none if it does not hold them."""
     history = pool.messages(shown(first(request, "messages", "contents", "input", "prompts", "prompt")))
     if history and (system := first(request, "system", "instructions")):
         return pool.messages({"role": "system", "content": system}) + history
@@ -52,7 +52,7 @@ def read_prompt(request: Record, pool: MessagePool) -> list[Message]:
 
 
 def read_response(response: Record) -> tuple[Message | None, Row]:
-    """The reply, and the columns of the `calls` table that the response fills."""
+    """Returns the reply, and the columns of the `calls` table that the response fills."""
     response = fields_of(response)
     choice = _innermost(first(response, "generations", "choices", "candidates"))
     if choice:
@@ -100,7 +100,7 @@ def _in_snake_case(fields: Record) -> Record:
 
 
 def read_usage(usage: Record) -> Row:
-    """Token counts, with cached tokens as part of the prompt. Empty if the prompt was not counted."""
+    """Reads token counts, with cached tokens as part of the prompt. Empty if the prompt was not counted."""
     # Bedrock's `cacheWriteInputTokens` is counted as Anthropic's is, and not as Codex's field of that name.
     usage = _in_snake_case(usage) | known({"cache_creation_input_tokens": usage.get("cacheWriteInputTokens")})
     prompt = as_count(first(usage, "input_tokens", "prompt_tokens", "prompt_token_count", "prompt_eval_count"))

@@ -102,7 +102,7 @@ class RunTree:
         return self._scope_of(holder, {}) if holder else None
 
     def note_failure(self, span: Span, status: str, error: str) -> None:
-        """Of an outermost run, graph or agent. What raises inside one of those is that one's to handle."""
+        """Notes the failure of an outermost run, graph or agent. What raises inside one is that one's to handle."""
         holder, _ = _holder_and_node(span.parent)
         is_invocation = _scope_kind(span) in ("agent", "group") and (holder is None or _scope_kind(holder) == "chain")
         if is_invocation or (span.parent is None and span.kind != "tool"):
@@ -146,7 +146,7 @@ class RunTree:
 
 
 def _holder_and_node(span: Span | None) -> tuple[Span | None, Span | None]:
-    """The nearest graph with its node, or else the nearest agent, tool or root. A tool hides what is above it."""
+    """Finds the nearest graph and its node, or else agent, tool or root. A tool hides what is above it."""
     agent = None
     while span:
         if span.kind == "node" and span.parent:
@@ -166,7 +166,7 @@ def _scope_kind(span: Span) -> ScopeKind:
 
 
 def _is_agent_node(node: Span) -> bool:
-    """Metadata is inherited, so a graph of the user's own inside an agent's tool carries the agent's mark too."""
+    """Whether a node is an agent's, by its name too, since a graph in an agent's tool inherits the agent's mark."""
     is_named_so = node.name == "model" or node.name.endswith(HOOKS_BEFORE_THE_MODEL)
     return is_named_so and node.metadata.get("ls_integration") in _AGENT_BUILDERS
 
@@ -189,7 +189,7 @@ def has_node_tag(tags: Iterable[Any]) -> bool:
 
 
 def history_in(state: Any) -> list[Any]:
-    """The messages that a graph's state stands for. Deep Agents keeps summarised ones there, behind an index."""
+    """Returns the messages that a graph's state stands for, without those that Deep Agents has summarised."""
     if not isinstance(state, dict):
         messages = getattr(state, "messages", state)
         return list(messages) if isinstance(messages, list) else []

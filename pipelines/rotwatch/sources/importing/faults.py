@@ -14,7 +14,7 @@ DAMAGED = "a line of its file could not be read; fix or export the file again"
 
 @contextmanager
 def noting_faults(ledger: Ledger, place: str) -> Iterator[None]:
-    """A fault in the store itself still stops the import."""
+    """Notes a fault in one file or trace, and goes on. A fault in the store itself still stops the import."""
     try:
         yield
     except RotwatchError:

@@ -47,7 +47,7 @@ def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
 
 
 def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[str | None]:
-    """The traces that lost a step to a half-written line: those that it names, or else the last of its file."""
+    """Finds the traces that lost a step to a half-written line: those that it names, or the last of its file."""
     cut: set[str | None] = set()
     for file in files:
         if file.cut_at:
@@ -87,7 +87,7 @@ def _looks_like_a_trace(file: Path) -> bool:
 
 
 def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
-    """The store's own files, and what Claude Code, Inspect and macOS keep among transcripts."""
+    """Whether a file is the store's own, or one that Claude Code, Inspect or macOS keeps among transcripts."""
     is_index = file.name == "sessions-index.json" or file.name.endswith(".meta.json") or file.name.startswith("._")
     is_index |= file.name in ("logs.json", "eval-set.json") and file.with_name(".eval-set-id").exists()
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))

@@ -20,7 +20,7 @@ TranscriptReader = Callable[[Path, Iterable[Record]], Iterable[RunBuilder]]
 
 
 def transcript_readers(files: list[Path]) -> dict[str, TranscriptReader]:
-    """For the formats in which a file is a run, though it may refer to others among `files`."""
+    """Returns the readers of formats in which a file is a run, though it may refer to others among `files`."""
     rollouts = Rollouts(files)
     return {
         atif.SOURCE: Trajectories(files).runs,

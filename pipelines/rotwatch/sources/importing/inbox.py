@@ -65,7 +65,7 @@ _log = logging.getLogger("rotwatch")
 
 
 class SpanInbox:
-    """For one thread at a time. A fault of the disk is a RotwatchError, after which nothing received is lost."""
+    """Holds received spans, for one thread at a time. A disk fault is a RotwatchError, and loses none of them."""
 
     def __init__(self, store: Store, supplied: Row, redactor: Redactor) -> None:
         self._store, self._supplied, self._keeper = store, json.dumps(supplied), StepKeeper(redactor)
@@ -132,7 +132,7 @@ class SpanInbox:
         return outline | {"name": "", "error": UNREAD}
 
     def _read_new(self, idle_since: float) -> None:
-        """A root ends last, so a trace that has one is read at once: it may be the next call of a waiting loop."""
+        """Reads the traces that are idle, or have their root, which ends last: one may continue a waiting loop."""
         for trace in self._traces("kind is null and (has_root or heard_at <= ?)", idle_since):
             # The import reports one that can't be read.
             kind = "calls"
@@ -179,7 +179,7 @@ class SpanInbox:
         return dict(written)
 
     def _note_as_imported(self, traces: list[str]) -> bool:
-        """Whether all are new to the store's servers, as is usual, so that the store need not be listed."""
+        """Notes traces as imported. Returns whether all are new, as is usual, so that the store need not be listed."""
         with closing(sqlite3.connect(self._folder / "imported.ids")) as db, db:
             db.execute("create table if not exists imported (trace text primary key) without rowid")
             return db.executemany("insert or ignore into imported values (?)", zip(traces)).rowcount == len(traces)

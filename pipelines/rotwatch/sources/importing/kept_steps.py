@@ -64,7 +64,7 @@ class StepKeeper:
         return self._redacted(value)
 
     def _named(self, key: Any, item: Any) -> Any:
-        """A key such as "password" may be all that gives its value away."""
+        """Redacts a value with its key, since a key such as "password" may be all that gives it away."""
         return next(iter(self._redactor.masked({str(key): item}).values())) if isinstance(item, str) else item
 
     def _message(self, message: Message) -> Message:
@@ -107,7 +107,7 @@ class KeptTraces(SpooledTraces):
 
 
 def _without_credentials(value: Any) -> Any:
-    """For labels, and for tools, of which a remote one has its address and headers. A tool's schema has none."""
+    """Removes credentials from labels and tools: a remote tool has an address and headers, but a schema has none."""
     if isinstance(value, list):
         return list(map(_without_credentials, value))
     if not isinstance(value, dict):

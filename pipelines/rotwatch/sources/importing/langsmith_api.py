@@ -50,7 +50,7 @@ class Server:
 
     @property
     def has_new_api(self) -> bool:
-        """The hosted service has it in every region, and one's own server from version 0.16."""
+        """Whether the server has the newer API: the hosted one does in every region, and one's own from 0.16."""
         info = self.client.info
         version = re.match(r"v?0\.(\d+)\.", info.version or "")
         return bool((info.instance_flags or {}).get("sdb_query_enabled")) or not version or int(version[1]) >= 16
@@ -73,7 +73,7 @@ class Server:
         return self._list(project, [*fields, "parent_run_id", "session_id", *["serialized"] * whole], since, where)
 
     def _list(self, project: str | None, fields: list[str], since: datetime | None, where: Record) -> Iterator[Record]:
-        """By its route, since the SDK's method for it is removed after 15 February 2027."""
+        """Lists runs by the older API's route, since the SDK's method for it is removed after 15 February 2027."""
         query = {"session": project and [project], "select": fields, "start_time": since and since.isoformat()}
         query |= {"is_root": where.get("is_root"), "trace": where.get("trace_id"), "id": where.get("ids")}
         while True:
@@ -103,7 +103,7 @@ class Server:
             page = self._patiently(page.get_next_page)
 
     def _patiently(self, request: Any) -> Any:
-        """The SDK waits as long as the server asks, but gives up after its third try."""
+        """Retries a rate-limited request. The SDK waits as long as the server asks, but tries only three times."""
         for _ in range(_RATE_LIMIT_RETRIES // 3):
             try:
                 return self._runner.run(request())
@@ -126,7 +126,7 @@ def connect() -> Iterator[Server]:
 
 @contextmanager
 def _spooling(ledger: Ledger) -> Iterator[Spool]:
-    """What was fetched is imported even after an error."""
+    """Yields a spool, and imports what was fetched into it even after an error."""
     with closing(Spool()) as spool:
         try:
             yield spool

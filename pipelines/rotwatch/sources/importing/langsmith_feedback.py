@@ -27,12 +27,12 @@ class Feedback:
 
     @property
     def id(self) -> uuid.UUID:
-        """The same at every export, so that the server itself refuses a second copy."""
+        """An id that is the same at every export, so that the server itself refuses a second copy."""
         return uuid.uuid5(uuid.UUID(self.run), self.key)
 
 
 def send_feedback(feedback: Iterable[Feedback], project: str | None) -> Counter[str]:
-    """Counts the feedback that was `added`, `updated` or `unchanged`, and the runs that were `not found`."""
+    """Sends feedback. Counts what was `added`, `updated` or `unchanged`, and the runs that were `not found`."""
     counts: Counter[str] = Counter()
     by_project: dict[str | None, dict[str, list[Feedback]]] = defaultdict(lambda: defaultdict(list))
     with connect() as server:

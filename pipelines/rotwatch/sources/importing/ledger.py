@@ -103,7 +103,7 @@ class Ledger:
         self._keys = {(source, trace): key for source, key in self._stored for trace in self.traces_of(source, key)}
 
     def key_of(self, source: str, trace: str) -> str | None:
-        """The key of the run in which an earlier import stored the trace."""
+        """Returns the key of the run in which an earlier import stored the trace."""
         return self._keys.get((source, trace))
 
     def traces_of(self, source: str, key: str) -> set[str]:
@@ -125,7 +125,7 @@ class Ledger:
         return False
 
     def add(self, run: RunBuilder, steps: set[str] | None = None) -> None:
-        """`steps` are the ids of all that was read of a trace, which unlike a transcript has no forks."""
+        """Queues a run unless it is stored. `steps` are the ids of all that was read of a trace, which has no forks."""
         header = run.header
         if not run.counts["calls"]:
             self.tally.counts[header["source"], "no calls"] += 1
@@ -179,7 +179,7 @@ class Ledger:
             self._store.commit(concatenated(waiting), hides=hidden)
 
     def _versions_in_this_batch(self, run_id: str | None) -> Iterator[str]:
-        """A batch that is opened alone does not see the run of another batch that superseded these."""
+        """Yields a run's versions in this batch, which when opened alone can't see that another superseded them."""
         while run_id is not None and run_id in self._lineage:
             batch, superseded = self._lineage[run_id]
             if batch == self._batch:
@@ -203,7 +203,7 @@ class Ledger:
 def open_ledger(
     store: Store, supplied: Row, new_redactor: Callable[[], Redactor] = Redactor, all_new: bool = False
 ) -> Iterator[Ledger]:
-    """One import at a time, or two could each find the same run new. What was read is committed even after an error."""
+    """Opens the one import at a time, lest two find the same run new. Commits what was read even after an error."""
     with store.writing(), one_at_a_time(store, "import"):
         ledger = Ledger(store, supplied, new_redactor, all_new)
         try:
@@ -242,7 +242,7 @@ def _is_behind(run: RunBuilder, calls: set[str], stored: _Stored) -> bool:
 
 
 def _digest(run: RunBuilder) -> str:
-    """Depends on what was read, and not on how the file was laid out."""
+    """Hashes what was read of a run, however the file was laid out."""
     digest = hashlib.sha256()
     for rows in run.rows.values():
         for row in rows.values():

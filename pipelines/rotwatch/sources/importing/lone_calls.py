@@ -51,7 +51,7 @@ class LoneCalls:
         return bool(self._db.execute(query, (trace, original, source)).rowcount)
 
     def runs(self, stored_run: Callable[[str, str], str | None]) -> Iterator[Gathered]:
-        """`stored_run` gives the key that an earlier import stored a trace under, where that trace then stays."""
+        """Yields the traces of each run. A trace stays under the key that `stored_run` says it was stored with."""
         runs, places = self._sorted()
         members: dict[tuple[str, str], list[str]] = defaultdict(list)
         in_doubt = set()

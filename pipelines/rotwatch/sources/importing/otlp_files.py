@@ -21,7 +21,7 @@ def is_binary(opening: bytes) -> bool:
 
 
 def messages(file: IO[bytes], limit: int) -> Iterator[bytes | None]:
-    """Each message, unpacked, and last None if the file stops in the middle of one."""
+    """Yields each message, unpacked, and last None if the file stops in the middle of one."""
     prefix = file.read(_LENGTH_BYTES)
     if prefix.startswith(b"\n"):
         yield _within(limit, prefix + file.read(limit))

@@ -19,7 +19,7 @@ _ASKS_FOR_A_SUMMARY = re.compile(r"\W*(?:please )?summari[sz]e\b", re.IGNORECASE
 
 
 class Sent(NamedTuple):
-    """A prompt. Its fields survive JSON."""
+    """The digests of a prompt. Its fields survive JSON."""
 
     # A digest of its tool schemas, or None if it has none.
     tools: str | None
@@ -59,7 +59,7 @@ def outline_of(prompt: list[Message], tools: str | None, previous_response: str 
 
 
 def marks_given(prompt: list[Message], reply: Message | None, response_id: str | None) -> list[str]:
-    """The marks by which a later prompt may hold this reply. The surest first."""
+    """Returns the marks by which a later prompt may hold this reply, the surest first."""
     before = prompt[-1] if prompt else None
     given = _reply_marks(before, reply) if reply else _marks(f"after {content_of(before)}")
     lines = _line_marks(reply)[:1] + (_line_marks(before)[-1:] if before and before.role == "tool" else [])
@@ -90,7 +90,7 @@ def _marks(*texts: str) -> list[str]:
 
 
 def _reply_marks(before: Message | None, reply: Message) -> list[str]:
-    """The surest first. A short reply such as "Yes" is known only by the message before it."""
+    """Returns a reply's marks, the surest first. A short one such as "Yes" is known only by the message before it."""
     if reply.is_summary and reply.text is None:
         return _marks(f"encrypted {reply.message_id}")
     content, ids = content_of(reply), "".join(str(request["id"]) for request in reply.requests())
@@ -113,7 +113,7 @@ def _quoted(prompt: list[Message]) -> list[str]:
 
 
 def _line_marks(message: Message | None) -> list[str]:
-    """The end of each line, since a quotation may have a label before it."""
+    """Returns a mark for the end of each line, since a quotation may have a label before it."""
     lines = (message.text or "").splitlines() if message and message.role != "system" else []
     lines = lines[: _LINES_FOLLOWED // 2] + lines[_LINES_FOLLOWED // 2 :][-_LINES_FOLLOWED // 2 :]
     ends = (letters(line[-200:])[-_TELLING_LETTERS:] for line in lines)

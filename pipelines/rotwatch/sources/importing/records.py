@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder()
 
 
 class RecordFile:
-    """Reading goes on past a line that can't be read, and notes it."""
+    """The records of one file. Reading goes on past a line that can't be read, and notes it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -126,7 +126,7 @@ class RecordFile:
 
 
 def _values_in(text: str) -> Iterator[Any]:
-    """Even a line may hold several, where a writer resumed or files were joined without a line break."""
+    """Yields each JSON value in a text. A line holds several where a writer resumed or files were joined."""
     position = 0
     while start := _NOT_BLANK.search(text, position):
         value, position = _DECODER.raw_decode(text, start.start())
@@ -158,7 +158,7 @@ def _shallow(value: Any) -> Any:
 
 
 def _unwrapped(value: Any) -> Iterator[Record]:
-    """The records in a list, or in the envelope of an API's answer."""
+    """Yields the records in a list, or in the envelope of an API's answer."""
     if isinstance(value, list):
         for item in value:
             yield from _unwrapped(item)

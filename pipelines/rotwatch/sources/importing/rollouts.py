@@ -18,7 +18,7 @@ class Rollouts:
         self._files = files
 
     def named(self, rollout: str) -> Iterator[RecordFile]:
-        """A rollout's id ends its file's name. It is the id in its header too, unless the thread was reverted."""
+        """Yields the files whose name ends in a rollout's id. Its header has that id too, unless it was reverted."""
         yield from (RecordFile(file) for file in self._files if file.name.partition(".")[0].endswith(rollout))
         yield from map(RecordFile, self._by_header.get(rollout, ()))
 

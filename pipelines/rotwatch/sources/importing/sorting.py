@@ -54,12 +54,12 @@ class SortedRun:
 
     @property
     def has_its_own_connection(self) -> bool:
-        """On connections that conversations share, the next call may be anybody's."""
+        """Whether no other conversation shares its connection. On a shared one, the next call may be anybody's."""
         return all(after.follows == before.began for before, after in pairwise(self.calls))
 
 
 class Sorter:
-    """Takes calls in the order in which they began. Not safe across threads."""
+    """Sorts calls into runs, in the order in which they began. Not safe across threads."""
 
     def __init__(self) -> None:
         self._named: dict[tuple[str, str], SortedRun] = {}
@@ -90,12 +90,12 @@ class Sorter:
             self._givers[mark].append(call)
 
     def release_name(self, run: SortedRun) -> None:
-        """The next call of that name begins another run."""
+        """Frees a run's name, so that the next call of that name begins another run."""
         if run.name and self._named.get((run.group, run.name)) is run:
             del self._named[run.group, run.name]
 
     def take_sequel(self, run: SortedRun) -> SortedRun | None:
-        """For a run that has not gone on: joins to it the run that is the rest of it, if there is one."""
+        """Joins to a run that has not gone on the run that is the rest of it, if there is one."""
         if run.name or not run.calls:
             return None
         later = self._begun_after(run.calls[-1])
@@ -153,7 +153,7 @@ class Sorter:
         return following if first.opens_with in signs and first.ends != run.calls[0].ends else None
 
     def _only_summary(self, run: SortedRun, later: list[SortedRun]) -> SortedRun | None:
-        """The one later run that opens with a summary, if no other loop that had stopped by then could be its start."""
+        """Finds the one later run that opens with a summary, if no other loop that had stopped could be its start."""
         if not run.awaits_tools:
             return None
         summaries = [other for other in later if other.calls[0].opens_with in ("labelled", "mentioned")]
@@ -178,7 +178,7 @@ class Sorter:
 
 
 def _if_alike(calls: list[SortedCall]) -> SortedRun | None:
-    """The run of the first, unless the calls stand in runs that differ, so that any choice would be a guess."""
+    """Returns the first call's run, unless the calls stand in runs that differ, so that a choice would be a guess."""
     is_a_guess = len({call.run for call in calls}) > 1 and any(call.ends != calls[0].ends for call in calls)
     return calls[0].run if calls and not is_a_guess else None
 

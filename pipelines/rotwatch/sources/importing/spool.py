@@ -44,7 +44,7 @@ class Spool:
         self._db.execute(f"delete {parts}", (source, trace))
 
     def traces(self) -> list[tuple[str, str, list[str]]]:
-        """The source, the id and the files of each trace, the largest first, since a smaller one may only repeat it."""
+        """Lists each trace's source, id and files, the largest first, since a smaller one may only repeat it."""
         # A part that names no trace is in that of another part of its run, or of its parent.
         relatives = "from parts as known where known.id in (parts.id, parts.parent) and known.trace is not null"
         adopt = (
@@ -66,7 +66,7 @@ class Spool:
         return {identity for (identity,) in self._db.execute(query, (source, trace))}
 
     def records(self, source: str, trace: str) -> Iterator[Record]:
-        """Each run or span of a trace once, with its later parts laid over its earlier ones."""
+        """Yields each run or span of a trace once, with its later parts laid over its earlier ones."""
         query = "select id, body from parts where source = ? and trace = ? order by id, is_patch, body"
         for _, parts in groupby(self._db.execute(query, (source, trace)).fetchall(), key=lambda part: part[0]):
             whole: Record = {}

@@ -78,7 +78,7 @@ def import_traces(spooled: SpooledTraces, ledger: Ledger) -> None:
 
 
 def is_a_lone_call(run: RunBuilder, steps: list[Step]) -> bool:
-    """Whatever else it holds is inside the call, as the span of its HTTP request is, or a tool that it asked for."""
+    """Whether a trace is one call, with all else inside it, such as its HTTP request or a tool that it asked for."""
     calls = [step for step in steps if step.kind == "llm"]
     is_bare = all(step.kind in ("chain", "llm", "tool") for step in steps)
     return len(calls) == 1 and calls[0].parent is None and is_bare and not run.header.get("incomplete")

@@ -28,13 +28,13 @@ class Trajectories:
         return _trajectory_in(path) if path else None
 
     def _path(self, by: Path, name: str) -> Path | None:
-        """A path may be that of the machine where the agent ran."""
+        """Finds the imported file that a trajectory names, perhaps by its path on the machine where the agent ran."""
         places = ((by.parent / given).resolve() for given in (name, Path(name).name))
         return next((place for place in places if place in self._files and place != by), None)
 
     @cached_property
     def _reached(self) -> set[Path]:
-        """The files that are read as part of another. Those that name each other in a circle are not."""
+        """Returns the files that are read as part of another. Those that name each other in a circle are not."""
         names: dict[Path, list[str]] = {}
         for file in self._files:
             with suppress(*WRONG_SHAPE):

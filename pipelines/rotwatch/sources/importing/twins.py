@@ -38,7 +38,7 @@ class Twins:
         self._db.execute("delete from logs where trace = ?", (trace,))
 
     def original_of(self, logs: list[Log], *, is_lone: bool) -> str | None:
-        """A trace that holds the first of these calls, if each of them is held by some trace."""
+        """Returns a trace that holds the first of these calls, if each of them is held by some trace."""
         found: dict[int, tuple[str, str]] = {}
         for log in logs:
             twin = next((twin for twin in self._twins(log, is_lone) if twin[0] not in found), None)
@@ -68,6 +68,6 @@ class Twins:
 
 
 def _marks(log: Log) -> list[str]:
-    """Across traces, time alone is too little to go by, so twins must share one of these."""
+    """Returns the marks of which duplicates must share one. Across traces, time alone is too little to go by."""
     counts = f"{log.input_tokens} {log.output_tokens}" if log.input_tokens else None
     return [mark for mark in (log.response_id, log.request_id, log.reply, log.question, counts) if mark]

@@ -67,7 +67,7 @@ def checked_address(text: str, named_by: str) -> URL:
 
 
 def upstreams_in(environment: Mapping[str, str], command: Sequence[str] = ()) -> dict[str, URL]:
-    """Variable -> where its calls go now. Raises if some may go where no variable says."""
+    """Maps each variable to where its calls go now. Raises if some may go where no variable says."""
     if command and Path(command[0]).name == "codex":
         raise RotwatchError(
             "Codex takes no address from the environment. Run it, then: rotwatch import ~/.codex/sessions"
@@ -113,7 +113,7 @@ def _refuse_other_addresses(provider: _Provider, given: Mapping[str, str], place
 
 
 def _settings_in_files(environment: Mapping[str, str], command: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each variable that a file may set once the program runs, with that file. Loaders look upwards from a script."""
+    """Yields each variable that a file may set at run time, and that file. Loaders look upwards from a script."""
     words = [part for word in command for part in word.split("=", 1)]
     named = [Path(file) for flag, file in pairwise(words) if flag.startswith("--env-file")]
     # A script or a folder, or a module such as app.main:api.
@@ -141,7 +141,7 @@ def _settings_in_files(environment: Mapping[str, str], command: Sequence[str]) -
 
 
 def _ollama_address(text: str) -> str:
-    """Ollama lets the scheme, the host and the port each be left out."""
+    """Completes an Ollama address, in which the scheme, the host and the port may each be left out."""
     if "://" in text:
         return text
     place, slash, path = text.partition("/")
@@ -152,5 +152,5 @@ def _ollama_address(text: str) -> str:
 
 
 def outbound_proxy(upstream: URL) -> str | None:
-    """The HTTP proxy that the agent's own client would have used."""
+    """Returns the HTTP proxy that the agent's own client would have used."""
     return None if proxy_bypass(upstream.host_port_subcomponent or "") else getproxies().get(upstream.scheme)

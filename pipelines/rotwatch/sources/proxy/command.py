@@ -22,7 +22,7 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 
 
 async def record_command(command: list[str], run: OpenRun) -> int:
-    """The program's exit code, or minus the signal that ended it. Raises OSError if it can't be started."""
+    """Runs a program, and returns its exit code or minus its fatal signal. Raises OSError if it can't start."""
     upstreams = upstreams_in(os.environ, command)
     run.open()
     tap = Tap(OpenRuns(lambda _: run, is_one_run=True))
@@ -53,7 +53,7 @@ async def record_command(command: list[str], run: OpenRun) -> int:
 
 @contextmanager
 def _stopped_with_this_process(program: subprocess.Popen[bytes]) -> Iterator[None]:
-    """If this process is killed, its pipe closes, and a shell stops the program, which would have no proxy left."""
+    """Has a shell stop the program if this process is killed and its pipe closes, leaving the program no proxy."""
     watch = ["/bin/sh", "-c", 'read -r _ || kill "$0"', str(program.pid)]
     with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True) as watcher:
         yield
@@ -66,7 +66,7 @@ def _with_port(upstream: URL, port: int) -> str:
 
 
 def _without_outbound_proxy() -> dict[str, str]:
-    """A company's HTTP proxy could not reach this one. Calls still leave through it."""
+    """Returns variables that bypass a company's HTTP proxy, which can't reach this one. Calls still leave by it."""
     environment = dict(os.environ)
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
     if exempt != "*":

@@ -70,7 +70,7 @@ class Forwarder:
                 call.close()
 
     def _target(self, request: web.Request) -> URL:
-        """The upstream's own path comes first, unless the client's base address repeats it."""
+        """Returns a request's upstream URL. The upstream's own path comes first, unless the client's repeats it."""
         path = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
         base = self._upstream.raw_path.rstrip("/")
         if self._upstream == ANTHROPIC and path.startswith(_BELOW_V1):
@@ -131,7 +131,7 @@ async def _pump(source: Any, target: Any) -> None:
 
 
 async def read_up_to_the_limit(stream: aiohttp.StreamReader) -> bytes:
-    """One byte more than the limit shows that there was more."""
+    """Reads a stream up to one byte past the limit, which shows that there was more."""
     try:
         return await stream.readexactly(MAX_BODY_BYTES + 1)
     except asyncio.IncompleteReadError as whole:
@@ -162,7 +162,7 @@ async def _drop_added_headers(_: web.Request, response: web.StreamResponse) -> N
 async def listening(
     host: str, port: int, upstream: URL | None, tap: Tap, own_routes: list[web.RouteDef] | None = None
 ) -> AsyncIterator[int]:
-    """Gives the port. On leaving, calls in progress have some time to finish."""
+    """Runs the proxy, and yields its port. On leaving, calls in progress have some time to finish."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
         # How long to wait is the agent's choice: when it hangs up, so does this.

@@ -26,7 +26,7 @@ class Sender(NamedTuple):
 
 
 class OpenRuns:
-    """Not safe across threads. `new_run` opens a run, given its name. With `is_one_run`, every call joins the first."""
+    """The runs being recorded, for one thread. `new_run` opens one by name. With `is_one_run`, all calls join one."""
 
     def __init__(self, new_run: Callable[[str | None], OpenRun], is_one_run: bool = False) -> None:
         self._new_run, self._only = new_run, _ONLY if is_one_run else None
@@ -63,7 +63,7 @@ class OpenRuns:
         exchange.strand.last_active = time.monotonic()
 
     def run_of(self, sender: Sender, about: str) -> OpenRun:
-        """The run for a request that can't be read. With no name, all those `about` one thing share a run."""
+        """Returns the run for a request that can't be read. With no name, all those `about` one thing share a run."""
         return self._strand_of(self._sorter.named(self._only or sender.run or about), sender).run
 
     def take_ended(self, idle_seconds: float) -> list[Strand]:

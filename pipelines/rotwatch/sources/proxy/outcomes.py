@@ -38,7 +38,7 @@ def outcomes_of(store: str, runs_by_batch: Mapping[str, list[str]]) -> list[Row]
 
 
 def lines_of(outcome: Row) -> Iterator[str]:
-    """Each line names its run, since a log is searched by the line. The text comes from the trace."""
+    """Yields log lines that each name their run, since a log is searched by the line. The text is the trace's."""
     run = f"run {outcome['run_id']}" + (f" ({outcome['task']})" if outcome["task"] else "")
     ending = outcome["status"] + (f" ({outcome['error']})" if outcome["error"] else "")
     findings: list[dict[str, Any]] = outcome["findings"]

@@ -32,13 +32,13 @@ class Bookmarks:
             self._file(name).write_text(json.dumps([run.batch, run.id]))
 
     def remove(self, name: str, run: OpenRun) -> None:
-        """A later run may have taken the name already."""
+        """Removes a run's bookmark, unless a later run has taken the name already."""
         with suppress(*UNREADABLE):
             if json.loads(self._file(name).read_bytes())[1] == run.id:
                 self._file(name).unlink()
 
     def rows_so_far(self, name: str) -> dict[str, list[Row]] | None:
-        """The rows of the run that this name is to continue."""
+        """Returns the rows of the run that this name is to continue."""
         with suppress(*UNREADABLE, RotwatchError), self._store.held():
             batch, run_id = json.loads(self._file(name).read_bytes())
             contents = self._store.contents(batch, runs={run_id})

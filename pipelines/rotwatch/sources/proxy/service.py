@@ -134,7 +134,7 @@ class Service:
             self._unjudged[batch] += runs
 
     def _take_ended(self, idle_seconds: float) -> list[Strand]:
-        """A named run that may go on is committed here, on the tap's thread, so that its next call finds it."""
+        """Takes the ended runs. A named one that may go on is committed on this thread, so its next call finds it."""
         ended = self._tap.runs.take_ended(idle_seconds)
         for strand in ended:
             if strand.name and strand.awaits_tools:
@@ -149,7 +149,7 @@ class Service:
             strand.run.end("unfinished" if strand.cut_off else "finished", strand.cut_off)
 
     async def _send(self) -> None:
-        """What a bucket did not take, which would otherwise wait for the next run to end."""
+        """Sends what a bucket did not take, which would otherwise wait for the next run to end."""
         self._store.send(wait=False)
 
     async def _judge(self) -> None:
@@ -185,7 +185,7 @@ async def _repeat(work: Callable[[], Awaitable[None]], stop: asyncio.Event, seco
 
 
 def _allow_open_files() -> None:
-    """The usual limit of 1,024 would leave the open runs' journals no room for connections."""
+    """Raises the limit on open files: at the usual 1,024, journals would leave no room for connections."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 4 * MAX_OPEN_RUNS if most == resource.RLIM_INFINITY else min(most, 4 * MAX_OPEN_RUNS)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))

@@ -39,7 +39,7 @@ class Tap:
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
-        """The runs may be used only through this."""
+        """Runs work on the tap's thread, which is the only way in which the runs may be used."""
         return self._thread.submit(work, *args)
 
     def begin(
@@ -72,7 +72,7 @@ def _sender(request: web.Request) -> Sender:
 
 
 class TappedCall:
-    """Its answer is in the journal before the client has the end of it, so a kill loses no call that was answered."""
+    """A call in progress. Its answer is journalled before the client has the end of it, so a kill loses none."""
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ class TappedCall:
 
 
 def _unreadable(part: str, size: int, error: Exception) -> str:
-    """The error's own words could quote text that was to be redacted."""
+    """Words a failure to read, without the error's own words, which could quote text that was to be redacted."""
     _log.debug("rotwatch: a %s could not be read", part, exc_info=error)
     if size > MAX_BODY_BYTES:
         return f"a {part} was over the limit of {MAX_BODY_BYTES // 1_000_000} MB, and was passed on unread"

@@ -1,1 +1,1 @@
-"""Turns LangChain callbacks into a trace."""
+"""Records the calls made in a process, from LangChain and from providers' clients, as a trace."""

@@ -72,7 +72,7 @@ def checked_score(correct: Any) -> bool | None:
 
 
 def _texts(values: Any) -> list[str]:
-    """One name or year may be given without a list around it."""
+    """Returns the values as texts. One name or year may be given without a list around it."""
     if values is None:
         return []
     return (
@@ -83,7 +83,7 @@ def _texts(values: Any) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
-    """JSON would drop a key that is a numpy number or a tuple, and write a numpy value as text."""
+    """Converts a value for JSON, which would drop a numpy or tuple key, and write a numpy value as text."""
     if isinstance(value, Mapping):
         return {key if isinstance(key, str | bool | None) else str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

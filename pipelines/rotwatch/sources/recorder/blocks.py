@@ -39,7 +39,7 @@ class Block:
 
     @property
     def recording(self) -> "Recording | None":
-        """None in another process."""
+        """The block's recording, or None in another process."""
         return self._recording if self._process == os.getpid() else None
 
     def close(self) -> None:
@@ -48,7 +48,7 @@ class Block:
         open_blocks.pop(self, None)
 
     def outwards(self) -> Iterator["Block"]:
-        """This block and those around it, as far as they are open."""
+        """Yields this block and those around it, as far as they are open."""
         block: Block | None = self
         while block:
             if block.is_open:
@@ -60,7 +60,7 @@ class Block:
             mark_incomplete(self.journal, IN_ANOTHER_PROCESS)
 
     def note_unseen_client(self) -> None:
-        """Apart from the journal's own mark, since a side call that is missing leaves the run whole."""
+        """Marks a client's unseen call apart from the journal, since a missing side call leaves the run whole."""
         with suppress(OSError):
             if self.journal and self.journal.exists():
                 self.journal.with_suffix(".unseen").touch()
@@ -86,18 +86,18 @@ def unrecorded_context() -> Context:
 
 
 def innermost() -> Block | None:
-    """The open block that the context names."""
+    """Returns the open block that the context names."""
     block = active.get()
     return block and next(block.outwards(), None)
 
 
 def are_any_open() -> bool:
-    """In this process, or in the one that it works for."""
+    """Whether a block is open in this process, or in the one that it works for."""
     return bool(open_blocks or innermost())
 
 
 def owners(gave_its_last_reply: Callable[[], list[Any]] = list) -> list[Block] | None:
-    """The blocks that a call which is made now belongs to, the innermost first. None if it can't be placed.
+    """Returns the blocks that a call made now belongs to, the innermost first, or None if it can't be placed.
 
     `gave_its_last_reply` finds the exchanges of the blocks whose reply the call sends back.
     """

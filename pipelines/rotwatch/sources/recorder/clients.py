@@ -65,7 +65,7 @@ def _mark_calls_through(owner: type, name: str, port_of: Callable[[Any, Any], in
 
 
 def _is_ollamas(url: str, port: int | None) -> bool:
-    """An app's own service may have the same paths."""
+    """Whether a request is for Ollama, by its port too, since an app's own service may have the same paths."""
     is_its_port = port == ollama.DEFAULT_PORT or os.environ.get("OLLAMA_HOST", "").rstrip("/").endswith(f":{port}")
     return is_its_port and endpoints.api_at(url) == "ollama"
 
@@ -184,7 +184,7 @@ def _begin(request: Any) -> Exchange | None:
 
 
 def _body_at_hand(request: Any) -> bytes:
-    """Nothing, if the body is a stream, which only the transport may read."""
+    """Returns a request's body, or nothing if it is a stream, which only the transport may read."""
     with suppress(RuntimeError):
         return bytes(request.content)
     return b""
@@ -203,7 +203,7 @@ def _watched(response: Any, exchange: Exchange, body: type, after_closing: Calla
 
 
 def _window_request(library: Any, client: Any, request: Any, exchange: Exchange) -> Any:
-    """Sent with the client's own connection and credentials, but never to a mock, which expects no such request."""
+    """Builds the request for the window, with the client's credentials. A mock expects none, so it gets none."""
     url = exchange.take_window_url()
     if not url or not isinstance(
         client._transport_for_url(request.url), library.HTTPTransport | library.AsyncHTTPTransport

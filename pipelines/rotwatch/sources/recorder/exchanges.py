@@ -69,7 +69,7 @@ def _is_reported() -> bool:
 
 
 def _owners(prompt: Sequence[Message] = ()) -> list[Exchanges]:
-    """Those that can record the call. Every other block that it may be made for is marked."""
+    """Returns the exchanges that can record the call, and marks every other block that it may be made for."""
     at = next((at for at in reversed(range(1, len(prompt))) if prompt[at].role == "assistant"), None)
     owners = blocks.owners(lambda: _senders_of(prompt[at - 1], prompt[at]) if at else [])
     if owners is None:
@@ -81,7 +81,7 @@ def _owners(prompt: Sequence[Message] = ()) -> list[Exchanges]:
 
 
 def _senders_of(before: Message, reply: Message) -> list[Exchanges]:
-    """The blocks that were given this reply: after the same message if any was, since a short one may be anybody's."""
+    """Finds the blocks that got this reply: after the same message if any did, as a short one may be anybody's."""
     held = {
         each.exchanges: [
             last for last, *given in each.exchanges.turns.copy() if given == [reply.text, reply.tool_calls]
@@ -140,12 +140,12 @@ class Exchange:
             self._put_window()
 
     def take_window_url(self) -> str | None:
-        """Where to ask for the model's window, if that is due."""
+        """Returns the URL at which to ask for the model's window, if that is due."""
         is_due, self._lacks_window = self._lacks_window and not self._calls[0][0].run.has_ended, False
         return self._ps_url if is_due else None
 
     def note_loaded_models(self, ps_body: bytes | None) -> None:
-        """None if the server did not tell, and then it is not asked again."""
+        """Notes the windows of the loaded models. None means that the server did not tell, and is not asked again."""
         with suppress(Exception):
             window = ollama.loaded_window(ps_body, self._request.columns["model"]) if ps_body else None
             if window or not ps_body:

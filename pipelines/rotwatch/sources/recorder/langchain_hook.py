@@ -27,7 +27,7 @@ class _Unseen(BaseCallbackHandler):
 
 
 class _CurrentHandler:
-    """Read by LangChain as a context variable is. It gives the handler of the block at one depth, from the inside."""
+    """Gives LangChain, as a context variable would, the handler of the block at one depth from the inside."""
 
     _unseen = _Unseen()
 

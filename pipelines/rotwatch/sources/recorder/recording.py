@@ -174,7 +174,7 @@ class Recording(OpenRun):
         return Run(self)
 
     def _outer_block(self) -> blocks.Block | None:
-        """The block that answers for this one too, and so is given its calls."""
+        """Returns the block that answers for this one too, and so is given its calls."""
         outer = blocks.innermost()
         if not (self._nests and outer and (outer.journal or outer.recording)):
             return None
@@ -208,7 +208,7 @@ class Recording(OpenRun):
             self.end(status, error)
 
     def _gap_in_clients_calls(self) -> str | None:
-        """Beside LangChain's calls, a client's are side calls unless they are a loop, and the run is whole without."""
+        """Says why clients' calls are missing, unless they are side calls: beside LangChain's, and not a loop."""
         if self.exchanges is None:
             return None
         gap = blocks.IN_ANOTHER_PROCESS if self._block.take_unseen_client() else self.exchanges.gap

@@ -11,7 +11,7 @@ from rotwatch.errors import RotwatchError
 
 @cache
 def token_counter(name: str) -> Callable[[str], int]:
-    """Counts with a tokenizer.json, a folder that holds one, or the one of a Hugging Face model."""
+    """Loads a counter from a tokenizer.json, a folder that holds one, or a Hugging Face model."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     with naming_what_to_install("`tokenizer`"):
         from huggingface_hub import hf_hub_download

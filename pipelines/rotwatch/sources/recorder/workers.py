@@ -78,7 +78,7 @@ def _starting(work: str) -> Callable[..., None]:
 
 
 def _get(get: Callable[..., Any], channel: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A thread that reads a queue may work for anyone, and not only for the block that happened to start it."""
+    """Detaches a thread that reads a queue from the block that started it, since it may work for anyone."""
     block = _started_by.get()
     # A stack is a pool of connections.
     is_a_worker = block and block is blocks.active.get() and not isinstance(channel, queue.LifoQueue)

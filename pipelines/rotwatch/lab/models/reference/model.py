@@ -35,7 +35,7 @@ class ReferenceModel(BaseChatModel):
 
     @property
     def treatments(self) -> list[dict[Cell, Treatment]]:
-        """For each summary written, what it did to each value: the truth that fidelity is checked against."""
+        """What each summary did to each value: the truth that fidelity is checked against."""
         return self._treatments
 
     @property

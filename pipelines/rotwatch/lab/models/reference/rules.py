@@ -68,7 +68,7 @@ class Prompt:
 
 
 def next_step(prompt: Prompt) -> Step:
-    """Tool calls to make, or the text of the final reply."""
+    """Returns tool calls to make, or the text of the final reply."""
     request = next(filter(None, map(last_request, reversed(prompt.texts("human")))), None)
     match request:
         case TableQuestion():

@@ -12,7 +12,7 @@ _count = PromptCounter()
 
 
 def fit(messages: Sequence[BaseMessage], tools: Sequence[Any], window: int) -> tuple[list[BaseMessage], int]:
-    """The messages that the model receives, and the token count that it reports for them."""
+    """Returns the messages that the model receives, and the token count that it reports for them."""
     tokens = _count(messages, tools=tools)
     received = []
     for message in messages[:-1]:

@@ -28,12 +28,12 @@ _begun: ContextVar[UUID | None] = ContextVar("rotwatch_langchain_call", default=
 
 
 def _now() -> int:
-    """Microseconds since the epoch, which cost less to journal and to store than a datetime."""
+    """Returns microseconds since the epoch, which cost less to journal and to store than a datetime."""
     return time_ns() // 1000
 
 
 class Observer:
-    """The names of its methods are LangChain's."""
+    """Writes LangChain's callback events into a run. The names of its methods are LangChain's."""
 
     def __init__(self, run: RunBuilder) -> None:
         self._run = run
@@ -50,7 +50,7 @@ class Observer:
 
     @property
     def is_busy(self) -> bool:
-        """What is cancelled inside a run may never report its end, so only outermost runs count."""
+        """Whether an outermost run is open. An inner one that is cancelled may never report its end."""
         return any(span.parent is None for span in self._spans.values())
 
     def is_calling(self) -> bool:
@@ -155,14 +155,14 @@ class Observer:
         self._run.put("tool_results", tool_run=self._rows.pop(run_id), error=describe(error), ended_at=_now())
 
     def _parent(self, run_id: UUID, parent_run_id: UUID | None) -> Span | None:
-        """Also notes the id of the first run that has none."""
+        """Returns a run's parent span, and notes the id of the first run that has none."""
         parent = self._span_above(parent_run_id)
         if parent is None and "external_id" not in self._run.header:
             self._run.put("runs", external_id=str(run_id))
         return parent
 
     def _span_above(self, parent_run_id: UUID | None) -> Span | None:
-        """While LangSmith traces, a run's parent may be one of its own spans, of which callbacks hear nothing."""
+        """Returns the nearest known span, skipping LangSmith's own, of which callbacks hear nothing."""
         if parent_run_id is None or parent_run_id in self._spans:
             return self._spans.get(parent_run_id)
         traced = get_current_run_tree()
@@ -171,7 +171,7 @@ class Observer:
         return next((self._spans[ancestor] for ancestor in ancestors if ancestor in self._spans), None)
 
     def _read(self, values: list[Any]) -> list[Message]:
-        """A caller may write messages as pairs or dicts, and a graph may keep anything under `messages`."""
+        """Reads the messages among `values`, also those written as pairs or dicts, and skips the rest."""
         messages = []
         for value in values:
             if isinstance(value, BaseMessage):
@@ -197,7 +197,7 @@ class Observer:
         return self._tool_schemas[1]
 
     def _profile_window(self, serialized: Any) -> int | None:
-        """LangChain gives a callback nothing that holds a model's profile, but the model is among the callers."""
+        """Reads the window in the profile of the model up the stack. LangChain passes a callback no profile."""
         if serialized is not self._last_profile[0]:
             frame = inspect.currentframe()
             while frame and not isinstance(frame.f_locals.get("self"), BaseChatModel):
@@ -240,7 +240,7 @@ class Handler(BaseCallbackHandler):
         self.observer.awaited.discard(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
-        """A third of all events. Most cannot fail, and go without the guard."""
+        """Closes a span. These are a third of all events, and most cannot fail, so they skip the guard."""
         span = self.observer.close(run_id)
         if span and span.kind == "node" and outputs:
             self.guarded(Observer.on_node_end, self.observer, span, outputs)

@@ -29,7 +29,7 @@ def translate(name: str, attributes: Record) -> Record:
 
 
 def gemini_call(request: Record, response: Record) -> Record:
-    """The standard attributes for them. Both are empty where the capture of content is off."""
+    """Converts a request and a response to the standard attributes. Both are empty if content is not captured."""
     config, translated = as_record(request.get("config")), Record()
     if turns := as_list(request.get("contents")):
         system = first(config, "system_instruction", "systemInstruction")

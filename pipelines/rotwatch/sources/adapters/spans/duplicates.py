@@ -33,7 +33,7 @@ class Log(NamedTuple):
 
 
 def letters(text: str) -> str:
-    """What is left of a text however an instrumentor spaced, quoted or escaped it."""
+    """Reduces a text to what stays the same however an instrumentor spaced, quoted or escaped it."""
     return _NO_LETTER.sub("", text)
 
 

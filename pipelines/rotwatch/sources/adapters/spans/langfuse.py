@@ -42,7 +42,7 @@ def _snake_case(record: Record) -> Record:
 
 
 def _mapping(value: Any) -> Record:
-    """Parquet gives a map as pairs."""
+    """Reads a map, which Parquet gives as pairs."""
     return dict(value) if isinstance(value, list) and all(type(item) is tuple for item in value) else as_record(value)
 
 

@@ -37,7 +37,7 @@ def translate(name: str, attributes: Record) -> Record:
 
 
 def _parsed(value: Any) -> Any:
-    """A text may have been written as JSON once more at each stage."""
+    """Decodes a text that may have been written as JSON once more at each stage."""
     while isinstance(value, str) and value.startswith('"'):
         try:
             value = json.loads(value)
@@ -89,7 +89,7 @@ def _response(output: Any) -> Record | None:
 
 
 def _usage(details: Record) -> Record:
-    """Langfuse counts each token under one key, as in `input` and `input_cached_tokens`, unless it is OpenAI's form."""
+    """Reads usage in OpenAI's form or Langfuse's, which counts a token once: `input` or `input_cached_tokens`."""
     counts = {key: count for key, value in details.items() if (count := as_count(value))}
     prompt, reply = (sum(count for key, count in counts.items() if word in key) for word in ("input", "output"))
     usage = read_usage(details) if "input" not in details else {}

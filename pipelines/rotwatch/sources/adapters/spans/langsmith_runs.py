@@ -18,7 +18,7 @@ def recognises(record: Record) -> bool:
 
 
 def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
-    """The trace's id, the run's id and the run, for it and each run nested in it."""
+    """Yields the trace's id, the run's id and the run, for a run and each run nested in it."""
     identity = str(first(record, "id", "run_id"))
     trace = record.get("trace_id") or str(record.get("dotted_order") or "").partition(".")[0][-_UUID_LENGTH:]
     if not trace and "run_type" in record and not record.get("parent_run_id"):
@@ -29,7 +29,7 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
 
 
 def read(runs: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
-    """A trace's steps, and labels for its run."""
+    """Returns a trace's steps, and labels for its run."""
     steps, labels = [], {}
     for run in runs:
         steps.append(_step(run, pool))

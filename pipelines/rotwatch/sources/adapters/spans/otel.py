@@ -51,7 +51,7 @@ def recognises(record: Record) -> bool:
 
 
 def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
-    """The trace's id, the span's id and the span, for each that the record holds."""
+    """Yields the trace's id, the span's id and the span, for each span in a record."""
     spans = [record] if all(_ids(record)) else []
     for resource in as_list(first(record, *_ENVELOPES)):
         for scope in as_list(first(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
@@ -87,7 +87,7 @@ def _logged_messages(record: Record) -> Iterator[Record]:
 
 
 def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
-    """A trace's steps, and labels for its run."""
+    """Returns a trace's steps, and labels for its run."""
     return with_nodes([read_span(span, pool) for span in spans]), {}
 
 
@@ -125,7 +125,7 @@ def _ids(span: Record) -> tuple[str | None, str | None]:
 
 
 def _hex(identity: Any) -> str | None:
-    """Ids are hexadecimal, except where protobuf's own JSON writer made them base64."""
+    """Returns an id in hexadecimal, also where protobuf's own JSON writer made it base64."""
     text = str(identity or "")
     return (base64.b64decode(text).hex() if _BASE64_ID.fullmatch(text) else text.lower().removeprefix("0x")) or None
 
@@ -139,7 +139,7 @@ def _attributes(holder: Record) -> Record:
 
 
 def _flattened(attributes: Record, prefix: str = "") -> Record:
-    """Phoenix nests attributes at their dots."""
+    """Flattens attributes that Phoenix has nested at their dots."""
     flat: Record = {}
     for key, value in attributes.items():
         name = prefix + key
@@ -154,7 +154,7 @@ def _flattened(attributes: Record, prefix: str = "") -> Record:
 
 
 def _value(value: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
+    """Unwraps an OTLP value from the object that names its type."""
     if not isinstance(value, dict):
         return value
     kind, inner = next(iter(value.items()), ("", None))

@@ -61,7 +61,7 @@ def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool)
 
 
 def _unseen_compaction(prompt: list[Message], attributes: Record) -> str | None:
-    """The span says that its model read a compacted history, and its prompt holds no summary."""
+    """Returns an `unread` name if the span says that its history was compacted, and its prompt holds no summary."""
     if str(attributes.get(_COMPACTED)).lower() != "true":
         return None
     has_one = any(message.is_summary or message.server_summary or mentions_summary(message.text) for message in prompt)
@@ -79,7 +79,7 @@ def _doubt(prompt: list[Message], parameters: Record) -> str | None:
 
 
 def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list[Message]:
-    """A prompt that one attribute or the span's events hold, so that the limit on attributes cannot thin it out."""
+    """Reads a prompt from one attribute or the span's events, where the limit on attributes cannot thin it out."""
     items = as_list(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")) or [
         _event_message(match[1], fields) for name, fields in events if (match := _MESSAGE_EVENT.fullmatch(name))
     ]
@@ -107,7 +107,7 @@ def _read_indexed_prompt(step: Step, attributes: Record, pool: MessagePool) -> N
 
 
 def _indexed(attributes: Record, prefix: str) -> dict[int, Record]:
-    """The fields of each item of a list that was flattened into attributes such as `prefix.3.message.role`."""
+    """Returns the fields of each item of a list that was flattened to keys such as `prefix.3.message.role`."""
     items: dict[int, Record] = defaultdict(dict)
     for key, value in attributes.items():
         if key.startswith(prefix) and (match := _INDEXED.fullmatch(key, len(prefix))):

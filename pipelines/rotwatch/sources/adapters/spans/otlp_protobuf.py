@@ -9,7 +9,7 @@ from rotwatch.sources.adapters.fields import Record
 
 
 def decode(message: bytes) -> Record:
-    """An export request, or a file's `TracesData`, as the OTLP JSON whose spans `otel.split` gives."""
+    """Decodes an export request, or a file's `TracesData`, to the OTLP JSON that `otel.split` reads."""
     try:
         return {"resourceSpans": [], **MessageToDict(TracesData.FromString(message))}
     except DecodeError:

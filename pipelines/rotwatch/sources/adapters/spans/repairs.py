@@ -38,7 +38,7 @@ def repair(steps: list[Step]) -> None:
 
 
 def _nest_subagents(steps: list[Step]) -> None:
-    """Some frameworks put a subagent's span beside its caller's. It belongs to the tool that ran all the while."""
+    """Moves a subagent's span that a framework put beside its caller's under the tool that ran all the while."""
     running: list[Step] = []
     for step in steps:
         running = [tool for tool in running if tool.ended_at and tool.ended_at > step.started_at]
@@ -92,7 +92,7 @@ def _restore_prompts(steps: list[Step]) -> None:
 
 
 def _completed(stretch: list[Message], offset: int, expected: list[Message]) -> list[Message] | None:
-    """The prompt, if the stretch is the state's messages one for one. Middleware may have rewritten some of them."""
+    """Returns the whole prompt, if the stretch matches the state one for one. Middleware may have rewritten some."""
     end = offset + len(stretch)
     if list(map(_identity, expected[offset:end])) != list(map(_identity, stretch)):
         return None

@@ -15,7 +15,7 @@ from rotwatch.trace.schema import Row
 
 @dataclass(eq=False, kw_only=True)
 class Step(Span):
-    """Its `kind` may also be `llm`, or `wrapper` for the span that an SDK puts around the calls of one request."""
+    """One span of a trace. Its `kind` may also be `llm`, or `wrapper` for an SDK's span around a request's calls."""
 
     id: str
     parent_id: str | None
@@ -61,7 +61,7 @@ class Step(Span):
 
 
 def chain_inputs(inputs: Any, pool: MessagePool, is_root: bool) -> Any:
-    """What matters of a chain's inputs: the messages in a graph's state, or the arguments of the whole trace."""
+    """Keeps what matters of a chain's inputs: the messages in a graph's state, or the whole trace's arguments."""
     if isinstance(inputs, dict) and inputs.keys() == {"input"}:
         inputs = inputs["input"]
     if isinstance(inputs, list) and not is_root:
@@ -72,7 +72,7 @@ def chain_inputs(inputs: Any, pool: MessagePool, is_root: bool) -> Any:
 
 
 def summary_state(state: Record, pool: MessagePool) -> Record:
-    """The summary that Deep Agents keeps in a state, or in an update to one."""
+    """Returns the summary that Deep Agents keeps in a state, or in an update to one."""
     event = as_record(state.get("_summarization_event"))
     summary = pool.messages(event.get("summary_message"))
     cutoff = as_count(event.get("cutoff_index")) or 0
@@ -80,7 +80,7 @@ def summary_state(state: Record, pool: MessagePool) -> Record:
 
 
 def tool_message(output: Any, pool: MessagePool) -> Message | None:
-    """The result in a LangChain tool's output, which may be a command that updates the graph's state."""
+    """Returns the result in a LangChain tool's output, which may be a command that updates the graph's state."""
     if isinstance(output, list):
         return next(filter(None, (tool_message(item, pool) for item in reversed(output))), None)
     if not isinstance(output, dict):
@@ -99,7 +99,7 @@ def link(steps: list[Step]) -> list[Step]:
 
 
 def in_order(steps: list[Step]) -> list[Step]:
-    """The steps as they started. Where clocks tie or disagree, the tree decides."""
+    """Sorts the steps by their start. Where clocks tie or disagree, the tree decides."""
     children: dict[Step | None, list[Step]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: (step.started_at, step.ended_at or step.started_at)):
         children[step.parent].append(step)

@@ -15,7 +15,7 @@ LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpo
 
 
 def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
-    """`root_may_be_elsewhere` is for formats in which a trace can begin in another service."""
+    """Builds a run from a trace. `root_may_be_elsewhere` is for formats whose traces can begin in another service."""
     orphans = link(steps)
     is_partial = any(step.kind == "node" or not root_may_be_elsewhere for step in orphans)
     # An agent's span holds its whole loop. A parent that held calls or tools directly may have held more of them.
@@ -79,7 +79,7 @@ def _write(run: RunBuilder, steps: list[Step]) -> None:
 
 
 def _result(tool: Step) -> Message | None:
-    """A bare value that answers a request is not yet the message that will be sent."""
+    """Returns a tool's result as a message. A bare value that answers a request is not yet what will be sent."""
     if isinstance(tool.output, Message):
         return tool.output
     if tool.output is None or tool.tool_call_id:
@@ -88,7 +88,7 @@ def _result(tool: Step) -> Message | None:
 
 
 def declared_in(labels: Record) -> Row:
-    """What the user put in the trace's metadata in place of the arguments of `rotwatch.record`."""
+    """Returns what the user put in the trace's metadata in place of the arguments of `rotwatch.record`."""
     window, trigger = labels.get("rotwatch_window"), labels.get("rotwatch_trigger")
     if window is not None and not as_count(window):
         raise ValueError(f"its rotwatch_window is {window!r}, and must be a number of tokens")

@@ -46,7 +46,7 @@ def translate(name: str, attributes: Record) -> Record:
 
 
 def messages(items: list[Any]) -> list[Any]:
-    """Messages with their tool calls and results in the GenAI conventions' form. Other shapes pass unchanged."""
+    """Converts messages' tool calls and results to the GenAI conventions' form. Other shapes pass unchanged."""
     return [
         item | {"content": list(map(_part, item["content"]))}
         if isinstance(item, dict) and isinstance(item.get("content"), list)

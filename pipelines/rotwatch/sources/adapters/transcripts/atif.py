@@ -33,7 +33,7 @@ def recognises(record: Record) -> bool:
 
 
 def files_named(trajectory: Record) -> Iterator[str]:
-    """Those that hold its continuation and its subagents."""
+    """Yields the names of the files that hold a trajectory's continuation and its subagents."""
     references = [each for step in as_list(trajectory.get("steps")) for each in _references(step)]
     paths = [trajectory.get("continued_trajectory_ref"), *(each.get("trajectory_path") for each in references)]
     yield from map(str, filter(None, paths))
@@ -94,7 +94,7 @@ class _Reader:
         return found and self.joined(found)
 
     def joined(self, trajectory: Record) -> Record:
-        """With the steps of the files that continue it."""
+        """Returns the trajectory with the steps of the files that continue it."""
         if not (path := trajectory.get("continued_trajectory_ref")):
             return trajectory
         if not (sequel := self._file(path)):
@@ -164,7 +164,7 @@ class _History:
             self._handed_over.append(entry)
 
     def _close_requests(self, text: str | None) -> None:
-        """The format lets a result be left out, so one that is absent is unknown, and no orphan."""
+        """Closes the requests that have no result. The format lets one be left out, so it is unknown, and no orphan."""
         for request in self._unanswered:
             self._add(Said(Message("tool", text, tool_call_id=request)))
         self._unanswered = []
@@ -237,7 +237,7 @@ class _History:
             self._handed_over = []
 
     def _end_handover(self) -> None:
-        """Where a compaction has no content, the last message before the next call is its summary."""
+        """Ends a compaction that has no content: the last message before the next call is its summary."""
         if self._handed_over is None:
             return
         since, self._handed_over = self._handed_over, None
@@ -264,7 +264,7 @@ class _History:
         return [entry for entry in self.thread.history() if entry.message.role == "system"]
 
     def _surely_kept(self) -> list[Said | Reply]:
-        """The file does not say which turns a trim removed: take it to be the agent's, but for the last."""
+        """Returns what a trim kept. The file does not say, so the agent's turns but the last are taken as removed."""
         history = self.thread.history()
         replies = [at for at, entry in enumerate(history) if isinstance(entry, Reply)]
         last = replies[-1] if len(replies) > 1 else len(history)
@@ -288,7 +288,7 @@ def _results(step: Record) -> list[Record]:
 
 
 def _references(step: Record) -> list[Record]:
-    """Before version 1.2, a result had one and not a list."""
+    """Returns a step's references to subagents. Before version 1.2, a result had one and not a list."""
     found = (result.get("subagent_trajectory_ref") for result in _results(step))
     return [each for given in found for each in ([given] if isinstance(given, dict) else as_list(given))]
 

@@ -131,7 +131,7 @@ class _Session:
         self._replacements[agent] = self._replacements[agent] | texts
 
     def _queue(self, operation: object, text: str | None) -> None:
-        """`dequeue` starts a turn, which has its own line. `remove` joins this one, and older versions log no more."""
+        """Tracks queued input: `dequeue` starts a turn, with its own line. `remove` joins this one, maybe with none."""
         if operation == "enqueue" and text and not _NOTICE.match(text) and not text.startswith(_TASK_RECORD):
             self._queued.append(text)
         elif operation == "popAll":
@@ -202,7 +202,7 @@ class _Session:
                 self._taken = [text for text in self._taken if text != part.text]
 
     def _rejected(self, thread: Thread, result: Message, words: str) -> None:
-        """The words come with each of a reply's parallel requests, and were said once."""
+        """Adds a rejected request's result, and once the user's words, which come with each parallel request."""
         said = Said(Message("user", words), by_user=True)
         since_reply = takewhile(lambda entry: not isinstance(entry, Reply), reversed(thread.entries))
         is_new = said not in since_reply
@@ -211,7 +211,7 @@ class _Session:
             self.transcript.add(thread, said)
 
     def _snapshot(self, agent: str | None, snapshot: Record) -> None:
-        """A part may first be written after calls that were already sent it."""
+        """Notes a prompt's fixed parts. One may first be written after calls that were already sent it."""
         prompt = snapshot.get("systemPrompt")
         blocks = [snapshot.get("cliPrefix"), *(prompt if isinstance(prompt, list) else [prompt])]
         system = "\n\n".join(block for block in blocks if block and isinstance(block, str))
@@ -238,7 +238,7 @@ def _kind_of(line: Record) -> str:
 
 
 def _may_change_the_prompt(line: Record) -> bool:
-    """Each release adds lines that only label the session, with a title or a mode. Those are short and flat."""
+    """Whether an unknown line may affect the prompt. Those that only label the session are short and flat."""
     if _kind_of(line) in _KNOWN_LINES:
         return False
     holds_more = any(
@@ -254,7 +254,7 @@ def _agent_of(line: Record) -> str | None:
 
 
 def _schema(tool: Record) -> Record:
-    """`schema` is the tool as it was sent, or else its parameters."""
+    """Returns a tool's schema. Its `schema` field is the tool as it was sent, or else its parameters."""
     schema = as_record(tool.get("schema"))
     described = {key: value for key, value in tool.items() if key != "schema"}
     return described | (schema if "input_schema" in schema or not schema else {"input_schema": schema})

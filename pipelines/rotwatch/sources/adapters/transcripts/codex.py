@@ -106,7 +106,7 @@ class _Rollout:
                 self._inherit(str(base.get("thread_id")), as_count(base.get("end_ordinal_exclusive")) or 0)
 
     def _inherit(self, rollout: str, end: int) -> None:
-        """The lines of another rollout before the ordinal `end` are this one's history. Their calls are not its own."""
+        """Takes another rollout's lines before the ordinal `end` as this one's history, but not as its calls."""
         parent = next(filter(None, (self._until(lines, end) for lines in self._find(rollout))), None)
         if gap := _NO_PARENT.format(rollout) if parent is None else parent._header.get("incomplete"):
             self._header["incomplete"] = gap
@@ -119,7 +119,7 @@ class _Rollout:
             self._model, self._last_count = parent._model | self._model, parent._last_count
 
     def _until(self, lines: Iterable[Record], end: int) -> "_Rollout | None":
-        """None if the lines do not lead up to that ordinal."""
+        """Reads a rollout up to the ordinal `end`. Returns None if the lines do not lead up to it."""
         parent, ordinal = _Rollout(self._find), -1
         for line in lines:
             base = as_record(as_record(line.get("payload")).get("history_base")) if ordinal < 0 else {}
@@ -188,7 +188,7 @@ class _Rollout:
             self._last_count = count
 
     def _compact(self, compacted: Record) -> None:
-        """The `context_compacted` event that follows marks the same compaction."""
+        """Adds a compaction. The `context_compacted` event that follows marks the same one."""
         identity = f"compaction-{len(self._thread.entries)}"
         text = as_text(compacted.get("message"))
         items = as_list(compacted.get("replacement_history"))

@@ -182,7 +182,7 @@ def _result(state: Record) -> Message:
 
 
 def _columns(info: Record, step: list[Record], number: int, is_last: bool) -> Record | None:
-    """None for a tool that the user ran, which opencode logs as a reply."""
+    """Returns a step's row of `calls`, or None for a tool that the user ran, which opencode logs as a reply."""
     parts = {part.get("type"): part for part in step}
     finish, time = parts.get("step-finish", {}), as_record(info.get("time"))
     usage = _usage(as_record((finish or info).get("tokens")))
@@ -203,7 +203,7 @@ def _columns(info: Record, step: list[Record], number: int, is_last: bool) -> Re
 
 
 def _usage(tokens: Record) -> Record:
-    """opencode counts cached tokens apart from `input`. Newer releases count reasoning apart from `output` too."""
+    """Reads usage. opencode counts cached tokens apart from `input`, and lately reasoning apart from `output`."""
     read, written = (as_count(as_record(tokens.get("cache")).get(key)) for key in ("read", "write"))
     fresh, output, thought, total = (
         as_count(tokens.get(key)) or 0 for key in ("input", "output", "reasoning", "total")

@@ -98,7 +98,7 @@ class _Session:
             self._note_unread("field", "version")
 
     def _parent_of(self, line: Record) -> _Node | None:
-        """Begins a branch if the entry does not follow the last."""
+        """Returns an entry's parent, and begins a branch if that is not the last entry."""
         if "parentId" not in line:
             return self._leaf
         parent = self._nodes.get(str(line["parentId"]))
@@ -265,7 +265,7 @@ def _command_as_text(run: Record) -> str:
 
 
 def _usage(holder: Record) -> Record:
-    """pi counts cached tokens apart from `input`, whatever the provider."""
+    """Reads usage. pi counts cached tokens apart from `input`, whatever the provider."""
     usage = {key: as_count(value) for key, value in as_record(holder.get("usage")).items()}
     if not (prompt := sum(usage.get(key) or 0 for key in ("input", "cacheRead", "cacheWrite"))):
         return {}

@@ -69,7 +69,7 @@ class Thread:
     entries: list[Entry] = field(default_factory=list)
 
     def history(self, entries: int | None = None) -> list[Said | Reply]:
-        """The history after so many entries."""
+        """Returns the history after the first `entries` entries."""
         history: list[Said | Reply] = []
         for entry in self.entries[:entries]:
             if isinstance(entry, Replaced):
@@ -98,7 +98,7 @@ class Transcript:
         self._order.append((thread, entry))
 
     def branch(self, thread: Thread, history: Iterable[Said | Reply]) -> Thread:
-        """The user went back to an earlier point. That loses nothing silently, so it starts a new conversation."""
+        """Starts a new conversation where the user went back to an earlier point, which loses nothing silently."""
         branch = Thread(thread.role, thread.parent, thread.columns)
         self.add(branch, Replaced(list(history)))
         return branch

@@ -52,7 +52,7 @@ def is_event_stream(headers: Mapping[str, str], body: bytes) -> bool:
 
 
 def sent_events(body: bytes) -> list[Record]:
-    """The data of server-sent events."""
+    """Returns the data of server-sent events."""
     events: list[list[bytes]] = [[]]
     for line in body.splitlines():
         if line.startswith(b"data:"):
@@ -63,7 +63,7 @@ def sent_events(body: bytes) -> list[Record]:
 
 
 def amazon_events(body: bytes) -> list[Record]:
-    """The payloads of AWS's binary event stream. A frame opens with its length and that of its headers."""
+    """Returns the payloads of AWS's binary event stream. A frame opens with its length and its headers'."""
     events, at = [], 0
     while at + _PRELUDE.size <= len(body):
         length, headers, _ = _PRELUDE.unpack_from(body, at)
@@ -84,7 +84,7 @@ def json_lines(body: bytes) -> list[Record]:
 
 
 def _objects(texts: list[bytes]) -> list[Record]:
-    """Nothing closed the last text, so it may stop anywhere."""
+    """Parses each text as JSON. Nothing closed the last one, so it may stop anywhere."""
     objects = [json_object(text) for text in texts[:-1] if text.strip()]
     try:
         return [*objects, json_object(texts[-1])]

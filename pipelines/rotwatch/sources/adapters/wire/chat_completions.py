@@ -42,7 +42,7 @@ def reply(response: Record) -> Reply:
 
 
 def assembled(events: list[Record]) -> tuple[Record, bool]:
-    """The response that a stream amounts to, and whether it is whole."""
+    """Returns the response that a stream amounts to, and whether it is whole."""
     response: Record = {}
     texts: dict[str, list[str]] = defaultdict(list)
     requests: list[Record] = []

@@ -44,7 +44,7 @@ def is_a_providers(path: str) -> bool:
 
 
 def looks_like_a_call(path: str, body: bytes) -> bool:
-    """For a POST to any path: whether it names a model and gives it a prompt."""
+    """Whether a POST to any path names a model and gives it a prompt."""
     if is_a_providers(path):
         return True
     if b'"model"' not in body or _NO_CONVERSATION.search(path):
@@ -57,10 +57,10 @@ def looks_like_a_call(path: str, body: bytes) -> bool:
 
 
 def unread_endpoint(path: str) -> str | None:
-    """Names only the last part of the path, since the rest may hold a credential."""
+    """Names an endpoint that is not read by the last part of its path, since the rest may hold a credential."""
     return unread.named("endpoint", re.split("[/:]", _plain(path).rstrip("/"))[-1:])
 
 
 def _plain(path: str) -> str:
-    """Only its end, which bounds the time that the patterns take."""
+    """Returns the end of a path, which bounds the time that the patterns take."""
     return unquote(path.partition("?")[0][-_LONGEST_PATH:])

@@ -55,7 +55,7 @@ class Request(NamedTuple):
 
 
 def read_request(url: str, headers: Mapping[str, str], body: bytes) -> Request | None:
-    """None if it asks nothing of a model. Raises ValueError if it cannot be read."""
+    """Reads a request, or returns None if it asks nothing of a model. Raises ValueError if it cannot be read."""
     started_at, api = _now(), api_at(urlsplit(url).path)
     if api is None:
         return None
@@ -89,7 +89,7 @@ def begin_call(run: RunBuilder, request: Request) -> int:
 
 
 def read_reply(request: Request, status: int, headers: Mapping[str, str], body: bytes) -> Reply:
-    """Raises ValueError if a successful response cannot be read."""
+    """Reads a response as a reply. Raises ValueError if a successful one cannot be read."""
     if not 200 <= status < 300:
         return _refusal(status, headers, body)
     api, body = _APIS[request.api], bodies.decompressed(headers, body)
@@ -118,7 +118,7 @@ def read_reply(request: Request, status: int, headers: Mapping[str, str], body: 
 
 
 def failed_reply(error: BaseException | str) -> Reply:
-    """For a connection that failed. An error's own words may name the address, so only its type is kept."""
+    """Returns the reply for a failed connection. Only an error's type is kept, as its words may name the address."""
     return _failed(_ADDRESS.sub("the server", error) if isinstance(error, str) else type(error).__name__)
 
 
@@ -141,7 +141,7 @@ def _now() -> int:
 
 
 def _provider(api: str, url: str) -> str:
-    """As LangChain's model classes name them: mostly by the API, whichever server speaks it."""
+    """Names the provider as LangChain's model classes do: mostly by the API, whichever server speaks it."""
     address = urlsplit(url)
     host = f".{address.hostname}"
     if api == "ollama" or address.port == ollama.DEFAULT_PORT:

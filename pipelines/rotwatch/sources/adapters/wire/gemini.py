@@ -80,13 +80,13 @@ def _candidate(response: Record) -> Record:
 
 
 def _with_ids(reply: Message) -> Message:
-    """A request may have no id, and clients drop or replace those that it has, so it is named by what it asks."""
+    """Names each tool request by what it asks, since it may have no id, and clients drop or replace ids."""
     requests = [each | {"id": request_id(at, each["name"], each["args"])} for at, each in enumerate(reply.requests())]
     return reply._replace(tool_calls=to_json(requests) if requests else None)
 
 
 def _answering(waiting: list[Record], result: Message) -> Message:
-    """A result answers the first waiting request of its tool's name, or else the next in turn."""
+    """Links a result to the first waiting request of its tool's name, or else to the next in turn."""
     if not waiting:
         return result
     request = max(waiting, key=lambda each: each["name"] == result.tool_call_id)

@@ -18,7 +18,7 @@ _ENDPOINT = re.compile(r"(/api/(chat|generate)|(/v1)?/(chat/completions|response
 
 
 def ps_url(url: str) -> str:
-    """Where the server that was called at `url` lists its loaded models."""
+    """Returns the URL at which the server that was called at `url` lists its loaded models."""
     parts = urlsplit(url)
     return parts._replace(path=_ENDPOINT.sub("", parts.path).rstrip("/") + "/api/ps", query="", fragment="").geturl()
 
@@ -83,7 +83,7 @@ def _read(turn: Record, answers: str | None = None) -> list[Message]:
 
 
 def _requests(turn: Record) -> list[Record]:
-    """Older servers give no ids and some clients drop them, so each request is named by what it asks."""
+    """Names a turn's requests by what they ask, since older servers give no ids and some clients drop them."""
     requests = []
     for at, request in enumerate(as_list(turn.get("tool_calls"))):
         name, arguments = request["function"].get("name"), as_record(request["function"].get("arguments"))
@@ -93,7 +93,7 @@ def _requests(turn: Record) -> list[Record]:
 
 
 def _take_request(waiting: list[Record], result: Record) -> str | None:
-    """The id of the request that a result answers: by the server's id, or by the tool's name, or else in turn."""
+    """Takes the id of the request that a result answers: by the server's id, the tool's name, or else in turn."""
     given_id, name = result.get("tool_call_id"), first(result, "tool_name", "name")
     if not waiting:
         return as_text(given_id or name)

@@ -107,6 +107,6 @@ def _read(item: Record) -> list[Message]:
 
 
 def _summary(item: Record) -> Message:
-    """Its text is encrypted, so only a digest tells it from the next."""
+    """Reads a compaction item. Its text is encrypted, so only a digest tells it from the next."""
     digest = sha256(ascii(first(item, "encrypted_content", "id")).encode()).hexdigest()[:16]
     return Message("assistant", None, digest, is_summary=True)
