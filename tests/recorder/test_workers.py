@@ -116,6 +116,28 @@ def test_an_agent_that_timed_out_has_not_finished_unless_it_then_succeeded(runs)
     assert runs["timed out once"] == (2, "finished", False)
 
 
+@pytest.mark.parametrize("method", ["map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"])
+def test_each_way_of_mapping_over_an_earlier_pool_is_followed(tmp_path, method):
+    with ThreadPool(1) as pool, rotwatch.record(tmp_path, only_own=True):
+        results = getattr(pool, method)(call_a_model, [["Rain?"] if "star" in method else "Rain?"])
+        assert len(results.get() if "async" in method else list(results)) == 1
+    assert rotwatch.connect(tmp_path).sql("select count(*) from calls").fetchall() == [(1,)]
+
+
+class Asker(SPAWN.Process):
+    def run(self):
+        call_a_model()
+
+
+def test_a_spawned_process_with_its_own_run_method_is_followed(tmp_path):
+    with rotwatch.record(tmp_path):
+        process = Asker()
+        process.start()
+        process.join()
+    assert process.exitcode == 0 and "run" not in vars(process)
+    assert rotwatch.connect(tmp_path).sql("select incomplete like '%worker process%' from runs").fetchall() == [(True,)]
+
+
 def test_a_spawned_worker_is_followed_too(tmp_path):
     program = "from langchain_core.language_models import FakeListChatModel as M; M(responses=['Yes.']).invoke('Rain?')"
     with rotwatch.record(tmp_path), ProcessPoolExecutor(1, SPAWN) as processes:

@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
+from uuid import UUID
 
 from rotwatch.trace.journal import mark_incomplete
+from rotwatch.trace.redaction import Redactor
 
 if TYPE_CHECKING:
-    from rotwatch.sources.recorder.recording import Recording
+    from rotwatch.sources.adapters.langchain.callbacks import Handler
 
 IN_ANOTHER_PROCESS = "a model was called in a worker process; open `rotwatch.record` inside the worker instead"
 UNPLACED = (
@@ -24,11 +26,24 @@ UNPLACED = (
 )
 
 
+class BlockRecording(Protocol):
+    """What the hooks need of the recording that a block stands for."""
+
+    only_own: bool
+    redactor: Redactor
+    exchanges: Any
+
+    @property
+    def handler(self) -> "Handler": ...
+    def is_awaiting(self, langchain_run: UUID) -> bool: ...
+    def mark_incomplete(self, reason: str, /) -> None: ...
+
+
 class Block:
     """Stands for an open recording. In any other process it can only mark that recording's journal."""
 
     def __init__(
-        self, journal: Path | None, sees_clients: bool, outer: "Block | None", recording: "Recording | None" = None
+        self, journal: Path | None, sees_clients: bool, outer: "Block | None", recording: BlockRecording | None = None
     ) -> None:
         self.journal, self.sees_clients, self.outer = journal, sees_clients, outer
         self._recording, self._process = recording, os.getpid()
@@ -38,7 +53,7 @@ class Block:
         return Block, (self.journal, self.sees_clients, self.outer)
 
     @property
-    def recording(self) -> "Recording | None":
+    def recording(self) -> BlockRecording | None:
         """The block's recording, or None in another process."""
         return self._recording if self._process == os.getpid() else None
 
@@ -121,7 +136,7 @@ def note_unplaced_call(by_a_client: bool = False) -> None:
             block.recording.mark_incomplete(UNPLACED)
 
 
-def recordings() -> list["Recording"]:
+def recordings() -> list[BlockRecording]:
     return [recording for block in open_blocks.copy() if (recording := block.recording)]
 
 

@@ -21,7 +21,7 @@ def install(block: Block) -> list[str]:
     """Installs what the block needs, once. Returns the HTTP libraries whose requests it should see and can't."""
     nested = list(block.outwards())
     with _installing:
-        _once(follow_workers)
+        _once(follow_workers, install)
         if has_langchain():
             from rotwatch.sources.recorder.langchain_hook import follow_langchain
 
@@ -31,5 +31,5 @@ def install(block: Block) -> list[str]:
 
 
 @cache
-def _once(follow: Callable[..., None], *args: int) -> None:
+def _once(follow: Callable[..., None], *args: object) -> None:
     follow(*args)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -16,20 +16,20 @@ from typing import Any
 from rotwatch.sources.recorder import blocks
 
 _started_by: ContextVar[blocks.Block | None] = ContextVar("rotwatch_started_by", default=None)
+# Installs the hooks for a block. It is pickled by name, so a spawned worker imports it.
+_Install = Callable[[blocks.Block], object]
 
 
 class _Carried:
     """A function that runs for the block that handed it over, or for none."""
 
-    def __init__(self, work: Callable[..., Any], is_a_thread: bool = False) -> None:
-        self._work, self._block, self._is_a_thread = work, blocks.innermost(), is_a_thread
+    def __init__(self, work: Callable[..., Any], install: _Install, is_a_thread: bool = False) -> None:
+        self._work, self._install, self._block, self._is_a_thread = work, install, blocks.innermost(), is_a_thread
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._block and not self._block.recording:
             # A process that was not forked has none of this yet.
-            from rotwatch.sources.recorder import hook
-
-            hook.install(self._block)
+            self._install(self._block)
         if self._is_a_thread:
             _started_by.set(self._block)
         token = blocks.active.set(self._block)
@@ -39,13 +39,13 @@ class _Carried:
             blocks.active.reset(token)
 
 
-def follow_workers() -> None:
+def follow_workers(install: _Install) -> None:
     for pool in (ThreadPoolExecutor, ProcessPoolExecutor):
-        _wrap(pool, "submit", _submit)
-    for method in ("apply_async", "_map_async", "imap", "imap_unordered"):
-        _wrap(Pool, method, _submit)
-    _wrap(threading.Thread, "start", _starting("run"))
-    _wrap(BaseProcess, "start", _starting("_target"))
+        _wrap(pool, "submit", partial(_submit, install))
+    for method in ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"):
+        _wrap(Pool, method, partial(_submit, install))
+    _wrap(threading.Thread, "start", partial(_start_thread, install))
+    _wrap(BaseProcess, "start", partial(_start_process, install))
     _wrap(queue.Queue, "get", _get)
 
 
@@ -59,22 +59,36 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, method)
 
 
-def _submit(submit: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _submit(install: _Install, submit: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any) -> Any:
     # Work from outside any block is carried too, since the worker may have been started inside one.
     if args:
-        args = (_Carried(args[0]), *args[1:])
+        args = (_Carried(args[0], install), *args[1:])
     elif "func" in kwargs:
-        kwargs["func"] = _Carried(kwargs["func"])
+        kwargs["func"] = _Carried(kwargs["func"], install)
     return submit(pool, *args, **kwargs)
 
 
-def _starting(work: str) -> Callable[..., None]:
-    def start(original: Callable[..., None], worker: Any) -> None:
-        if blocks.innermost() and getattr(worker, work, None):
-            setattr(worker, work, _Carried(getattr(worker, work), is_a_thread=work == "run"))
-        original(worker)
+def _start_thread(install: _Install, start: Callable[..., None], thread: Any) -> None:
+    if blocks.innermost():
+        thread.run = _Carried(thread.run, install, is_a_thread=True)
+    start(thread)
 
-    return start
+
+def _start_process(install: _Install, start: Callable[..., None], process: Any) -> None:
+    own_run = vars(process).get("run")
+    if blocks.innermost():
+        # A bound method is pickled by its function's name, which a decorator may have changed.
+        process.run = _Carried(own_run or partial(_run_process, process), install)
+    try:
+        start(process)
+    finally:
+        # The child has its copy, and this one would keep the process and its pipes alive in a cycle.
+        if not own_run:
+            vars(process).pop("run", None)
+
+
+def _run_process(process: Any) -> None:
+    type(process).run(process)
 
 
 def _get(get: Callable[..., Any], channel: Any, /, *args: Any, **kwargs: Any) -> Any:
