@@ -175,6 +175,12 @@ def test_the_stand_in_has_the_real_model_s_profile_and_output_limit(name):
     assert (stand_in.profile, stand_in.max_tokens) == (real.profile, real.max_tokens)
 
 
+def test_profiles_that_have_moved_are_not_taken_for_none(monkeypatch):
+    monkeypatch.delattr("langchain_anthropic.data._profiles._PROFILES")
+    with pytest.raises(RotwatchError, match="cannot find the model profiles"):
+        stand_in_for("anthropic:claude-haiku-4-5")
+
+
 def test_an_ollama_model_has_no_profile():
     assert ChatOllama(model="qwen3.5:4b").profile is stand_in_for("ollama:qwen3.5:4b").profile is None
 

@@ -67,20 +67,21 @@ class ModelSpec:
     def _check_ollama(self, name: str, needs_tools: bool) -> str | None:
         if not name:
             raise RotwatchError("ollama: needs the name of a model, as in ollama:qwen3.5:4b.")
+        # Only its requests show what address the client made of the settings.
+        sent: list[httpx.Request] = []
         try:
-            client = ollama.Client(self._address, timeout=_CHECK_SECONDS)
+            client = ollama.Client(self._address, timeout=_CHECK_SECONDS, event_hooks={"request": [sent.append]})
         except (ValueError, httpx.InvalidURL) as error:
             raise RotwatchError(f"Ollama's address is not valid ({error}). Write it as HOST:PORT.") from error
-        url = client._client.base_url
-        server = f"Ollama at {url.netloc.decode()}"
         try:
             digests = {(model.model or "").lower(): model.digest for model in client.list().models}
             shown = client.show(name)
         except (ConnectionError, httpx.HTTPError, ValueError, TypeError) as error:
             raise RotwatchError(
-                f"{server} does not answer. Start it with `ollama serve`, or set OLLAMA_HOST."
+                f"{_ollama_at(sent)} does not answer. Start it with `ollama serve`, or set OLLAMA_HOST."
             ) from error
         except ollama.ResponseError as error:
+            server = _ollama_at(sent)
             if error.status_code == 404 and "model" in error.error:
                 raise RotwatchError(f"{server} has no model {name}. Fetch it with `ollama pull {name}`.") from error
             cause = in_brief(error, 200)
@@ -96,6 +97,10 @@ class ModelSpec:
                 f"Pass --window {limit}, or choose a larger model."
             )
         return digests.get(name.lower()) or digests.get(f"{name.lower()}:latest")
+
+
+def _ollama_at(sent: list[httpx.Request]) -> str:
+    return f"Ollama at {sent[0].url.netloc.decode()}" if sent else "Ollama"
 
 
 def server_name(host: str | None) -> str | None:

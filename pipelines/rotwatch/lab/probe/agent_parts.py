@@ -9,6 +9,8 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
+from rotwatch.errors import RotwatchError
+
 
 def token_counter_of(agent: Any) -> Callable[..., int] | None:
     """Returns the counter of the agent's summarisation middleware, if it has one."""
@@ -28,7 +30,10 @@ def subagents_of(task_tool: BaseTool | None) -> dict[str, bool]:
     """Maps each subagent's name to whether it is a LangChain agent. Any other is as good as a user's tool."""
     if task_tool is None:
         return {}
-    graphs = inspect.getclosurevars(vars(task_tool)["func"]).nonlocals["subagent_graphs"]
+    function = getattr(task_tool, "func", None)
+    graphs = inspect.getclosurevars(function).nonlocals.get("subagent_graphs") if function else None
+    if graphs is None:
+        raise RotwatchError("cannot find the subagents in this release of Deep Agents. Upgrade rotwatch.")
     return {name: isinstance(graph, Pregel) and "model" in graph.nodes for name, graph in graphs.items()}
 
 

@@ -15,6 +15,7 @@ _PACKAGES = {
     "bedrock_converse": "langchain_aws",
     "google_anthropic_vertex": "langchain_google_vertexai",
 }
+_PACKAGES_WITH_PROFILES = ("langchain_anthropic", "langchain_google_genai", "langchain_openai")
 _ANTHROPIC_DEFAULT_OUTPUT = 4096
 
 
@@ -54,7 +55,12 @@ def stand_in_for(model: str | None) -> StandIn:
 
 
 def _profiles_in(package: str) -> dict[str, dict[str, Any]]:
-    if find_spec(f"{package}.data") is None or find_spec(f"{package}.data._profiles") is None:
+    if package not in _PACKAGES_WITH_PROFILES and find_spec(f"{package}.data") is None:
         return {}
-    profiles: dict[str, dict[str, Any]] = import_module(f"{package}.data._profiles")._PROFILES
+    try:
+        profiles: dict[str, dict[str, Any]] = import_module(f"{package}.data._profiles")._PROFILES
+    except (ImportError, AttributeError) as error:
+        raise RotwatchError(
+            f"cannot find the model profiles in this release of {package.replace('_', '-')}. Upgrade it and rotwatch."
+        ) from error
     return profiles

@@ -126,9 +126,9 @@ class _Body:
 def _follow_sync(library: Any) -> None:
     original, body = library.Client._send_single_request, type("Body", (_Body, library.SyncByteStream), {})
 
-    def ask_for_window(client: Any, request: Any, exchange: Exchange) -> None:
+    def ask_for_window(client: Any, request: Any, response: Any, exchange: Exchange) -> None:
         try:
-            if question := _window_request(library, client, request, exchange):
+            if question := _window_request(client, request, response, exchange):
                 answer = original(client, question)
                 answer.read()
                 exchange.note_loaded_models(answer.raise_for_status().content)
@@ -141,7 +141,7 @@ def _follow_sync(library: Any) -> None:
             response = original(client, request, *args, **kwargs)
         if exchange is None:
             return response
-        return _watched(response, exchange, body, lambda: ask_for_window(client, request, exchange))
+        return _watched(response, exchange, body, lambda: ask_for_window(client, request, response, exchange))
 
     library.Client._send_single_request = send
 
@@ -149,9 +149,9 @@ def _follow_sync(library: Any) -> None:
 def _follow_async(library: Any) -> None:
     original, body = library.AsyncClient._send_single_request, type("Body", (_Body, library.AsyncByteStream), {})
 
-    async def ask_for_window(client: Any, request: Any, exchange: Exchange) -> None:
+    async def ask_for_window(client: Any, request: Any, response: Any, exchange: Exchange) -> None:
         try:
-            if question := _window_request(library, client, request, exchange):
+            if question := _window_request(client, request, response, exchange):
                 answer = await original(client, question)
                 await answer.aread()
                 exchange.note_loaded_models(answer.raise_for_status().content)
@@ -164,7 +164,7 @@ def _follow_async(library: Any) -> None:
             response = await original(client, request, *args, **kwargs)
         if exchange is None:
             return response
-        return _watched(response, exchange, body, lambda: ask_for_window(client, request, exchange))
+        return _watched(response, exchange, body, lambda: ask_for_window(client, request, response, exchange))
 
     library.AsyncClient._send_single_request = send
 
@@ -191,23 +191,23 @@ def _body_at_hand(request: Any) -> bytes:
 
 
 def _watched(response: Any, exchange: Exchange, body: type, after_closing: Callable[[], Any]) -> Any:
-    if hasattr(response, "_content"):
-        # A transport may give a response that is already read and decompressed, as a mock does.
-        exchange.respond(response.status_code, {"content-type": response.headers.get("content-type", "")})
-        exchange.receive(response.content)
-        exchange.finish()
-    else:
+    try:
+        content = response.content
+    except RuntimeError:  # Each library's ResponseNotRead.
         exchange.respond(response.status_code, response.headers)
         response.stream = body(response.stream, exchange, after_closing)
+    else:
+        # A transport may give a response that is already read and decompressed, as a mock does.
+        exchange.respond(response.status_code, {"content-type": response.headers.get("content-type", "")})
+        exchange.receive(content)
+        exchange.finish()
     return response
 
 
-def _window_request(library: Any, client: Any, request: Any, exchange: Exchange) -> Any:
+def _window_request(client: Any, request: Any, response: Any, exchange: Exchange) -> Any:
     """Builds the request for the window, with the client's credentials. A mock expects none, so it gets none."""
     url = exchange.take_window_url()
-    if not url or not isinstance(
-        client._transport_for_url(request.url), library.HTTPTransport | library.AsyncHTTPTransport
-    ):
+    if not url or "network_stream" not in response.extensions:
         return None
     headers = {name: value for name, value in request.headers.items() if not name.startswith("content-")}
     return client.build_request("GET", url, headers=headers, timeout=_WINDOW_SECONDS)
