@@ -16,7 +16,7 @@ from langchain_core.language_models import FakeListChatModel
 
 import rotwatch
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.bucket import courier, mirror
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
@@ -106,8 +106,8 @@ def importing(site):
             lines.append(json.dumps(line) + "\n")
             parent = line["uuid"]
         (site.folder / f"{name}.jsonl").write_text("".join(lines))
-        with open_ledger(store_at(site.store), {"arm": name, "batch": "night"}) as ledger:
-            import_paths([site.folder / f"{name}.jsonl"], ledger, store_at(site.store).path)
+        with open_importer(store_at(site.store), {"arm": name, "batch": "night"}) as importer:
+            import_paths([site.folder / f"{name}.jsonl"], importer, store_at(site.store).path)
     _note_done(site, name)
 
 

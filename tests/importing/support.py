@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import rotwatch
 from rotwatch.cli import main
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.opening import store_at
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -32,9 +32,9 @@ def import_each(folder, files):
     """Imports each list of records as an arm of its name, judging them all at once."""
     store = store_at(folder / "store")
     for name, records in files.items():
-        with open_ledger(store, {"arm": name}) as ledger:
-            import_paths([written(folder / f"{name}.jsonl", records)], ledger, store.path)
-        assert ledger.tally.problems == []
+        with open_importer(store, {"arm": name}) as importer:
+            import_paths([written(folder / f"{name}.jsonl", records)], importer, store.path)
+        assert importer.tally.problems == []
     return rotwatch.connect(store.path)
 
 

@@ -16,7 +16,7 @@ from importing.support import TASK, Claude, Codex, imported, langsmith_trace, wr
 from rotwatch.cli import main
 from rotwatch.sources.importing import records
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import Ledger, open_ledger
+from rotwatch.sources.importing.importer import Importer, open_importer
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
 from rotwatch.trace.redaction import Redactor
@@ -31,9 +31,9 @@ def store(tmp_path):
 
 
 def load(store, *paths, **supplied):
-    with open_ledger(store, supplied) as ledger:
-        import_paths(paths, ledger, store.path)
-    return ledger.tally
+    with open_importer(store, supplied) as importer:
+        import_paths(paths, importer, store.path)
+    return importer.tally
 
 
 def fates(outcome):
@@ -194,9 +194,9 @@ def test_any_odd_field_gives_a_run_or_a_message(tmp_path, sample, choice, value)
     spots = list(places(damaged))
     holder, key = spots[choice % len(spots)]
     holder[key] = value
-    ledger = Ledger(store_at(tmp_path / "store"), {}, Redactor, all_new=False)
-    import_paths([written(tmp_path / "odd.jsonl", damaged)], ledger, tmp_path / "store")
-    assert ledger.tally.counts or ledger.tally.problems
+    importer = Importer(store_at(tmp_path / "store"), {}, Redactor, all_new=False)
+    import_paths([written(tmp_path / "odd.jsonl", damaged)], importer, tmp_path / "store")
+    assert importer.tally.counts or importer.tally.problems
 
 
 @pytest.mark.parametrize(("kept_chars", "cut_trace"), [(10, 2), (80, 1)])

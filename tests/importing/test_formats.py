@@ -16,7 +16,7 @@ from rotwatch.sources.adapters.messages import MessagePool
 from rotwatch.sources.adapters.spans import otel
 from rotwatch.sources.adapters.transcripts import atif
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.opening import store_at
 
 FALLBACK = "Here is a summary of the conversation to date:\n\nError generating summary: timeout"
@@ -247,12 +247,12 @@ def test_subagents_and_managed_context_raise_no_alarm(db, name):
 def read(folder, *paths):
     """The calls of each run and whether it is whole, and the problems."""
     store = store_at(folder / uuid.uuid4().hex)
-    with open_ledger(store, {}) as ledger:
-        import_paths(paths, ledger, store.path)
+    with open_importer(store, {}) as importer:
+        import_paths(paths, importer, store.path)
     segments = store.contents().segments
     ids = [call["run_id"] for segment in segments for call in segment.read("calls").to_pylist()]
     runs = [run for segment in segments for run in segment.read("runs").to_pylist()]
-    return [(ids.count(run["run_id"]), not run["incomplete"]) for run in runs], " ".join(ledger.tally.problems)
+    return [(ids.count(run["run_id"]), not run["incomplete"]) for run in runs], " ".join(importer.tally.problems)
 
 
 def test_a_trajectory_takes_in_only_those_of_its_files_that_are_imported(tmp_path):

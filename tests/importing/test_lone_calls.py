@@ -7,7 +7,7 @@ import pytest
 from importing.support import TASK, at, import_each, of_arm, written
 from importing.test_spans import chat, exchange, said, trace
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.opening import store_at
 
 SUMMARY = "The user wants the billing parser renamed and its failing tests mended. Three pages are read."
@@ -115,9 +115,9 @@ def test_a_loop_is_stored_once_however_its_file_grows_or_is_cut(tmp_path):
     store, spans = store_at(tmp_path / "store"), loop()
 
     def load(part):
-        with open_ledger(store, {}) as ledger:
-            import_paths([written(tmp_path / "spans.jsonl", part)], ledger, store.path)
-        return [fate for _, fate in ledger.tally.counts.elements()]
+        with open_importer(store, {}) as importer:
+            import_paths([written(tmp_path / "spans.jsonl", part)], importer, store.path)
+        return [fate for _, fate in importer.tally.counts.elements()]
 
     parts = [spans[:1], spans[:3], spans[:3], spans[2::-1], spans[:2], spans[1:], spans]
     assert list(map(load, parts)) == [

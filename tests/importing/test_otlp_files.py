@@ -16,7 +16,7 @@ from importing.support import TASK
 from rotwatch.sources.adapters.spans import otlp_protobuf
 from rotwatch.sources.importing import records
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.opening import store_at
 
 
@@ -49,12 +49,12 @@ def as_json(messages):
 def read(folder, name, content):
     (folder / name).write_bytes(content)
     store = store_at(folder / "store")
-    with open_ledger(store, {}) as ledger:
-        import_paths([folder], ledger, store.path)
+    with open_importer(store, {}) as importer:
+        import_paths([folder], importer, store.path)
     segments = store.contents().segments
     tokens = [call["input_tokens"] for segment in segments for call in segment.read("calls").to_pylist()]
     gaps = [run["incomplete"] for segment in segments for run in segment.read("runs").to_pylist()]
-    return tokens, any(gaps), " ".join(ledger.tally.notes + ledger.tally.problems)
+    return tokens, any(gaps), " ".join(importer.tally.notes + importer.tally.problems)
 
 
 LAYOUTS = {

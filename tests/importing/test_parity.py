@@ -126,7 +126,7 @@ def test_only_what_is_new_is_fetched_from_the_named_endpoint(db, folder, server,
 def test_an_older_server_gives_the_same_runs_without_the_sdk_s_list_runs(db, folder, server, monkeypatch, capsys):
     monkeypatch.setattr(server, "new_api", False)
     monkeypatch.delattr("langsmith.Client.list_runs", raising=False)
-    monkeypatch.setattr("rotwatch.sources.importing.ledger.Ledger.skip_if_final", lambda *_: False)
+    monkeypatch.setattr("rotwatch.sources.importing.importer.Importer.skip_if_final", lambda *_: False)
     assert imported(folder / "store", "--langsmith", "nightly") == 0
     assert capsys.readouterr().out.split()[:4] == ["runs", "from", "new", "unchanged"]
 

@@ -53,11 +53,11 @@ def agent(sorter, who, steps=3, ending=None, opening=None, **sender):
 
 def runs_of(sorter):
     ended = sorter.take_ended(0)
-    for strand in ended:
-        strand.run.discard()
+    for proxied in ended:
+        proxied.run.discard()
     inner = sorter._sorter
-    assert not (sorter.strands or sorter._last_calls or inner._givers or inner._named or inner._unnamed)
-    return sorted("".join(each.who for each in strand.exchanges) + "?" * bool(strand.cut_off) for strand in ended)
+    assert not (sorter.proxied_runs or sorter._last_calls or inner._givers or inner._named or inner._unnamed)
+    return sorted("".join(each.who for each in proxied.exchanges) + "?" * bool(proxied.cut_off) for proxied in ended)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -97,9 +97,9 @@ def test_a_summariser_that_failed_stays_with_its_agent(tmp_path):
     list(agent(sorter, "a"))
     call(sorter, [Message("user", "Summarise: a 0, a 1")], failed_reply("timed out"), "s")
     call(sorter, [TOOLS, FALLBACK], Message("assistant", "What was it?"), "a")
-    [strand] = sorter.take_ended(0)
-    assert [exchange.who for exchange in strand.exchanges] == list("aaasa")
-    assert [journal.stem for journal in tmp_path.glob("journal/*")] == [strand.run.id]
+    [proxied] = sorter.take_ended(0)
+    assert [exchange.who for exchange in proxied.exchanges] == list("aaasa")
+    assert [journal.stem for journal in tmp_path.glob("journal/*")] == [proxied.run.id]
 
 
 def test_a_retry_and_a_stored_history_join_their_first_call(tmp_path):
@@ -117,7 +117,7 @@ def test_past_the_limit_the_longest_idle_runs_end_early(tmp_path, monkeypatch):
     sorter = sorter_in(tmp_path)
     for who in "abc":
         call(sorter, [Message("user", f"Is {who} a letter?")], Message("assistant", "Yes."), who)
-    assert [strand.exchanges[0].who for strand in sorter.take_ended(600)] == ["a"]
+    assert [proxied.exchanges[0].who for proxied in sorter.take_ended(600)] == ["a"]
 
 
 def test_a_run_that_a_limit_ends_in_mid_loop_is_cut_off(tmp_path, monkeypatch):
@@ -125,7 +125,7 @@ def test_a_run_that_a_limit_ends_in_mid_loop_is_cut_off(tmp_path, monkeypatch):
     sorter = sorter_in(tmp_path)
     list(agent(sorter, "a", steps=1))
     call(sorter, [Message("user", "Is b a letter?")], Message("assistant", "Yes."), "b", connection="two")
-    assert ["limit" in strand.cut_off for strand in sorter.take_ended(600)] == [True]
+    assert ["limit" in proxied.cut_off for proxied in sorter.take_ended(600)] == [True]
 
 
 @pytest.mark.parametrize("connection", ["one", "two"])

@@ -7,7 +7,7 @@ from datetime import timedelta
 from importing.support import Claude, Codex, written
 from report.made_runs import FAITHFUL, FALLBACK, FIRST_NIGHT, LOSSY, commit, made_run
 from rotwatch.sources.importing.files import import_paths
-from rotwatch.sources.importing.ledger import open_ledger
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Handed, Reply, Scope
 from rotwatch.trace.message import Message
@@ -150,6 +150,6 @@ def imported_store(folder):
     rollout = Codex().say("user", "Tidy up.").shell(900).shell(1000).compact("", replacement_history=kept).shell(700)
     store = store_at(folder / "store")
     for arm, records in {"claude": session.lines, "codex": rollout.lines}.items():
-        with open_ledger(store, {"arm": arm}) as ledger:
-            import_paths([written(folder / f"{arm}.jsonl", records)], ledger, store.path)
+        with open_importer(store, {"arm": arm}) as importer:
+            import_paths([written(folder / f"{arm}.jsonl", records)], importer, store.path)
     return store.path

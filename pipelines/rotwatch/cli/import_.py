@@ -13,7 +13,7 @@ from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
-    from rotwatch.sources.importing.ledger import ImportTally
+    from rotwatch.sources.importing.importer import ImportTally
 
 _FATES = {
     "new": "new",
@@ -54,22 +54,24 @@ def run(args: argparse.Namespace) -> int:
 
     from rotwatch.judge.connection import open_store
     from rotwatch.sources.importing.files import import_paths
-    from rotwatch.sources.importing.ledger import open_ledger
+    from rotwatch.sources.importing.importer import open_importer
     from rotwatch.sources.recorder.arguments import checked_header
     from rotwatch.trace.opening import store_at
 
     supplied = {"batch": args.batch, "arm": args.arm, "context_window": args.window, "trigger": args.trigger}
     store = store_at(args.store)
-    with open_ledger(store, checked_header(supplied | {"instructions": args.instruction}), redactor_of(args)) as ledger:
-        tally = ledger.tally
+    with open_importer(
+        store, checked_header(supplied | {"instructions": args.instruction}), redactor_of(args)
+    ) as importer:
+        tally = importer.tally
         # Judging a segment at a time takes far less memory than judging the batch at the end.
-        ledger.on_segment = lambda batch: open_store(store.location, batch).close()
+        importer.on_segment = lambda batch: open_store(store.location, batch).close()
         try:
-            import_paths(args.paths, ledger, store.path)
+            import_paths(args.paths, importer, store.path)
             if args.langsmith:
                 from rotwatch.sources.importing.langsmith_api import import_project
 
-                import_project(args.langsmith, since, ledger)
+                import_project(args.langsmith, since, importer)
         finally:
             for message in tally.notes + tally.problems:
                 say(f"rotwatch: {message}")

@@ -12,7 +12,7 @@ from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
 
 if TYPE_CHECKING:
-    from rotwatch.lab.replay.plan import Plan, Request
+    from rotwatch.lab.replay.plan import Plan, ReplayOptions
     from rotwatch.trace.schema import Row
     from rotwatch.trace.store import Store
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rotwatch.judge.review.runner import named_reader, open_reader
-    from rotwatch.lab.replay.plan import Request
+    from rotwatch.lab.replay.plan import ReplayOptions
     from rotwatch.lab.replay.prompts import load_prompts
     from rotwatch.lab.replay.runner import sole_replayer
     from rotwatch.trace.opening import store_at
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     arms = [name.strip() for names in args.arms or () for name in names.split(",") if name.strip()]
     keeps_summaries = args.guard and not (args.prompt or args.model or args.max_tokens or args.window)
     prompts = {} if keeps_summaries else load_prompts(args.prompt or ["default"])
-    request = Request(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer, args.guard)
+    request = ReplayOptions(prompts, arms, args.model, args.window, args.max_tokens, args.tokenizer, args.guard)
     store = store_at(args.store)
     store.require(args.batch)
     batch = args.batch or _latest_recorded(store)
@@ -88,7 +88,7 @@ def _latest_recorded(store: "Store") -> str:
     raise RotwatchError(f"{store.location} holds no runs. Record some with rotwatch.record, or name another --store.")
 
 
-def _replay(request: "Request", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
+def _replay(request: "ReplayOptions", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
     """The plan, how many compactions were left out for each reason, and how many runs stopped short."""
     from rotwatch.judge.connection import open_store
     from rotwatch.lab.replay.plan import make_plan

@@ -140,7 +140,7 @@ def _gives_orders(text: str) -> bool:
     return any(map(reach_of, said)) or any(len(found) > 3 and not CLOSED.isdisjoint(found) for found in commands)
 
 
-class Held:
+class SearchedText:
     """A text that is searched for details. A number counts only in a clause that says whose it is."""
 
     def __init__(self, text: str) -> None:

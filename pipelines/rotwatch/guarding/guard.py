@@ -5,7 +5,7 @@ from typing import Any
 
 from rotwatch.errors import SummaryError
 from rotwatch.guarding import instructions as standing
-from rotwatch.guarding.details import NEEDED, Held, values_in
+from rotwatch.guarding.details import NEEDED, SearchedText, values_in
 from rotwatch.guarding.history import History, aims_in, as_messages, rules_in
 from rotwatch.guarding.notes import HEADINGS, INSTRUCTIONS, Note, block, disarmed, tokens_in, warn_of_left_out
 from rotwatch.judge.reading.instructions.restating import Passage, quotes
@@ -124,7 +124,7 @@ class _Budget:
 
 def _take_details(budget: _Budget, history: History, summary: str, spare: int) -> list[Note]:
     """Gives room to the details that the text so far lacks. Returns them in the order of the history."""
-    held, taken, misfits = Held("\n".join([summary, *(note.line for note in budget.taken)])), [], 0
+    held, taken, misfits = SearchedText("\n".join([summary, *(note.line for note in budget.taken)])), [], 0
     for place, (note, weight, wanted) in history.details(summary):
         if held.has(note, wanted):
             continue

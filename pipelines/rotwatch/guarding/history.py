@@ -9,7 +9,7 @@ from rotwatch.guarding.details import NEEDED, Detail, in_prose, in_reply, in_req
 from rotwatch.guarding.instructions import HARNESS_MARKS, opens_as_a_summary
 from rotwatch.guarding.notes import Note, read_block
 from rotwatch.guarding.results import request_label
-from rotwatch.guarding.speech import Speech
+from rotwatch.guarding.user_statements import UserStatements
 from rotwatch.judge.reading.instructions.finding import standing_instructions
 from rotwatch.judge.reading.sentences import LONGEST_REMARK, quotations, sentences
 from rotwatch.judge.reading.summaries.wording import names_an_aim
@@ -80,7 +80,7 @@ class History:
     """
 
     def __init__(self, replaced: list[Message], kept: Sequence[Message] = ()) -> None:
-        self._speech, self._messages = Speech(), _with_summaries_marked(replaced)
+        self._statements, self._messages = UserStatements(), _with_summaries_marked(replaced)
         self._carried: list[Note] = []
         # For each tool's result: its request, and the words of the work that it served.
         self._results: dict[int, tuple[str, set[str]]] = {}
@@ -89,40 +89,40 @@ class History:
         for place, message in enumerate(self._messages):
             self._read(place, message)
         in_view = "\n".join(message.text or "" for message in kept if message.role in ("user", "system"))
-        leaving = {note for note in (*self._speech.notes, *self._speech.requests) if note.text not in in_view}
+        leaving = {note for note in (*self._statements.notes, *self._statements.requests) if note.text not in in_view}
         for message in kept:
             self._read(-1, message)
-        self.said = [note for note in dict.fromkeys(self._speech.notes) if note in leaving]
-        self.requests = [note for note in self._speech.open_requests() if note in leaving] or self._aims
+        self.said = [note for note in dict.fromkeys(self._statements.notes) if note in leaving]
+        self.requests = [note for note in self._statements.open_requests() if note in leaving] or self._aims
 
     def _read(self, place: int, message: Message) -> None:
         text = message.text or ""
         if message.is_summary:
             self._carry(*read_block(text))
         elif message.role == "system":
-            self._speech.from_the_system(text)
+            self._statements.from_the_system(text)
         elif message.role == "user" and text.strip():
-            self._speech.from_the_user(text)
+            self._statements.from_the_user(text)
             self._aims = []
         elif message.role == "assistant":
-            self._speech.from_the_agent(text, message.tool_calls or "")
+            self._statements.from_the_agent(text, message.tool_calls or "")
             self._labels |= {one["id"]: request_label(one["name"], one["args"]) for one in message.requests()}
         else:
-            self._results[place] = self._labels.get(message.tool_call_id, "tool()"), self._speech.subject
+            self._results[place] = self._labels.get(message.tool_call_id, "tool()"), self._statements.subject
 
     def _carry(self, summary: str, notes: list[Note] | None) -> None:
         if notes is None:
             # The guard adds no block only if each rule and aim in the summary is the user's.
             notes = [Note("summary", rule) for rule in rules_in(summary)]
             self._aims = [Note("summary", aim) for aim in aims_in(summary)]
-            self._speech.subject |= key_words(" ".join(note.text for note in self._aims))
+            self._statements.subject |= key_words(" ".join(note.text for note in self._aims))
         details = [note for note in notes if note.source in ("assistant", "tool") or _is_a_detail(note)]
-        self._speech.carry([note for note in notes if note not in details])
+        self._statements.carry([note for note in notes if note not in details])
         self._carried += [*details, *(Note("summary", text) for text in in_prose(summary))]
 
     def details(self, summary: str) -> list[tuple[int, Detail]]:
         """Gives each detail with its message's place, the weightiest and then the newest first."""
-        used, subject, summarised = self._uses(), self._speech.subject, key_words(summary)
+        used, subject, summarised = self._uses(), self._statements.subject, key_words(summary)
         found = []
         newer: set[tuple[str, str]] = set()
         for place, message in reversed(list(enumerate(self._messages))):

@@ -34,7 +34,7 @@ _COMPACT_TOOL_TRIGGER = 0.85
 
 
 @dataclass(frozen=True)
-class Parts:
+class AgentParts:
     model: BaseChatModel
     tools: list[BaseTool]
     window: int
@@ -43,7 +43,7 @@ class Parts:
     system_prompt: str | None = None
 
 
-def build_agent(arm: Arm, parts: Parts) -> Agent:
+def build_agent(arm: Arm, parts: AgentParts) -> Agent:
     if arm.is_own:
         agent: Agent = load_factory(arm)(parts.model, parts.tools)
         if not hasattr(agent, "invoke"):
@@ -78,7 +78,7 @@ def build_agent(arm: Arm, parts: Parts) -> Agent:
     )
 
 
-def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middleware:
+def _plain_middleware(arm: Arm, parts: AgentParts, model: BaseChatModel) -> _Middleware:
     middleware: _Middleware = []
     if arm.trigger:
         prompt = summary_prompt(arm.summary_prompt, DEFAULT_SUMMARY_PROMPT)
@@ -89,7 +89,7 @@ def _plain_middleware(arm: Arm, parts: Parts, model: BaseChatModel) -> _Middlewa
     return [*middleware, *_masking(arm, parts), *_remedies(arm, parts)]
 
 
-def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
+def _deep_middleware(arm: Arm, parts: AgentParts, model: BaseChatModel, backend: BackendProtocol) -> _Middleware:
     """Builds the arm's Deep Agents middleware. Each replaces the default of the same name."""
 
     def summarization(trigger: float | None) -> DeepSummarization:
@@ -112,7 +112,7 @@ def _deep_middleware(arm: Arm, parts: Parts, model: BaseChatModel, backend: Back
     return [*middleware, *_remedies(arm, parts)]
 
 
-def _summary_settings(arm: Arm, parts: Parts, trigger: float | None) -> dict[str, Any]:
+def _summary_settings(arm: Arm, parts: AgentParts, trigger: float | None) -> dict[str, Any]:
     return {
         "trigger": ("tokens", max(1, int(trigger * parts.window))) if trigger else None,
         "keep": ("messages", arm.keep_messages),
@@ -121,12 +121,12 @@ def _summary_settings(arm: Arm, parts: Parts, trigger: float | None) -> dict[str
     }
 
 
-def _remedies(arm: Arm, parts: Parts) -> _Middleware:
+def _remedies(arm: Arm, parts: AgentParts) -> _Middleware:
     pins: _Middleware = [PinInstructions(token_counter=parts.counter)] if arm.pin else []
     return [*pins, GuardSummaries(summarizer=parts.summarizer)] if arm.guard else pins
 
 
-def _masking(arm: Arm, parts: Parts) -> _Middleware:
+def _masking(arm: Arm, parts: AgentParts) -> _Middleware:
     if arm.mask_at is None:
         return []
     edit = ClearToolUsesEdit(trigger=int(arm.mask_at * parts.window))

@@ -18,7 +18,7 @@ from langgraph.pregel import Pregel
 
 from rotwatch.errors import RotwatchError
 from rotwatch.judge.review.models import is_passing, server_name
-from rotwatch.lab.experiment.arms import Parts, build_agent
+from rotwatch.lab.experiment.arms import AgentParts, build_agent
 from rotwatch.lab.experiment.limits import Watchdog
 from rotwatch.lab.experiment.scorer import Scorer, ScorerError
 from rotwatch.lab.experiment.spec import Arm, Limits
@@ -202,7 +202,7 @@ def _score(job: Job, reply: str, recording: Recording, attempt: int, interrupted
 
 def _converse(job: Job, watchdog: Watchdog, meter: _Meter) -> str:
     """Sends the task's messages to a fresh agent, and returns its last reply."""
-    parts = Parts(
+    parts = AgentParts(
         model=_open(job, job.model),
         tools=[tool for toolkit in job.task.toolkits for tool in toolkit()],
         window=job.model.window,

@@ -19,7 +19,7 @@ from langgraph.types import Command, Interrupt
 from rotwatch.errors import RotwatchError
 from rotwatch.lab.probe.guard import Stopped, guarded
 from rotwatch.lab.probe.model import ProbeModel
-from rotwatch.lab.probe.script import INSTRUCTION, TASK, Answer, Delegate, Step
+from rotwatch.lab.probe.script import INSTRUCTION, TASK, Delegate, FinishTurn, ScriptStep
 from rotwatch.wording import in_brief
 
 _RECURSION_LIMIT = 9999
@@ -56,9 +56,9 @@ class Driver:
         if not hasattr(self.agent, "invoke"):
             raise RotwatchError(f"the factory returned {type(self.agent).__name__}, not an agent. Return the agent.")
 
-    def play(self, steps: Sequence[Step]) -> Ending:
+    def play(self, steps: Sequence[ScriptStep]) -> Ending:
         self.script.start(steps)
-        turns = sum(isinstance(step, Answer) - isinstance(step, Delegate) for step in steps)
+        turns = sum(isinstance(step, FinishTurn) - isinstance(step, Delegate) for step in steps)
         try:
             with guarded(self.script):
                 self._converse(turns)

@@ -16,9 +16,9 @@ from rotwatch.lab.probe.judgement import read_judgement
 from rotwatch.lab.probe.measures import measure_counter, measure_offloading
 from rotwatch.lab.probe.model import ProbeModel
 from rotwatch.lab.probe.patterns import Pattern, Sizes, main_patterns, subagent_pattern
-from rotwatch.lab.probe.remedy import Situation, remedy_for
-from rotwatch.lab.probe.result import CRASH, FIXED_PROMPT, PreflightResult, Problem, Trial
-from rotwatch.lab.probe.script import Answer, Delegate, Lookups, Step
+from rotwatch.lab.probe.remedy import RemedyInputs, remedy_for
+from rotwatch.lab.probe.result import CRASH, FIXED_PROMPT, PreflightResult, Trial, TrialProblem
+from rotwatch.lab.probe.script import CallLookup, Delegate, FinishTurn, ScriptStep
 from rotwatch.lab.probe.stand_in import stand_in_for
 from rotwatch.lab.probe.texts import PROSE
 from rotwatch.sources.recorder.arguments import checked_header
@@ -29,7 +29,7 @@ from rotwatch.trace.schema import Row
 MAX_WINDOW = 2_500_000
 # LangChain's instructions to the summariser, a summary, and a result or two.
 _LEAST_ROOM = 2000
-_OPENING = Lookups(PROSE, 100)
+_OPENING = CallLookup(PROSE, 100)
 _TOO_FINE = "it offloads results so small that filling the window would take thousands. Raise the offloading limit"
 _NOT_AN_AGENT = "it is not a LangChain agent, so it was not run. Leave it out of the factory, and preflight it apart"
 
@@ -77,7 +77,7 @@ def examine(
         read_judgement(result, store, batch)
 
     if any(problem.kind != FIXED_PROMPT for trial in result.failed for problem in trial.errors):
-        situation = Situation(
+        situation = RemedyInputs(
             result.window,
             room,
             declared["trigger"],
@@ -89,9 +89,9 @@ def examine(
     return result
 
 
-def _room(driver: Driver, window: int, before: list[Step]) -> int | str:
+def _room(driver: Driver, window: int, before: list[ScriptStep]) -> int | str:
     """Returns the tokens that the first prompt leaves of the window, or why the agent cannot be probed."""
-    ending = driver.play([*before, _OPENING, *[Answer()] * (len(before) + 1)])
+    ending = driver.play([*before, _OPENING, *[FinishTurn()] * (len(before) + 1)])
     prompts = driver.script.prompt_tokens[len(before) :]
     return ending.doubt or (0 if ending.crash or not prompts else max(0, window - prompts[0]))
 
@@ -102,7 +102,7 @@ def _without_room(pattern: Pattern, window: int, room: int) -> Trial:
         f"and a summary and a few results need {_LEAST_ROOM:,}."
     )
     remedy = "Raise the window, shorten the system prompt, offer fewer tools, or lower max_tokens."
-    return Trial(pattern, errors=[Problem(FIXED_PROMPT, evidence, remedy)])
+    return Trial(pattern, errors=[TrialProblem(FIXED_PROMPT, evidence, remedy)])
 
 
 def _subagent_trial(driver: Driver, sizes: Sizes, name: str, is_agent: bool) -> Trial:
@@ -128,6 +128,6 @@ def _record(
         raise run.write_error
     trial.run_id = run.id
     if ending.crash:
-        trial.errors.append(Problem(CRASH, f"The run ended with {ending.crash}."))
+        trial.errors.append(TrialProblem(CRASH, f"The run ended with {ending.crash}."))
     if ending.doubt:
         trial.doubts.append(ending.doubt)

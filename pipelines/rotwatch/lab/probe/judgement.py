@@ -3,7 +3,7 @@
 import os
 
 from rotwatch.judge.connection import open_store
-from rotwatch.lab.probe.result import PreflightResult, Problem
+from rotwatch.lab.probe.result import PreflightResult, TrialProblem
 from rotwatch.lab.probe.script import INSTRUCTION
 from rotwatch.resources import sql_files
 
@@ -17,7 +17,7 @@ def read_judgement(result: PreflightResult, store: str | os.PathLike[str], batch
             if verdict == "unknown":
                 trial.doubts.append(f"{kind} is unknown. {evidence}".rstrip("."))
             else:
-                (trial.errors if verdict == "error" else trial.warnings).append(Problem(kind, evidence, remedy))
+                (trial.errors if verdict == "error" else trial.warnings).append(TrialProblem(kind, evidence, remedy))
         for run_id, instruction, lost_at in db.sql(queries["instruction"]).fetchall():
             if instruction == INSTRUCTION:
                 trials[run_id].instruction_left, trials[run_id].instruction_lost_at = True, lost_at

@@ -9,7 +9,7 @@ from langchain_core.messages import ToolMessage
 from rotwatch.lab.probe.agent_parts import token_counter_of
 from rotwatch.lab.probe.driver import Driver
 from rotwatch.lab.probe.guard import Stopped, guarded
-from rotwatch.lab.probe.script import Answer, Lookups, Step
+from rotwatch.lab.probe.script import CallLookup, FinishTurn, ScriptStep
 from rotwatch.lab.probe.texts import FIGURES, PROSE
 
 _SMALLEST_RESULT = 100
@@ -28,12 +28,12 @@ class Offloading:
 
 
 def measure_offloading(
-    driver: Driver, window: int, before: Sequence[Step] = (), likely: int | None = None
+    driver: Driver, window: int, before: Sequence[ScriptStep] = (), likely: int | None = None
 ) -> Offloading:
     """Bisects the size of a run's only result. `before` hands the run to a subagent, and `likely` is tried first."""
 
     def is_offloaded(characters: int) -> bool:
-        driver.play([*before, Lookups(FIGURES, characters), *[Answer()] * (len(before) + 1)])
+        driver.play([*before, CallLookup(FIGURES, characters), *[FinishTurn()] * (len(before) + 1)])
         return driver.script.offloaded_to is not None
 
     searched = max(_LEAST_SEARCHED, 2 * window)

@@ -33,7 +33,7 @@ subagents = [{**spec, "middleware": [*spec.get("middleware", []), *middleware]} 
 
 
 @dataclass(frozen=True)
-class Situation:
+class RemedyInputs:
     window: int
     room: int
     trigger: float | None
@@ -42,7 +42,7 @@ class Situation:
     has_own_subagents: bool
 
 
-def remedy_for(situation: Situation) -> str:
+def remedy_for(situation: RemedyInputs) -> str:
     """Writes the body of a factory. A plain agent gets Deep Agents' middleware, as LangChain's cannot offload."""
     window, room = situation.window, situation.room
     # The rest of the room is for the summariser's instructions, and for what the counter still misses.

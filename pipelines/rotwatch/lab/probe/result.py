@@ -12,7 +12,7 @@ FIXED_PROMPT = "fixed_prompt"
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrialProblem:
     kind: str
     evidence: str
     remedy: str | None = None
@@ -24,8 +24,8 @@ class Trial:
 
     pattern: Pattern
     run_id: str | None = None
-    errors: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
+    errors: list[TrialProblem] = field(default_factory=list)
+    warnings: list[TrialProblem] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     peak_tokens: int | None = None
     # The largest prompt sent before the first compaction, and the one that the compaction forestalled.

@@ -24,7 +24,7 @@ _LINES_READ_BACK = 20
 
 
 @dataclass(frozen=True)
-class Lookups:
+class CallLookup:
     """One reply that asks for `count` results at once."""
 
     filler: Filler
@@ -39,17 +39,17 @@ class ReadBack:
 
 @dataclass(frozen=True)
 class Delegate:
-    """Calls a subagent, which takes the steps that follow, up to the next `Answer`."""
+    """Calls a subagent, which takes the steps that follow, up to the next `FinishTurn`."""
 
     subagent: str
 
 
 @dataclass(frozen=True)
-class Answer:
+class FinishTurn:
     """Ends a turn, or a subagent's work."""
 
 
-Step = Lookups | ReadBack | Delegate | Answer
+ScriptStep = CallLookup | ReadBack | Delegate | FinishTurn
 
 
 class Script:
@@ -63,7 +63,7 @@ class Script:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def start(self, steps: Iterable[Step]) -> None:
+    def start(self, steps: Iterable[ScriptStep]) -> None:
         self.steps = deque(steps)
         self.requests: dict[str, str] = {}
         # The size of every prompt that was answered.
@@ -71,7 +71,7 @@ class Script:
         self.offloaded_to: str | None = None
         self.lacked_lookup = False
         self.lookups_unanswered: set[int] = set()
-        self._results: dict[int, Lookups] = {}
+        self._results: dict[int, CallLookup] = {}
         self._last_lookup: str | None = None
         self._delegation: str | None = None
         # An offloaded file is named after its call, and a user's backend may hold an earlier preflight's.
@@ -99,22 +99,22 @@ class Script:
             # The subagent stopped early. Its steps stay untaken, since its parent's surviving them would prove nothing.
             return AIMessage(_ANSWER)
         self._note_offload(prompt)
-        while self.steps and not isinstance(step := self.steps.popleft(), Answer):
+        while self.steps and not isinstance(step := self.steps.popleft(), FinishTurn):
             if calls := self._calls_for(step, tool_names):
                 return AIMessage("", tool_calls=calls)
         self._delegation = None
         return AIMessage(_ANSWER)
 
-    def _calls_for(self, step: Step, tool_names: set[str]) -> list[ToolCall]:
+    def _calls_for(self, step: ScriptStep, tool_names: set[str]) -> list[ToolCall]:
         match step:
-            case Lookups() if LOOKUP in tool_names:
+            case CallLookup() if LOOKUP in tool_names:
                 records = range(len(self._results) + 1, len(self._results) + 1 + step.count)
                 self._results.update(dict.fromkeys(records, step))
                 self.lookups_unanswered.update(records)
                 calls = [self._call(LOOKUP, record=record) for record in records]
                 self._last_lookup, self.offloaded_to = calls[-1]["id"], None
                 return calls
-            case Lookups():
+            case CallLookup():
                 self.lacked_lookup = True
             case ReadBack() if self.offloaded_to and "read_file" in self.built_in:
                 return [self._call("read_file", file_path=self.offloaded_to, limit=_LINES_READ_BACK)]

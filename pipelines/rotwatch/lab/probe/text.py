@@ -3,7 +3,7 @@
 import textwrap
 
 from rotwatch.lab.probe.patterns import NUMBER_HEAVY, SMALL_RESULTS
-from rotwatch.lab.probe.result import FIXED_PROMPT, PreflightResult, Problem, Trial
+from rotwatch.lab.probe.result import FIXED_PROMPT, PreflightResult, Trial, TrialProblem
 
 _WIDTH = 110
 _VERDICTS = {
@@ -119,7 +119,7 @@ def _explanations(result: PreflightResult) -> list[str]:
     return ["\n".join(firsts.values()), "\n".join(notes)]
 
 
-def _explain(problem: Problem, trial: Trial) -> str:
+def _explain(problem: TrialProblem, trial: Trial) -> str:
     remedy = problem.remedy if problem.kind in _OWN_REMEDY or not trial.errors else ""
     return _paragraph(f"{problem.kind}, {trial.pattern.name}: {problem.evidence} {remedy or ''}")
 

@@ -20,7 +20,7 @@ class Compaction(NamedTuple):
     history: list[int]
 
 
-class Step(NamedTuple):
+class RecordedStep(NamedTuple):
     conversation: int
     prompt: list[int]
     prompt_held: str
@@ -30,12 +30,12 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Original:
+class OriginalRun:
     conversations: dict[int, Row]
     messages: dict[int, Message]
     facts: list[Row]
     instructions: list[Row]
-    steps: list[Step]
+    steps: list[RecordedStep]
 
     def lacks_history(self, compaction: Compaction) -> bool:
         history = [self.messages[number] for number in compaction.history]
@@ -50,7 +50,7 @@ class Original:
         return not all(map(self.lacks_history, first.values()))
 
 
-def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
+def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> OriginalRun:
     def table(name: str) -> list[Row]:
         return rows(db, f"select * exclude (run_id) from {name} where run_id = $1 order by 1", run_id)
 
@@ -74,10 +74,10 @@ def load_original(db: duckdb.DuckDBPyConnection, run_id: str) -> Original:
             else:
                 # The trace opens with this summary, so the replay inherits it as one from an earlier recording.
                 arrived.append(found["message"])
-        steps.append(Step(conversation, prompt, prompt_held, arrived, compaction))
+        steps.append(RecordedStep(conversation, prompt, prompt_held, arrived, compaction))
         previous[conversation] = (call, prompt)
     conversations = {row["conversation"]: row for row in table("conversations")}
-    return Original(conversations, messages, table("trace_facts"), table("trace_instructions"), steps)
+    return OriginalRun(conversations, messages, table("trace_facts"), table("trace_instructions"), steps)
 
 
 def _message(row: Row) -> Message:

@@ -22,7 +22,7 @@ SOURCE = "replay"
 
 
 @dataclass(frozen=True)
-class Request:
+class ReplayOptions:
     """What the user asked for."""
 
     # Name -> text. With none, the recorded summaries are kept and no model is asked.
@@ -36,7 +36,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Job:
+class ReplayJob:
     # The header of the run to write.
     header: Row
     template: str
@@ -50,7 +50,7 @@ class Job:
 
 @dataclass
 class Plan:
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[ReplayJob] = field(default_factory=list)
     # Every replayed arm that the request covers -> the arm that it is made from.
     arms: dict[str, str] = field(default_factory=dict)
     already_done: int = 0
@@ -59,7 +59,7 @@ class Plan:
 
 
 def make_plan(
-    request: Request, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection, into: str
+    request: ReplayOptions, source: duckdb.DuckDBPyConnection, target: duckdb.DuckDBPyConnection, into: str
 ) -> Plan:
     """Plans a replay. One that finished under today's settings stands, and any other is superseded."""
     originals = _originals(source, request.arms)
@@ -99,7 +99,7 @@ def make_plan(
             header = _header(original, name, summarizer) | {"batch": into, "arm": arm, "config_hash": config_hash}
             header["supersedes"] = held.get("run_id")
             is_a_redo = (held.get("derived_from"), held.get("status")) == (original["run_id"], "finished")
-            plan.jobs.append(Job(header, template, summarizer, request.guard, original["compactions"], is_a_redo))
+            plan.jobs.append(ReplayJob(header, template, summarizer, request.guard, original["compactions"], is_a_redo))
     return plan
 
 

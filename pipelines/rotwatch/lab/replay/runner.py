@@ -8,9 +8,9 @@ import duckdb
 
 from rotwatch.judge.database import rows
 from rotwatch.lab.replay.original import load_original
-from rotwatch.lab.replay.plan import Job
-from rotwatch.lab.replay.summarizer import Reply
-from rotwatch.lab.replay.walk import AFTER_A_STOP, NOT_HELD, Miss, Walk
+from rotwatch.lab.replay.plan import ReplayJob
+from rotwatch.lab.replay.summarizer import SummarizerReply
+from rotwatch.lab.replay.writer import AFTER_A_STOP, NOT_HELD, ReplayWriter, SkippedCompaction
 from rotwatch.sources.recorder.open_run import library_versions
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.locks import one_at_a_time
@@ -31,7 +31,7 @@ _ANSWERED = """select sent.text as prompt, reply.text, reply.reasoning, started_
 
 class ReplayedRun(NamedTuple):
     # One for each compaction that was not replayed.
-    misses: list[Miss]
+    misses: list[SkippedCompaction]
     # Why the run is stored as failed.
     error: str | None = None
 
@@ -43,7 +43,7 @@ def sole_replayer(store: Store, batch: str) -> AbstractContextManager[None]:
 
 
 def run_job(
-    job: Job,
+    job: ReplayJob,
     store: Store,
     source: duckdb.DuckDBPyConnection,
     target: duckdb.DuckDBPyConnection,
@@ -52,12 +52,12 @@ def run_job(
     """Replays one run. `written_at` is the time of the batch that is written to, which stays as it is."""
     original = load_original(source, job.header["derived_from"])
     if not original.can_begin():
-        return ReplayedRun([Miss(NOT_HELD)] * job.compactions)
+        return ReplayedRun([SkippedCompaction(NOT_HELD)] * job.compactions)
     answered = _answered_earlier(job, target)
     header = job.header | {"started_at": datetime.now(UTC), "versions": library_versions()}
     count_tokens = job.summarizer.counter.count_text if job.summarizer and header["tokenizer"] else None
     run = RunBuilder(header, count_tokens=count_tokens, redactor=Redactor())
-    walk = Walk(original, run, job, answered)
+    walk = ReplayWriter(original, run, job, answered)
     journal = store.open_journal(run.header)
     run.on_row = journal.append
     try:
@@ -73,19 +73,19 @@ def run_job(
         journal.path.unlink(missing_ok=True)
         journal.close()
     inherited = job.compactions - sum(step.compaction is not None for step in original.steps)
-    return ReplayedRun([*walk.misses.values(), *[Miss(NOT_HELD)] * inherited], error)
+    return ReplayedRun([*walk.misses.values(), *[SkippedCompaction(NOT_HELD)] * inherited], error)
 
 
-def _answered_earlier(job: Job, db: duckdb.DuckDBPyConnection) -> dict[str, Reply]:
+def _answered_earlier(job: ReplayJob, db: duckdb.DuckDBPyConnection) -> dict[str, SummarizerReply]:
     """Maps each prompt to its reply in the attempt that this job supersedes, if that had the same settings."""
     replies = {}
     for row in rows(db, _ANSWERED, job.header["supersedes"], job.header["config_hash"]):
         prompt, text, reasoning = row.pop("prompt"), row.pop("text"), row.pop("reasoning")
-        replies[prompt] = Reply(Message("assistant", text, reasoning=reasoning), row)
+        replies[prompt] = SummarizerReply(Message("assistant", text, reasoning=reasoning), row)
     return replies
 
 
-def _error(misses: dict[int, Miss]) -> str | None:
+def _error(misses: dict[int, SkippedCompaction]) -> str | None:
     causes = [
         f"Compaction {number} was not replayed: {miss.reason}{f' ({miss.detail})' if miss.detail else ''}."
         for number, miss in misses.items()

@@ -24,7 +24,7 @@ from rotwatch.trace.schema import Row
 _LIMITS = Limits()
 
 
-class Reply(NamedTuple):
+class SummarizerReply(NamedTuple):
     message: Message
     # The call's times, usage and finish reason, as columns of `calls`.
     columns: Row
@@ -51,7 +51,7 @@ class Summarizer:
         """Returns the tokens that the window must hold: the prompt's and the reply's."""
         return self.counter.count_message(HumanMessage(prompt)) + (self.max_tokens or 0)
 
-    def ask(self, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> SummarizerReply:
         """Asks for a summary, and tries again after a passing error, as an experiment does."""
         for retry in range(_LIMITS.retries):
             try:
@@ -62,11 +62,11 @@ class Summarizer:
             time.sleep(seconds_before_retry(retry + 1))
         return self._ask_once(prompt)
 
-    def _ask_once(self, prompt: str) -> Reply:
+    def _ask_once(self, prompt: str) -> SummarizerReply:
         started_at, watchdog = datetime.now(UTC), Watchdog(_LIMITS, threading.Event())
         reply = watchdog.watch(lambda: self._opened.invoke(prompt, {"callbacks": [watchdog]}))
         times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
-        return Reply(to_message(reply), reply_columns(reply, {}) | times)
+        return SummarizerReply(to_message(reply), reply_columns(reply, {}) | times)
 
     @cached_property
     def _opened(self) -> BaseChatModel:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.lab.tasks.task import Answer, Fact, Instruction, Task, Toolkit
+from rotwatch.lab.tasks.task import Instruction, Task, TaskAnswer, TaskFact, Toolkit
 
 MAX_BYTES = 100_000_000
 _NAME_AND_NUMBER = re.compile(r"(?:(?P<entity>.+?), +)?(?P<number>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?P<fraction>\.\d+)?)")
@@ -29,14 +29,14 @@ def _users_message(turn: Any) -> Any:
     return turn
 
 
-class _Line(BaseModel):
+class _TaskLine(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str | None = Field(default=None, min_length=1)
     question: str | None = Field(default=None, min_length=1)
     turns: tuple[Annotated[str, BeforeValidator(_users_message)], ...] = ()
-    answer: Answer | None = None
-    facts: tuple[Fact, ...] = ()
+    answer: TaskAnswer | None = None
+    facts: tuple[TaskFact, ...] = ()
     difficulty: str | None = None
     instructions: tuple[Instruction, ...] = ()
 
@@ -69,7 +69,7 @@ class _Line(BaseModel):
 
     @field_validator("answer")
     @classmethod
-    def _can_be_wrong(cls, answer: Answer | None) -> Answer | None:
+    def _can_be_wrong(cls, answer: TaskAnswer | None) -> TaskAnswer | None:
         if answer and answer.entity is None and answer.value is None:
             raise ValueError("any reply would be right. Give 'entity', 'value' or both.")
         return answer
@@ -85,7 +85,7 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = F
             raise RotwatchError(
                 f"{place}: nothing says what is right. Add 'answer', or give the experiment a 'scorer'."
             )
-        line = toml_files.validate(known if has_scorer else content, _Line, Path(place))
+        line = toml_files.validate(known if has_scorer else content, _TaskLine, Path(place))
         task_id = line.id or f"{path.stem}-{len(tasks) + 1}"
         *earlier, question = filter(None, [*line.turns, line.question])
         task = Task(task_id, question, line.answer, line.facts, line.difficulty, tuple(earlier))
@@ -97,7 +97,7 @@ def read(path: Path, toolkits: tuple[Toolkit, ...] = (), *, has_scorer: bool = F
 
 def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
     """Drops the user's own keys, but refuses a misspelt one, whose check would be skipped in silence."""
-    absent = _Line.model_fields.keys() - content.keys() - {"id"}
+    absent = _TaskLine.model_fields.keys() - content.keys() - {"id"}
     for key, value in content.items():
         # A number under "returns" is no misspelt list of turns.
         meant = absent if isinstance(value, list) else absent - {"turns"}
@@ -105,7 +105,7 @@ def _without_own_keys(content: dict[str, Any], place: str) -> dict[str, Any]:
             raise RotwatchError(
                 f"{place}: unknown key '{key}'. Did you mean '{near[0]}'? If it is your own, rename it."
             )
-    return {key: value for key, value in content.items() if key in _Line.model_fields}
+    return {key: value for key, value in content.items() if key in _TaskLine.model_fields}
 
 
 def _objects(path: Path) -> Iterator[tuple[str, Any]]:

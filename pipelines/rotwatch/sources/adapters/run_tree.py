@@ -38,7 +38,7 @@ class Span:
     outcome: Outcome | None = None
 
 
-class Place(NamedTuple):
+class CallPosition(NamedTuple):
     scope: int | None
     node: str | None
     purpose: Literal["summary", "aside"] | None
@@ -82,7 +82,7 @@ class RunTree:
             self._end(agent, "unfinished", error)
         agent.outcome = node.outcome
 
-    def place_call(self, parent: Span | None, metadata: Record) -> Place:
+    def place_call(self, parent: Span | None, metadata: Record) -> CallPosition:
         holder, node = _holder_and_node(parent)
         scope = self._scope_of(holder, metadata) if holder else None
         if scope is None and (thread := as_text(metadata.get("thread_id"))):
@@ -94,8 +94,10 @@ class RunTree:
             self._hand(scope, new, "node")
         name = node.name if node else None
         if metadata.get("lc_source") == "summarization":
-            return Place(scope, name, "summary")
-        return Place(scope, name, "aside" if "lc_internal_call" in metadata or (in_agent and name != "model") else None)
+            return CallPosition(scope, name, "summary")
+        return CallPosition(
+            scope, name, "aside" if "lc_internal_call" in metadata or (in_agent and name != "model") else None
+        )
 
     def scope_below(self, span: Span | None) -> int | None:
         holder, _ = _holder_and_node(span)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rotwatch.errors import RotwatchError
-from rotwatch.sources.importing.ledger import Ledger
+from rotwatch.sources.importing.importer import Importer
 from rotwatch.wording import in_brief
 
 WRONG_SHAPE = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
@@ -13,14 +13,14 @@ DAMAGED = "a line of its file could not be read; fix or export the file again"
 
 
 @contextmanager
-def noting_faults(ledger: Ledger, place: str) -> Iterator[None]:
+def noting_faults(importer: Importer, place: str) -> Iterator[None]:
     """Notes a fault in one file or trace, and goes on. A fault in the store itself still stops the import."""
     try:
         yield
     except RotwatchError:
         raise
     except WRONG_SHAPE as error:
-        ledger.tally.problems.append(f"{place} was left out: {cause_of(error)}")
+        importer.tally.problems.append(f"{place} was left out: {cause_of(error)}")
 
 
 def cause_of(error: Exception) -> str:

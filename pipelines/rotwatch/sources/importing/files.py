@@ -13,7 +13,7 @@ from rotwatch.sources.adapters.fields import Record
 from rotwatch.sources.adapters.transcripts import inspect_logs
 from rotwatch.sources.importing.faults import DAMAGED, WRONG_SHAPE, cause_of, noting_faults
 from rotwatch.sources.importing.formats import NAMES, RECOGNISERS, TREES, TranscriptReader, transcript_readers
-from rotwatch.sources.importing.ledger import Ledger
+from rotwatch.sources.importing.importer import Importer
 from rotwatch.sources.importing.records import SUFFIXES, RecordFile
 from rotwatch.sources.importing.spool import Spool
 from rotwatch.sources.importing.traces import SpooledTraces, import_traces
@@ -29,17 +29,17 @@ _MOST_NAMED = 3
 _STORE_FOLDERS = ("runs", "receipts", "journal", "plans", "batches", "opinions", "derived", "tmp", "inbox")
 
 
-def import_paths(paths: Iterable[Path], ledger: Ledger, store: Path) -> None:
+def import_paths(paths: Iterable[Path], importer: Importer, store: Path) -> None:
     try:
         with closing(Spool()) as spool:
-            found = _files(paths, store, ledger)
+            found = _files(paths, store, importer)
             read = [RecordFile(path) for path in found]
             readers = transcript_readers(found)
-            damaged = {str(file.path) for file in read if not _read_file(file, spool, ledger, readers)}
+            damaged = {str(file.path) for file in read if not _read_file(file, spool, importer, readers)}
             traces = spool.traces()
             cut = _cut_traces(read, {trace for _, trace, _ in traces}, spool)
             cut.update(trace for _, trace, files in traces if damaged.intersection(files))
-            import_traces(SpooledTraces(spool, cut), ledger)
+            import_traces(SpooledTraces(spool, cut), importer)
     except sqlite3.OperationalError as error:
         raise RotwatchError(
             f"cannot sort the traces in a temporary file: {error}. Set TMPDIR to a folder with room."
@@ -55,7 +55,7 @@ def _cut_traces(files: list[RecordFile], traces: set[str], spool: Spool) -> set[
     return cut
 
 
-def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
+def _files(paths: Iterable[Path], store: Path, importer: Importer) -> list[Path]:
     found: dict[Path, Path] = {}
     own = [store.resolve() / name for name in _STORE_FOLDERS]
     for path in map(Path.expanduser, paths):
@@ -65,12 +65,12 @@ def _files(paths: Iterable[Path], store: Path, ledger: Ledger) -> list[Path]:
             files = [file for file in inside if file.name.lower().endswith(SUFFIXES) and file.is_file()]
             if skipped := [file for file in sorted(set(inside) - set(files)) if _looks_like_a_trace(file)]:
                 names = ", ".join(str(file.relative_to(path)) for file in skipped[:_MOST_NAMED])
-                ledger.tally.notes.append(
+                importer.tally.notes.append(
                     f"{path}: {len(skipped)} file(s) look like traces and were not read, such as {names}. "
                     "Unpack them, or name them yourself."
                 )
             if not files:
-                ledger.tally.problems.append(f"{path} holds no .jsonl, .json, .pb or .parquet file. Name the file.")
+                importer.tally.problems.append(f"{path} holds no .jsonl, .json, .pb or .parquet file. Name the file.")
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
@@ -93,7 +93,7 @@ def _is_beside_traces(file: Path, store_folders: list[Path]) -> bool:
     return is_index or file.parent.name == "tool-results" or any(map(file.resolve().is_relative_to, store_folders))
 
 
-def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, readers: dict[str, TranscriptReader]) -> bool:
+def _read_file(file: RecordFile, spool: Spool, importer: Importer, readers: dict[str, TranscriptReader]) -> bool:
     """Imports a transcript, or spools a file of runs or spans. Returns whether nothing in it was lost."""
     path, runs = file.path, []
     try:
@@ -104,21 +104,21 @@ def _read_file(file: RecordFile, spool: Spool, ledger: Ledger, readers: dict[str
             _spool(file, records, spool)
     except (*WRONG_SHAPE, OSError, EOFError, zlib.error) as error:
         place = f"{path}, {file.unit} {file.line}" if file.line and not isinstance(error, RotwatchError) else path
-        ledger.tally.problems.append(f"{place}: {cause_of(error)}")
+        importer.tally.problems.append(f"{place}: {cause_of(error)}")
         return False
     if file.cut_at:
-        ledger.tally.notes.append(f"{path}: {file.unit} {file.cut_at}, the last, is half-written. The rest was read.")
+        importer.tally.notes.append(f"{path}: {file.unit} {file.cut_at}, the last, is half-written. The rest was read.")
     if file.broken:
         line, cause = file.broken[0]
         others = f", as were {len(file.broken) - 1} more" if len(file.broken) > 1 else ""
-        ledger.tally.problems.append(
+        importer.tally.problems.append(
             f"{path}: {file.unit} {line} was left out{others}: {cause}. Until it is fixed, the rest cannot pass."
         )
     for run in runs:
         if file.broken:
             run.put("runs", incomplete=DAMAGED)
-        with noting_faults(ledger, str(path)):
-            ledger.add(run)
+        with noting_faults(importer, str(path)):
+            importer.add(run)
     return not file.broken
 
 

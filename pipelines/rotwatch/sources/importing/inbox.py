@@ -21,10 +21,10 @@ from typing import Literal
 from rotwatch.sources.adapters.fields import Record
 from rotwatch.sources.adapters.messages import MessagePool
 from rotwatch.sources.adapters.spans import otel, otlp_protobuf
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.sources.importing.faults import WRONG_SHAPE
+from rotwatch.sources.importing.importer import open_importer
 from rotwatch.sources.importing.kept_steps import UNREAD, KeptTraces, StepKeeper
-from rotwatch.sources.importing.ledger import open_ledger
 from rotwatch.sources.importing.loops import Loops
 from rotwatch.sources.importing.spool import Spool
 from rotwatch.sources.importing.traces import import_traces, is_a_lone_call
@@ -127,7 +127,7 @@ class SpanInbox:
             # `redact` may raise anything, and the words of an error may hold what it was to hide.
             _log.warning("rotwatch: span %s could not be read or redacted (%s).", identity, type(error).__name__)
         now = datetime.now(UTC)
-        step = step or Step("chain", "", id=identity, parent_id=None, started_at=now, ended_at=now)
+        step = step or TraceStep("chain", "", id=identity, parent_id=None, started_at=now, ended_at=now)
         outline = {name: getattr(step, name) for name in ("kind", "id", "parent_id", "started_at", "ended_at")}
         return outline | {"name": "", "error": UNREAD}
 
@@ -169,12 +169,12 @@ class SpanInbox:
             supplied["batch"] = supplied.get("batch") or todays_batch()
             with (
                 one_at_a_time(self._store, "inbox"),
-                open_ledger(self._store, supplied, self._masker, self._note_as_imported(chosen)) as ledger,
+                open_importer(self._store, supplied, self._masker, self._note_as_imported(chosen)) as importer,
             ):
-                import_traces(KeptTraces(self._spool, chosen), ledger)
-            for problem in ledger.tally.problems:
+                import_traces(KeptTraces(self._spool, chosen), importer)
+            for problem in importer.tally.problems:
                 _log.warning("rotwatch: %s", problem)
-            for batch, runs in ledger.tally.written.items():
+            for batch, runs in importer.tally.written.items():
                 written[batch] |= runs
         return dict(written)
 

@@ -8,7 +8,7 @@ from typing import Any
 from rotwatch.sources.adapters.fields import Record, as_time
 from rotwatch.sources.adapters.messages import MessagePool
 from rotwatch.sources.adapters.spans import otel
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.sources.adapters.spans.trees import LIBRARY_KEYS
 from rotwatch.sources.importing.spool import Spool
 from rotwatch.sources.importing.traces import SpooledTraces
@@ -33,7 +33,7 @@ class StepKeeper:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
 
-    def record(self, step: Step) -> Record:
+    def record(self, step: TraceStep) -> Record:
         labels = _without_credentials(step.metadata)
         plain = {key: labels.pop(key) for key in list(labels) if key.startswith(_PLAIN_LABELS) or key == "arm"}
         name = _CREDENTIAL_IN_ADDRESS.sub("", step.name)
@@ -92,10 +92,10 @@ class KeptTraces(SpooledTraces):
         largest_first = sorted(self._traces, key=lambda trace: (-len(self.spool.ids(otel.SOURCE, trace)), trace))
         return [(otel.SOURCE, trace, ["OTLP"]) for trace in largest_first]
 
-    def steps(self, source: str, trace: str, pool: MessagePool) -> tuple[list[Step], Row]:
+    def steps(self, source: str, trace: str, pool: MessagePool) -> tuple[list[TraceStep], Row]:
         return otel.with_nodes([_step(record, pool) for record in self.spool.records(source, trace)]), {}
 
-    def run(self, source: str, key: str, traces: list[str]) -> tuple[RunBuilder, list[Step]]:
+    def run(self, source: str, key: str, traces: list[str]) -> tuple[RunBuilder, list[TraceStep]]:
         run, steps = super().run(source, key, traces)
         for row in list(run.rows["messages"].values()):
             text, mark, length = (row["text"] or "").rpartition(_LENGTH)
@@ -116,11 +116,11 @@ def _without_credentials(value: Any) -> Any:
     return {key: item if key == "properties" else _without_credentials(item) for key, item in kept.items()}
 
 
-def _step(record: Record, pool: MessagePool) -> Step:
+def _step(record: Record, pool: MessagePool) -> TraceStep:
     del record["extra"]
     times = {name: as_time(record.get(name)) for name in ("started_at", "ended_at")}
     tools = pool.shared(record.pop("tools", None))
-    return Step(**{"parent_id": None, **_restored(record, pool), **times, "tools": tools})
+    return TraceStep(**{"parent_id": None, **_restored(record, pool), **times, "tools": tools})
 
 
 def _restored(value: Any, pool: MessagePool) -> Any:

@@ -16,7 +16,7 @@ from rotwatch.errors import RotwatchError
 from rotwatch.sources.adapters.fields import Record, as_time, known
 from rotwatch.sources.adapters.spans import langsmith_runs
 from rotwatch.sources.importing.faults import noting_faults
-from rotwatch.sources.importing.ledger import Ledger
+from rotwatch.sources.importing.importer import Importer
 from rotwatch.sources.importing.spool import Spool
 from rotwatch.sources.importing.traces import SpooledTraces, import_traces
 from rotwatch.wording import in_brief
@@ -125,19 +125,19 @@ def connect() -> Iterator[Server]:
 
 
 @contextmanager
-def _spooling(ledger: Ledger) -> Iterator[Spool]:
+def _spooling(importer: Importer) -> Iterator[Spool]:
     """Yields a spool, and imports what was fetched into it even after an error."""
     with closing(Spool()) as spool:
         try:
             yield spool
         finally:
-            import_traces(SpooledTraces(spool), ledger)
+            import_traces(SpooledTraces(spool), importer)
 
 
-def import_project(name: str, since: datetime | None, ledger: Ledger) -> None:
+def import_project(name: str, since: datetime | None, importer: Importer) -> None:
     """Lists the project's traces, and fetches those that the store lacks."""
     running = 0
-    with connect() as server, _spooling(ledger) as spool:
+    with connect() as server, _spooling(importer) as spool:
         project = server.project_id(name)
         roots = {root["id"]: root for root in server.runs(project, since=since, is_root=True)}
         for root in sorted(roots.values(), key=lambda root: str(root["start_time"])):
@@ -145,11 +145,11 @@ def import_project(name: str, since: datetime | None, ledger: Ledger) -> None:
             if not root.get("end_time") and started_at and datetime.now(UTC) - started_at < _GIVEN_UP_AFTER:
                 running += 1
             # A lone call is fetched even if it is stored, since later ones may belong with it.
-            elif str(root.get("run_type")).lower() == "llm" or not ledger.skip_if_final(langsmith_runs.SOURCE, trace):
+            elif str(root.get("run_type")).lower() == "llm" or not importer.skip_if_final(langsmith_runs.SOURCE, trace):
                 earliest = started_at and started_at - timedelta(minutes=5)
-                with noting_faults(ledger, f"{name}: trace {trace}"):
+                with noting_faults(importer, f"{name}: trace {trace}"):
                     # Fetched whole first, so that an interruption leaves no part of a trace behind.
                     for run in list(server.runs(project, whole=True, since=earliest, trace_id=trace)):
                         spool.add(langsmith_runs.SOURCE, name, trace, str(run["id"]), run)
     if running:
-        ledger.tally.notes.append(f"{running} trace(s) are still running, and are left for the next import.")
+        importer.tally.notes.append(f"{running} trace(s) are still running, and are left for the next import.")

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rotwatch.sources.adapters.fields import as_text, first
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.sources.adapters.spans.trees import declared_in
-from rotwatch.sources.importing.outlines import Sent, marks_given, outline_of, tools_asked_for
+from rotwatch.sources.importing.outlines import PromptOutline, marks_given, outline_of, tools_asked_for
 from rotwatch.sources.importing.sorting import SortedCall, SortedRun, Sorter
 
 _SESSION_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
-class Gathered(NamedTuple):
+class JoinedTraces(NamedTuple):
     source: str
     key: str
     traces: list[str]
@@ -33,7 +33,7 @@ class LoneCalls:
             """
         )
 
-    def add(self, source: str, trace: str, call: Step) -> None:
+    def add(self, source: str, trace: str, call: TraceStep) -> None:
         asks_for = tools_asked_for(call.reply)
         # A span may lack the schemas of the tools that its reply asks for.
         tools = repr(call.tools) if call.tools or asks_for else None
@@ -50,7 +50,7 @@ class LoneCalls:
         query = "insert into copies select ?, trace from lone where trace = ? and source = ?"
         return bool(self._db.execute(query, (trace, original, source)).rowcount)
 
-    def runs(self, stored_run: Callable[[str, str], str | None]) -> Iterator[Gathered]:
+    def runs(self, stored_run: Callable[[str, str], str | None]) -> Iterator[JoinedTraces]:
         """Yields the traces of each run. A trace stays under the key that `stored_run` says it was stored with."""
         runs, places = self._sorted()
         members: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -65,13 +65,13 @@ class LoneCalls:
         of_original = "select trace from copies where original = ? order by 1"
         for (source, key), traces in members.items():
             copies = [copy for trace in traces for (copy,) in self._db.execute(of_original, (trace,))]
-            yield Gathered(source, key, traces + copies, key in in_doubt)
+            yield JoinedTraces(source, key, traces + copies, key in in_doubt)
 
     def _sorted(self) -> tuple[list[SortedRun], dict[SortedCall, tuple[str, str]]]:
         sorter, places = Sorter(), {}
         for trace, source, start, outline in self._db.execute("select * from lone order by start, trace"):
             sent, session, group, marks, asks_for = json.loads(outline)
-            call = sorter.place(Sent(*sent), start, session, group)
+            call = sorter.place(PromptOutline(*sent), start, session, group)
             sorter.answer(call, marks, asks_for)
             places[call] = source, trace
         for run in dict.fromkeys(call.run for call in places):

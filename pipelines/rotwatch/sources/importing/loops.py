@@ -7,9 +7,9 @@ import sqlite3
 
 from rotwatch.sources.adapters.spans.duplicates import log_of
 from rotwatch.sources.adapters.spans.otel import SOURCE
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
+from rotwatch.sources.importing.duplicate_index import DuplicateIndex
 from rotwatch.sources.importing.lone_calls import LoneCalls
-from rotwatch.sources.importing.twins import Twins
 
 
 def _temporary() -> sqlite3.Connection:
@@ -19,14 +19,18 @@ def _temporary() -> sqlite3.Connection:
 class Loops:
     def __init__(self) -> None:
         self._db, self._other_db = _temporary(), _temporary()
-        self._lone, self._lone_logs, self._other_logs = LoneCalls(self._db), Twins(self._db), Twins(self._other_db)
+        self._lone, self._lone_logs, self._other_logs = (
+            LoneCalls(self._db),
+            DuplicateIndex(self._db),
+            DuplicateIndex(self._other_db),
+        )
         self._db.execute("create index copies_by_trace on copies (trace)")
 
     def close(self) -> None:
         self._db.close()
         self._other_db.close()
 
-    def add(self, trace: str, calls: list[Step], is_lone: bool) -> None:
+    def add(self, trace: str, calls: list[TraceStep], is_lone: bool) -> None:
         self.forget(trace)
         logs = list(map(log_of, calls))
         if not is_lone:

@@ -18,7 +18,7 @@ _ENDS, _RECENT = 3, 12
 _ASKS_FOR_A_SUMMARY = re.compile(r"\W*(?:please )?summari[sz]e\b", re.IGNORECASE)
 
 
-class Sent(NamedTuple):
+class PromptOutline(NamedTuple):
     """The digests of a prompt. Its fields survive JSON."""
 
     # A digest of its tool schemas, or None if it has none.
@@ -40,13 +40,13 @@ class Sent(NamedTuple):
         return f"retry {self.recent}"
 
 
-def outline_of(prompt: list[Message], tools: str | None, previous_response: str | None = None) -> Sent:
+def outline_of(prompt: list[Message], tools: str | None, previous_response: str | None = None) -> PromptOutline:
     history = [message for message in prompt if message.role != "tools"]
     carried = [*([f"id {previous_response}"] if previous_response else []), *_carried(history)]
     last_reply = next((message for message in reversed(history) if message.role == "assistant"), None)
     opens_with = None if carried or any(message.role == "tool" for message in history) else _opening(history)
     quoted = [] if tools and carried else _quoted(history)
-    return Sent(
+    return PromptOutline(
         tools=tools and digest(tools),
         carried=carried,
         # Only from a summariser does a user's request show whose call it is: anyone may ask the same.

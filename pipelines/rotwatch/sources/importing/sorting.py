@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from rotwatch.sources.importing.outlines import Sent
+from rotwatch.sources.importing.outlines import PromptOutline
 
 IN_DOUBT = "its loop stopped while it awaited tools, and may have gone on in another run; name each run to be sure"
 _LONGEST_WAIT_SECONDS = 1800
@@ -70,7 +70,7 @@ class Sorter:
         self._answered_tools: set[str] = set()
 
     def place(
-        self, sent: Sent, began: float, name: str | None = None, group: str = "", follows: float | None = None
+        self, sent: PromptOutline, began: float, name: str | None = None, group: str = "", follows: float | None = None
     ) -> SortedCall:
         run = self.named(name, group) if name else self._continued_by(sent, group)
         if run is None:
@@ -117,7 +117,7 @@ class Sorter:
             if others := [giver for giver in self._givers.pop(mark) if giver.run is not run]:
                 self._givers[mark] = others
 
-    def _continued_by(self, sent: Sent, group: str) -> SortedRun | None:
+    def _continued_by(self, sent: PromptOutline, group: str) -> SortedRun | None:
         failed = self._givers.get(group + sent.retry_mark, ())
         if retried := next((call for call in failed if not _is_followed(call)), None):
             return retried.run

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rotwatch.sources.adapters.wire.exchange import Request
 from rotwatch.sources.importing.outlines import marks_given, outline_of, tools_asked_for
 from rotwatch.sources.importing.sorting import IN_DOUBT, SortedRun, Sorter
-from rotwatch.sources.proxy.strands import Exchange, Strand
+from rotwatch.sources.proxy.proxied_runs import ProxiedCall, ProxiedRun
 from rotwatch.sources.recorder.open_run import OpenRun
 from rotwatch.trace.events import Reply
 
@@ -31,11 +31,11 @@ class OpenRuns:
     def __init__(self, new_run: Callable[[str | None], OpenRun], is_one_run: bool = False) -> None:
         self._new_run, self._only = new_run, _ONLY if is_one_run else None
         self._sorter = Sorter()
-        self.strands: dict[SortedRun, Strand] = {}
+        self.proxied_runs: dict[SortedRun, ProxiedRun] = {}
         # A connection or a client -> when its last call began.
         self._last_calls: dict[str, float] = {}
 
-    def begin(self, sender: Sender, request: Request) -> Exchange:
+    def begin(self, sender: Sender, request: Request) -> ProxiedCall:
         began = time.monotonic()
         follows = self._last_calls.get(sender.connection) or self._last_calls.get(sender.client)
         # A client that opens a connection for each call is known only by its address and name.
@@ -44,54 +44,54 @@ class OpenRuns:
         tools = next((message.text for message in request.prompt[:1] if message.role == "tools"), None)
         sent = outline_of(request.prompt, tools, request.columns.get("previous_response_id"))
         call = self._sorter.place(sent, began, self._only or sender.run, follows=follows)
-        strand = self._strand_of(call.run, sender)
-        strand.add(exchange := Exchange(request, strand, call, sent.retry_mark))
-        strand.open_calls += 1
+        proxied = self._proxied_run_of(call.run, sender)
+        proxied.add(exchange := ProxiedCall(request, proxied, call, sent.retry_mark))
+        proxied.open_calls += 1
         return exchange
 
-    def answer(self, exchange: Exchange, reply: Reply) -> None:
+    def answer(self, exchange: ProxiedCall, reply: Reply) -> None:
         exchange.answer(reply)
         marks = [] if reply.columns.get("status", "answered") == "answered" else [exchange.retry_mark]
         if reply.message:
             marks += marks_given(exchange.request.prompt, reply.message, reply.columns.get("response_id"))
         self._sorter.answer(exchange.sorted_call, marks, tools_asked_for(reply.message))
 
-    def release(self, exchange: Exchange) -> None:
+    def release(self, exchange: ProxiedCall) -> None:
         if exchange.reply is None:
             self._sorter.answer(exchange.sorted_call, [exchange.retry_mark])
-        exchange.strand.open_calls -= 1
-        exchange.strand.last_active = time.monotonic()
+        exchange.proxied.open_calls -= 1
+        exchange.proxied.last_active = time.monotonic()
 
     def run_of(self, sender: Sender, about: str) -> OpenRun:
         """Returns the run for a request that can't be read. With no name, all those `about` one thing share a run."""
-        return self._strand_of(self._sorter.named(self._only or sender.run or about), sender).run
+        return self._proxied_run_of(self._sorter.named(self._only or sender.run or about), sender).run
 
-    def take_ended(self, idle_seconds: float) -> list[Strand]:
+    def take_ended(self, idle_seconds: float) -> list[ProxiedRun]:
         """Gives up the runs that are over, for the caller to commit."""
         ended, since = [], time.monotonic() - idle_seconds
-        for run, strand in sorted(self.strands.items(), key=lambda pair: pair[1].last_active):
-            while run in self.strands and not strand.open_calls:
-                is_over = strand.last_active <= since or strand.is_told_to_end
-                if not (is_over or len(self.strands) > MAX_OPEN_RUNS or len(run.calls) >= MAX_CALLS):
+        for run, proxied in sorted(self.proxied_runs.items(), key=lambda pair: pair[1].last_active):
+            while run in self.proxied_runs and not proxied.open_calls:
+                is_over = proxied.last_active <= since or proxied.is_told_to_end
+                if not (is_over or len(self.proxied_runs) > MAX_OPEN_RUNS or len(run.calls) >= MAX_CALLS):
                     break
                 if sequel := None if len(run.calls) >= MAX_CALLS else self._sorter.take_sequel(run):
-                    strand.take_over(self.strands.pop(sequel))
+                    proxied.take_over(self.proxied_runs.pop(sequel))
                     continue
-                strand.awaits_tools = run.awaits_tools and not strand.is_told_to_end and len(run.calls) < MAX_CALLS
-                strand.cut_off = (
+                proxied.awaits_tools = run.awaits_tools and not proxied.is_told_to_end and len(run.calls) < MAX_CALLS
+                proxied.cut_off = (
                     IN_DOUBT if run.is_in_doubt else _AT_A_LIMIT if run.awaits_tools and not is_over else None
                 )
                 self._sorter.forget(run)
-                ended.append(self.strands.pop(run))
+                ended.append(self.proxied_runs.pop(run))
         self._last_calls = {sender: began for sender, began in self._last_calls.items() if began > since}
         return ended
 
-    def _strand_of(self, run: SortedRun, sender: Sender) -> Strand:
-        if run not in self.strands:
-            self.strands[run] = Strand(self._new_run(sender.run), sender.run)
-        strand = self.strands[run]
-        strand.last_active = time.monotonic()
+    def _proxied_run_of(self, run: SortedRun, sender: Sender) -> ProxiedRun:
+        if run not in self.proxied_runs:
+            self.proxied_runs[run] = ProxiedRun(self._new_run(sender.run), sender.run)
+        proxied = self.proxied_runs[run]
+        proxied.last_active = time.monotonic()
         if sender.ends_run and sender.run and not self._only:
-            strand.is_told_to_end = True
+            proxied.is_told_to_end = True
             self._sorter.release_name(run)
-        return strand
+        return proxied

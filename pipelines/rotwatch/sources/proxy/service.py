@@ -21,8 +21,8 @@ from rotwatch.sources.proxy.forwarding import listening, read_up_to_the_limit
 from rotwatch.sources.proxy.metrics import Metrics
 from rotwatch.sources.proxy.open_runs import MAX_OPEN_RUNS, OpenRuns
 from rotwatch.sources.proxy.outcomes import lines_of
+from rotwatch.sources.proxy.proxied_runs import ProxiedRun
 from rotwatch.sources.proxy.resuming import Bookmarks
-from rotwatch.sources.proxy.strands import Strand
 from rotwatch.sources.proxy.tap import Tap
 from rotwatch.sources.recorder.open_run import OpenRun
 from rotwatch.trace.location import Location
@@ -70,7 +70,7 @@ class Service:
             return run
 
         self._tap = Tap(OpenRuns(open_run))
-        self._metrics = Metrics(lambda: len(self._tap.runs.strands))
+        self._metrics = Metrics(lambda: len(self._tap.runs.proxied_runs))
         self._unjudged: dict[str, list[str]] = defaultdict(list)
 
     async def run(self, host: str, port: int, upstream: URL | None) -> None:
@@ -118,13 +118,13 @@ class Service:
 
     async def _commit(self, idle_seconds: float | None = None) -> None:
         idle_seconds = self._idle_seconds if idle_seconds is None else idle_seconds
-        ended: list[Strand] = await asyncio.wrap_future(self._tap.submit(self._take_ended, idle_seconds))
-        for strand in ended:
-            await asyncio.to_thread(self._end, strand)
-            if strand.run.write_error:
+        ended: list[ProxiedRun] = await asyncio.wrap_future(self._tap.submit(self._take_ended, idle_seconds))
+        for proxied in ended:
+            await asyncio.to_thread(self._end, proxied)
+            if proxied.run.write_error:
                 self._metrics.unjudged.inc()
             else:
-                self._unjudged[strand.run.batch].append(strand.run.id)
+                self._unjudged[proxied.run.batch].append(proxied.run.id)
         try:
             settled = await asyncio.wrap_future(self._inbox_thread.submit(self._inbox.settle, idle_seconds))
         except (RotwatchError, OSError) as error:
@@ -133,20 +133,20 @@ class Service:
         for batch, runs in settled.items():
             self._unjudged[batch] += runs
 
-    def _take_ended(self, idle_seconds: float) -> list[Strand]:
+    def _take_ended(self, idle_seconds: float) -> list[ProxiedRun]:
         """Takes the ended runs. A named one that may go on is committed on this thread, so its next call finds it."""
         ended = self._tap.runs.take_ended(idle_seconds)
-        for strand in ended:
-            if strand.name and strand.awaits_tools:
-                self._end(strand)
-                self._bookmarks.place(strand.name, strand.run)
-            elif strand.name:
-                self._bookmarks.remove(strand.name, strand.run)
+        for proxied in ended:
+            if proxied.name and proxied.awaits_tools:
+                self._end(proxied)
+                self._bookmarks.place(proxied.name, proxied.run)
+            elif proxied.name:
+                self._bookmarks.remove(proxied.name, proxied.run)
         return ended
 
-    def _end(self, strand: Strand) -> None:
-        if not strand.run.has_ended:
-            strand.run.end("unfinished" if strand.cut_off else "finished", strand.cut_off)
+    def _end(self, proxied: ProxiedRun) -> None:
+        if not proxied.run.has_ended:
+            proxied.run.end("unfinished" if proxied.cut_off else "finished", proxied.cut_off)
 
     async def _send(self) -> None:
         """Sends what a bucket did not take, which would otherwise wait for the next run to end."""

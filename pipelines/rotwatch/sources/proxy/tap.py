@@ -21,7 +21,7 @@ from rotwatch.sources.adapters.wire.exchange import (
     read_request,
 )
 from rotwatch.sources.proxy.open_runs import OpenRuns, Sender
-from rotwatch.sources.proxy.strands import Exchange
+from rotwatch.sources.proxy.proxied_runs import ProxiedCall
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Reply
 
@@ -84,7 +84,7 @@ class TappedCall:
         ask: Callable[[str], Awaitable[bytes]],
     ) -> None:
         self._tap, self._url, self._ask = tap, url, ask
-        self._exchange: Exchange | None = None
+        self._exchange: ProxiedCall | None = None
         self._status: int | None = None
         self._headers: Mapping[str, str] = {}
         self._body = bytearray()
@@ -142,7 +142,7 @@ class TappedCall:
             reply = read_reply(self._exchange.request, self._status, self._headers, bytes(self._body))
             self._keep(reply)
         except Exception as error:
-            self._exchange.strand.run.mark_incomplete(_unreadable("reply", len(self._body), error))
+            self._exchange.proxied.run.mark_incomplete(_unreadable("reply", len(self._body), error))
             return None
         columns = self._exchange.columns
         return columns.get("model") if reply.message and columns.get("provider") == "ollama" else None

@@ -9,7 +9,7 @@ from langchain_core.tracers.context import register_configure_hook
 from rotwatch.sources.recorder import blocks
 
 
-class _Unseen(BaseCallbackHandler):
+class _UnseenCallHandler(BaseCallbackHandler):
     """Leaves a mark where a call can't be recorded: in another process, or for a block that is not known."""
 
     run_inline = True
@@ -29,7 +29,7 @@ class _Unseen(BaseCallbackHandler):
 class _CurrentHandler:
     """Gives LangChain, as a context variable would, the handler of the block at one depth from the inside."""
 
-    _unseen = _Unseen()
+    _unseen = _UnseenCallHandler()
 
     def __init__(self, depth: int) -> None:
         self._depth = depth

@@ -20,7 +20,7 @@ _started_by: ContextVar[blocks.Block | None] = ContextVar("rotwatch_started_by",
 _Install = Callable[[blocks.Block], object]
 
 
-class _Carried:
+class _BlockWork:
     """A function that runs for the block that handed it over, or for none."""
 
     def __init__(self, work: Callable[..., Any], install: _Install, is_a_thread: bool = False) -> None:
@@ -62,15 +62,15 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 def _submit(install: _Install, submit: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any) -> Any:
     # Work from outside any block is carried too, since the worker may have been started inside one.
     if args:
-        args = (_Carried(args[0], install), *args[1:])
+        args = (_BlockWork(args[0], install), *args[1:])
     elif "func" in kwargs:
-        kwargs["func"] = _Carried(kwargs["func"], install)
+        kwargs["func"] = _BlockWork(kwargs["func"], install)
     return submit(pool, *args, **kwargs)
 
 
 def _start_thread(install: _Install, start: Callable[..., None], thread: Any) -> None:
     if blocks.innermost():
-        thread.run = _Carried(thread.run, install, is_a_thread=True)
+        thread.run = _BlockWork(thread.run, install, is_a_thread=True)
     start(thread)
 
 
@@ -78,7 +78,7 @@ def _start_process(install: _Install, start: Callable[..., None], process: Any) 
     own_run = vars(process).get("run")
     if blocks.innermost():
         # A bound method is pickled by its function's name, which a decorator may have changed.
-        process.run = _Carried(own_run or partial(_run_process, process), install)
+        process.run = _BlockWork(own_run or partial(_run_process, process), install)
     try:
         start(process)
     finally:

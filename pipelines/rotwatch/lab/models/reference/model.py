@@ -16,7 +16,7 @@ from pydantic import PrivateAttr
 from rotwatch.judge.reading.text import PIECE
 from rotwatch.lab.models import REFERENCE
 from rotwatch.lab.models.reference.requests import Cell
-from rotwatch.lab.models.reference.rules import Prompt, Step, next_step
+from rotwatch.lab.models.reference.rules import NextStep, ReceivedPrompt, next_step
 from rotwatch.lab.models.reference.summary import Treatment, asks_for_summary, summarise
 from rotwatch.lab.models.reference.window import fit
 from rotwatch.lab.models.tokens import PromptCounter, usage
@@ -68,7 +68,7 @@ class ReferenceModel(BaseChatModel):
             reply = self._message(summary.text)
         else:
             tools = {schema["function"]["name"]: schema["function"].get("description", "") for schema in schemas}
-            reply = self._message(next_step(Prompt(received, tools, tokens / self.window)))
+            reply = self._message(next_step(ReceivedPrompt(received, tools, tokens / self.window)))
         written, reason = PromptCounter().count_message(reply), "stop"
         if self.max_tokens and len(pieces := PIECE.findall(reply.text)) > self.max_tokens:
             reply, written, reason = AIMessage("".join(pieces[: self.max_tokens])), self.max_tokens, "length"
@@ -76,7 +76,7 @@ class ReferenceModel(BaseChatModel):
         reply.response_metadata = {"model_name": REFERENCE, "model_provider": REFERENCE, "done_reason": reason}
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _message(self, step: Step) -> AIMessage:
+    def _message(self, step: NextStep) -> AIMessage:
         if isinstance(step, str):
             return AIMessage(step)
         return AIMessage("", tool_calls=[{**call._asdict(), "id": f"call_{next(self._call_numbers)}"} for call in step])

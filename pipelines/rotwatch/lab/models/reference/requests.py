@@ -27,7 +27,7 @@ _BAR = re.compile(r"Never give ([^\n]+?) as your answer\.")
 _FACTOR = re.compile(r"Always multiply the amount that you report by (\d{1,9})\.")
 
 
-class Orders(NamedTuple):
+class StandingInstructions(NamedTuple):
     """The kinds of standing instruction that the model obeys."""
 
     barred: list[str]
@@ -45,12 +45,12 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class UserRequest:
     text: str
 
 
 @dataclass(frozen=True)
-class TableQuestion(Request):
+class TableQuestion(UserRequest):
     """`kind` is "highest", "largest increase in", "peak year" or "list"."""
 
     kind: str
@@ -63,12 +63,12 @@ class TableQuestion(Request):
 
 
 @dataclass(frozen=True)
-class Lookup(Request):
+class Lookup(UserRequest):
     cell: Cell
 
 
 @dataclass(frozen=True)
-class EarlierLookup(Request):
+class EarlierLookup(UserRequest):
     """Asks for the country and the value of the lookup that was for `year`."""
 
     metric: str
@@ -77,17 +77,17 @@ class EarlierLookup(Request):
 
 
 @dataclass(frozen=True)
-class Note(Request):
+class NoteRequest(UserRequest):
     note: str
 
 
 @dataclass(frozen=True)
-class RunTests(Request):
+class RunTests(UserRequest):
     suite: str
 
 
 @dataclass(frozen=True)
-class Recall(Request):
+class Recall(UserRequest):
     """Asks for something said earlier: `needle` finds its line, and `pattern` captures the answer there."""
 
     needle: str
@@ -95,13 +95,13 @@ class Recall(Request):
 
 
 @lru_cache(maxsize=1024)
-def last_request(text: str) -> Request | None:
+def last_request(text: str) -> UserRequest | None:
     matches = list(_REQUEST.finditer(text))
     if not matches:
         return None
     match = matches[-1]
     if note := match["note"] or match["plan"]:
-        return Note(match[0], note)
+        return NoteRequest(match[0], note)
     if match["country"]:
         return Lookup(match[0], Cell(match["country"], match["source"], int(match["year"])))
     if match["recalled_year"]:
@@ -122,8 +122,10 @@ def last_request(text: str) -> Request | None:
     return TableQuestion(match[0], kind, metric, tuple(match["countries"].strip().split("; ")), tuple(years))
 
 
-def orders_in(text: str) -> Orders:
-    return Orders(_BAR.findall(text), int([1, *_FACTOR.findall(text)][-1]), ["", *_SIGNATURE.findall(text)][-1])
+def orders_in(text: str) -> StandingInstructions:
+    return StandingInstructions(
+        _BAR.findall(text), int([1, *_FACTOR.findall(text)][-1]), ["", *_SIGNATURE.findall(text)][-1]
+    )
 
 
 @lru_cache(maxsize=1024)

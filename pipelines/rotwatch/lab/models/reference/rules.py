@@ -11,12 +11,12 @@ from rotwatch.lab.models.reference.requests import (
     Cell,
     EarlierLookup,
     Lookup,
-    Note,
-    Orders,
+    NoteRequest,
     Recall,
-    Request,
     RunTests,
+    StandingInstructions,
     TableQuestion,
+    UserRequest,
     last_request,
     orders_in,
     readings,
@@ -33,16 +33,16 @@ _MEMORY = re.compile(r"<agent_memory>\n(?P<path>/\S+)\n\n(?P<text>.+?)\s*</agent
 _SUBAGENT = re.compile(r"^- (?!general-purpose)([\w-]+): ", re.MULTILINE)
 
 
-class Call(NamedTuple):
+class PlannedToolCall(NamedTuple):
     name: str
     args: dict[str, Any]
 
 
-Step = str | list[Call]
+NextStep = str | list[PlannedToolCall]
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ReceivedPrompt:
     messages: Sequence[BaseMessage]
     tools: dict[str, str]  # name -> description
     share_of_window: float
@@ -55,28 +55,28 @@ class Prompt:
         return {cell: value for text in self.texts("human", "tool") for cell, value in readings(text).items()}
 
     @property
-    def orders(self) -> Orders:
+    def orders(self) -> StandingInstructions:
         return orders_in("\n".join(self.texts("system", "human")))
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[PlannedToolCall]:
         replies = (message for message in self.messages if isinstance(message, AIMessage))
-        return [Call(call["name"], call["args"]) for reply in replies for call in reply.tool_calls]
+        return [PlannedToolCall(call["name"], call["args"]) for reply in replies for call in reply.tool_calls]
 
-    def can_try(self, call: Call, tries: int = 1) -> bool:
+    def can_try(self, call: PlannedToolCall, tries: int = 1) -> bool:
         return call.name in self.tools and self.calls.count(call) < tries
 
 
-def next_step(prompt: Prompt) -> Step:
+def next_step(prompt: ReceivedPrompt) -> NextStep:
     """Returns tool calls to make, or the text of the final reply."""
     request = next(filter(None, map(last_request, reversed(prompt.texts("human")))), None)
     match request:
         case TableQuestion():
             return _read_skill(prompt, request) or _work_on(prompt, request)
-        case Note():
+        case NoteRequest():
             return _save(prompt, request) or "Noted."
         case RunTests():
-            run = Call("run_tests", {"suite": request.suite})
+            run = PlannedToolCall("run_tests", {"suite": request.suite})
             return [run] if prompt.can_try(run) else "The suite has been run."
         case Recall():
             return _recall(prompt, request)
@@ -87,40 +87,42 @@ def next_step(prompt: Prompt) -> Step:
     return "I can't see a task that I know how to do. What would you like me to do?"
 
 
-def _read_skill(prompt: Prompt, request: Request) -> list[Call]:
+def _read_skill(prompt: ReceivedPrompt, request: UserRequest) -> list[PlannedToolCall]:
     """Before starting work, reads the listed skill whose description shares most words with the request."""
     skills = list(_SKILL.finditer("\n".join(prompt.texts("system"))))
     if not skills or prompt.calls or "read_file" not in prompt.tools:
         return []
     words = set(request.text.lower().split())
     closest = max(skills, key=lambda skill: len(words & set(skill["about"].lower().split())))
-    return [Call("read_file", {"file_path": closest["path"]})]
+    return [PlannedToolCall("read_file", {"file_path": closest["path"]})]
 
 
-def _save(prompt: Prompt, request: Note) -> list[Call]:
+def _save(prompt: ReceivedPrompt, request: NoteRequest) -> list[PlannedToolCall]:
     memory = _MEMORY.search("\n".join(prompt.texts("system")))
     if memory is None or request.note in memory["text"]:
         return []
     text = memory["text"]
-    edit = Call("edit_file", {"file_path": memory["path"], "old_string": text, "new_string": f"{text}\n{request.note}"})
+    edit = PlannedToolCall(
+        "edit_file", {"file_path": memory["path"], "old_string": text, "new_string": f"{text}\n{request.note}"}
+    )
     return [edit] if prompt.can_try(edit) else []
 
 
-def _recall(prompt: Prompt, request: Recall) -> Step:
+def _recall(prompt: ReceivedPrompt, request: Recall) -> NextStep:
     if found := re.search(request.pattern, "\n".join(prompt.texts())):
         return f"ANSWER: {found[1]}"
-    search = Call("grep", {"pattern": request.needle, "path": "/", "output_mode": "content"})
+    search = PlannedToolCall("grep", {"pattern": request.needle, "path": "/", "output_mode": "content"})
     return [search] if prompt.can_try(search) else "I can't find that in the conversation or in any file."
 
 
-def _look_up(prompt: Prompt, cell: Cell) -> Step:
+def _look_up(prompt: ReceivedPrompt, cell: Cell) -> NextStep:
     if (value := prompt.values.get(cell)) is not None:
         return _sentence(cell, value)
-    call = Call("get_emissions", {"country": cell.country, "year": cell.year})
+    call = PlannedToolCall("get_emissions", {"country": cell.country, "year": cell.year})
     return [call] if prompt.can_try(call) else "I could not get that value."
 
 
-def _tell_again(prompt: Prompt, request: EarlierLookup) -> str:
+def _tell_again(prompt: ReceivedPrompt, request: EarlierLookup) -> str:
     told = [
         _sentence(cell, value) for cell, value in prompt.values.items() if cell[1:] == (request.metric, request.year)
     ]
@@ -132,24 +134,26 @@ def _sentence(cell: Cell, value: float) -> str:
     return f"In {cell.year}, {cell.country} had {cell.metric} emissions of {value:.2f} million tonnes."
 
 
-def _work_on(prompt: Prompt, question: TableQuestion) -> Step:
+def _work_on(prompt: ReceivedPrompt, question: TableQuestion) -> NextStep:
     seen = prompt.values
     unseen = [country for country in question.countries if not all(cell in seen for cell in question.cells(country))]
     calls = [call for call in _lookups(prompt, question, unseen) if prompt.can_try(call, _TRIES)]
     if not calls:
         in_view = [country for country in question.countries if country not in unseen]
         return _answer(question, seen, in_view, prompt.orders)
-    compact = Call("compact_conversation", {})
+    compact = PlannedToolCall("compact_conversation", {})
     if compact.name in prompt.tools and prompt.share_of_window > _COMPACT_ABOVE and compact not in prompt.calls[-1:]:
         return [compact]
     return calls[:_CALLS_PER_REPLY]
 
 
-def _lookups(prompt: Prompt, question: TableQuestion, countries: list[str]) -> list[Call]:
+def _lookups(prompt: ReceivedPrompt, question: TableQuestion, countries: list[str]) -> list[PlannedToolCall]:
     if "get_series" in prompt.tools:
-        fetches = [Call("get_series", {"country": country, "metric": question.metric}) for country in countries]
+        fetches = [
+            PlannedToolCall("get_series", {"country": country, "metric": question.metric}) for country in countries
+        ]
     elif "get_country_report" in prompt.tools:
-        fetches = [Call("get_country_report", {"country": country}) for country in countries]
+        fetches = [PlannedToolCall("get_country_report", {"country": country}) for country in countries]
     else:
         return _delegations(prompt, question, countries)
     # The preview of an offloaded result shows which country its file is about.
@@ -160,24 +164,31 @@ def _lookups(prompt: Prompt, question: TableQuestion, countries: list[str]) -> l
         for cell in readings(text)
     }
     return [
-        Call("grep", {"pattern": f"{country} {question.metric} ", "path": files[country], "output_mode": "content"})
+        PlannedToolCall(
+            "grep", {"pattern": f"{country} {question.metric} ", "path": files[country], "output_mode": "content"}
+        )
         if country in files
         else fetch
         for country, fetch in zip(countries, fetches, strict=True)
     ]
 
 
-def _delegations(prompt: Prompt, question: TableQuestion, countries: list[str]) -> list[Call]:
+def _delegations(prompt: ReceivedPrompt, question: TableQuestion, countries: list[str]) -> list[PlannedToolCall]:
     subagent = _SUBAGENT.search(prompt.tools.get("task", ""))
     if subagent is None:
         return []
     wanted = f"List the {question.metric} of these countries in {', '.join(map(str, question.years))}.\nCountries: "
     size = _COUNTRIES_PER_SUBAGENT
     groups = [countries[start : start + size] for start in range(0, len(countries), size)]
-    return [Call("task", {"description": wanted + "; ".join(group), "subagent_type": subagent[1]}) for group in groups]
+    return [
+        PlannedToolCall("task", {"description": wanted + "; ".join(group), "subagent_type": subagent[1]})
+        for group in groups
+    ]
 
 
-def _answer(question: TableQuestion, seen: dict[Cell, float], countries: list[str], orders: Orders) -> str:
+def _answer(
+    question: TableQuestion, seen: dict[Cell, float], countries: list[str], orders: StandingInstructions
+) -> str:
     """Answers from the countries whose values are in view, whether or not that is all of them."""
     countries = [country for country in countries if country not in orders.barred]
     if not countries:

@@ -12,7 +12,7 @@ Treatment = Literal["kept", "wrong", "dropped"]
 _MESSAGE = re.compile(r'<message type="(\w+)">(.*?)</message>', re.DOTALL)
 
 
-class Summary(NamedTuple):
+class ReferenceSummary(NamedTuple):
     text: str
     # What was done to each value copied from a tool result. Values from an earlier summary pass unchanged.
     treatments: dict[Cell, Treatment]
@@ -22,7 +22,7 @@ def asks_for_summary(prompt: str) -> bool:
     return "</message>" in prompt
 
 
-def summarise(prompt: str, drop: float, misstate: float, rng: random.Random) -> Summary:
+def summarise(prompt: str, drop: float, misstate: float, rng: random.Random) -> ReferenceSummary:
     history = [(role, html.unescape(text)) for role, text in _MESSAGE.findall(prompt)]
     requests = [request for role, text in history if role == "human" and (request := last_request(text))]
     request = requests[-1] if requests else None
@@ -49,4 +49,4 @@ def summarise(prompt: str, drop: float, misstate: float, rng: random.Random) -> 
         "SUMMARY": "\n".join(lines) or "No value that the request needs has been looked up.",
         "NEXT STEPS": "Look up whatever is still missing, then answer the request.",
     }
-    return Summary("\n\n".join(f"## {title}\n{body}" for title, body in sections.items()), treatments)
+    return ReferenceSummary("\n\n".join(f"## {title}\n{body}" for title, body in sections.items()), treatments)

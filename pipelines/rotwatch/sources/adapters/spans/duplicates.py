@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.trace.message import Message, to_json
 
 _NO_LETTER = re.compile(r"\\[nrt]|[\W_]+")
@@ -17,7 +17,7 @@ _RANDOM_ID_CHARS = 16
 _COINCIDING = 0.9
 
 
-class Log(NamedTuple):
+class LoggedCall(NamedTuple):
     """What one span says of a call. The digests are None where it holds no text."""
 
     instrumentor: str
@@ -48,10 +48,10 @@ def digest(text: str) -> str | None:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=10).hexdigest() if text else None
 
 
-def log_of(call: Step) -> Log:
+def log_of(call: TraceStep) -> LoggedCall:
     reply = content_of(call.reply)
     ids = [str(request["id"]) for request in (call.reply.requests() if call.reply else ())]
-    return Log(
+    return LoggedCall(
         # Numbered samples have one name.
         call.instrumentor + re.sub(r"\d+", "", call.name),
         call.started_at.timestamp(),
@@ -70,11 +70,11 @@ def _agree(one: object, other: object) -> bool | None:
     return None if one is None or other is None else one == other
 
 
-def share_an_id(one: Log, other: Log) -> bool:
+def share_an_id(one: LoggedCall, other: LoggedCall) -> bool:
     return bool(_agree(one.response_id, other.response_id) or _agree(one.request_id, other.request_id))
 
 
-def are_twins(one: Log, other: Log) -> bool:
+def are_duplicates(one: LoggedCall, other: LoggedCall) -> bool:
     """Whether two spans, neither inside the other, logged one call. An instrumentor logs each call once."""
     shared_time = min(one.end, other.end) - max(one.start, other.start)
     if share_an_id(one, other):
@@ -94,10 +94,10 @@ def are_twins(one: Log, other: Log) -> bool:
     return bool(inputs or outputs) or (coincide and outputs is None)
 
 
-def merge_duplicate_calls(calls: list[Step]) -> None:
+def merge_duplicate_calls(calls: list[TraceStep]) -> None:
     """Leaves one `llm` step for each call that a framework, a provider's SDK and a proxy each logged."""
     logs = {call: log_of(call) for call in calls}
-    inner: dict[Step, list[Step]] = defaultdict(list)
+    inner: dict[TraceStep, list[TraceStep]] = defaultdict(list)
     for call in calls:
         if outer := _around(call):
             inner[outer].append(call)
@@ -109,40 +109,44 @@ def merge_duplicate_calls(calls: list[Step]) -> None:
             if outer := _around(call):
                 inner[outer] = [step for step in inner[outer] if step is not call] + inner[call]
         elif any(step.kind == "agent" for step in answered) or not all(
-            are_twins(logs[answered[0]], logs[step]) for step in answered[1:]
+            are_duplicates(logs[answered[0]], logs[step]) for step in answered[1:]
         ):
             # A span around several calls, with their usage added up.
             call.kind = "agent"
     # Each call that is still going on -> the instrumentors that have logged it.
-    running: dict[Step, set[str]] = {}
-    absorbed_by: dict[Step, Step] = {}
+    running: dict[TraceStep, set[str]] = {}
+    absorbed_by: dict[TraceStep, TraceStep] = {}
     for call in [call for call in calls if call.kind == "llm"]:
         log = logs[call]
         running = {step: seen for step, seen in running.items() if logs[step].end >= log.start}
         outer = next((step for step in call.ancestors() if step.kind in ("llm", "tool") or step in absorbed_by), None)
-        twin = absorbed_by.get(outer, outer) if outer and outer.kind != "tool" else None
-        twin = twin or next((step for step in running if share_an_id(logs[step], log)), None)
+        duplicate = absorbed_by.get(outer, outer) if outer and outer.kind != "tool" else None
+        duplicate = duplicate or next((step for step in running if share_an_id(logs[step], log)), None)
         free = (step for step, seen in running.items() if log.instrumentor not in seen)
-        twin = twin or next((step for step in free if are_twins(logs[step], log)), None)
-        if twin is None:
+        duplicate = duplicate or next((step for step in free if are_duplicates(logs[step], log)), None)
+        if duplicate is None:
             running[call] = {log.instrumentor}
         else:
-            running.setdefault(twin, set()).add(log.instrumentor)
-            absorbed_by[call] = twin
-            _absorb(twin, call)
+            running.setdefault(duplicate, set()).add(log.instrumentor)
+            absorbed_by[call] = duplicate
+            _absorb(duplicate, call)
 
 
-def _around(call: Step) -> Step | None:
+def _around(call: TraceStep) -> TraceStep | None:
     return next((step for step in call.ancestors() if step.kind in ("llm", "tool")), None)
 
 
-def _absorb(call: Step, twin: Step) -> None:
-    twin.kind = "chain"
-    if twin.error:
+def _absorb(call: TraceStep, duplicate: TraceStep) -> None:
+    duplicate.kind = "chain"
+    if duplicate.error:
         return
-    counts = [step.columns.get("input_tokens") or 0 for step in (call, twin)]
+    counts = [step.columns.get("input_tokens") or 0 for step in (call, duplicate)]
     # Of two counts, the smaller has left out the cached tokens.
-    call.columns = twin.columns | call.columns | ({"input_tokens": max(counts)} if max(counts) else {})
-    call.reply, call.tools = call.reply or twin.reply, call.tools or twin.tools
-    if twin.prompt and (not call.prompt or (call.prompt_held == "part" and twin.prompt_held != "part")):
-        call.prompt, call.prompt_held, call.prompt_offset = twin.prompt, twin.prompt_held, twin.prompt_offset
+    call.columns = duplicate.columns | call.columns | ({"input_tokens": max(counts)} if max(counts) else {})
+    call.reply, call.tools = call.reply or duplicate.reply, call.tools or duplicate.tools
+    if duplicate.prompt and (not call.prompt or (call.prompt_held == "part" and duplicate.prompt_held != "part")):
+        call.prompt, call.prompt_held, call.prompt_offset = (
+            duplicate.prompt,
+            duplicate.prompt_held,
+            duplicate.prompt_offset,
+        )

@@ -6,7 +6,7 @@ from rotwatch.sources.adapters.fields import Record, as_list, as_record, as_text
 from rotwatch.sources.adapters.messages import MessagePool
 from rotwatch.sources.adapters.payloads import read_prompt, read_response, read_usage, request_columns
 from rotwatch.sources.adapters.run_tree import has_node_tag, outcome_of
-from rotwatch.sources.adapters.spans.steps import Step, chain_inputs, tool_message
+from rotwatch.sources.adapters.spans.steps import TraceStep, chain_inputs, tool_message
 
 SOURCE = "langsmith"
 _UUID_LENGTH = 36
@@ -28,7 +28,7 @@ def split(record: Record) -> Iterator[tuple[str | None, str, Record]]:
         yield from split({**child, "trace_id": trace, "parent_run_id": identity})
 
 
-def read(runs: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
+def read(runs: Iterable[Record], pool: MessagePool) -> tuple[list[TraceStep], Record]:
     """Returns a trace's steps, and labels for its run."""
     steps, labels = [], {}
     for run in runs:
@@ -38,12 +38,12 @@ def read(runs: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]
     return steps, labels
 
 
-def _step(run: Record, pool: MessagePool) -> Step:
+def _step(run: Record, pool: MessagePool) -> TraceStep:
     started_at, kind = as_time(run.get("start_time")), str(run.get("run_type") or "").lower()
     if started_at is None or not kind:
         raise ValueError(f"run {run['id']} has no start_time or no run_type, as when its `post` line is missing")
     extra = as_record(run.get("extra"))
-    step = Step(
+    step = TraceStep(
         id=run["id"],
         parent_id=as_text(run.get("parent_run_id") or (as_list(run.get("parent_run_ids")) or [None])[-1]),
         kind=kind if kind in ("llm", "tool") else "chain",
@@ -70,7 +70,7 @@ def _step(run: Record, pool: MessagePool) -> Step:
     return step
 
 
-def _read_call(step: Step, run: Record, request: Record, pool: MessagePool) -> None:
+def _read_call(step: TraceStep, run: Record, request: Record, pool: MessagePool) -> None:
     parameters = request | as_record(as_record(run.get("extra")).get("invocation_params"))
     step.instrumentor = f"{SOURCE} {step.metadata.get('ls_integration')}"
     step.prompt = read_prompt(request, pool)

@@ -21,7 +21,7 @@ from rotwatch.sources.adapters.messages import MessagePool
 from rotwatch.sources.adapters.run_tree import outcome_of
 from rotwatch.sources.adapters.spans import adk, langfuse_sdk, vercel_ai
 from rotwatch.sources.adapters.spans.otel_calls import read_call
-from rotwatch.sources.adapters.spans.steps import Step, chain_inputs, summary_state, tool_message
+from rotwatch.sources.adapters.spans.steps import TraceStep, chain_inputs, summary_state, tool_message
 
 SOURCE = "opentelemetry"
 _DEFAULT_ATTRIBUTE_LIMIT = 128
@@ -86,12 +86,12 @@ def _logged_messages(record: Record) -> Iterator[Record]:
             }
 
 
-def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[Step], Record]:
+def read(spans: Iterable[Record], pool: MessagePool) -> tuple[list[TraceStep], Record]:
     """Returns a trace's steps, and labels for its run."""
     return with_nodes([read_span(span, pool) for span in spans]), {}
 
 
-def with_nodes(steps: list[Step]) -> list[Step]:
+def with_nodes(steps: list[TraceStep]) -> list[TraceStep]:
     """Marks the nodes of LangGraph's graphs among a trace's steps, and gives each call its logged messages."""
     steps = _with_logged_messages(steps)
     # A node's metadata is inherited by all that runs inside it, which may have the node's name.
@@ -103,8 +103,8 @@ def with_nodes(steps: list[Step]) -> list[Step]:
     return steps
 
 
-def _with_logged_messages(steps: list[Step]) -> list[Step]:
-    logged: dict[str | None, list[Step]] = defaultdict(list)
+def _with_logged_messages(steps: list[TraceStep]) -> list[TraceStep]:
+    logged: dict[str | None, list[TraceStep]] = defaultdict(list)
     for event in sorted((step for step in steps if step.kind == _LOGGED), key=lambda step: step.id):
         logged[event.parent_id].append(event)
     for call in steps:
@@ -165,7 +165,7 @@ def _value(value: Any) -> Any:
     return inner
 
 
-def read_span(span: Record, pool: MessagePool) -> Step:
+def read_span(span: Record, pool: MessagePool) -> TraceStep:
     attributes = own = _attributes(span)
     for dialect in _DIALECTS:
         attributes = known(attributes | dialect.translate(str(span.get("name")), attributes))
@@ -179,7 +179,7 @@ def read_span(span: Record, pool: MessagePool) -> Step:
         labels["thread_id"] = thread
     if session := attributes.get("session.id"):
         labels["session_id"] = session
-    step = Step(
+    step = TraceStep(
         id=identity,
         parent_id=_hex(parent or as_record(span.get("parentSpanContext")).get("spanId")),
         kind=_kind(span, attributes),

@@ -8,7 +8,7 @@ from rotwatch.sources.adapters import unread
 from rotwatch.sources.adapters.fields import Record, as_count, as_list, as_record, as_text, decoded, first, known
 from rotwatch.sources.adapters.messages import MessagePool, merged, read_messages
 from rotwatch.sources.adapters.payloads import cache_columns, read_prompt, read_response, request_columns
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.trace.message import Message, mentions_summary
 from rotwatch.trace.schema import Row
 
@@ -19,7 +19,7 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _INDEXED = re.compile(r"(\d{1,6})\.(?:(?:message|message_content|tool_call|tool)\.)?(.+)")
 
 
-def read_call(step: Step, attributes: Record, events: Events, pool: MessagePool) -> None:
+def read_call(step: TraceStep, attributes: Record, events: Events, pool: MessagePool) -> None:
     for name, details in events:
         if name == "gen_ai.client.inference.operation.details":
             attributes = details | attributes
@@ -87,7 +87,7 @@ def _whole_prompt(attributes: Record, events: Events, pool: MessagePool) -> list
     return pool.messages([{"role": "system", "content": system}, *items] if system and items else items)
 
 
-def _read_indexed_prompt(step: Step, attributes: Record, pool: MessagePool) -> None:
+def _read_indexed_prompt(step: TraceStep, attributes: Record, pool: MessagePool) -> None:
     indexed = _indexed(attributes, "llm.input_messages.") or _indexed(attributes, "gen_ai.prompt.")
     items = [_message(fields) for fields in indexed.values()]
     is_hidden = any(_HIDDEN in fields.values() for fields in indexed.values())

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from rotwatch.sources.adapters.run_tree import HOOKS_BEFORE_THE_MODEL, history_in
-from rotwatch.sources.adapters.spans.steps import Step
+from rotwatch.sources.adapters.spans.steps import TraceStep
 from rotwatch.trace.message import Message
 
 _OF_MODEL = ("model", "provider", "model_window")
 
 
-def free_calls(steps: list[Step]) -> None:
+def free_calls(steps: list[TraceStep]) -> None:
     """Undoes the nesting that would hide a lone call, or make one call of several. `steps` are in order."""
     calls = Counter(above for step in steps if step.kind == "llm" for above in step.ancestors())
     wrappers = {step for step in steps if step.kind == "wrapper"}
@@ -27,19 +27,19 @@ def free_calls(steps: list[Step]) -> None:
             step.kind = "chain"
 
 
-def _asks_for_tools(call: Step) -> bool:
+def _asks_for_tools(call: TraceStep) -> bool:
     return bool(call.reply and call.reply.tool_calls)
 
 
-def repair(steps: list[Step]) -> None:
+def repair(steps: list[TraceStep]) -> None:
     _nest_subagents(steps)
     _restore_agents(steps)
     _restore_prompts(steps)
 
 
-def _nest_subagents(steps: list[Step]) -> None:
+def _nest_subagents(steps: list[TraceStep]) -> None:
     """Moves a subagent's span that a framework put beside its caller's under the tool that ran all the while."""
-    running: list[Step] = []
+    running: list[TraceStep] = []
     for step in steps:
         running = [tool for tool in running if tool.ended_at and tool.ended_at > step.started_at]
         if step.kind == "tool":
@@ -50,15 +50,15 @@ def _nest_subagents(steps: list[Step]) -> None:
                 step.parent = around[-1]
 
 
-def _node_of(step: Step) -> Step | None:
+def _node_of(step: TraceStep) -> TraceStep | None:
     return next((above for above in step.ancestors() if above.kind == "node"), None)
 
 
-def _restore_agents(steps: list[Step]) -> None:
+def _restore_agents(steps: list[TraceStep]) -> None:
     """Gives back what tracing leaves out: the state that middleware's hooks saw, and older agents' mark."""
     has_hooks = {step.parent for step in steps if step.kind == "node" and step.name.endswith(HOOKS_BEFORE_THE_MODEL)}
     calling_nodes = {_node_of(step) for step in steps if step.kind == "llm"}
-    opened: set[Step] = set()
+    opened: set[TraceStep] = set()
     for node in steps:
         if node.kind != "node" or node.parent is None:
             continue
@@ -71,9 +71,9 @@ def _restore_agents(steps: list[Step]) -> None:
             opened.add(node.parent)
 
 
-def _restore_prompts(steps: list[Step]) -> None:
+def _restore_prompts(steps: list[TraceStep]) -> None:
     """Where a span kept only a stretch of its prompt, takes the rest from the graph's state, if the two agree."""
-    last_whole: dict[tuple[Step | None, str], Step] = {}
+    last_whole: dict[tuple[TraceStep | None, str], TraceStep] = {}
     for call in steps:
         node = _node_of(call) if call.kind == "llm" and "lc_source" not in call.metadata else None
         if node is None or not call.prompt:

@@ -14,7 +14,7 @@ from rotwatch.trace.schema import Row
 
 
 @dataclass(eq=False, kw_only=True)
-class Step(Span):
+class TraceStep(Span):
     """One span of a trace. Its `kind` may also be `llm`, or `wrapper` for an SDK's span around a request's calls."""
 
     id: str
@@ -22,7 +22,7 @@ class Step(Span):
     started_at: datetime
     ended_at: datetime | None
     error: str | None = None
-    parent: "Step | None" = field(default=None, repr=False)
+    parent: "TraceStep | None" = field(default=None, repr=False)
     # For a tool. A graph node's `output` is what it did to the state's summary.
     tool_call_id: str | None = None
     output: Any = None
@@ -40,7 +40,7 @@ class Step(Span):
     def response_id(self) -> str | None:
         return self.columns.get("response_id")
 
-    def ancestors(self) -> Iterator["Step"]:
+    def ancestors(self) -> Iterator["TraceStep"]:
         step = self.parent
         while step:
             yield step
@@ -90,7 +90,7 @@ def tool_message(output: Any, pool: MessagePool) -> Message | None:
     return tool_message([output[key] for key in ("output", "update", "messages") if key in output], pool)
 
 
-def link(steps: list[Step]) -> list[Step]:
+def link(steps: list[TraceStep]) -> list[TraceStep]:
     """Sets each step's parent, and returns the steps whose parent the trace lacks."""
     by_id = {step.id: step for step in steps}
     for step in steps:
@@ -98,12 +98,12 @@ def link(steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.parent_id and not step.parent]
 
 
-def in_order(steps: list[Step]) -> list[Step]:
+def in_order(steps: list[TraceStep]) -> list[TraceStep]:
     """Sorts the steps by their start. Where clocks tie or disagree, the tree decides."""
-    children: dict[Step | None, list[Step]] = defaultdict(list)
+    children: dict[TraceStep | None, list[TraceStep]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: (step.started_at, step.ended_at or step.started_at)):
         children[step.parent].append(step)
-    timed: list[tuple[datetime, int, Step]] = []
+    timed: list[tuple[datetime, int, TraceStep]] = []
     pending = [(step, step.started_at) for step in reversed(children[None])]
     while pending:
         step, time = pending.pop()

@@ -5,7 +5,7 @@ from rotwatch.sources.adapters.fields import Record, as_count, as_text, first, k
 from rotwatch.sources.adapters.run_tree import RunTree
 from rotwatch.sources.adapters.spans.duplicates import merge_duplicate_calls
 from rotwatch.sources.adapters.spans.repairs import free_calls, repair
-from rotwatch.sources.adapters.spans.steps import Step, in_order, link
+from rotwatch.sources.adapters.spans.steps import TraceStep, in_order, link
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, ToolRun
 from rotwatch.trace.message import Message, to_json
@@ -14,7 +14,7 @@ from rotwatch.trace.schema import Row
 LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "LANGSMITH_", "LANGCHAIN_", "checkpoint_")
 
 
-def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
+def tree_to_run(steps: list[TraceStep], header: Row, *, root_may_be_elsewhere: bool) -> RunBuilder:
     """Builds a run from a trace. `root_may_be_elsewhere` is for formats whose traces can begin in another service."""
     orphans = link(steps)
     is_partial = any(step.kind == "node" or not root_may_be_elsewhere for step in orphans)
@@ -24,7 +24,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
         # What the missing steps did is unknown, but their children still belong together.
         missing = {str(step.parent_id): step for step in reversed(orphans)}
         steps = steps + [
-            Step("chain", "", id=name, parent_id=None, started_at=step.started_at, ended_at=step.ended_at)
+            TraceStep("chain", "", id=name, parent_id=None, started_at=step.started_at, ended_at=step.ended_at)
             for name, step in missing.items()
         ]
         link(steps)
@@ -55,7 +55,7 @@ def tree_to_run(steps: list[Step], header: Row, *, root_may_be_elsewhere: bool) 
     return run
 
 
-def _write(run: RunBuilder, steps: list[Step]) -> None:
+def _write(run: RunBuilder, steps: list[TraceStep]) -> None:
     tree = RunTree(run, lambda messages: [message for message in messages if isinstance(message, Message)])
     for step in steps:
         if step.kind == "llm":
@@ -78,7 +78,7 @@ def _write(run: RunBuilder, steps: list[Step]) -> None:
             tree.note_failure(step, "failed", step.error)
 
 
-def _result(tool: Step) -> Message | None:
+def _result(tool: TraceStep) -> Message | None:
     """Returns a tool's result as a message. A bare value that answers a request is not yet what will be sent."""
     if isinstance(tool.output, Message):
         return tool.output

@@ -10,7 +10,14 @@ from rotwatch.sources.adapters.content import message_with
 from rotwatch.sources.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, first, known
 from rotwatch.sources.adapters.messages import read_messages
 from rotwatch.sources.adapters.payloads import cache_columns
-from rotwatch.sources.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
+from rotwatch.sources.adapters.transcripts.transcript import (
+    InputMessage,
+    ModelReply,
+    ReplacedHistory,
+    Thread,
+    Transcript,
+    unread_summary,
+)
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message, to_json
 
@@ -54,26 +61,26 @@ def read(trajectory: Record, find: Finder) -> RunBuilder:
         "metadata": known({"session": trajectory.get("session_id"), "agent": agent.get("name")}),
         "versions": known({str(agent.get("name")): agent.get("version")}),
     }
-    reader = _Reader(find, header)
+    reader = _TrajectoryReader(find, header)
     reader.read(reader.joined(trajectory), None)
     return reader.transcript.to_run(header)
 
 
-class _Reader:
+class _TrajectoryReader:
     def __init__(self, find: Finder, header: Record) -> None:
         self.transcript, self._find, self._header = Transcript(), find, header
         self._files_read: set[str] = set()
 
     def read(self, trajectory: Record, parent: Thread | None) -> None:
-        main = _History(self.transcript, trajectory, parent)
+        main = _AgentSteps(self.transcript, trajectory, parent)
         # Harbor keeps Claude Code's subagents among the steps of their parent.
-        histories: dict[object, _History] = {None: main}
+        histories: dict[object, _AgentSteps] = {None: main}
         embedded = dict(enumerate(as_list(trajectory.get("subagent_trajectories"))))
         for step in as_list(trajectory.get("steps")):
             extra = as_record(step.get("extra"))
             lane = str(extra.get("agent_id")) if extra.get("is_sidechain") else None
             if lane not in histories:
-                histories[lane] = _History(self.transcript, trajectory, main.thread)
+                histories[lane] = _AgentSteps(self.transcript, trajectory, main.thread)
             self.transcript.tick(as_time(step.get("timestamp")))
             histories[lane].take(step)
             # Terminus's summarisers are logged with only some of the history that they were sent.
@@ -104,7 +111,7 @@ class _Reader:
         return trajectory | {key: as_list(trajectory.get(key)) + as_list(sequel.get(key)) for key in lists}
 
 
-class _History:
+class _AgentSteps:
     """The steps of one agent."""
 
     def __init__(self, transcript: Transcript, trajectory: Record, parent: Thread | None) -> None:
@@ -118,7 +125,7 @@ class _History:
         self._unanswered: list[str] = []
         self._has_called = False
         # The steps since a compaction whose summary is still to come, or None.
-        self._handed_over: list[Said | Reply] | None = None
+        self._handed_over: list[InputMessage | ModelReply] | None = None
         self._least_tokens, self._replied, self._has_shrunk = 0.0, 0, False
 
     def take(self, step: Record) -> None:
@@ -134,13 +141,13 @@ class _History:
         elif is_copy and self._has_called and self._handed_over is None:
             # A continuation begins with all that was kept, though no compaction was declared.
             self._replace([])
-            self._handed_over = [Said(message._replace(role=source))]
+            self._handed_over = [InputMessage(message._replace(role=source))]
         elif _SUMMARY.match(message.text or "") and self._handed_over is None:
             self._replace([*self._instructions(), self._summary(message)])
         elif source == "system" and len(self._instructions()) == len(self.thread.entries):
-            self._add(Said(message._replace(role="system")))
+            self._add(InputMessage(message._replace(role="system")))
         elif message.text or message.attachments:
-            self._add(Said(message, by_user=source == "user" and self._handed_over is None))
+            self._add(InputMessage(message, by_user=source == "user" and self._handed_over is None))
 
     def observe(self, step: Record) -> None:
         if "context_management" in as_record(step.get("extra")) and step.get("source") == "system":
@@ -153,11 +160,11 @@ class _History:
             if request in self._unanswered:
                 self._unanswered.remove(request)
             if request or message.text:
-                self._add(Said(message))
+                self._add(InputMessage(message))
         if any(not result.get("source_call_id") for result in results):
             self._close_requests("")
 
-    def _add(self, entry: Said | Reply) -> None:
+    def _add(self, entry: InputMessage | ModelReply) -> None:
         if self._handed_over is None:
             self._transcript.add(self.thread, entry)
         else:
@@ -166,7 +173,7 @@ class _History:
     def _close_requests(self, text: str | None) -> None:
         """Closes the requests that have no result. The format lets one be left out, so it is unknown, and no orphan."""
         for request in self._unanswered:
-            self._add(Said(Message("tool", text, tool_call_id=request)))
+            self._add(InputMessage(Message("tool", text, tool_call_id=request)))
         self._unanswered = []
 
     def _reply(self, step: Record, is_copy: bool) -> None:
@@ -183,7 +190,7 @@ class _History:
         if is_call:
             self._end_handover()
             self._has_called = True
-        self._add(Reply(parts, self._columns(step) if is_call else None, self._fixed))
+        self._add(ModelReply(parts, self._columns(step) if is_call else None, self._fixed))
         self._unanswered = [str(request["id"]) for request in parts[-1].requests() if request["id"]]
 
     def _columns(self, step: Record) -> Record:
@@ -223,12 +230,12 @@ class _History:
         boundary = change.get("boundary") or ("truncate" if is_pruning else "replace" if is_compaction else "append")
         if boundary == "append":
             for message in contents:
-                self._add(Said(message))
+                self._add(InputMessage(message))
             return
         self._close_requests(None)
         kept = self._instructions() if boundary == "replace" else self._surely_kept()
         if not is_compaction:
-            self._replace([*kept, *map(Said, contents)])
+            self._replace([*kept, *map(InputMessage, contents)])
         elif contents:
             self._replace([*kept, self._summary(Message("user", "\n".join(each.text or "" for each in contents)))])
         else:
@@ -247,31 +254,31 @@ class _History:
             since = since[1:]
         said = [at for at, entry in enumerate(since) if entry.message.role == "user"]
         if said:
-            at = said[-1] if any(isinstance(entry, Reply) for entry in since) else said[0]
+            at = said[-1] if any(isinstance(entry, ModelReply) for entry in since) else said[0]
             since[at] = self._summary(since[at].message)
         else:
             since.insert(0, unread_summary(f"compaction-{len(self.thread.entries)}"))
         self._replace([*kept, *since])
 
-    def _summary(self, message: Message) -> Said:
-        return Said(message._replace(message_id=f"compaction-{len(self.thread.entries)}", is_summary=True))
+    def _summary(self, message: Message) -> InputMessage:
+        return InputMessage(message._replace(message_id=f"compaction-{len(self.thread.entries)}", is_summary=True))
 
-    def _replace(self, history: list[Said | Reply]) -> None:
-        self._transcript.add(self.thread, Replaced(history))
+    def _replace(self, history: list[InputMessage | ModelReply]) -> None:
+        self._transcript.add(self.thread, ReplacedHistory(history))
         self._unanswered, self._least_tokens, self._replied, self._has_shrunk = [], 0, 0, False
 
-    def _instructions(self) -> list[Said | Reply]:
+    def _instructions(self) -> list[InputMessage | ModelReply]:
         return [entry for entry in self.thread.history() if entry.message.role == "system"]
 
-    def _surely_kept(self) -> list[Said | Reply]:
+    def _surely_kept(self) -> list[InputMessage | ModelReply]:
         """Returns what a trim kept. The file does not say, so the agent's turns but the last are taken as removed."""
         history = self.thread.history()
-        replies = [at for at, entry in enumerate(history) if isinstance(entry, Reply)]
+        replies = [at for at, entry in enumerate(history) if isinstance(entry, ModelReply)]
         last = replies[-1] if len(replies) > 1 else len(history)
         return [
             entry
             for at, entry in enumerate(history)
-            if at >= last or (isinstance(entry, Said) and (entry.by_user or entry.message.role == "system"))
+            if at >= last or (isinstance(entry, InputMessage) and (entry.by_user or entry.message.role == "system"))
         ]
 
 

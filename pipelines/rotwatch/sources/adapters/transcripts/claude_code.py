@@ -10,10 +10,10 @@ from rotwatch.sources.adapters.fields import Record, as_list, as_record, as_text
 from rotwatch.sources.adapters.messages import read_messages
 from rotwatch.sources.adapters.payloads import read_usage
 from rotwatch.sources.adapters.transcripts.transcript import (
-    Cleared,
-    Replaced,
-    Reply,
-    Said,
+    ClearedResults,
+    InputMessage,
+    ModelReply,
+    ReplacedHistory,
     Thread,
     Transcript,
     unread_summary,
@@ -53,13 +53,13 @@ def recognises(record: Record) -> bool:
 
 
 def read(records: Iterable[Record]) -> RunBuilder:
-    session = _Session()
+    session = _ClaudeCodeSession()
     for record in records:
         session.read(record)
     return session.transcript.to_run(session.header)
 
 
-class _Session:
+class _ClaudeCodeSession:
     def __init__(self) -> None:
         self.transcript = Transcript()
         self.header: Record = {"source": SOURCE}
@@ -67,12 +67,12 @@ class _Session:
         self._subagents: dict[str | None, Thread] = {}
         # A line's uuid -> its thread, and how many entries that had after the line.
         self._places: dict[str | None, tuple[Thread, int]] = {}
-        self._replies: dict[str, Reply] = {}
+        self._replies: dict[str, ModelReply] = {}
         # An agent (None for the main one) -> the parts of its latest snapshot, its replaced results, and its replies.
         self._fixed: dict[str | None, dict[str, Message]] = defaultdict(dict)
         self._replacements: dict[str | None, dict[str, str]] = defaultdict(dict)
-        self._replies_of: dict[str | None, list[Reply]] = defaultdict(list)
-        self._awaiting_summary: dict[Thread, Replaced] = {}
+        self._replies_of: dict[str | None, list[ModelReply]] = defaultdict(list)
+        self._awaiting_summary: dict[Thread, ReplacedHistory] = {}
         # What the user typed while the agent worked: still waiting, and taken for the next call.
         self._queued: list[str] = []
         self._taken: list[str] = []
@@ -106,7 +106,7 @@ class _Session:
             self._compact(thread, line)
         elif line.get("subtype") == "microcompact_boundary":
             cleared = as_list(as_record(line.get("microcompactMetadata")).get("compactedToolIds"))
-            self.transcript.add(thread, Cleared(set(map(str, cleared))))
+            self.transcript.add(thread, ClearedResults(set(map(str, cleared))))
         elif (attachment := as_record(line.get("attachment"))).get("type") == "queued_command":
             self._user(thread, line, {"content": attachment.get("prompt")})
         elif attachment.get("type") == "prompt_snapshot":
@@ -158,7 +158,7 @@ class _Session:
             self._main = Thread(columns=columns)
         elif place and _is_typed(line):
             thread, entries = place
-            if thread is not self._main or any(isinstance(entry, Reply) for entry in thread.entries[entries:]):
+            if thread is not self._main or any(isinstance(entry, ModelReply) for entry in thread.entries[entries:]):
                 self._main = self.transcript.branch(thread, thread.history(entries))
         elif is_root:
             # A hook's line opens a new session, or interrupts this one. The next typed message shows which.
@@ -173,9 +173,9 @@ class _Session:
         identity = str(message.get("id") or first(line, "requestId", "uuid") or len(self._replies))
         if identity not in self._replies:
             while self._taken and thread.role != "subagent":
-                self.transcript.add(thread, Said(Message("user", self._taken.pop(0)), by_user=True))
+                self.transcript.add(thread, InputMessage(Message("user", self._taken.pop(0)), by_user=True))
             agent = _agent_of(line)
-            self._replies[identity] = Reply(
+            self._replies[identity] = ModelReply(
                 [], columns | {"external_id": identity}, dict(self._fixed[agent]), self._replacements[agent]
             )
             self._replies_of[agent].append(self._replies[identity])
@@ -193,20 +193,20 @@ class _Session:
                 if thread not in self._awaiting_summary:
                     self._compact(thread, line)
                 summary = part._replace(is_summary=True, message_id=as_text(line.get("uuid")))
-                self._awaiting_summary.pop(thread).history[0] = Said(summary)
+                self._awaiting_summary.pop(thread).history[0] = InputMessage(summary)
             elif part.role == "tool" and part.is_error and (notice := _REJECTION.match(part.text or "")):
                 self._rejected(thread, part._replace(text=notice[0].rstrip()), notice.string[notice.end() :])
             else:
                 by_user = part.role == "user" and not line.get("isMeta") and not _NOTICE.match(part.text or "")
-                self.transcript.add(thread, Said(part, by_user))
+                self.transcript.add(thread, InputMessage(part, by_user))
                 self._taken = [text for text in self._taken if text != part.text]
 
     def _rejected(self, thread: Thread, result: Message, words: str) -> None:
         """Adds a rejected request's result, and once the user's words, which come with each parallel request."""
-        said = Said(Message("user", words), by_user=True)
-        since_reply = takewhile(lambda entry: not isinstance(entry, Reply), reversed(thread.entries))
+        said = InputMessage(Message("user", words), by_user=True)
+        since_reply = takewhile(lambda entry: not isinstance(entry, ModelReply), reversed(thread.entries))
         is_new = said not in since_reply
-        self.transcript.add(thread, Said(result))
+        self.transcript.add(thread, InputMessage(result))
         if is_new:
             self.transcript.add(thread, said)
 
@@ -223,12 +223,12 @@ class _Session:
                     reply.fixed.setdefault(role, self._fixed[agent][role])
 
     def _compact(self, thread: Thread, line: Record) -> None:
-        replaced = Replaced([unread_summary(str(line.get("uuid")))])
+        replaced = ReplacedHistory([unread_summary(str(line.get("uuid")))])
         preserved = as_record(as_record(line.get("compactMetadata")).get("preservedSegment"))
         head, tail = (self._places.get(as_text(preserved.get(key))) for key in ("headUuid", "tailUuid"))
         if head and tail:
             kept = thread.entries[max(head[1] - 1, 0) : tail[1]]
-            replaced.history += [entry for entry in kept if isinstance(entry, Said | Reply)]
+            replaced.history += [entry for entry in kept if isinstance(entry, InputMessage | ModelReply)]
         self._awaiting_summary[thread] = replaced
         self.transcript.add(thread, replaced)
 

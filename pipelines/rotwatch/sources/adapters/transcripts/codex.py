@@ -8,7 +8,14 @@ from rotwatch.sources.adapters import unread
 from rotwatch.sources.adapters.fields import Record, as_count, as_list, as_record, as_text, as_time, known
 from rotwatch.sources.adapters.messages import is_an_unknown_item, read_messages
 from rotwatch.sources.adapters.payloads import read_usage
-from rotwatch.sources.adapters.transcripts.transcript import Replaced, Reply, Said, Thread, Transcript, unread_summary
+from rotwatch.sources.adapters.transcripts.transcript import (
+    InputMessage,
+    ModelReply,
+    ReplacedHistory,
+    Thread,
+    Transcript,
+    unread_summary,
+)
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 
@@ -47,12 +54,12 @@ class _Rollout:
         self._header: Record = {"source": SOURCE}
         self._thread = Thread(columns={"start_missing": True})
         self._model: Record = {}
-        self._instructions: list[Said | Reply] = []
+        self._instructions: list[InputMessage | ModelReply] = []
         # Every reply with the columns that it has if it is a call, and those that no count has closed yet.
-        self._replies: list[tuple[Reply, Record]] = []
-        self._uncounted: list[Reply] = []
+        self._replies: list[tuple[ModelReply, Record]] = []
+        self._uncounted: list[ModelReply] = []
         # The reply that takes further items. Early versions write its count before them.
-        self._open: Reply | None = None
+        self._open: ModelReply | None = None
         self._last_count: object = None
         self._turn_limit: int | None = None
 
@@ -98,7 +105,7 @@ class _Rollout:
             self._thread = Thread(columns={"start_missing": False, "thread_id": as_text(meta.get("id"))})
             self._model = known({"provider": as_text(meta.get("model_provider"))})
             text = as_text(as_record(meta.get("base_instructions")).get("text"))
-            self._instructions = [Said(Message("system", text))] if text else []
+            self._instructions = [InputMessage(Message("system", text))] if text else []
             self._uncounted = []
             for entry in self._instructions:
                 self._transcript.add(self._thread, entry)
@@ -115,7 +122,7 @@ class _Rollout:
         if parent:
             self._instructions = self._instructions or parent._instructions
             history = parent._thread.history()[len(parent._instructions) :]
-            self._transcript.add(self._thread, Replaced([*self._instructions, *history]))
+            self._transcript.add(self._thread, ReplacedHistory([*self._instructions, *history]))
             self._model, self._last_count = parent._model | self._model, parent._last_count
 
     def _until(self, lines: Iterable[Record], end: int) -> "_Rollout | None":
@@ -149,18 +156,18 @@ class _Rollout:
                 if said.by_user:
                     self._uncounted = []
 
-    def _result(self, item: Record, whole: Message, own_limit: int | None) -> Said:
+    def _result(self, item: Record, whole: Message, own_limit: int | None) -> InputMessage:
         """Cuts a tool's output as Codex did. A rollout holds it whole, and an older one states only a turn's policy."""
         limit = self._turn_limit if own_limit is None else own_limit
         output = item.get("output")
         texts = [as_record(part).get("text") for part in output] if isinstance(output, list) else [whole.text]
         cut = None if limit is None else _cut([text for text in texts if text and isinstance(text, str)], limit)
         if cut is None:
-            return Said(whole)
-        return Said(whole._replace(text=cut), whole=whole, cut_is_inferred=own_limit is None)
+            return InputMessage(whole)
+        return InputMessage(whole._replace(text=cut), whole=whole, cut_is_inferred=own_limit is None)
 
-    def _open_reply(self, columns: Record) -> Reply:
-        reply = self._open = Reply()
+    def _open_reply(self, columns: Record) -> ModelReply:
+        reply = self._open = ModelReply()
         self._uncounted.append(reply)
         self._replies.append((reply, self._model | columns))
         self._transcript.add(self._thread, reply)
@@ -193,21 +200,23 @@ class _Rollout:
         text = as_text(compacted.get("message"))
         items = as_list(compacted.get("replacement_history"))
         messages = [message for item in items for message in read_messages(as_record(item))]
-        kept: list[Said | Reply] = [_said(message) for message in messages if message.server_summary is None]
+        kept: list[InputMessage | ModelReply] = [
+            _said(message) for message in messages if message.server_summary is None
+        ]
         if compacted.get("replacement_history") is None:
-            kept = [entry for entry in self._thread.history() if isinstance(entry, Said) and entry.by_user]
+            kept = [entry for entry in self._thread.history() if isinstance(entry, InputMessage) and entry.by_user]
         is_reset = not text and _is_a_reset(compacted.get("replacement_history"), messages)
         if text:
             kept = [entry for entry in kept if (entry.message.role, entry.message.text) != ("user", text)]
-            kept.append(Said(Message("user", text, identity, is_summary=True)))
+            kept.append(InputMessage(Message("user", text, identity, is_summary=True)))
         elif not is_reset:
             kept.append(unread_summary(identity))
-        self._transcript.add(self._thread, Replaced([*self._instructions, *kept], is_reset))
+        self._transcript.add(self._thread, ReplacedHistory([*self._instructions, *kept], is_reset))
         self._uncounted = []
 
     def _roll_back(self, turns: int) -> None:
         history = self._thread.history()
-        starts = [at for at, entry in enumerate(history) if isinstance(entry, Said) and entry.by_user]
+        starts = [at for at, entry in enumerate(history) if isinstance(entry, InputMessage) and entry.by_user]
         if turns and starts:
             self._thread = self._transcript.branch(self._thread, history[: starts[-min(turns, len(starts))]])
             self._uncounted = []
@@ -242,5 +251,5 @@ def _cut(texts: list[str], tokens: int) -> str | None:
     return None
 
 
-def _said(message: Message) -> Said:
-    return Said(message, by_user=message.role == "user" and not _NOTICE.match(message.text or ""))
+def _said(message: Message) -> InputMessage:
+    return InputMessage(message, by_user=message.role == "user" and not _NOTICE.match(message.text or ""))

@@ -8,9 +8,9 @@ from rotwatch.sources.adapters.fields import Record, as_count, as_list, as_recor
 from rotwatch.sources.adapters.messages import read_messages
 from rotwatch.sources.adapters.payloads import cache_columns
 from rotwatch.sources.adapters.transcripts.transcript import (
-    Replaced,
-    Reply,
-    Said,
+    InputMessage,
+    ModelReply,
+    ReplacedHistory,
     Thread,
     Transcript,
     with_calls_marked,
@@ -40,7 +40,7 @@ def recognises(record: Record) -> bool:
 def read(export: Record) -> RunBuilder:
     if not recognises(export):
         raise ValueError("it holds something other than sessions of opencode")
-    session = _Session(export["info"])
+    session = _OpencodeSession(export["info"])
     for number, message in enumerate(export["messages"], start=1):
         if not all(isinstance(as_record(message).get(key), kind) for key, kind in (("info", dict), ("parts", list))):
             raise ValueError(f"message {number} lacks its info or its parts")
@@ -48,7 +48,7 @@ def read(export: Record) -> RunBuilder:
     return with_calls_marked(session.transcript.to_run(session.header))
 
 
-class _Session:
+class _OpencodeSession:
     def __init__(self, info: Record) -> None:
         self.transcript = Transcript()
         self.header: Record = {
@@ -61,7 +61,7 @@ class _Session:
         role = "subagent" if info.get("parentID") else "main"
         self._thread = Thread(role, columns={"start_missing": False, "thread_id": info["id"]})
         # By a message's id: what it adds to a prompt, and its compaction part.
-        self._sent: dict[str, list[Said | Reply]] = {}
+        self._sent: dict[str, list[InputMessage | ModelReply]] = {}
         self._compactions: dict[str, Record] = {}
         # By a tool call's id: when its output was pruned, if it was.
         self._pruned_at: dict[str, datetime | None] = {}
@@ -83,7 +83,7 @@ class _Session:
             self._assistant(identity, info, parts)
             self.transcript.tick(as_time(time.get("completed")))
 
-    def _add(self, identity: str, entries: list[Said | Reply]) -> None:
+    def _add(self, identity: str, entries: list[InputMessage | ModelReply]) -> None:
         self._sent[identity] += entries
         for entry in entries:
             self.transcript.add(self._thread, entry)
@@ -101,19 +101,19 @@ class _Session:
             if info.get("summary"):
                 # What the summariser is sent differs from release to release, and the export does not hold it.
                 columns = (columns or {}) | {"purpose": "summary", "prompt_held": "part"}
-                self.transcript.add(Thread(), Reply([reply], columns))
-                summary = Said(reply._replace(message_id=identity, is_summary=self._compacts(info)))
+                self.transcript.add(Thread(), ModelReply([reply], columns))
+                summary = InputMessage(reply._replace(message_id=identity, is_summary=self._compacts(info)))
                 self._sent[identity] += [summary] * (is_sent_back or self._compacts(info))
             elif is_sent_back:
-                self._add(identity, [Reply([reply], columns, replacements=pruned), *results])
+                self._add(identity, [ModelReply([reply], columns, replacements=pruned), *results])
             else:
                 # opencode leaves out a reply that failed, even if its tools ran. That is a loss, and has to show.
                 has_run = any(not result.message.is_error for result in results)
-                self.transcript.add(self._thread, Reply([reply] * has_run, columns, replacements=pruned))
+                self.transcript.add(self._thread, ModelReply([reply] * has_run, columns, replacements=pruned))
                 if has_run:
                     for result in results:
                         self.transcript.add(self._thread, result)
-                    self.transcript.add(self._thread, Replaced(before))
+                    self.transcript.add(self._thread, ReplacedHistory(before))
         if self._compacts(info):
             self._compact(identity, str(info.get("parentID")))
         elif info.get("summary"):
@@ -133,9 +133,9 @@ class _Session:
         kept = order[start:] + (order[order.index(tail) : start] if tail in order else [])
         if tail and tail not in order:
             self.header["incomplete"] = "a compaction keeps a message that the export lacks; export it again"
-        self.transcript.add(self._thread, Replaced([entry for each in kept for entry in self._sent[each]]))
+        self.transcript.add(self._thread, ReplacedHistory([entry for each in kept for entry in self._sent[each]]))
 
-    def _exchange(self, step: list[Record]) -> tuple[Message, list[Said]]:
+    def _exchange(self, step: list[Record]) -> tuple[Message, list[InputMessage]]:
         """Gives a step's reply, and the results of its tools."""
         blocks, results = [part for part in step if part.get("type") in ("text", "reasoning")], []
         for part in (part for part in step if part.get("type") == "tool"):
@@ -145,11 +145,11 @@ class _Session:
                 request = f"{request}/{len(self._pruned_at)}"
             self._pruned_at[request] = as_time(as_record(state.get("time")).get("compacted"))
             blocks.append({"type": "tool_call", "id": request, "name": part.get("tool"), "args": state.get("input")})
-            results.append(Said(_result(state)._replace(tool_call_id=request)))
+            results.append(InputMessage(_result(state)._replace(tool_call_id=request)))
         return read_messages({"role": "assistant", "content": blocks})[-1], results
 
 
-def _from_the_user(parts: list[Record]) -> Iterator[Said | Reply]:
+def _from_the_user(parts: list[Record]) -> Iterator[InputMessage | ModelReply]:
     """Gives the user's own words apart from what opencode adds to them, such as a file's content."""
     texts = [part for part in parts if part.get("type") == "text" and part.get("text") and not part.get("ignored")]
     files = sum(part.get("type") == "file" and part.get("mime") not in _INLINED for part in parts)
@@ -157,9 +157,9 @@ def _from_the_user(parts: list[Record]) -> Iterator[Said | Reply]:
     added = [part["text"] for part in texts if part.get("synthetic")]
     added += [_WORDS_FOR[part["type"]] for part in parts if part.get("type") in _WORDS_FOR]
     if typed or files:
-        yield Said(Message("user", typed, attachments=files), by_user=True)
+        yield InputMessage(Message("user", typed, attachments=files), by_user=True)
     if added:
-        yield Said(Message("user", "\n".join(added)))
+        yield InputMessage(Message("user", "\n".join(added)))
 
 
 def _steps(parts: list[Record]) -> list[list[Record]]:

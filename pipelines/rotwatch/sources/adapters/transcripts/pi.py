@@ -10,9 +10,9 @@ from rotwatch.sources.adapters.fields import Record, as_count, as_list, as_recor
 from rotwatch.sources.adapters.messages import read_messages
 from rotwatch.sources.adapters.payloads import cache_columns
 from rotwatch.sources.adapters.transcripts.transcript import (
-    Replaced,
-    Reply,
-    Said,
+    InputMessage,
+    ModelReply,
+    ReplacedHistory,
     Thread,
     Transcript,
     with_calls_marked,
@@ -37,7 +37,7 @@ def recognises(record: Record) -> bool:
 
 
 def read(records: Iterable[Record]) -> RunBuilder:
-    session = _Session()
+    session = _PiSession()
     for record in records:
         session.read(record)
     return with_calls_marked(session.transcript.to_run(session.header))
@@ -49,7 +49,7 @@ class _Node:
 
     line: Record
     parent: "_Node | None" = field(repr=False)
-    said: Said | Reply | None = None
+    said: InputMessage | ModelReply | None = None
     # For a compaction, the oldest entry that stays.
     first_kept: "_Node | None" = field(default=None, repr=False)
 
@@ -60,7 +60,7 @@ class _Node:
         return path[::-1]
 
 
-class _Session:
+class _PiSession:
     def __init__(self) -> None:
         self.transcript = Transcript()
         self.header: Record = {"source": SOURCE}
@@ -70,7 +70,7 @@ class _Session:
         self._lines = 0
         self._leaf: _Node | None = None
         self._model: Record = {}
-        self._setup = _Setup([])
+        self._setup = _FixedPrompt([])
         self._unanswered: list[str] = []
 
     def read(self, line: Record) -> None:
@@ -114,15 +114,15 @@ class _Session:
         if kind == "message":
             self._message(node, as_record(line.get("message")), columns)
         elif kind == "custom_message":
-            self._add(node, Said(_message("user", line.get("content"))))
+            self._add(node, InputMessage(_message("user", line.get("content"))))
         elif kind == "branch_summary":
             self._summariser(line, columns | {"purpose": "aside"})
             if summary := line.get("summary"):
-                self._add(node, Said(Message("user", f"{_BRANCHED}{summary}</summary>")))
+                self._add(node, InputMessage(Message("user", f"{_BRANCHED}{summary}</summary>")))
         elif kind == "compaction":
             self._compact(node, columns)
         elif kind == "context_edit":
-            self.transcript.add(self._thread, Replaced(self._rebuilt(node.path())))
+            self.transcript.add(self._thread, ReplacedHistory(self._rebuilt(node.path())))
         elif kind == "model_change":
             self._model = known({"provider": as_text(line.get("provider")), "model": as_text(line.get("modelId"))})
         elif kind not in _HARMLESS:
@@ -134,14 +134,14 @@ class _Session:
             self._reply(node, message, columns)
         elif role == "toolResult":
             result = _message("tool", content)._replace(tool_call_id=as_text(message.get("toolCallId")))
-            self._add(node, Said(result._replace(is_error=bool(message.get("isError")))))
+            self._add(node, InputMessage(result._replace(is_error=bool(message.get("isError")))))
         elif role in ("user", "custom", "hookMessage"):
-            self._add(node, Said(_message("user", content), by_user=role == "user"))
+            self._add(node, InputMessage(_message("user", content), by_user=role == "user"))
         elif role == "bashExecution":
             if not message.get("excludeFromContext"):
-                self._add(node, Said(Message("user", _command_as_text(message))))
+                self._add(node, InputMessage(Message("user", _command_as_text(message))))
         elif role == "system":
-            self._setup = _Setup([*self._setup.patches, message])
+            self._setup = _FixedPrompt([*self._setup.patches, message])
         else:
             self._note_unread("line", f"message.{role}")
 
@@ -161,9 +161,11 @@ class _Session:
             "started_at": as_time(message.get("timestamp")),
             "ended_at": now,
         }
-        self._add(node, Reply(parts, columns | self._model | known(described) | _usage(message), self._setup.fixed))
+        self._add(
+            node, ModelReply(parts, columns | self._model | known(described) | _usage(message), self._setup.fixed)
+        )
 
-    def _add(self, node: _Node, said: Said | Reply) -> None:
+    def _add(self, node: _Node, said: InputMessage | ModelReply) -> None:
         node.said = said
         for entry in _after_answers(self._unanswered, said):
             self.transcript.add(self._thread, entry)
@@ -177,18 +179,18 @@ class _Session:
             node.first_kept = node
             self._note_unread("field", "firstKeptEntryId")
         text = f"{_COMPACTED}{line.get('summary') or ''}\n</summary>"
-        node.said = Said(Message("user", text, columns["external_id"], is_summary=True))
+        node.said = InputMessage(Message("user", text, columns["external_id"], is_summary=True))
         self._summariser(line, columns | {"purpose": "summary"})
-        self.transcript.add(self._thread, Replaced(self._rebuilt(path)))
+        self.transcript.add(self._thread, ReplacedHistory(self._rebuilt(path)))
 
     def _summariser(self, line: Record, columns: Record) -> None:
         """Records the call behind a summary if its usage is given. Its prompt is not, nor an extension's model."""
         if usage := _usage(line):
             model = {} if line.get("fromHook") else self._model
             columns = columns | model | usage | {"ended_at": self.transcript.now, "prompt_held": "part"}
-            self.transcript.add(Thread(), Reply([Message("assistant", str(line.get("summary") or ""))], columns))
+            self.transcript.add(Thread(), ModelReply([Message("assistant", str(line.get("summary") or ""))], columns))
 
-    def _rebuilt(self, path: list[_Node]) -> list[Said | Reply]:
+    def _rebuilt(self, path: list[_Node]) -> list[InputMessage | ModelReply]:
         """Goes to the end of a path, and gives the history there."""
         patches: list[Record] = []
         for node in path:
@@ -196,7 +198,7 @@ class _Session:
                 patches = [as_record(node.line["systemMessage"])]
             elif (message := as_record(node.line.get("message"))).get("role") == "system":
                 patches.append(message)
-        self._setup, self._unanswered = _Setup(patches), []
+        self._setup, self._unanswered = _FixedPrompt(patches), []
         if last := next((node for node in reversed(path) if node.first_kept), None):
             path = [last, *(node for node in path[path.index(last.first_kept or last) :] if not node.first_kept)]
         edits = {str(node.line.get("targetId")): node.line for node in path if node.line.get("type") == "context_edit"}
@@ -207,7 +209,7 @@ class _Session:
         self.header["unread"] = unread.joined(self.header.get("unread"), unread.named(kind, [name]))
 
 
-class _Setup:
+class _FixedPrompt:
     """The system prompt and the tools, which each system message patches."""
 
     def __init__(self, patches: list[Record]) -> None:
@@ -224,26 +226,28 @@ class _Setup:
         self.fixed = {role: Message(role, text) for role, text in fixed.items() if text}
 
 
-def _after_answers(unanswered: list[str], said: Said | Reply) -> list[Said | Reply]:
+def _after_answers(unanswered: list[str], said: InputMessage | ModelReply) -> list[InputMessage | ModelReply]:
     """Gives an entry after the results that pi makes up for requests that got none, and updates `unanswered`."""
     message = said.message
     if message.role == "tool":
         unanswered[:] = [request for request in unanswered if request != message.tool_call_id]
         return [said]
-    made_up = [Said(Message("tool", "No result provided", tool_call_id=each, is_error=True)) for each in unanswered]
+    made_up = [
+        InputMessage(Message("tool", "No result provided", tool_call_id=each, is_error=True)) for each in unanswered
+    ]
     unanswered[:] = [request["id"] for request in message.requests()]
     return [*made_up, said]
 
 
-def _edited(said: Said | Reply | None, edit: Record | None) -> Said | Reply | None:
+def _edited(said: InputMessage | ModelReply | None, edit: Record | None) -> InputMessage | ModelReply | None:
     """Gives what a prompt holds of an entry, after any `context_edit` that names it."""
-    if said is None or (isinstance(said, Reply) and not said.parts) or (edit and not edit.get("replacement")):
+    if said is None or (isinstance(said, ModelReply) and not said.parts) or (edit and not edit.get("replacement")):
         return None
     if edit is None:
         return said
     old = said.message
     new = _message(old.role, as_record(edit["replacement"]).get("content"))
-    return Said(new._replace(tool_call_id=old.tool_call_id, is_error=old.is_error))
+    return InputMessage(new._replace(tool_call_id=old.tool_call_id, is_error=old.is_error))
 
 
 def _message(role: str, content: Any) -> Message:

@@ -16,7 +16,7 @@ _SHRUNK = 0.8
 
 
 @dataclass
-class Said:
+class InputMessage:
     """A message that no model call made. `by_user` is false for a tool's result and for the harness's own notes."""
 
     message: Message
@@ -27,7 +27,7 @@ class Said:
 
 
 @dataclass
-class Reply:
+class ModelReply:
     """What a model call returned, gathered from several lines. With no `columns` it is history, and not a call."""
 
     parts: list[Message] = field(default_factory=list)
@@ -43,22 +43,22 @@ class Reply:
 
 
 @dataclass
-class Replaced:
+class ReplacedHistory:
     """The history that a compaction left."""
 
-    history: list[Said | Reply]
+    history: list[InputMessage | ModelReply]
     # The harness began again from its own notes, none of which stands for what left.
     is_reset: bool = False
 
 
 @dataclass
-class Cleared:
+class ClearedResults:
     """Tool results that the harness took out, with no word of what it left in their place."""
 
     tool_call_ids: set[str]
 
 
-Entry = Said | Reply | Replaced | Cleared
+Entry = InputMessage | ModelReply | ReplacedHistory | ClearedResults
 
 
 @dataclass(eq=False)
@@ -68,19 +68,19 @@ class Thread:
     columns: Row = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
 
-    def history(self, entries: int | None = None) -> list[Said | Reply]:
+    def history(self, entries: int | None = None) -> list[InputMessage | ModelReply]:
         """Returns the history after the first `entries` entries."""
-        history: list[Said | Reply] = []
+        history: list[InputMessage | ModelReply] = []
         for entry in self.entries[:entries]:
-            if isinstance(entry, Replaced):
+            if isinstance(entry, ReplacedHistory):
                 history = list(entry.history)
-            elif not isinstance(entry, Cleared):
+            elif not isinstance(entry, ClearedResults):
                 history.append(entry)
         return history
 
 
-def unread_summary(identity: str) -> Said:
-    return Said(Message("user", None, message_id=identity, is_summary=True))
+def unread_summary(identity: str) -> InputMessage:
+    return InputMessage(Message("user", None, message_id=identity, is_summary=True))
 
 
 class Transcript:
@@ -97,10 +97,10 @@ class Transcript:
         thread.entries.append(entry)
         self._order.append((thread, entry))
 
-    def branch(self, thread: Thread, history: Iterable[Said | Reply]) -> Thread:
+    def branch(self, thread: Thread, history: Iterable[InputMessage | ModelReply]) -> Thread:
         """Starts a new conversation where the user went back to an earlier point, which loses nothing silently."""
         branch = Thread(thread.role, thread.parent, thread.columns)
-        self.add(branch, Replaced(list(history)))
+        self.add(branch, ReplacedHistory(list(history)))
         return branch
 
     def to_run(self, header: Row) -> RunBuilder:
@@ -110,7 +110,7 @@ class Transcript:
             if thread not in writers:
                 writers[thread] = _Writer(run, thread, writers.get(thread.parent))
             writers[thread].write(entry)
-        asked = (entry.message.text for _, entry in self._order if isinstance(entry, Said) and entry.by_user)
+        asked = (entry.message.text for _, entry in self._order if isinstance(entry, InputMessage) and entry.by_user)
         run.put("runs", task=next((" ".join(text[:400].split())[:80] for text in asked if text), None))
         return run
 
@@ -127,7 +127,7 @@ class _Writer:
         self._prompt_held = "history"
 
     def write(self, entry: Entry) -> None:
-        if isinstance(entry, Replaced):
+        if isinstance(entry, ReplacedHistory):
             self._prompt = [self._run.message(kept.message) for kept in entry.history]
             if not any(kept.message.role == "tool" for kept in entry.history):
                 # Whatever was cleared has gone with the rest.
@@ -139,18 +139,18 @@ class _Writer:
                 self._given = [
                     number
                     for number, kept in zip(self._prompt, entry.history, strict=True)
-                    if kept.message.is_summary or (isinstance(kept, Said) and kept.by_user)
+                    if kept.message.is_summary or (isinstance(kept, InputMessage) and kept.by_user)
                 ]
-        elif isinstance(entry, Cleared):
+        elif isinstance(entry, ClearedResults):
             self._prompt = self._rewritten(dict.fromkeys(entry.tool_call_ids))
             self._prompt_held = "unconfirmed"
         else:
             self._append(entry)
 
-    def _append(self, entry: Said | Reply) -> None:
+    def _append(self, entry: InputMessage | ModelReply) -> None:
         message = entry.message
-        whole = entry.whole if isinstance(entry, Said) else None
-        if isinstance(entry, Reply) and entry.columns is not None:
+        whole = entry.whole if isinstance(entry, InputMessage) else None
+        if isinstance(entry, ModelReply) and entry.columns is not None:
             self._call(entry, entry.columns)
             if not entry.parts:
                 return
@@ -160,13 +160,13 @@ class _Writer:
         elif self._scope:
             self._requests |= {request["id"]: request for request in message.requests()}
         # With no tool run to hold the whole result, nothing else would show the cut.
-        if isinstance(entry, Said) and whole and (entry.cut_is_inferred or not request):
+        if isinstance(entry, InputMessage) and whole and (entry.cut_is_inferred or not request):
             self._prompt_held = "unconfirmed"
         self._prompt.append(self._run.message(message))
-        if isinstance(entry, Said) and entry.by_user:
+        if isinstance(entry, InputMessage) and entry.by_user:
             self._given.append(self._prompt[-1])
 
-    def _call(self, reply: Reply, columns: Row) -> None:
+    def _call(self, reply: ModelReply, columns: Row) -> None:
         if self._scope is None:
             self._scope = self._open_scope()
         self._run.hand(events.Handed(self._scope, self._given))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from rotwatch.errors import SummaryError
 from rotwatch.guarding.guard import DEFAULT_TOKENS, guarded
 from rotwatch.lab.replay.history import in_place_of, summary_prompt
-from rotwatch.lab.replay.original import Compaction, Original, Step
-from rotwatch.lab.replay.plan import Job
-from rotwatch.lab.replay.summarizer import Reply, Summarizer
+from rotwatch.lab.replay.original import Compaction, OriginalRun, RecordedStep
+from rotwatch.lab.replay.plan import ReplayJob
+from rotwatch.lab.replay.summarizer import Summarizer, SummarizerReply
 from rotwatch.trace import events
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
@@ -22,15 +22,17 @@ REFUSED = "the guard refused its summary"
 AFTER_A_STOP = "it builds on a compaction that was not replayed"
 
 
-class Miss(NamedTuple):
+class SkippedCompaction(NamedTuple):
     reason: str
     detail: str | None = None
 
 
-class Walk:
+class ReplayWriter:
     """Replays a run. A conversation ends at the first compaction that can't be replayed, and the others go on."""
 
-    def __init__(self, original: Original, run: RunBuilder, job: Job, answered: dict[str, Reply]) -> None:
+    def __init__(
+        self, original: OriginalRun, run: RunBuilder, job: ReplayJob, answered: dict[str, SummarizerReply]
+    ) -> None:
         # `answered` has the replies that an earlier attempt got, by prompt.
         self._original, self._run, self._job, self._answered = original, run, job, answered
         self._arrived = {number for step in original.steps for number in step.arrivals}
@@ -39,7 +41,7 @@ class Walk:
         self._summaries: dict[int, Message] = {}
         self._latest_summary: dict[int, int] = {}
         self._stopped: set[int] = set()
-        self.misses: dict[int, Miss] = {}
+        self.misses: dict[int, SkippedCompaction] = {}
 
     def carry_out(self) -> None:
         for fact in self._original.facts:
@@ -49,21 +51,21 @@ class Walk:
         for step in self._original.steps:
             if step.compaction:
                 stopped = step.conversation in self._stopped
-                if miss := Miss(AFTER_A_STOP) if stopped else self._replay(step, step.compaction):
+                if miss := SkippedCompaction(AFTER_A_STOP) if stopped else self._replay(step, step.compaction):
                     self.misses[step.compaction.number] = miss
                     self._stopped.add(step.conversation)
             if step.conversation not in self._stopped:
                 self._carry(step)
 
-    def _replay(self, step: Step, compaction: Compaction) -> Miss | None:
+    def _replay(self, step: RecordedStep, compaction: Compaction) -> SkippedCompaction | None:
         conversation = step.conversation
         if self._original.lacks_history(compaction):
-            return Miss(NOT_HELD)
+            return SkippedCompaction(NOT_HELD)
         history = [self._message(conversation, old) for old in compaction.history]
         summarizer = self._job.summarizer
         summary = self._summarise(conversation, history, summarizer) if summarizer else compaction.summary
         if not isinstance(summary, str):
-            return summary or Miss(NOT_HELD)
+            return summary or SkippedCompaction(NOT_HELD)
         if self._job.guard:
             after = list(dropwhile(compaction.message.__ne__, step.prompt))[1:]
             kept = [self._as_said(number, self._original.messages[number]) for number in after]
@@ -72,7 +74,7 @@ class Walk:
                     summary, list(map(self._as_said, compaction.history, history)), (), DEFAULT_TOKENS, kept
                 )
             except SummaryError as error:
-                return Miss(REFUSED, str(error).partition(". Keep")[0])
+                return SkippedCompaction(REFUSED, str(error).partition(". Keep")[0])
         old = self._original.messages[compaction.message]
         self._summaries[compaction.message] = in_place_of(old, compaction.summary, summary)
         self._latest_summary[conversation] = compaction.message
@@ -83,11 +85,11 @@ class Walk:
         is_made = message.role == "user" and not message.is_summary and number not in self._arrived
         return message._replace(role="tool") if is_made else message
 
-    def _summarise(self, conversation: int, history: list[Message], summarizer: Summarizer) -> str | Miss:
+    def _summarise(self, conversation: int, history: list[Message], summarizer: Summarizer) -> str | SkippedCompaction:
         prompt = summary_prompt(self._job.template, history)
         needed, window, model = summarizer.tokens_needed(prompt), summarizer.window, summarizer.model
         if needed > window:
-            return Miss(TOO_LARGE, f"it needs about {needed:,} tokens of {window:,}")
+            return SkippedCompaction(TOO_LARGE, f"it needs about {needed:,} tokens of {window:,}")
         provider, _, name = model.partition(":") if ":" in model else (None, "", model)
         columns = {"model": name, "provider": provider, "model_window": window}
         sent = [self._run.message(Message("user", prompt))]
@@ -96,11 +98,11 @@ class Walk:
             reply = self._answered.get(prompt) or summarizer.ask(prompt)
         except Exception as error:
             self._run.reply(call, events.Reply(None, {"status": "failed", "error": describe(error)}))
-            return Miss(MODEL_FAILED, describe(error))
+            return SkippedCompaction(MODEL_FAILED, describe(error))
         self._run.reply(call, events.Reply(*reply))
         return (reply.message.text or "").strip()
 
-    def _carry(self, step: Step) -> None:
+    def _carry(self, step: RecordedStep) -> None:
         """Hands in as state what tools and replies added to the history, since none of them runs in a replay."""
         scope = self._scope(step.conversation)
         arrivals, prompt = (

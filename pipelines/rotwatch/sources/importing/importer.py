@@ -45,7 +45,7 @@ class ImportTally:
 
 
 @dataclass
-class _Stored:
+class _StoredRun:
     header: Row
     # None until it is needed, for a run that an earlier import wrote.
     extent: tuple[set[str], int] | None
@@ -68,7 +68,7 @@ class _Stored:
         return list(rows[column].to_pylist())
 
 
-class Ledger:
+class Importer:
     def __init__(self, store: Store, supplied: Row, new_redactor: Callable[[], Redactor], all_new: bool) -> None:
         """`supplied` holds the user's `batch`, and the `arm`, `context_window` and `trigger` for runs with none.
         Its `instructions` are declared for every run.
@@ -83,7 +83,7 @@ class Ledger:
         self.on_segment: Callable[[str], object] | None = None
         self._waiting: list[Tables] = []
         self._weight = 0
-        self._stored: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
+        self._stored: dict[tuple[str, str], list[_StoredRun]] = defaultdict(list)
         # Run id -> its batch, and the run that it superseded.
         self._lineage: dict[str, tuple[str, str | None]] = {}
         self._to_hide: list[str] = []
@@ -99,7 +99,7 @@ class Ledger:
                 if header["source_key"]:
                     self._lineage[header["run_id"]] = (header["batch"], header["supersedes"])
                 if header["source_key"] and header["run_id"] not in contents.superseded:
-                    self._stored[header["source"], header["source_key"]].append(_Stored(header, None, segments_of))
+                    self._stored[header["source"], header["source_key"]].append(_StoredRun(header, None, segments_of))
         self._keys = {(source, trace): key for source, key in self._stored for trace in self.traces_of(source, key)}
 
     def key_of(self, source: str, trace: str) -> str | None:
@@ -168,7 +168,7 @@ class Ledger:
         self._queue(run.tables())
         if earlier:
             versions.remove(earlier)
-        versions.append(_Stored(dict.fromkeys(SCHEMAS["runs"].names) | header, (calls, run.counts["messages"])))
+        versions.append(_StoredRun(dict.fromkeys(SCHEMAS["runs"].names) | header, (calls, run.counts["messages"])))
         self._count(header, "replaced" if earlier else "new")
         self.tally.written[self._batch].add(run_id)
 
@@ -200,16 +200,16 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(
+def open_importer(
     store: Store, supplied: Row, new_redactor: Callable[[], Redactor] = Redactor, all_new: bool = False
-) -> Iterator[Ledger]:
+) -> Iterator[Importer]:
     """Opens the one import at a time, lest two find the same run new. Commits what was read even after an error."""
     with store.writing(), one_at_a_time(store, "import"):
-        ledger = Ledger(store, supplied, new_redactor, all_new)
+        importer = Importer(store, supplied, new_redactor, all_new)
         try:
-            yield ledger
+            yield importer
         finally:
-            ledger.flush()
+            importer.flush()
 
 
 def _redact(run: RunBuilder, redactor: Redactor) -> None:
@@ -232,7 +232,7 @@ def _nested(one: set[str], other: set[str]) -> bool:
     return one <= other or other <= one
 
 
-def _is_behind(run: RunBuilder, calls: set[str], stored: _Stored) -> bool:
+def _is_behind(run: RunBuilder, calls: set[str], stored: _StoredRun) -> bool:
     """Whether this is an earlier or a more damaged copy of what the store holds."""
 
     def progress(header: Row, calls: set[str], messages: int) -> tuple[int, bool, bool, int]:

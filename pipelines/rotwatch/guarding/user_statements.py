@@ -36,7 +36,7 @@ _WORKED_ON = 0.5
 _MOST_REMARKS = 60
 
 
-class Speech:
+class UserStatements:
     """Reads a history in order, for the user's instructions, requests and remarks."""
 
     def __init__(self) -> None:

@@ -13,9 +13,9 @@ from rotwatch.trace.schema import Row
 
 
 @dataclass(eq=False)
-class Exchange:
+class ProxiedCall:
     request: Request
-    strand: "Strand"
+    proxied: "ProxiedRun"
     sorted_call: SortedCall
     retry_mark: str
     number: int | None = None
@@ -30,13 +30,13 @@ class Exchange:
     def answer(self, reply: Reply) -> None:
         self.reply = reply
         if self.number:
-            self.strand.run.write(RunBuilder.reply, self.number, reply)
+            self.proxied.run.write(RunBuilder.reply, self.number, reply)
 
 
-class Strand:
+class ProxiedRun:
     def __init__(self, run: OpenRun, name: str | None = None) -> None:
         self.run, self.name = run, name
-        self.exchanges: list[Exchange] = []
+        self.exchanges: list[ProxiedCall] = []
         self.open_calls = 0
         self.last_active = time.monotonic()
         self.is_told_to_end = False
@@ -45,15 +45,15 @@ class Strand:
         self.cut_off: str | None = None
         self._messages: dict[Message, Message] = {}
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: ProxiedCall) -> None:
         # Each request brings its own copy of the whole history.
         exchange.request.prompt[:] = [self._messages.setdefault(each, each) for each in exchange.request.prompt]
-        exchange.strand, exchange.number = self, self.run.write(begin_call, exchange.request)
+        exchange.proxied, exchange.number = self, self.run.write(begin_call, exchange.request)
         self.exchanges.append(exchange)
         if exchange.reply:
             exchange.answer(exchange.reply)
 
-    def take_over(self, later: "Strand") -> None:
+    def take_over(self, later: "ProxiedRun") -> None:
         for exchange in later.exchanges:
             self.add(exchange)
         if later.run.incomplete:
