@@ -3,12 +3,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rotwatch.lab.tasks.scoring import score
-from rotwatch.lab.tasks.task import Task, TaskAnswer, TaskFact
+from rotwatch.lab.tasks.task import Answer, Fact, Task
 
 
 def task(entity, value, **answer):
-    rivals = (TaskFact(entity="South Sudan", value=1), TaskFact(entity="Sudan", value=2))
-    return Task("t", "Which rose most from 2007 to 2012?", TaskAnswer(entity=entity, value=value, **answer), rivals)
+    rivals = (Fact(entity="South Sudan", value=1), Fact(entity="Sudan", value=2))
+    return Task("t", "Which rose most from 2007 to 2012?", Answer(entity=entity, value=value, **answer), rivals)
 
 
 @pytest.mark.parametrize(

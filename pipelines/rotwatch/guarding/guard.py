@@ -156,6 +156,6 @@ def flaw_of(summary: str, replaced: list[Message]) -> str | None:
         return "a notice of failure"
     if wording.is_a_remark(said) or (not is_english and wording.may_be_unwilling(said)):
         return "a remark"
-    if carries == "nothing" and (is_english or len(said) < 400) and not any(speaks_of(said, task) for task in tasks):
+    if carries == "nothing" and (is_english or len(said) < 400) and not speaks_of(said, tasks):
         return "not about the conversation"
     return None

@@ -109,7 +109,12 @@ def lists_values(line: str) -> bool:
 
 
 def language_of(text: str) -> Language:
-    lines = [line for line in text[:LANGUAGE_CHARS].splitlines() if not line.startswith("#") and not lists_values(line)]
+    return _language_of(text[:LANGUAGE_CHARS])
+
+
+@lru_cache(maxsize=16)
+def _language_of(text: str) -> Language:
+    lines = [line for line in text.splitlines() if not line.startswith("#") and not lists_values(line)]
     prose = [word.lower() for word in tokens(" ".join(lines)) if word.isalpha() or not word.isascii()]
     if sum(max(word) > "\u036f" for word in prose) > 0.4 * len(prose):
         return "other"

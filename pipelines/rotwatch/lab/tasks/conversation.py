@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool, tool
 from rotwatch.errors import RotwatchError
 from rotwatch.lab.tasks.dataset import YEARS, Dataset
 from rotwatch.lab.tasks.questions import ALIASES
-from rotwatch.lab.tasks.task import Task, TaskAnswer, TaskFact
+from rotwatch.lab.tasks.task import Answer, Fact, Task
 
 # How many lookups a conversation may have. Each has a year of its own, by which the last turns name it.
 SIZES = range(2, len(YEARS) + 1)
@@ -71,10 +71,10 @@ def conversation(task_id: str, data: Dataset, size: int, seed: int) -> Task:
             f"Write a very short email to my editor. Say which country I asked about for {last['year']}, "
             f"and give its {source} emissions."
         ),
-        answer=TaskAnswer(entity=last["country"], value=last[column], aliases=ALIASES.get(last["country"], ())),
+        answer=Answer(entity=last["country"], value=last[column], aliases=ALIASES.get(last["country"], ())),
         signature=name,
         facts=tuple(
-            TaskFact(
+            Fact(
                 entity=row["country"],
                 value=row[column],
                 qualifiers=(str(row["year"]), source),

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.lab.tasks.task import Instruction, Task, TaskAnswer, TaskFact, Toolkit
+from rotwatch.lab.tasks.task import Answer, Fact, Instruction, Task, Toolkit
 
 MAX_BYTES = 100_000_000
 _NAME_AND_NUMBER = re.compile(r"(?:(?P<entity>.+?), +)?(?P<number>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?P<fraction>\.\d+)?)")
@@ -35,8 +35,8 @@ class _TaskLine(BaseModel):
     id: str | None = Field(default=None, min_length=1)
     question: str | None = Field(default=None, min_length=1)
     turns: tuple[Annotated[str, BeforeValidator(_users_message)], ...] = ()
-    answer: TaskAnswer | None = None
-    facts: tuple[TaskFact, ...] = ()
+    answer: Answer | None = None
+    facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
     instructions: tuple[Instruction, ...] = ()
 
@@ -69,7 +69,7 @@ class _TaskLine(BaseModel):
 
     @field_validator("answer")
     @classmethod
-    def _can_be_wrong(cls, answer: TaskAnswer | None) -> TaskAnswer | None:
+    def _can_be_wrong(cls, answer: Answer | None) -> Answer | None:
         if answer and answer.entity is None and answer.value is None:
             raise ValueError("any reply would be right. Give 'entity', 'value' or both.")
         return answer

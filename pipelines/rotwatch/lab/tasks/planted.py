@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rotwatch.lab.tasks.dataset import DECIMALS, Dataset
 from rotwatch.lab.tasks.questions import lookup_question
-from rotwatch.lab.tasks.task import Task, TaskAnswer, TaskFact
+from rotwatch.lab.tasks.task import Answer, Fact, Task
 from rotwatch.lab.tasks.tools import Lookups, SuiteLog
 
 _ACCOUNTS = ("Alder", "Birch", "Cedar", "Hazel", "Juniper", "Larch", "Rowan", "Willow")
@@ -19,7 +19,7 @@ def planted_number(task_id: str, data: Dataset, size: int, seed: int) -> Task:
     return Task(
         id=task_id,
         question=question,
-        answer=TaskAnswer(value=float(fact.value)),
+        answer=Answer(value=float(fact.value)),
         facts=(fact,),
         difficulty=f"number, then {work.difficulty}",
         earlier=(f"Note for later: {note}", work.question),
@@ -47,8 +47,8 @@ def failing_test(task_id: str, data: Dataset, size: int, seed: int) -> Task:
     return Task(
         id=task_id,
         question=f"Which test failed in the {log.suite} suite?",
-        answer=TaskAnswer(entity=log.failing),
-        facts=(TaskFact(entity=log.suite, value=log.failing),),
+        answer=Answer(entity=log.failing),
+        facts=(Fact(entity=log.suite, value=log.failing),),
         difficulty=f"test name, then {work.difficulty}",
         earlier=(f"Run the {log.suite} test suite. I will ask about it later.", work.question),
         toolkits=(log, *work.toolkits),
@@ -61,7 +61,7 @@ def remembered_number(task_id: str, data: Dataset, seed: int) -> Task:
     return Task(
         id=task_id,
         question=question,
-        answer=TaskAnswer(value=float(fact.value)),
+        answer=Answer(value=float(fact.value)),
         facts=(fact,),
         difficulty="2 conversations",
         earlier=(f"Remember for our next conversation: {note}",),
@@ -70,8 +70,8 @@ def remembered_number(task_id: str, data: Dataset, seed: int) -> Task:
     )
 
 
-def _balance(task_id: str, seed: int) -> tuple[TaskFact, str, str]:
+def _balance(task_id: str, seed: int) -> tuple[Fact, str, str]:
     rng = random.Random(f"{seed} {task_id} balance")
     account, value = rng.choice(_ACCOUNTS), round(rng.uniform(3000, 9000), DECIMALS)
     subject = f"the balance of the {account} account"
-    return TaskFact(entity=account, value=value), f"{subject} is {value:.{DECIMALS}f}.", f"What is {subject}?"
+    return Fact(entity=account, value=value), f"{subject} is {value:.{DECIMALS}f}.", f"What is {subject}?"

@@ -6,7 +6,7 @@ import polars as pl
 
 from rotwatch.errors import RotwatchError
 from rotwatch.lab.tasks.dataset import DECIMALS, METRICS, YEARS
-from rotwatch.lab.tasks.task import Task, TaskAnswer, TaskFact
+from rotwatch.lab.tasks.task import Answer, Fact, Task
 from rotwatch.lab.tasks.tools import Lookups
 
 _ASKED_METRICS = tuple(metric for metric in METRICS if metric != "population")
@@ -46,9 +46,9 @@ def lookup_question(task_id: str, lookups: Lookups, size: int, seed: int, bars_l
             return Task(
                 id=task_id,
                 question=question,
-                answer=TaskAnswer(entity=str(winner), value=best, aliases=ALIASES.get(winner, ())),
+                answer=Answer(entity=str(winner), value=best, aliases=ALIASES.get(winner, ())),
                 facts=tuple(
-                    TaskFact(entity=country, value=value, qualifiers=(str(year),), aliases=ALIASES.get(country, ()))
+                    Fact(entity=country, value=value, qualifiers=(str(year),), aliases=ALIASES.get(country, ()))
                     for country, year, value in needed.rows()
                 ),
                 difficulty=f"{size} {_lookup_noun(lookups, size)}",

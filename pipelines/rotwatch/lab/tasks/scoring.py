@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from rotwatch.lab.tasks.task import Task, TaskAnswer
+from rotwatch.lab.tasks.task import Answer, Task
 
 _NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+))"
@@ -45,7 +45,7 @@ def _whole(name: str) -> str:
     return rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d|\+\+|#)"
 
 
-def _names_entity(line: str, answer: TaskAnswer, task: Task) -> bool:
+def _names_entity(line: str, answer: Answer, task: Task) -> bool:
     if answer.entity is None:
         return True
     names = [_folded(name) for name in (answer.entity, *answer.aliases)]
@@ -56,7 +56,7 @@ def _names_entity(line: str, answer: TaskAnswer, task: Task) -> bool:
     return any(re.search(_whole(name), line) for name in names)
 
 
-def _states_value(line: str, answer: TaskAnswer, task: Task) -> bool:
+def _states_value(line: str, answer: Answer, task: Task) -> bool:
     right = answer.value
     if right is None:
         return True

@@ -13,12 +13,8 @@ Instruction = Annotated[str, StringConstraints(strip_whitespace=True, min_length
 class _Declared(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
-    def __repr_name__(self) -> str:
-        # A stored `config_hash` covers a task's repr, which names these Fact and Answer.
-        return type(self).__name__.removeprefix("Task")
 
-
-class TaskFact(_Declared):
+class Fact(_Declared):
     """A value that the task needs, with the keywords of `run.need`."""
 
     entity: str = Field(min_length=1)
@@ -45,7 +41,7 @@ class TaskFact(_Declared):
         return float(value) if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value) else value
 
 
-class TaskAnswer(_Declared):
+class Answer(_Declared):
     """What the last line of a right reply states: a name, a number, or both."""
 
     entity: str | None = Field(default=None, min_length=1)
@@ -64,8 +60,8 @@ class Task:
     id: str
     question: str
     # None where the experiment's scorer decides alone.
-    answer: TaskAnswer | None
-    facts: tuple[TaskFact, ...] = ()
+    answer: Answer | None
+    facts: tuple[Fact, ...] = ()
     difficulty: str | None = None
     # User messages that are sent, and replied to, before the question.
     earlier: tuple[str, ...] = ()
