@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,7 @@ def size(folder):
 
 def measure(name, runs, scratch):
     tool = import_module(f"with_{name}")
+    can_pack = hasattr(tool, "pack")
 
     def new_store():
         folder = Path(tempfile.mkdtemp(dir=scratch))
@@ -58,7 +60,12 @@ def measure(name, runs, scratch):
     folder = new_store()
     tool.trace([Task(number, steps=20, summarises=True) for number in range(runs)], folder)
     batch_bytes = size(folder) - empty
-    first, rows = timed(time.perf_counter, tool.answers, folder)
+    # Only rotwatch stores what it works out, so each of its first answers needs a copy.
+    as_recorded = [shutil.copytree(folder, Path(tempfile.mkdtemp(dir=scratch), "copy")) for _ in range(3 * can_pack)]
+    firsts = [timed(time.perf_counter, tool.answers, each) for each in as_recorded or [folder] * 3]
+    first, rows = median(seconds for seconds, _ in firsts), firsts[0][1]
+    if can_pack:
+        tool.pack(folder)
     again = median(timed(time.perf_counter, tool.answers, folder)[0] for _ in range(3))
     figures = [round(median(ratios), 2), long_run_bytes // 1000, batch_bytes // 1000, round(first, 2), round(again, 3)]
     return {"figures": figures, "answers": sorted(rows)}
@@ -72,7 +79,14 @@ def main(runs):
             command = [sys.executable, Path(__file__).resolve(), str(runs), name]
             subprocess.run(command, check=True, cwd=scratch, env=os.environ | SETTINGS, stdout=sys.stderr)
             results[name] = json.loads(Path(scratch, "result.json").read_text())
-    header = ["tool", "CPU ratio, 200 steps", "KB, 200 steps", f"KB, {runs} runs", "first answer, s", "again, s"]
+    header = [
+        "tool",
+        "CPU ratio, 200 steps",
+        "KB, 200 steps",
+        f"KB, {runs} runs",
+        "first answer, s",
+        "again or packed, s",
+    ]
     print_table(header, [[name, *result["figures"]] for name, result in results.items()])
     differing = [name for name in TOOLS if results[name]["answers"] != results["rotwatch"]["answers"]]
     if differing:

@@ -1,8 +1,10 @@
+import sys
+from contextlib import redirect_stdout
+
 from workload import CONFIG, YEAR, InProcessModel, agent
 
 import rotwatch
-from rotwatch.trace.opening import store_at
-from rotwatch.trace.pack import pack
+from rotwatch.cli import main
 
 
 def untraced(tasks):
@@ -16,8 +18,11 @@ def trace(tasks, folder):
             for name, value in task.facts.items() if task.summarises else ():
                 run.need(name, float(value), qualifiers=[YEAR])
             untraced([task])
-    if len(tasks) > 1:
-        pack(store_at(folder))
+
+
+def pack(folder):
+    with redirect_stdout(sys.stderr):
+        main(["pack", "--store", str(folder)])
 
 
 def answers(folder):

@@ -1,4 +1,4 @@
-"""Merge small files into large ones, which are far quicker to query."""
+"""Merge small files into large ones and judge their runs, so that queries are quick."""
 
 import argparse
 
@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from rotwatch.judge.connection import judge_batches
     from rotwatch.judge.derived import tidy
     from rotwatch.trace.opening import store_at
     from rotwatch.trace.pack import pack, scattered_batches
@@ -17,6 +18,9 @@ def run(args: argparse.Namespace) -> int:
     store = store_at(args.store)
     store.require(args.batch)
     print(f"Merged {pack(store, args.batch)} segments.")
+    # A bucket's judgements stay on this machine, so they would serve no other reader.
+    if not store.is_remote:
+        judge_batches(store, [args.batch] if args.batch else list(store.batches()))
     is_tidy = tidy(store, args.batch)
     with store.held():
         # To verify all of a bucket would be to download it. A damaged segment is one that stayed unmerged.

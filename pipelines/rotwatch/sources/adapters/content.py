@@ -67,6 +67,8 @@ def message_with(role: str, content: Any, reasoning: Any = None, **fields: Any) 
 
 def server_columns(blocks: Any, details: Record) -> Row:
     """Returns what a provider announced of its own work on a call, in the reply's blocks and their details."""
+    if not (details or isinstance(blocks, list)):
+        return {}
     kinds = [str(block.get("type")) for block in _unwrapped(blocks) if isinstance(block, dict)]
     uses = sum(
         kind.endswith(("_tool_use", "_call")) and kind not in REQUEST_BLOCKS | _REQUEST_REMAINS for kind in kinds

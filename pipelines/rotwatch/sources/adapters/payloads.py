@@ -159,6 +159,8 @@ def cache_in_details(details: Record) -> Row:
         found = [as_count(value) for key, value in details.items() if key.endswith(endings)]
         return max((each for each in found if each is not None), default=None)
 
+    if not details:
+        return {}
     for_an_hour = count(_FOR_AN_HOUR)
     by_lifetime = (count("ephemeral_5m_input_tokens") or 0) + (for_an_hour or 0)
     return cache_columns(
