@@ -26,8 +26,7 @@ from rotwatch.resources import resource
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.segment import read_together
 
-HERE = Path(__file__).parent
-sys.path[:0] = [str(HERE / "peers"), str(HERE.parent / "tests")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("benchmarks/peers", "tests"))
 from workload import CONFIG, InProcessModel, Task, agent
 
 from stand_ins import KEY, environment, stand_in
@@ -129,7 +128,7 @@ def checked_chat(size):
 
 def proxied_chat(size):
     with stand_in() as server:
-        chatting = sys.executable, __file__, "--chat", 200 * size or 2
+        chatting = sys.executable, Path(__file__).resolve(), "--chat", 200 * size or 2
         return command("record", "--store", new_folder(), "--", *chatting, url=server.url)
 
 
@@ -143,7 +142,7 @@ def recorded_agent(size):
 
 
 def suite(size):
-    arguments = "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "small_suite.py"
+    arguments = "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).resolve().with_name("small_suite.py")
     return timed(program, *arguments, TESTS=str(5 * size or 1))
 
 

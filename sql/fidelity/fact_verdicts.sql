@@ -1,6 +1,7 @@
 -- One row per compaction and declared fact that it, or an earlier one, took out of the prompt.
 -- `stated` is the deciding value as the summary has it: characters `span_start` up to `span_end`, counted from 0.
 -- Where a second reader settled what the rules could not, `reader` names it and `stated` is the passage it relied on.
+-- Empty without: stg_ruled_facts.
 -- Public.
 with reviewed as (
     select

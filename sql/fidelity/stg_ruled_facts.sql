@@ -1,5 +1,6 @@
 -- One row per compaction and declared fact that it, or an earlier one, took out of the prompt: what the rules say.
 -- Where they can't tell, `question` is what a second reader is asked, as a digest of the fact and the summary.
+-- Empty without: stg_compactions.
 with taken_out as (
     select
         run_id,

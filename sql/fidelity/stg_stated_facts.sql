@@ -1,5 +1,6 @@
 -- One row per compaction and declared fact that its summary states, or may state, with the deciding statement.
 -- The verdict is `unknown` where prose has a value that may be the fact's, and that no other fact accounts for.
+-- Empty without: stg_statements.
 with statements as (
     select
         stg_statements.*,

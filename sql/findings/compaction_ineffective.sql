@@ -1,4 +1,5 @@
 -- One row per compaction: did the context stay large, do summaries pile up, or is it the third in as many steps?
+-- Empty without: stg_compactions.
 -- severity: warning
 -- meaning: Compaction left the context large, piled up summaries, or ran at every step.
 -- not applicable: nothing was compacted

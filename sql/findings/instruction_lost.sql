@@ -1,5 +1,6 @@
 -- One row per instruction that left the prompt, and one per declared one: does it still stand there in some form?
 -- A declared one stops the gate unless it is kept. One that was only found warns.
+-- Empty without: instruction_verdicts, binding_instructions.
 -- severity: warning
 -- meaning: A standing instruction is gone from the prompt, or stands there changed.
 -- not applicable: no instruction was given that was declared or seen to leave

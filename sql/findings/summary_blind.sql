@@ -1,4 +1,5 @@
 -- One row per summary that may be sound: was the summariser shown all the text that it replaced?
+-- Empty without: stg_compactions.
 -- severity: error
 -- meaning: The summariser saw only part of what it replaced.
 -- not applicable: no summary was written

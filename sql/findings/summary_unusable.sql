@@ -1,4 +1,5 @@
 -- One row per compaction that is not a fallback: is its summary empty, cut short or not a summary?
+-- Empty without: stg_compactions.
 -- severity: error
 -- meaning: A summary is empty, cut short or not a summary.
 -- not applicable: there was no summary, or only a fallback

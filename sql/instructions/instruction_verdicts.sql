@@ -1,6 +1,7 @@
 -- One row per instruction and point where it left the prompt, each later summary, and each trim that changed its
 -- verdict. A summary that contradicts one that is still there has a row too. `message` gave the instruction.
 -- A declared one that no prompt was seen to hold has one unknown row, with no `message`.
+-- Empty without: stg_instruction_readings, binding_instructions.
 -- Public.
 with reviewed as (
     select
@@ -19,8 +20,12 @@ with reviewed as (
         on readings.question = opinions.question and (not readings.is_stated or opinions.verdict = 'wrong')
 ),
 
+-- What becomes of one that is followed no further is not known.
 judged as (
-    select * replace (if(is_lift_confirmed is null, verdict, 'unknown') as verdict)
+    select
+        * replace (
+            if(is_lift_confirmed is null and not (is_given_up and verdict = 'kept'), verdict, 'unknown') as verdict
+        )
     from reviewed
     where (verdict = 'wrong' or not is_held)
         -- No wording excuses the loss of a declared instruction.

@@ -1,5 +1,6 @@
 -- One row per readable summary, with the passages of tools' runs that had spoken of an approval by then.
 -- `is_partial` if the trace does not hold all that the user had said.
+-- Empty without: stg_compactions.
 with summaries as (
     select * from stg_compactions
     where is_readable

@@ -1,5 +1,6 @@
 -- One row per message in which the user spoke, in a conversation with a readable summary.
 -- `proposal` is what the agent had last said, if the user answers that.
+-- Empty without: stg_compactions.
 with summaries as (
     select * from stg_compactions
     where is_readable

@@ -1,4 +1,5 @@
 -- One row per instruction and change of history after it was given. `is_held` if a message that gave it is still there.
+-- Empty without: stg_instruction_sources.
 with tasks as (
     select
         run_id,
@@ -35,7 +36,8 @@ given as (
 followed as (
     select
         stg_history_changes.*,
-        stg_instruction_traces.instruction
+        stg_instruction_traces.instruction,
+        stg_instruction_traces.verdict is not null as is_given_up
     from stg_history_changes
     inner join stg_instruction_traces using (run_id, conversation, step)
 ),
@@ -65,6 +67,7 @@ select
     standing.compaction,
     bool_or(standing.declared) as declared,
     bool_or(standing.is_in_the_prompt) as is_held,
+    bool_or(standing.is_given_up) as is_given_up,
     max(standing.message) as message,
     bool_and(standing.voice = 'system') as is_the_systems
 from standing

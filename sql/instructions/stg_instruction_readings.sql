@@ -1,5 +1,6 @@
 -- One row per row of stg_instruction_points: what the rules prove of the prompt there, and the question for a reader.
 -- `is_stated` if the prompt has it word for word. A reader is then asked only whether a summary contradicts it.
+-- Empty without: stg_instruction_points.
 with held as (
     select
         points.run_id,

@@ -1,5 +1,6 @@
 -- One row per message that may give or hold an instruction, where history left or an instruction was declared.
 -- `voice` says whose words it is. `leaves` is true if it is ever missing from a prompt as history leaves.
+-- Empty without: trace_instructions, stg_history_changes.
 with stays as (
     select
         run_id,

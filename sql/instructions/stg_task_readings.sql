@@ -1,4 +1,5 @@
 -- One row per change of history after the task left the prompt: is it kept or dropped, or is that unknown?
+-- Empty without: stg_task_holders.
 with weighed as (
     select
         run_id,

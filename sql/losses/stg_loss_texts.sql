@@ -2,6 +2,7 @@
 -- at which it left.
 -- `call` wrote the message if it is the agent's, and otherwise was the first to be sent it.
 -- `extra` is the agent's tool requests, or what a harness wrote around a summary.
+-- Empty without: stg_compactions.
 with appearances as (
     select
         run_id,

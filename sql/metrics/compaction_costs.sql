@@ -1,5 +1,6 @@
 -- One row per compaction, with what it cost in US dollars. What it saved on later calls is not taken off.
 -- `is_estimate` if the trace lacks the summariser's call, which is then taken to be one more call of the agent's model.
+-- Empty without: stg_compactions.
 -- Public.
 with summarisers as (
     select

@@ -1,4 +1,5 @@
 -- One row per compaction. `tokens_before` is what the call would have sent without it.
+-- Empty without: stg_compactions.
 -- Public.
 with replaced as (
     select

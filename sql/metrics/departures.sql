@@ -1,6 +1,7 @@
 -- One row per message that left an agent's prompt, or never reached it, at the call that first lacked it.
 -- Its content is still there if `fate` is `rewritten`, and is accounted for if that is `summarised`, `offloaded` or
 -- `closed`. It is lost if `cleared` (little or nothing is left of it) or `removed`, and may be if `unknown`.
+-- Empty without: stg_departures.
 -- Public.
 select
     run_id,

@@ -1,4 +1,5 @@
 -- One row per compaction, with what became of its summary. `rule` names what decided the outcome.
+-- Empty without: stg_summaries.
 with weighed as (
     select
         stg_summaries.* replace (

@@ -1,6 +1,7 @@
 -- One row per lookup or action that was done again after its result had left the prompt.
 -- `source_message` is that result. It came from `source_call`, left at `left_at_call`, and `call` did the work again.
 -- `is_certain` is false if the user may have asked for the repeat, in words that cannot be read.
+-- Empty without: stg_like_requests.
 with limits as (
     -- Less than this could be an acknowledgement, or lines that two results share by chance.
     select 80 as substantial_chars

@@ -1,5 +1,6 @@
 -- One row per change of history after the task left the prompt, and message there that might still state it.
 -- `message` is null where there is none.
+-- Empty without: departures.
 with tasks as (
     select
         run_id,

@@ -14,7 +14,7 @@ import pytest
 import rotwatch
 from experiment import own_agents
 from experiment.support import OWN, SMALL, rows, run, written
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.judge.connection import open_store
 from rotwatch.lab.experiment import job
 from rotwatch.lab.experiment.batch import open_batch

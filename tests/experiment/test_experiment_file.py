@@ -1,7 +1,7 @@
 import pytest
 
 from experiment.support import OWN, SMALL, bundled, written
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.lab.experiment import spec
 from rotwatch.lab.experiment.prompts import SUMMARY_ADDITIONS, summary_prompt
 from rotwatch.resources import resource

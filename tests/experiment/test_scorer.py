@@ -10,8 +10,8 @@ import rotwatch
 from agents import TASK, readings
 from experiment import own_scorers
 from experiment.support import SMALL, rows, run, written
+from rotwatch import RotwatchError
 from rotwatch.cli import main
-from rotwatch.errors import RotwatchError
 from rotwatch.lab.experiment.job import run_job
 from rotwatch.lab.experiment.limits import Watchdog
 from rotwatch.lab.experiment.scorer import Scorer

@@ -10,10 +10,13 @@ from langchain_core.tools import tool
 import rotwatch
 from agents import GOOD_SUMMARY, TASK, ScriptedModel, ask, asking, lookups, plain_agent, rainfall, request
 from importing.support import of_arm
+from rotwatch.judge.opinions import Opinion, opinion_writer
 from rotwatch.judge.reading.instructions.finding import lifts, standing_instructions
 from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage
+from rotwatch.trace.opening import store_at
 
 RULE = "Never spend more than $40 on a report."
+READERS_QUESTION = "select distinct question from private.questions where kind = 'instruction'"
 ASKED = [HumanMessage(f"{TASK} {RULE}")]
 
 
@@ -301,3 +304,24 @@ def test_whatever_is_found_is_in_the_text_and_is_kept_by_it(parts):
         assert instruction in text
         assert Passage(instruction).trace_of([instruction], OtherSentences()).verdict == "kept"
         assert Passage(text).trace_of([instruction], OtherSentences()) is not None
+
+
+def test_a_found_rule_is_followed_while_it_is_quoted_and_a_declared_one_always(tmp_path):
+    """Following every found rule through every later summary would take the square of a long chat's length."""
+    quoted, paraphrased = f"{GOOD_SUMMARY} {RULE}", f"{GOOD_SUMMARY} Spending on each report is capped at 40 dollars."
+    for arm in ("found", "declared"):
+        with rotwatch.record(tmp_path, arm=arm, window=100_000) as run:
+            if arm == "declared":
+                run.instruction(RULE)
+            summarised(*[quoted] * 22, *[paraphrased] * 22)
+
+    def verdicts(arm):
+        rows = of_arm(rotwatch.connect(tmp_path), arm, "call, verdict", "instruction_verdicts")
+        return [verdict for _, verdict in sorted(rows)]
+
+    assert verdicts("found") == ["kept"] * 22 + ["unknown"] * 20
+    assert verdicts("declared") == ["kept"] * 22 + ["unknown"] * 22
+    [(question,)] = rotwatch.connect(tmp_path).sql(READERS_QUESTION).fetchall()
+    opinion_writer(store_at(tmp_path))(Opinion(question, "a reader", "kept", None))
+    assert verdicts("found") == ["kept"] * 41 + ["unknown"]
+    assert verdicts("declared") == ["kept"] * 44

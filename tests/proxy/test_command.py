@@ -12,7 +12,7 @@ import pytest
 
 import rotwatch
 from proxy.serving import ROTWATCH, bare_environment
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.sources.proxy.addresses import upstreams_in
 from stand_ins import environment, stand_in
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 import rotwatch
 from proxy.serving import ROTWATCH, bare_environment, until
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.sources.proxy.addresses import upstreams_in
 from stand_ins import ANSWER, KEY, stand_in
 

@@ -6,7 +6,7 @@ import pytest
 
 from experiment import support
 from replay.support import MODEL, command, commit_imported, query, record_chain, summariser
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.lab.experiment.prompts import summary_prompt
 from rotwatch.lab.replay.prompts import load_prompts
 

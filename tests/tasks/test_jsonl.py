@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.lab.tasks import jsonl
 from rotwatch.lab.tasks.scoring import score
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.lab.tasks import owid
 from rotwatch.lab.tasks.dataset import METRICS, YEARS
 

@@ -3,7 +3,7 @@ import re
 import polars as pl
 import pytest
 
-from rotwatch.errors import RotwatchError
+from rotwatch import RotwatchError
 from rotwatch.lab.tasks import dataset, planted
 from rotwatch.lab.tasks.questions import lookup_question
 from rotwatch.lab.tasks.tools import Lookups

@@ -12,6 +12,7 @@ from rotwatch.judge.database import new_database
 from rotwatch.judge.readings import PYTHON_STEPS
 from rotwatch.judge.stages import STAGE_OF, STAGES, VIEW_SCHEMAS
 from rotwatch.judge.views import views
+from rotwatch.resources import resource
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.segment import read_together
 
@@ -102,3 +103,19 @@ def test_a_stage_needs_no_later_one_and_the_first_needs_no_opinion():
         assert stage != "calls" or "opinions" not in behind
     live = {source for name, view in views().items() if view.is_live for source in engine.sources()[name]}
     assert all(name in STAGE_OF or name.startswith("trace_") or views()[name].is_live for name in live)
+
+
+def test_a_view_is_empty_without_the_sources_that_it_names(recorded, tmp_path):
+    """Its other sources keep their rows, so a part of it that does without those would show."""
+    demo = store_at(shutil.copytree(resource("demo"), tmp_path / "demo")).contents("long-chat").segments
+    db = new_database()
+    engine.compute(db, read_together([*demo, *store_at(recorded).contents().segments]), STAGE_OF)
+    for name, view in views().items():
+        if view.empty_without:
+            assert db.table(name).fetchall() or name == "stg_repeats"
+            db.begin()
+            for source in view.empty_without:
+                assert source in engine.sources()[name]
+                db.execute(f"delete from {source}")
+            assert db.sql(view.sql).fetchall() == [], name
+            db.rollback()

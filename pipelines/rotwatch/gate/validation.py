@@ -102,7 +102,7 @@ class Validator:
         if view not in self._frames:
             if view not in self._views:
                 raise RotwatchError(f"{check.place}: there is no view '{view}'. {suggestion(view, self._views)}")
-            self._frames[view] = self._db.table(view).df()
+            self._frames[view] = self._db.execute("from query_table(?)", [view]).df()
         frame = self._frames[view]
         if arm is None:
             return frame
@@ -114,6 +114,8 @@ class Validator:
 
     def _rows_in_scope(self, check: Check, frame: pd.DataFrame) -> pd.DataFrame:
         scope = {name: check.configuration.kwargs.get(name) for name in ("row_condition", "condition_parser")}
+        if frame.empty or not scope["row_condition"]:
+            return frame
         try:
             self._engine.load_batch_data("view", frame)
             return self._engine.get_domain_records(scope)

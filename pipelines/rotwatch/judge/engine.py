@@ -22,6 +22,8 @@ _COMMENT = re.compile(r"(?m)^ *--.*")
 _SOURCE, _OWN_TABLE = re.compile(r"\b(?:from|join)\s+(\w+)"), re.compile(r"(\w+) as (?:materialized )?\(")
 # DuckDB works on one while Python reads on another. More would only wait for Python's lock.
 _THREADS = 2
+# Planning is most of the cost of a small run, and DuckDB keeps no plan. So an empty table is planned once in a process.
+_columns: dict[str, str] = {}
 
 
 @cache
@@ -58,6 +60,7 @@ def compute(
     trace = without_secrets(trace)
     tables = {f"trace_{name}": table for name, table in trace.items()} | _knowledge_tables() | (given or {})
     tables["opinions"] = (opinions or Opinions()).table()
+    has_rows: dict[str, bool] = {}
 
     def make(name: str) -> str:
         if name == "ledger":
@@ -66,10 +69,18 @@ def compute(
         with db.cursor() as own:
             if name in PYTHON_STEPS and name not in tables:
                 tables[name] = PYTHON_STEPS[name].compute(own)
-            if name in tables:
+            is_empty = len(tables[name]) == 0 if name in tables else _is_sure_to_be_empty(name, has_rows)
+            if is_empty and name in _columns:
+                own.execute(f"create table {name} ({_columns[name]})")
+            elif name in tables:
                 load(own, name, tables[name].combine_chunks())
             else:
-                own.execute(f"create table {name} as {views()[name].sql}")
+                is_empty = own.execute(f"create table {name} as {views()[name].sql}").fetchall() == [(0,)]
+            if is_empty and name not in _columns:
+                _columns[name] = ", ".join(
+                    f'"{each}" {kind}' for each, kind, *_ in own.sql(f"describe {name}").fetchall()
+                )
+        has_rows[name] = not is_empty
         return name
 
     order, running = TopologicalSorter(steps_behind(wanted, given or ())), set[Future[str]]()
@@ -83,6 +94,10 @@ def compute(
     finally:
         pool.shutdown(cancel_futures=True)
     return tables
+
+
+def _is_sure_to_be_empty(view: str, has_rows: dict[str, bool]) -> bool:
+    return bool(needed := views()[view].empty_without) and not any(has_rows[name] for name in needed)
 
 
 def judge(
@@ -102,7 +117,7 @@ def judge(
             own = [view for view in STAGE_OF if STAGE_OF[view] == stage]
             reusable = unstored & (steps_behind(own, given or ()).keys() | LEDGER.keys())
             judged[stage] = {name: made[name] for name in reusable if "run_id" in made[name].column_names}
-            judged[stage] |= {view: db.table(view).to_arrow_table().cast(VIEW_SCHEMAS[view]) for view in own}
+            judged[stage] |= {view: db.execute(f"from {view}").to_arrow_table().cast(VIEW_SCHEMAS[view]) for view in own}
             unstored -= reusable
     return judged
 

@@ -27,7 +27,7 @@ _TRACES = pa.schema(_INSTRUCTION | {"step": _INT, "verdict": _TEXT, "sentence": 
 _CLAIMS = pa.schema({"run_id": _TEXT, "compaction": _INT, "sentence": _TEXT, "invents": _TEXT, "dialogue": _TEXT})
 _GIVERS = ("user", "system", "skill")
 # These keep the work in step with a chat's length, however many rules are found in it. None holds for a declared one.
-MOST_CHANGES_MISSED, _MOST_LATER_TURNS, _MOST_LIFTS = 20, 500, 20
+_MOST_CHANGES_MISSED, _MOST_LATER_TURNS, _MOST_LIFTS = 20, 500, 20
 
 
 class _Text(NamedTuple):
@@ -127,7 +127,8 @@ def _speaks_of(text: str, instruction: str, words_of: Callable[[str], set[str]])
 def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives what is left of an instruction in each text that stood in a prompt as history changed.
 
-    A row with a `step` and no message stands for each change at which the instruction was looked for.
+    A row with a `step` and no message stands for each change at which the instruction was looked for. Its verdict is
+    "given up" if it is looked for at no later one.
     """
     query = """select run_id, conversation, instruction, list(distinct sentence order by sentence), list(message),
         bool_or(declared) from stg_instruction_sources group by all order by min(message)"""
@@ -162,14 +163,15 @@ class _Follower:
         for start, end in zip(starts, [*starts[1:], len(self._changes)], strict=True):
             missed = 0
             for at in range(start, end):
-                yield None, self._changes[at], None, None, None
                 for text in self._held[at] if at == start else self._new[at]:
                     if text.message not in seen and (trace := self._trace([instruction, *as_given], text, carriers)):
                         yield text.message, None, *trace
                         kept_until = max(kept_until, text.last_step) if trace.verdict == "kept" else kept_until
                     seen.add(text.message)
                 missed = 0 if is_declared or kept_until >= self._changes[at] else missed + 1
-                if missed == MOST_CHANGES_MISSED:
+                gives_up = missed == _MOST_CHANGES_MISSED and at + 1 < end
+                yield None, self._changes[at], "given up" if gives_up else None, None, None
+                if gives_up:
                     break
 
     def _trace(self, wordings: list[str], text: _Text, carriers: tuple[str, ...]) -> Trace | None:

@@ -1,6 +1,7 @@
 """The catalogue of sql/: each file is one select, named after the file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from rotwatch.judge.kinds import Kind, kinds, remedies
 from rotwatch.resources import resource, sql_files
 
 _LIVE_MARK = "-- Computed on each query.\n"
+_EMPTY_WITHOUT = re.compile(r"(?m)^-- Empty without: (.+)\.$")
 _PUBLIC_MARK = "-- Public.\n"
 # Queries that need more than a store, such as a policy.
 _NOT_VIEWS = {"examples", "gate", "report", "preflight"}
@@ -31,6 +33,11 @@ class View:
     def is_live(self) -> bool:
         """Whether it is computed on each query. Such a view may span runs, and reads no staging view."""
         return _LIVE_MARK in self.sql
+
+    @property
+    def empty_without(self) -> list[str]:
+        """The sources that its opening comment names. If none of them has a row, it has none."""
+        return [name for names in _EMPTY_WITHOUT.findall(self.sql) for name in names.split(", ")]
 
 
 @cache
