@@ -135,13 +135,13 @@ def mask_all(value: Any) -> Any:
 
 
 def _long_words(text: str) -> str:
-    """The only parts of a text that can be tokens. Marking each character first is the quickest way to find them."""
+    """Returns the only parts of a text that can be tokens. Marking each character first is the quickest way."""
     marks = text.encode("ascii", "replace").translate(_OF_A_TOKEN)
     return " ".join([text[found.start() : found.end()] for found in _LONG_WORD.finditer(marks)])
 
 
 def _mask_for(secret: str) -> str:
-    """Letters only, so that no reader takes a part of it for a number."""
+    """Returns a secret's mask, in letters only, so that no reader takes a part of it for a number."""
     digest = blake2b(secret.encode(errors="replace"), digest_size=6).digest()
     return _MASK + "".join(chr(ord("a") + byte % 26) for byte in digest)
 

@@ -23,11 +23,11 @@ _NEEDS = {
 
 
 class NotInstalledError(RotwatchError, ImportError):
-    """Also an ImportError, which is what code with an optional import catches."""
+    """A needed part is not installed. Also an ImportError, which is what code with an optional import catches."""
 
 
 def installed() -> dict[str, str]:
-    """Distribution -> version, the whole first."""
+    """Returns the version of each installed distribution, the whole one first."""
     versions = {}
     for name in (_WHOLE, _RECORDER):
         with suppress(PackageNotFoundError):
@@ -36,7 +36,7 @@ def installed() -> dict[str, str]:
 
 
 def warn_if_both_are_installed() -> None:
-    """An installer can't be told that two distributions exclude each other."""
+    """Warns if both distributions are installed, since an installer can't be told that they exclude each other."""
     if len(installed()) > 1:
         logging.getLogger("rotwatch").warning(
             f"rotwatch: both {_WHOLE} and {_RECORDER} are installed. They share files, so upgrading or removing one "

@@ -53,7 +53,7 @@ def _axes(table: Any, above: _Key) -> Iterator[tuple[_Key, list[Any]]]:
 
 
 def _with(table: dict[str, Any], key: _Key, value: Any) -> dict[str, Any]:
-    """A table among the values, as of `options`, adds to the arm's own."""
+    """Returns a table with a nested key set. A value that is a table, as of `options`, adds to the arm's own."""
     old = table.get(key[0])
     if key[1:]:
         value = _with({}, key[1:], value) if not isinstance(old, dict) else _with(old, key[1:], value)

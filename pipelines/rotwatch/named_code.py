@@ -9,7 +9,7 @@ from rotwatch.errors import RotwatchError
 
 
 def load(name: str) -> Any:
-    """Imports from the current folder too, as `python -m` does."""
+    """Imports the named object, looking in the current folder too, as `python -m` does."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     try:

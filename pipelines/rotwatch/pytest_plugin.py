@@ -74,7 +74,7 @@ def rotwatch_run(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPa
 
 @cache
 def _batch_of_this_session() -> str:
-    """New each time, so that a fault that has been fixed is not in it. The workers of xdist share it."""
+    """Names a new batch for each session, so that a fixed fault is not in it. The workers of xdist share it."""
     session = os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
     return f"pytest-{time.strftime('%Y-%m-%d', time.gmtime())}-{session[:8]}"
 
@@ -103,7 +103,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 def _show_as_warning(item: pytest.Item, report: str) -> None:
-    """Past the suite's filters, since only the policy says what fails a run."""
+    """Shows a report as a warning, past the suite's filters, since only the policy says what fails a run."""
     file, line, _ = item.location
     message = warnings.WarningMessage(UserWarning(report), UserWarning, file, (line or 0) + 1)
     details = {"warning_message": message, "when": "runtest", "nodeid": item.nodeid, "location": None}

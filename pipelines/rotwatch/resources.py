@@ -8,7 +8,7 @@ _PACKAGE = Path(__file__).resolve().parent
 
 
 def resource(folder: Literal["sql", "schemas", "dashboards", "experiments", "demo"]) -> Path:
-    """A wheel holds these folders inside the package; a checkout holds them around it."""
+    """Returns a shipped folder's path: inside the package in a wheel, and around it in a checkout."""
     if (_PACKAGE / "_shipped").is_dir():
         return _PACKAGE / "_shipped" / folder
     pipelines = _PACKAGE.parent
@@ -17,5 +17,5 @@ def resource(folder: Literal["sql", "schemas", "dashboards", "experiments", "dem
 
 @cache
 def sql_files(folder: str) -> dict[str, str]:
-    """Name -> text, for the files of one folder of sql/, in order."""
+    """Returns the text of each file in one folder of sql/, by name and in order."""
     return {file.stem: file.read_text(encoding="utf-8") for file in sorted((resource("sql") / folder).glob("*.sql"))}

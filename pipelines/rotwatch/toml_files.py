@@ -22,7 +22,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def load(path: Path, model: type[Model]) -> Model:
-    """The file as a `model`, whose validators find the file's folder in `info.context["folder"]`."""
+    """Reads a file as a `model`, whose validators find the file's folder in `info.context["folder"]`."""
     return validate(read(path), model, path)
 
 
@@ -39,7 +39,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def read_text(path: Path) -> str:
-    """The text of a settings file of at most `MAX_BYTES`."""
+    """Returns the text of a settings file of at most `MAX_BYTES`."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -76,7 +76,7 @@ def _explain(mistake: ErrorDetails, model: type[BaseModel]) -> str:
 
 
 def _keys_at(annotation: Any, place: Sequence[int | str]) -> list[str]:
-    """The keys of whichever models can stand at `place` inside a value of this type."""
+    """Returns the keys of whichever models can stand at `place` inside a value of this type."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _keys_at(arguments[0], place)

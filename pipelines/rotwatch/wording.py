@@ -13,12 +13,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def dollars(amount: float) -> str:
-    """Cents, or two digits of an amount below ten of them."""
+    """Formats an amount to the cent, or to two digits if it is below ten cents."""
     return f"${amount:,.{2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))}f}"
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid word, or all of them when none is near."""
+    """Returns a sentence that offers the nearest valid word, or all of them when none is near."""
     choices = sorted(set(valid))
     nearest = difflib.get_close_matches(word[:100].lower(), choices, n=1, cutoff=0.5)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."
@@ -29,5 +29,5 @@ def describe(error: BaseException) -> str:
 
 
 def in_brief(error: BaseException, limit: int | None = None) -> str:
-    """A library's error message on one line, cut to `limit` characters."""
+    """Returns a library's error message on one line, cut to `limit` characters."""
     return " ".join(str(error).split())[:limit]

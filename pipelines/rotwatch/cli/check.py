@@ -77,7 +77,7 @@ def _refusal(args: argparse.Namespace, cause: str, *cases: Case) -> Verdict:
 
 
 def _write_files(verdict: Verdict, args: argparse.Namespace, only_over_old_ones: bool = False) -> bool:
-    """Says whether all were written. One that can't be must hide neither the others nor the verdict."""
+    """Writes the verdict's files, and says whether all were. A failure hides neither the others nor the verdict."""
     written = True
     for path, render in [(args.junit, as_junit), (args.json, as_json), (args.markdown, as_markdown)]:
         if not path or (only_over_old_ones and not path.is_file()):

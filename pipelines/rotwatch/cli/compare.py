@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _originals(store: str, batch: str) -> dict[str, "Arm"]:
-    """The arms of the batches that this one's replays were made from."""
+    """Returns the arms of the batches that this one's replays were made from."""
     from rotwatch.gate.stats.arms import load_arms
     from rotwatch.judge.connection import open_store
 
@@ -81,7 +81,7 @@ def _print(comparison: "Comparison") -> None:
 
 
 def _conclusions(comparison: "Comparison", measures: list[str]) -> Iterator[str]:
-    """The first measure always gets its sentence. Of the rest, those on which no question differs share one."""
+    """Yields a sentence for each measure. After the first, those on which no question differs share one."""
     alike = []
     for contrast in comparison.contrasts:
         if contrast.measure != measures[0] and not (contrast.higher or contrast.lower):

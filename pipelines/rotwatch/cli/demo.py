@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _copy_shipped_batches(store: "Store") -> list[str]:
-    """Adds what the store lacks of them and of their reader's opinions, and returns their names."""
+    """Adds what the store lacks of the shipped batches and their reader's opinions, and returns their names."""
     from rotwatch.judge.opinions import opinion_writer, read_opinions
     from rotwatch.trace.opening import store_at
     from rotwatch.trace.segment import read_together

@@ -19,18 +19,18 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    """Progress and warnings go to standard error, so that standard output holds only results."""
+    """Prints progress or a warning to standard error, so that standard output holds only results."""
     print(printable(mask(text)), file=sys.stderr, flush=True)
 
 
 def command_line(store: str, *words: object) -> str:
-    """A rotwatch command on this store, ready to be pasted into a shell."""
+    """Returns a rotwatch command on this store, ready to be pasted into a shell."""
     options = [] if store == DEFAULT_STORE else ["--store", store]
     return printable(shlex.join(["rotwatch", *map(str, words), *options]))
 
 
 def one_line(value: object, width: int | None = None) -> str:
-    """A value as one safe line, cut to `width` characters. Null is shown as unknown."""
+    """Returns a value as one safe line, cut to `width` characters. Null is shown as unknown."""
     if value is None:
         return "unknown"
     if isinstance(value, bool):
@@ -44,14 +44,14 @@ def one_line(value: object, width: int | None = None) -> str:
 
 
 def excerpt(text: str, start: int, end: int, margin: int = 60) -> str:
-    """One safe line, with a passage in «» and a little of the text on each side."""
+    """Returns one safe line, with a passage in «» and a little of the text on each side."""
     first, last = max(0, start - margin), end + margin
     passage = f"{text[first:start]}«{one_line(text[start:end], 4 * margin)}»{text[end:last]}"
     return one_line(f"{'…' * (first > 0)}{passage}{'…' * (last < len(text))}")
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """Ascending numbers, as in "1-3, 7"."""
+    """Writes ascending numbers as ranges, as in "1-3, 7"."""
     stretches = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in stretches)
 

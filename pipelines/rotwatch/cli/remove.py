@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _remove_opinions(store: "Store") -> None:
-    """In a folder, batches share their opinions, so those go that no run still asks for."""
+    """Removes the opinions that no run still asks for, since in a folder batches share them."""
     if not any(store.path.glob("opinions/*.jsonl")):
         return
     from rotwatch.judge.connection import open_store

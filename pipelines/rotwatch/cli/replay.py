@@ -89,7 +89,7 @@ def _latest_recorded(store: "Store") -> str:
 
 
 def _replay(request: "ReplayOptions", store: "Store", batch: str, into: str) -> tuple["Plan", Counter[str], int]:
-    """The plan, how many compactions were left out for each reason, and how many runs stopped short."""
+    """Replays a batch. Returns the plan, the compactions left out by reason, and how many runs stopped short."""
     from rotwatch.judge.connection import open_store
     from rotwatch.lab.replay.plan import make_plan
     from rotwatch.lab.replay.runner import run_job
@@ -119,7 +119,7 @@ def _replay(request: "ReplayOptions", store: "Store", batch: str, into: str) -> 
 
 
 def _print_scores(store: str, batch: str, into: str, plan: "Plan") -> bool:
-    """Returns whether any run was replayed to its end."""
+    """Prints the replay's scores, and returns whether any run was replayed to its end."""
     from rotwatch.judge.connection import open_store
     from rotwatch.judge.database import rows
 
@@ -146,7 +146,7 @@ def _print_scores(store: str, batch: str, into: str, plan: "Plan") -> bool:
 
 
 def _table(scores: list["Row"], columns: list[str]) -> list[list[object]]:
-    """Each replayed arm under the same runs of its original."""
+    """Returns a row for each replayed arm, under one for the same runs of its original."""
     table: list[list[object]] = []
     for row in scores:
         original = [row["original_arm"], row["runs"], *(row[f"original_{column}"] for column in columns), "", ""]

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def review(store: "Store", reader: "Reader", batch: str | None) -> bool:
-    """Returns whether every question now has this reader's opinion."""
+    """Asks a reader the open questions, and returns whether every one now has its opinion."""
     from rotwatch.judge.review import runner
 
     try:

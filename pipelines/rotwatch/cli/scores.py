@@ -143,7 +143,7 @@ def print_details(store: str, batch: str) -> None:
 
 
 def _read(store: str, batch: str, query: str) -> tuple[list[_Row], str]:
-    """The query's rows, with arms in the experiment's order, and the model that made them."""
+    """Returns the query's rows, with arms in the experiment's order, and the model that made them."""
     with open_store(store, batch=batch) as db:
         scores = db.sql(query)
         rows = [dict(zip(scores.columns, row, strict=True)) for row in scores.fetchall()]

@@ -26,7 +26,7 @@ _FRAMING_CHARS = 16
 
 
 class SentMessages:
-    """`calls` and `messages` are by number. Each message has its `content`: its text and the tools that it asks for."""
+    """A run's `calls` and `messages`, by number. A message's `content` is its text and the tools it asks for."""
 
     def __init__(self, db: duckdb.DuckDBPyConnection, run_id: str) -> None:
         self.calls = {call["call"]: call for call in rows(db, _CALLS, run_id)}
@@ -90,7 +90,7 @@ def _content(message: Row) -> str:
 
 
 def _words(value: Any, label: str = "") -> Iterator[str]:
-    """Arguments with no JSON escapes, which a search would not see through."""
+    """Yields arguments as text with no JSON escapes, which a search would not see through."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _words(item, f"{label}.{key}" if label else key)

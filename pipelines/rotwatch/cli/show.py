@@ -117,7 +117,7 @@ def _add_own_kinds(db: "DuckDBPyConnection", run_id: str, policy_file: Path | No
 
 
 def _batch_of(store: Path, prefix: str) -> str | None:
-    """The one batch that has such a run, so that no other batch has to be judged first."""
+    """Returns the one batch that has such a run, so that no other batch has to be judged first."""
     from rotwatch.trace.opening import store_at
 
     contents = store_at(store).contents(check_files=False)
@@ -202,7 +202,7 @@ def _print_compactions(compactions: list[Row], losses: list[Row], misstated: lis
 
 
 def _both_ends(compaction: Row) -> str:
-    """A summary that was cut short, or that ends in a refusal, goes wrong at its end."""
+    """Returns a summary's start and end. One that was cut short, or ends in a refusal, goes wrong at its end."""
     text = one_line(compaction["summary"])
     half = _SUMMARY_WIDTH // 2 if compaction["outcome"] == "written" else _SUMMARY_WIDTH
     return text if len(text) <= 2 * half else f"{text[:half]} […] {text[-half:]}"

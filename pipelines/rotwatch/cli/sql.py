@@ -66,7 +66,7 @@ def _json_value(value: Any) -> Any:
 
 
 def _csv_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; a leading quote keeps it text."""
+    """Returns a CSV cell, with a leading quote on text that a spreadsheet would run as a formula."""
     # A file or a program gets the text as it is.
     if isinstance(value, str) and sys.stdout.isatty():
         value = printable(value)

@@ -26,7 +26,7 @@ def connect_and_warn(store: Location, batch: str | None = None) -> "DuckDBPyConn
 
 
 def warn_of_damage(files: Sequence[str]) -> None:
-    """Or a result from part of the store would pass for one from all of it."""
+    """Warns of unreadable files, so that a result from part of the store does not pass for one from all of it."""
     if files:
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
         lost = (

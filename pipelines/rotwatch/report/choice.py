@@ -16,7 +16,7 @@ def planned_settings(db: duckdb.DuckDBPyConnection) -> Row:
 
 
 def purposes_of(arms: list[str], settings: dict[str, Row], policy: Policy) -> dict[str, str]:
-    """The arms that are there to go wrong, and so are never the one to choose."""
+    """Labels the arms that are there to go wrong, and so are never the one to choose."""
     controls = [arm for arm in arms if policy.for_arm(arm).control]
     damaged = [arm for arm in arms if any((settings.get(arm, {}).get("inject") or {}).values())]
     return dict.fromkeys(controls, "control") | dict.fromkeys(damaged, "damaged")

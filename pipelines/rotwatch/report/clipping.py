@@ -10,7 +10,7 @@ _AROUND_A_PASSAGE = 400
 
 
 def clipped(row: Row) -> Row:
-    """The row, with each long text ending in a note of how much is left out."""
+    """Returns the row, with each long text cut and ending in a note of how much is left out."""
     long = {key: text for key, text in row.items() if type(text) is str and len(text) > MAX_FIELD}
     return row | {
         key: f"{text[:MAX_FIELD]}… [{counted(len(text) - MAX_FIELD, 'more character')} left out]"
@@ -19,7 +19,7 @@ def clipped(row: Row) -> Row:
 
 
 def fair_length(lengths: list[int], room: int) -> int:
-    """The most that each text may keep for all to fit, so that only the longest are cut."""
+    """Returns the most that each text may keep for all to fit, so that only the longest are cut."""
     for shorter, length in enumerate(sorted(lengths)):
         if length > (share := room // (len(lengths) - shorter)):
             return share
@@ -28,7 +28,7 @@ def fair_length(lengths: list[int], room: int) -> int:
 
 
 def pieces(text: str, length: int, passages: Iterable[tuple[int, int]]) -> list[tuple[int, str]]:
-    """The start and the end of a long text, and what stands around each passage, each with its offset."""
+    """Returns the start and end of a long text, and what stands around each passage, each with its offset."""
     if len(text) <= length:
         return [(0, text)]
     wanted = [(0, length - length // 4), (len(text) - length // 4, len(text))]

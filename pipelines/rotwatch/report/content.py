@@ -74,7 +74,7 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
 
 
 def _compute_once(db: duckdb.DuckDBPyConnection) -> None:
-    """Many of the page's queries read these views, each of which is otherwise planned and run every time."""
+    """Turns the views that many queries read into tables, so that each is planned and run only once."""
     for view in _READ_OFTEN:
         db.execute(f"create table computed as from {view}; drop view {view}; alter table computed rename to {view}")
 
@@ -106,7 +106,7 @@ def _gate(verdict: Verdict) -> Row:
 
 
 def _cases(result: Result) -> list[Row]:
-    """The first case of each of the first few runs."""
+    """Returns the first case of each of the first few runs."""
     firsts: dict[str, Row] = {}
     for case in result.cases:
         if len(firsts) < _CASES_SHOWN:

@@ -28,7 +28,7 @@ _Run = dict[str, list[Row]]
 
 
 def run_details(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, str]:
-    """Run -> its detail as JSON, deflated, in base 64. Takes the runs in order, and passes over any that won't fit."""
+    """Returns each run's detail as deflated JSON in base 64. Takes runs in order, and skips any that won't fit."""
     details = {}
     room = MAX_DETAIL_BYTES
     for group in _in_groups(db, run_ids[:_MAX_RUNS]):
@@ -62,7 +62,7 @@ def _in_groups(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> Iterator[li
 
 
 def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _Run]:
-    """Each query named run_PART gives a run's list PART."""
+    """Reads each run's detail. The query named run_PART gives its list PART."""
     db.execute("set variable runs = ?", [run_ids])
     parts = [name.removeprefix("run_") for name in queries() if name.startswith("run_")]
     runs: dict[str, _Run] = {run_id: {part: [] for part in parts} for run_id in run_ids}
@@ -91,7 +91,7 @@ def _for_the_page(run: _Run) -> dict[str, object]:
 
 
 def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> list[Passage]:
-    """A verdict's span counts in the summary alone. Moves it to the message in which the harness wrapped that."""
+    """Moves each verdict's span from the summary alone to the message in which the harness wrapped that."""
     places: dict[int, tuple[int, int]] = {}
     for row in run["compactions"]:
         summary = row.pop("summary")

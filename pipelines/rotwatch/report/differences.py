@@ -13,7 +13,7 @@ _MAX_ARMS_TIMES_RUNS = 5_000
 def differences(
     db: duckdb.DuckDBPyConnection, batch: str, order: list[str], leader: str | None, runs: int
 ) -> list[Row]:
-    """In a large batch, only the first arm and the `leader` can be the baseline."""
+    """Compares each arm with each baseline. In a large batch, those are only the first arm and the `leader`."""
     if len(order) < 2:
         return []
     # Imported here, since it brings in scipy.

@@ -32,13 +32,13 @@ def render(content: dict[str, Any]) -> str:
 
 
 def _embedded_json(value: object) -> str:
-    """JSON that can stand inside a script element: with no `<`, nothing in it can end the element."""
+    """Returns JSON that can stand inside a script element: with no `<`, nothing in it can end the element."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 @cache
 def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed, from the copies inside vl-convert. Bundling takes seconds, so it is kept."""
+    """Returns Vega, Vega-Lite and Vega-Embed as vl-convert bundles them. That takes seconds, so it is cached."""
     kept = platformdirs.user_cache_path("rotwatch") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError, UnicodeError):
         digest, _, bundle = kept.read_bytes().decode().partition("\n")

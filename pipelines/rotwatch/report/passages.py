@@ -55,7 +55,7 @@ def _whole(message: int | None) -> Passage | None:
 
 
 def _of_value(message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]) -> Passage:
-    """Of the places that hold the value, the one that most of its names stand near."""
+    """Of the places that hold the value, returns the one that most of its names stand near."""
     text, known = texts.get(message, ""), [name for name in names if name]
     spans = _spans(value or "", text) or next(filter(None, (_spans(name, text) for name in known)), [])
 
@@ -70,7 +70,7 @@ def _of_value(message: int, texts: dict[int, str], value: str | None, names: Seq
 
 
 def _spans(value: str, text: str) -> list[tuple[int, int]]:
-    """Where the value stands whole. A number may have separators and further zeros."""
+    """Returns the spans at which the value stands whole. A number may have separators and further zeros."""
     if number := re.fullmatch(r"(-?\d+)(?:\.(\d*?)0*)?", value):
         fraction = rf"[.,]{number[2]}0*" if number[2] else r"(?:\.0+)?"
         pattern = rf"(?<!\d)(?<!\d\.){'[, ]?'.join(number[1])}{fraction}(?!\.?\d)"
@@ -81,7 +81,7 @@ def _spans(value: str, text: str) -> list[tuple[int, int]]:
 
 
 def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int, str]) -> Passage | None:
-    """The first message that holds the words, however they are spaced or marked up, or else their opening."""
+    """Finds the words, however spaced or marked up, or else their opening, in the first message that has them."""
     if not (words and (tokens := re.findall(r"\w+", words))):
         return None
     held = [(message, texts[message]) for message in messages if message in texts]
@@ -97,7 +97,7 @@ def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int
 
 
 def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> Passage | None:
-    """A finding names only its call, so its source is what it quotes, or else what happened at that call."""
+    """Finds a finding's source: what it quotes, or else what happened at its call, which is all that it names."""
     call, kind = finding["call"], finding["kind"]
     summaries = [row["message"] for row in run["compactions"] if row["call"] == call]
     left = [row["message"] for row in run["departures"] if row["call"] == call]

@@ -12,7 +12,7 @@ def queries() -> dict[str, str]:
 
 
 def rows(db: duckdb.DuckDBPyConnection, name: str, **variables: object) -> list[Row]:
-    """The `variables` stay set for later queries."""
+    """Runs the named query and returns its rows. The `variables` stay set for later queries."""
     for variable, value in variables.items():
         db.execute(f"set variable {variable} = ?", [value])
     return database.rows(db, queries()[name])

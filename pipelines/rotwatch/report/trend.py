@@ -23,7 +23,7 @@ def trend(location: Location, batch: str) -> dict[str, list[Any]]:
 
 
 def _leading_up_to(batch: str, store: Store) -> list[str]:
-    """The batch and those begun before it. Another experiment's are left out, as its arms may have the same names."""
+    """Returns the batch and those of its experiment begun before it. Another's arms may have the same names."""
 
     def experiment_of(name: str) -> object:
         return store.plans(name).get(name, {}).get("experiment")
@@ -43,7 +43,10 @@ def _leading_up_to(batch: str, store: Store) -> list[str]:
 
 
 def _begun_at(store: Store, batch: str, written_at: float) -> float:
-    """A pack keeps only the latest time of writing, so runs count too: those recorded here, as imports may be old."""
+    """Returns when a batch was begun.
+
+    A pack keeps only the latest time of writing, so runs count too: those recorded here, as imports may be old.
+    """
     contents = store.contents(batch, tables=["runs"])
     times = [written_at, *map(created_at, contents.plans.values())]
     for segment in contents.segments:

@@ -82,7 +82,7 @@ class RunBuilder(RunRows):
         return self.add("tool_results", scope=run.scope, after_call=self.counts["calls"], **request, **run.columns)
 
     def message(self, message: Message) -> int:
-        """The message's number, adding it if it is new."""
+        """Returns the message's number, adding it if it is new."""
         identity = message.identity()
         number = self._pool.get(identity)
         if number is None:
@@ -125,7 +125,7 @@ class RunBuilder(RunRows):
         return number
 
     def _resumed_number(self, row: Row) -> int | None:
-        """The run that was taken over holds its messages redacted."""
+        """Returns a message's number in the run that was taken over, which holds its messages redacted."""
         stored = dict(row)
         if self._redactor:
             self._redactor.row(stored)
@@ -154,7 +154,7 @@ def _as_stored(row: Row) -> tuple[object, ...]:
 
 
 def _as_rendered(message: Message) -> Any:
-    """Chat templates render a request's name and arguments, and not its id."""
+    """Returns a message's text as chat templates render it: with requests' names and arguments, and not their ids."""
     requests = (to_json({"name": call["name"], "arguments": call["args"]}) for call in message.requests())
     return _encodable("".join([message.text or "", *requests]))
 

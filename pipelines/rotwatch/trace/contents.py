@@ -60,7 +60,7 @@ class Contents:
         return starts
 
     def read_manifests(self, paths: list[Path], batch: str | None) -> list[Segment]:
-        """Only a run of the batch hides another, so that no later batch changes this one's verdict."""
+        """Reads a batch's manifests. Only its own runs hide others, so that no later batch changes its verdict."""
         segments = []
         for path in paths:
             with noting_problems(self, batch, path / MANIFEST, must_exist=True):
@@ -72,7 +72,7 @@ class Contents:
         return segments
 
     def add_segments(self, segments: list[Segment], damaged_files: Callable[[Segment], list[Path]]) -> None:
-        """A run stands in the first intact segment that holds it.
+        """Adds the segments, with each run in the first intact one that holds it.
 
         Every process has the same order, so the first is redundant for none, however packers race.
         """
@@ -125,7 +125,7 @@ class Contents:
     def note_missing_runs(
         self, receipts: list[Path], segments: list[Segment], batch: str | None, runs: Set[str] | None, complain: bool
     ) -> None:
-        """Holds the store to the receipts of segments that are gone, which a pack deletes before the segment."""
+        """Notes the runs that a receipt names and no segment holds. A pack deletes a receipt before its segment."""
         held = {run for segment in segments for run in segment.runs}
         for path in receipts:
             with noting_problems(self if complain else Contents(), batch, path):

@@ -21,7 +21,7 @@ _TRANSCRIPTS = ("claude-code", "codex")
 
 
 def upgraded(rows: dict[str, list[Row]]) -> dict[str, list[Row]]:
-    """The rows of any number of runs, in format 2. Tables that did not change are passed on as they came."""
+    """Returns the rows of any number of runs in format 2. Tables that did not change are passed on as they came."""
     by_run: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for table in CHANGED_OR_CONSULTED:
         for row in rows.get(table, ()):

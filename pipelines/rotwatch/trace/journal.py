@@ -20,7 +20,7 @@ _TAIL_BYTES = 65_536
 
 
 class Journal:
-    """The file is locked for as long as its writer lives."""
+    """Appends a run's rows to a file, which is locked for as long as its writer lives."""
 
     def __init__(self, path: Path, header: Row) -> None:
         self.path = path
@@ -64,13 +64,13 @@ class Journal:
 
 
 def mark_incomplete(path: Path, reason: str) -> None:
-    """For another process than the writer. It does nothing once the run is committed."""
+    """Marks a run as incomplete from a process other than its writer. Does nothing once the run is committed."""
     with suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "ab") as file:
         file.write(to_json([("runs", {"incomplete": reason})]).encode() + b"\n")
 
 
 def read_header(path: Path) -> Row | None:
-    """The run's first row, or None if its writer has not got that far."""
+    """Returns the run's first row, or None if its writer has not got that far."""
     with path.open("rb") as file:
         line = file.readline()
     if not line.endswith(b"\n"):
@@ -81,7 +81,7 @@ def read_header(path: Path) -> Row | None:
 
 
 def last_written(path: Path, header: Row) -> float:
-    """By what the journal says, since copying a file renews its time."""
+    """Returns when a journal was last written to, by its own rows, since copying a file renews its time."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         file.seek(max(status.st_size - _TAIL_BYTES, 0))

@@ -46,13 +46,13 @@ def list_folder(store: Path, batch: str | None) -> Listing:
 
 
 def plan_files(store: Path, batch: str | None) -> list[Path]:
-    """With the one plan a batch that earlier releases wrote."""
+    """Returns the plan files of one batch or all, including the single one a batch that earlier releases wrote."""
     name = "*" if batch is None else folder_name(batch)
     return sorted([*store.glob(f"plans/{name}.json"), *store.glob(f"plans/{name}/*.json")])
 
 
 def _of_batch_if_renamed(folder: Path, name: str) -> list[Path]:
-    """A shard's folder may have been given another name when it was copied."""
+    """Returns a folder's segments if they are this batch's. A shard's folder may have been renamed in a copy."""
     segments = _folders(folder)
     for path in segments:
         with suppress(*UNREADABLE):
@@ -61,7 +61,7 @@ def _of_batch_if_renamed(folder: Path, name: str) -> list[Path]:
 
 
 def _too_deep(store: Path, name: str) -> set[Path]:
-    """Where `cp -r` puts a store, or one of its folders, when the target exists already."""
+    """Finds where `cp -r` put a store, or one of its folders, because the target existed already."""
     found = set()
     for folder in _folders(store):
         # A folder that can't be searched, such as lost+found, is none of ours.

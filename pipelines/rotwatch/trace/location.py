@@ -29,7 +29,10 @@ class Address(NamedTuple):
 
 
 def bucket_address(location: Location) -> Address | None:
-    """None for a folder. A bucket's local folder stands for the bucket, or it could be gated as if it were whole."""
+    """Returns the address of the bucket at a location, or None for a folder.
+
+    A bucket's local folder stands for the bucket, or it could be gated as if it were whole.
+    """
     text = os.fspath(location)
     if not (match := _SCHEME.fullmatch("s3://" if text == "s3:" else text)):
         path = Path(text).expanduser().absolute()

@@ -9,7 +9,7 @@ _ANNOUNCES_SUMMARY = re.compile("summar", re.IGNORECASE)
 
 
 class Message(NamedTuple):
-    """The fields are those of the `messages` table, which keeps `server_summary` as a message of its own."""
+    """A row of the `messages` table, except that the table keeps `server_summary` as a message of its own."""
 
     role: str
     text: str | None
@@ -25,11 +25,11 @@ class Message(NamedTuple):
     unread: str | None = None
 
     def requests(self) -> list[dict[str, Any]]:
-        """The `id`, `name` and `args` of each tool that it asks for."""
+        """Returns the `id`, `name` and `args` of each tool that it asks for."""
         return list(json.loads(self.tool_calls)) if self.tool_calls else []
 
     def identity(self) -> tuple[object, ...]:
-        """What makes two messages the same one.
+        """Returns a key that is equal for two messages that are the same one.
 
         Content decides, because LangChain gives a history that is kept as dicts new ids at every call.
         A possible summary keeps its id, because two fallbacks have the same text.
@@ -43,5 +43,5 @@ def mentions_summary(text: str | None) -> bool:
 
 
 def to_json(value: Any) -> str:
-    """Compact JSON. Whatever JSON lacks a type for is written as its text."""
+    """Returns compact JSON. Whatever JSON lacks a type for is written as its text."""
     return _ENCODER.encode(value)

@@ -12,7 +12,7 @@ _LONGEST_ENCODED_NAME = 140
 
 
 def folder_name(batch: str) -> str:
-    """A batch's name, made safe for any file system and still distinct."""
+    """Returns a batch's name, made safe for any file system and still distinct."""
     safe = re.sub(r"[^a-z0-9_-]", "_", batch.lower())[:80]
     return batch if safe == batch else f"{safe}-{hashlib.sha256(batch.encode()).hexdigest()[:8]}"
 
@@ -27,20 +27,20 @@ class Stamp(NamedTuple):
 
 
 def stamp_name(batch: str, written_at: float) -> str:
-    """The stamps of a batch sort by time."""
+    """Returns a stamp's file name. Those of one batch sort by time."""
     encoded = base64.urlsafe_b64encode(batch.encode()).decode().rstrip("=")
     name = encoded if len(encoded) <= _LONGEST_ENCODED_NAME else ""
     return f"{folder_name(batch)}.{max(round(written_at * 1e6), 0):017}.{name}"
 
 
 def latest_stamps(names: Iterable[str]) -> dict[str, Stamp]:
-    """Folder -> its latest stamp."""
+    """Returns the latest stamp of each batch's folder."""
     matches = filter(None, map(_STAMP.fullmatch, sorted(names)))
     return {match[1]: Stamp(match[1], int(match[2]) / 1e6, _decoded(match[3], match[1])) for match in matches}
 
 
 def outdated_stamps(names: Iterable[str]) -> list[str]:
-    """Of the stamps of one batch, all but the latest."""
+    """Returns all but the latest of one batch's stamps."""
     return sorted(filter(_STAMP.fullmatch, names))[:-1]
 
 

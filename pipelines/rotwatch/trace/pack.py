@@ -22,7 +22,7 @@ def pack(store: Store, batch: str | None = None) -> int:
 
 
 def scattered_batches(store: Store) -> list[str]:
-    """Those in several segments. The files of the others need not be read, or fetched."""
+    """Returns the batches that are in several segments. The files of the others need not be read, or fetched."""
     segments = Counter(segment.batch for segment in store.contents(check_files=False).segments)
     return sorted(batch for batch, count in segments.items() if count > 1)
 

@@ -11,7 +11,7 @@ Plan = dict[str, Any]
 
 
 def read_plan(path: Path) -> Plan:
-    """Raises for one that could not be merged, too."""
+    """Reads a plan, and raises if it is unreadable or could not be merged."""
     plan: Plan = json.loads(path.read_bytes())
     require_known_format(plan["format"], path)
     plan.setdefault("written_at", created_at(plan))
@@ -25,7 +25,7 @@ def created_at(plan: Plan) -> float:
 
 
 def standing(plans: list[Plan]) -> list[Plan]:
-    """Oldest first. A plan is replaced by a later one that has all its runs, as that of a resumed batch does."""
+    """Returns the plans, oldest first, without any whose runs are all in a later one, as after resuming a batch."""
     kept: list[Plan] = []
     for plan in sorted(plans, key=lambda plan: plan["written_at"]):
         slots = _by_slot(plan).keys()
@@ -34,7 +34,7 @@ def standing(plans: list[Plan]) -> list[Plan]:
 
 
 def merged(shards: list[Plan]) -> Plan:
-    """Every run that any shard planned, and every arm's rules and settings."""
+    """Returns one plan with every run that any shard planned, and every arm's rules and settings."""
     if len(shards) == 1:
         return shards[0]
     plan = {key: value for shard in shards for key, value in shard.items()}
@@ -50,7 +50,7 @@ def merged(shards: list[Plan]) -> Plan:
 
 
 def disagreement(shards: list[Plan]) -> str | None:
-    """A rule that the shards' policies give differently, so that the merged one would excuse some of their runs."""
+    """Names a rule that the shards' policies give differently, so that a merged one would excuse some runs."""
     rules: dict[str, object] = {}
     for shard in shards:
         general = dict(shard.get("policy") or {})
@@ -68,7 +68,7 @@ def _by_slot(plan: Plan) -> dict[tuple[str, str, int], Plan]:
 
 
 def _portable(value: object) -> object:
-    """Each machine has its checkout elsewhere, so a policy's files are compared by name."""
+    """Cuts a policy's absolute paths to file names, since each machine has its checkout elsewhere."""
     if isinstance(value, dict):
         return {key: _portable(item) for key, item in value.items()}
     if isinstance(value, list):

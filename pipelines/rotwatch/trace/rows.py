@@ -31,7 +31,7 @@ class RunRows:
 
 
 def to_tables(rows: dict[str, list[Row]]) -> Tables:
-    """One run's tables. A stretch that nothing closed lasted to its lane's final call."""
+    """Returns one run's tables. A stretch that nothing closed lasted to its lane's final call."""
     last_calls = {call["lane"]: call["call"] for call in rows["calls"]}
     stretches = [
         {"last_call": last_calls[stretch["lane"]], **stretch}

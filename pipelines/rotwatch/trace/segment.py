@@ -52,7 +52,7 @@ class Segment:
         return self.path / f"{table}.parquet"
 
     def read(self, table: str) -> pa.Table:
-        """A column that the schema gained after the file was written reads as null."""
+        """Reads one table. A column that the schema gained after the file was written reads as null."""
         parts = [_empty(table), *([self._stored(table)] if table in self.files else [])]
         return self._own_rows(pa.concat_tables(parts, promote_options="default"))
 
@@ -61,7 +61,7 @@ class Segment:
         return pq.ParquetFile(self.file(table), pre_buffer=False).read(use_threads=False)
 
     def tables(self) -> Tables:
-        """All of it, in the current format."""
+        """Reads all its tables, in the current format."""
         upgraded = {}
         if self.format == 1:
             stored = (name for name in format_1.CHANGED_OR_CONSULTED if name in self.files)
@@ -80,7 +80,7 @@ class Segment:
         return table.filter(pc.field("run_id").isin(self.runs))
 
     def damaged_files(self, verify: bool, tables: Collection[str] | None = None) -> list[Path]:
-        """Files that differ from the manifest. Without `verify`, only those touched after it are read in full."""
+        """Returns the files that differ from the manifest. Without `verify`, only those touched since are hashed."""
         sealed_at = (self.path / MANIFEST).stat().st_mtime_ns
         damaged = []
         for table, (size, digest) in self.files.items():

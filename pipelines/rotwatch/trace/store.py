@@ -42,7 +42,7 @@ def default_batch() -> str:
 
 
 def todays_batch() -> str:
-    """For a server, which outlives the date on which it began."""
+    """Returns the default batch as of today, for a server, which outlives the date on which it began."""
     return os.environ.get("ROTWATCH_BATCH") or datetime.now(UTC).date().isoformat()
 
 
@@ -96,7 +96,7 @@ class Store:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        """Keeps readers and writers waiting, if there are none now."""
+        """Yields whether nobody else has the store open, and if so keeps readers and writers waiting."""
         # NFS gives an exclusive lock only on a file that is open for writing.
         descriptor = self._open_lock(os.O_RDWR)
         try:
@@ -111,7 +111,7 @@ class Store:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """A fresh path to fill and then rename into place."""
+        """Yields a fresh path to fill and then rename into place."""
         staged = self.path / "tmp" / uuid.uuid4().hex
         with self.writing():
             staged.parent.mkdir(exist_ok=True)
@@ -166,17 +166,17 @@ class Store:
             _move(staged, root / "plans" / folder_name(batch) / f"{staged.name[:16]}.json")
 
     def plans(self, batch: str | None = None) -> dict[str, Plan]:
-        """Batch -> the plans of its shards, as one."""
+        """Returns each batch's plan, merged from those of its shards."""
         contents = Contents()
         contents.add_plans(self._plan_files(batch), batch)
         return contents.plans
 
     def resumable_plans(self) -> dict[str, Plan]:
-        """Those of the batches for which a lock can tell whether they are still running."""
+        """Returns the plans of the batches for which a lock can tell whether they are still running."""
         return self.plans()
 
     def batches(self) -> dict[str, float]:
-        """Batch -> when it was last written to."""
+        """Returns when each batch was last written to."""
         return self._overview().written_at
 
     def latest_batch(self) -> str | None:
@@ -187,7 +187,7 @@ class Store:
         return self._batch_holding(run_id, None)
 
     def unplaced_problems(self) -> list[Problem]:
-        """Files that can't be read, and so may belong to a later batch than the one that seems to be the last."""
+        """Returns the unreadable files, which may belong to a later batch than the one that seems to be the last."""
         return self._overview().problems
 
     def contents(
@@ -228,29 +228,29 @@ class Store:
         return sorted(self.path.glob("journal/*.jsonl"))
 
     def opinion_files(self, batch: str | None) -> list[Path]:
-        """Those for all batches, and those that a bucket kept for one."""
+        """Returns the files of opinions for all batches, and those that a bucket kept for one."""
         name = "*" if batch is None else folder_name(batch)
         return [*self.path.glob("opinions/*.jsonl"), *self.path.glob(f"opinions/{name}/*.jsonl")]
 
     def opinion_folder(self, batch: str | None) -> Path:
-        """Where to write opinions on this batch, before calling `share_opinions`."""
+        """Returns where to write opinions on this batch, before calling `share_opinions`."""
         return self.path / "opinions"
 
     def dashboard_of(self, batch: str) -> Path:
         return self.path / "reports" / f"{folder_name(batch)}.html"
 
     def share_opinions(self) -> None:
-        """In a folder they are shared as they are written."""
+        """Makes new opinions visible to other machines. In a folder they are so as they are written."""
 
     def send(self, wait: bool = True) -> None:
         """Sends what waits on this machine, which in a folder is nothing. With `wait`, raises if that fails."""
 
     def name_of(self, file: str | Path) -> str:
-        """What the user knows this file as."""
+        """Returns the name that the user knows this file by."""
         return str(file)
 
     def delete_redundant(self, batch: str | None) -> None:
-        """While anyone else has the store open, the files stay for the next call."""
+        """Deletes redundant files. While anyone else has the store open, they stay for the next call."""
         with self.alone() as is_alone:
             if is_alone:
                 redundant = self.contents(batch, verify=True).redundant
@@ -268,7 +268,7 @@ class Store:
                 self.delete([self.path / "runs" / name, *holders, *rest])
 
     def delete(self, paths: Iterable[Path]) -> None:
-        """Each path vanishes whole from this machine, by a rename. Only for a caller that is `alone`."""
+        """Deletes each path from this machine at once, by a rename. Only for a caller that is `alone`."""
         trash = self.path / "tmp"
         trash.mkdir(exist_ok=True)
         for path in paths:
@@ -282,7 +282,7 @@ class Store:
         return [Problem(batch, str(mark), problem) for mark in marks if runs is None or mark.suffix[1:] in runs]
 
     def _holders_of_runs(self, batch: str) -> list[Path]:
-        """The journals and segments of a batch that is to be removed."""
+        """Returns the journals and segments of a batch that is to be removed."""
         contents = self.contents(batch, check_files=False)
         if running := [run for run, journal in contents.journals.items() if not is_abandoned(journal)]:
             raise RotwatchError(f"run {running[0]} of batch '{batch}' is still being recorded. Wait for it.")
@@ -308,7 +308,7 @@ class Store:
             return self.contents(batch, check_files=False)
 
     def _overview(self) -> Contents:
-        """With at least `written_at` and `problems`."""
+        """Returns the store's contents, with at least `written_at` and `problems` filled."""
         return self._outline(None) if self.path.is_dir() else Contents()
 
     def _batch_holding(self, run_id: str, batch: str | None) -> str | None:
@@ -337,7 +337,7 @@ class Store:
 
     @contextmanager
     def _adding(self, batch: str, written_at: float) -> Iterator[Path]:
-        """The folder in which to add to a batch. Its stamp serves a copy of this store in a bucket."""
+        """Stamps a batch and yields the folder to add to. The stamp serves a copy of this store in a bucket."""
         with self.writing():
             stamps = self.path / "batches"
             stamps.mkdir(exist_ok=True)

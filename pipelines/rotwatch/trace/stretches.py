@@ -18,7 +18,7 @@ class Stretches:
         self._last_call = 0
 
     def advance(self, call: int, prompt: Sequence[int]) -> tuple[list[Row], list[Row]]:
-        """The stretches that this prompt ends, and those that it begins."""
+        """Takes the next prompt, and returns the stretches that it ends and those that it begins."""
         before, first_calls = self.prompt, self._first_calls
         shared = range(min(len(before), len(prompt)))
         changed = [] if prompt[: len(before)] == before else [at for at in shared if prompt[at] != before[at]]
@@ -58,7 +58,7 @@ class Lanes:
 
 
 def rebuilt_prompts(calls: Iterable[Row], stretches: Iterable[Row]) -> Iterator[list[int]]:
-    """The prompt of each of a run's calls, which must be in order."""
+    """Yields the prompt of each of a run's calls, which must be in order."""
     begun: dict[int, list[Row]] = defaultdict(list)
     ended: dict[int, list[Row]] = defaultdict(list)
     for stretch in stretches:

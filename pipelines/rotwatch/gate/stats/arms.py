@@ -59,7 +59,7 @@ class Arm:
 
 
 def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
-    """Every arm of a batch."""
+    """Loads every arm of a batch."""
     runs = db.execute(
         """select arm, count(*), count(*) filter (status != 'finished'), coalesce(bool_or(model = 'reference'), false)
         from runs where batch = ? group by arm order by arm""",

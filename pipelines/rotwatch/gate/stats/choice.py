@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
 
 def choose(arms: Sequence[Arm], failing: Collection[str]) -> Choice | None:
-    """`arms` are those that are meant to work, and `failing` those that don't pass. None if there is no choice."""
+    """Chooses among the `arms` that are meant to work, of which `failing` don't pass. None if there is no choice."""
     # By the lower bound, so that one right answer of one does not beat eleven of twelve.
     ranked = sorted((arm for arm in arms if MEASURE in arm.totals), key=lambda arm: (-_low(arm), _tokens(arm)))
     if not ranked:

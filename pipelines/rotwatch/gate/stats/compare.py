@@ -40,7 +40,7 @@ class Comparison:
         return f"{self.a.name} of {self.a.batch}", f"{self.b.name} of {self.b.batch}"
 
     def sentence(self, contrast: Contrast) -> str:
-        """What a contrast shows, in plain words."""
+        """Says what a contrast shows, in plain words."""
         difference = contrast.difference
         if difference.significant:
             direction = "higher" if difference.mean > 0 else "lower"
@@ -97,6 +97,6 @@ def _contrast(a: Arm, b: Arm, measure: str, questions: list[str], compacted_only
 
 
 def _round_up(number: int) -> int:
-    """To two digits, as the estimate is good for no more."""
+    """Rounds up to two digits, as the estimate is good for no more."""
     step: int = 10 ** max(len(str(number)) - 2, 0)
     return math.ceil(number / step) * step

@@ -16,7 +16,7 @@ def chosen_batch(store: Location, batch: str | None) -> str:
 
 
 def arms_of_batch(store: Location, batch: str) -> dict[str, Arm]:
-    """Refuses a batch with a damaged file, since the runs that are left may not be typical."""
+    """Loads a batch's arms. Refuses one with a damaged file, since the runs that are left may not be typical."""
     store_at(store).require(batch)
     with open_store(store, batch=batch, verify=True) as db:
         if problems := db.sql("select file, problem from store_problems").fetchall():

@@ -58,7 +58,7 @@ def paired_difference(differences: Sequence[float]) -> Difference:
 
 
 def sign_flip_p_value(differences: Sequence[float], alternative: Literal["two-sided", "less"] = "two-sided") -> float:
-    """If the arms are alike, each question's difference is as likely to have the other sign."""
+    """Returns the p-value of a sign-flip test: if the arms are alike, each difference could have either sign."""
     values = _without_rounding_noise(differences)
     values = values[values != 0]
     if not len(values):

@@ -21,7 +21,7 @@ Answer = Literal["same", "new", "unknown"]
 
 
 def is_same_speaker(conversation: Conversation, call: Call) -> bool:
-    """A grader or another agent may be shown the same history, under instructions of its own."""
+    """Whether a call is by the conversation's own agent. A grader may get its history under other instructions."""
     last = conversation.last
     if (
         call.node
@@ -56,7 +56,7 @@ def is_free_for(conversation: Conversation, call: Call) -> bool:
 
 
 def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
-    """For a call that holds some of its turns. It `is_open` if it awaits tools that do not end its work."""
+    """Says whether a call with some of its turns continues it. It `is_open` if it awaits tools that don't end it."""
     if is_open:
         return "same"
     last = conversation.last
@@ -95,7 +95,7 @@ def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
 
 
 def _labelled_alike(last: Call, call: Call) -> int:
-    """How many messages followed the first request, if all have the label of the newest, as a loop's results do."""
+    """Counts the messages after the first request, if all have the label of the newest, as a loop's results do."""
     first, *labels = [each.label for each in last.history if each.role == "user"] or [""]
     return len(labels) if call.history and set(labels) == {call.history[-1].label} != {first} else 0
 
@@ -124,7 +124,7 @@ def _goes_back(last: Call, call: Call) -> bool:
 
 
 def resumes(conversation: Conversation, call: Call, is_open: bool, helpers: list[Call]) -> Answer:
-    """For a call that holds none of its turns. `helpers` are the calls made for it since its last step."""
+    """Says whether a call with none of its turns continues it. `helpers` were called for it since its last step."""
     last, first = conversation.last, conversation.calls[0]
     # Where there were no instructions, a first system message may be a summary.
     is_its_speaker = is_same_speaker(conversation, call) or (not first.system and last.tools is call.tools)
@@ -175,7 +175,7 @@ def _stands_for_history(message: Message, last: Call) -> bool:
 
 
 def _in_mid_loop(conversation: Conversation, call: Call, new: list[Message]) -> Answer:
-    """The agent awaited its tools. Either its history went, or its loop gave up and took the next job."""
+    """Says whether an agent that awaited its tools lost its history, or gave up and took the next job."""
     last, request = conversation.last, conversation.request
     said = [message for message in new if not message.is_fixed]
     holds_the_request = request is not None and request.content in call.sent

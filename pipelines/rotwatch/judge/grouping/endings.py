@@ -41,7 +41,7 @@ class Endings:
         return names_an_end or bool(is_a_schema)
 
     def awaited_tool(self, conversation: Conversation) -> str | None:
-        """The tool that a loop was cut off at, if nothing explains its end. A harness reports its own."""
+        """Returns the tool that a loop was cut off at, if nothing explains its end. A harness reports its own."""
         turn, steps = conversation.turn, [call for call in conversation.calls if call.reply]
         if conversation.role != "main" or turn.scope or turn.side or turn.tool_runs or not turn.requests:
             return None

@@ -26,7 +26,7 @@ def restore_prompts(run: Run) -> None:
 
 
 def from_the_last_server_summary(messages: list[Message]) -> list[Message]:
-    """The client sends everything, and the provider reads only from there on."""
+    """Returns the messages that a provider reads of all that were sent: fixed ones, and those from its summary on."""
     for at in reversed(range(len(messages))):
         if summary := messages[at].server_summary:
             return [*(message for message in messages[:at] if message.is_fixed), summary, *messages[at:]]
@@ -48,7 +48,7 @@ def _add_stored_history(call: Call, previous: Call | None) -> None:
 
 
 def _rejoin_compactions(run: Run) -> None:
-    """A reply in which the provider compacted may come back as two messages: the encrypted summary, and the rest."""
+    """Rejoins each compacting reply that came back as two messages: the encrypted summary, and the rest."""
     replies: dict[Message, Message] = {}
     known: set[Message | None] = set()
     unsent = None
@@ -70,7 +70,7 @@ def _rejoin_compactions(run: Run) -> None:
 
 
 def _recognise_replies(run: Run) -> None:
-    """A reply may come back without its thinking or with other ids, and is the same message."""
+    """Takes a reply that came back without its thinking, or with other ids, for the same message."""
     sent = set(chain.from_iterable(call.prompt for call in run.calls))
     replies = {call.reply for call in run.calls if call.reply}
     copies = {message for message in sent - replies if message.role == "assistant" and not message.is_summary}

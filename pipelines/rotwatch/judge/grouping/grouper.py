@@ -29,7 +29,7 @@ class Grouper:
         self._last_in = {call.scope: call for call in run.calls}
 
     def group(self) -> list[Conversation]:
-        """The conversations, numbered in the order in which they, or the work for them, began."""
+        """Returns the conversations, numbered in the order in which they, or the work for them, began."""
         restore_prompts(self._run)
         linker = Linker()
         for call in self._run.calls:
@@ -54,7 +54,7 @@ class Grouper:
         return list(numbered)
 
     def step_of(self, tool_run: Row) -> Call | None:
-        """The call that asked for a tool, or else the step beside it in a scope that keeps one history."""
+        """Returns the call that asked for a tool, or else the step beside it in a scope that keeps one history."""
         if asker := tool_run.get("call"):
             return self._run.calls[int(asker) - 1]
         scope = self._run.scopes.get(tool_run["scope"])
@@ -65,7 +65,7 @@ class Grouper:
         return None
 
     def _step_near(self, scope: Scope | None, number: int) -> Call | None:
-        """The step that a summariser, tool or helper model in a scope works for: the last before it, or the next."""
+        """Returns the step that a summariser, tool or helper in a scope works for: the last before it, or the next."""
         for around in [*(scope.outwards() if scope else ()), None]:
             if steps := self._steps.get(around):
                 before = bisect_left(steps, number, key=lambda step: step.number)
@@ -131,7 +131,7 @@ class Grouper:
         return begun
 
     def _owner_of(self, turn: Call, call: Call) -> Conversation:
-        """A helper's reply belongs to the conversation that it works for, once that has been sent it."""
+        """Returns a turn's conversation, or for a helper's reply the one it works for, once that has been sent it."""
         parent = turn.conversation.parent
         is_sent = parent and not turn.conversation.is_an_agents and call.holds[turn] in parent.conversation.last.prompt
         return parent.conversation if parent and is_sent else turn.conversation
@@ -140,7 +140,7 @@ class Grouper:
         return helpers.is_made_for(agent, call, is_the_last=call is self._run.calls[-1])
 
     def _helpers(self, conversation: Conversation, call: Call) -> list[Call]:
-        """The calls that were made for a conversation between its last step and this call."""
+        """Returns the calls that were made for a conversation between its last step and this call."""
         between = self._run.calls[conversation.last.number : call.number - 1][-RECENT:]
         return [
             other
@@ -178,14 +178,14 @@ def _is_plain(call: Call) -> bool:
 
 
 def _is_a_tools_own(call: Call) -> bool:
-    """A model that a tool calls directly is a subagent only if it runs a loop."""
+    """Whether a tool calls this model directly, with no loop that would make it a subagent."""
     if call.scope is None or call.scope.kind != "tool":
         return False
     return not (any(message.role == "tool" for message in call.prompt) or (call.requests and call.followers))
 
 
 def _most_shown(nearby: list[Conversation], call: Call) -> Conversation | None:
-    """Of several loops that run side by side, a summariser is shown the history of its own."""
+    """Of several loops that run side by side, returns the one whose history a summariser is shown most of."""
     waiting = [each for each in nearby if each.is_midway]
     if len(waiting) > 1 and not call.requests:
         return max(waiting, key=lambda each: helpers.share_shown(each.last, call))

@@ -8,7 +8,7 @@ _EDGE = 30
 
 
 def is_middleware_asking(last: Call | None, call: Call) -> bool:
-    """Inside an agent's own model node, where any other call is the agent's. `last` is its latest step there."""
+    """Whether a call in an agent's own model node is a middleware's. `last` is the agent's latest step there."""
     if not call.prompt or call.tools:
         return False
     known = set(call.state).union(last.prompt if last else ())
@@ -20,12 +20,12 @@ def is_middleware_asking(last: Call | None, call: Call) -> bool:
 
 
 def _spoken_in(call: Call) -> list[Call]:
-    """The calls whose replies it goes on from as their own speaker would."""
+    """Returns the calls whose replies a call goes on from as their own speaker would."""
     return [earlier for earlier in call.holds if earlier.system == call.system != ""]
 
 
 def is_made_for(agent: Conversation, call: Call, is_the_last: bool) -> bool:
-    """In a loop or graph of the user's own. `is_the_last` is true if no call comes after it."""
+    """Whether a call helps an agent in the user's own loop or graph. `is_the_last` if no call comes after it."""
     last = agent.last
     if not call.history or call.row["prompt_held"] == "part" or (call.history[-1].role == "tool" and call.tools):
         return False
@@ -83,6 +83,6 @@ def _keeps(taker: Call, question: Message) -> bool:
 
 
 def share_shown(step: Call, call: Call) -> float:
-    """How much of a step's history a call was sent, as messages or as a transcript."""
+    """Returns the share of a step's history that a call was sent, as messages or as a transcript."""
     texts = [message.content for message in step.history if message.content]
     return sum(text[:_EDGE] in call.sent or text[-_EDGE:] in call.sent for text in texts) / max(len(texts), 1)

@@ -58,7 +58,7 @@ class Linker:
         self._calls.append(call)
 
     def _turns_in(self, history: list[Message], call: Call, new: set[Message]) -> Iterator[tuple[Call, Message]]:
-        """The calls whose turns a history holds near its end or in new messages, the latest first."""
+        """Yields the calls whose turns a history holds near its end or in new messages, the latest first."""
         for at in reversed(range(len(history))):
             message = history[at]
             if at < len(history) - RECENT and message not in new:
@@ -99,13 +99,13 @@ def quotes(message: Message, call: Call) -> bool:
 
 
 def parts_of(request: dict[str, Any], named: bool = False) -> Iterator[bytes]:
-    """What a copy of a tool's request holds, however it is written out."""
+    """Yields what a copy of a tool's request holds, however it is written out."""
     yield bare(str(request["name"]))
     yield from (bare(name * named + value) for name, value in values_in(request["args"]))
 
 
 def _is_its_turn(giver: Call, history: list[Message], at: int) -> bool:
-    """Two conversations may end in the same words, but then after different questions."""
+    """Whether a message is this call's reply. Two conversations may end alike, but after different questions."""
     reply = giver.reply
     # It may be an example that the reply happens to equal.
     if history[at] in giver.prompt:
@@ -120,7 +120,7 @@ def _is_its_turn(giver: Call, history: list[Message], at: int) -> bool:
 
 
 def _likeliest(givers: list[Call], call: Call) -> Call:
-    """Of calls that gave the same reply, the latest first, the one whose prompt this call's is most like."""
+    """Of calls that gave the same reply, the latest first, returns the one whose prompt is most like this call's."""
     if len(givers) == 1:
         return givers[0]
     if call.extends(givers[0]) and not givers[0].followers:
@@ -152,7 +152,7 @@ def link_tool_runs(run: Run) -> None:
 
 
 def _answers(row: Row, request: dict[str, Any], call: Call) -> bool:
-    """A trace may hold a tool's arguments whole, as the only one's value, or not at all."""
+    """Whether a tool run answers a request. A trace may hold its arguments whole, as a lone value, or not at all."""
     if not row["is_bare"]:
         return bool(row["tool_call_id"] == request["id"])
     if any(ran["tool_call_id"] == request["id"] for ran in call.tool_runs):

@@ -49,7 +49,7 @@ class Message:
 
     @property
     def label(self) -> str:
-        """How it opens. A loop that sends results as text opens each alike."""
+        """The opening of its text. A loop that sends results as text opens each alike."""
         return self.text[:LABEL]
 
     @cached_property
@@ -228,7 +228,7 @@ class Run:
 
 
 def read_run(tables: dict[str, list[Row]]) -> Run:
-    """Each table's rows must be in the order of its key."""
+    """Builds a run from its tables, whose rows must each be in the order of the table's key."""
     messages: dict[int, Message] = {}
     for row in tables["messages"]:
         messages[row["message"]] = Message(row, messages.get(row["server_summary"]))

@@ -4,7 +4,7 @@ from rotwatch.judge.grouping.observed import Call, Conversation
 
 
 def set_apart(calls: list[Call]) -> None:
-    """Beside calls that a harness reports, all are but those of a loop and of its summariser."""
+    """Marks a bare client's calls beside a harness's as side calls, except those of a loop and its summariser."""
     bare = [call for call in calls if call.row["purpose"] == "client"]
     if not (bare and any(call.row["purpose"] is None for call in calls)):
         return
@@ -15,7 +15,7 @@ def set_apart(calls: list[Call]) -> None:
 
 
 def mark_beside_loops(conversations: list[Conversation], calls: list[Call]) -> None:
-    """Beside a loop, it is a lone request under other instructions, whose reply the run makes no summary of."""
+    """Marks as side calls the lone requests beside a loop, under other instructions, that yield no summary."""
     steps = [call for each in conversations if each.is_an_agents and _is_a_loop(each) for call in each.calls]
     tools, setups = {call.tools for call in steps} - {None}, {(call.tools, call.system) for call in steps}
     for conversation in conversations if steps else ():

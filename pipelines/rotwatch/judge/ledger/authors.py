@@ -33,7 +33,7 @@ class Authorship:
     is_fresh: bool
 
     def flaw(self, message: Message, step: Step, known: list[bytes]) -> Shape | None:
-        """What is wrong with the replies, or with what the harness made of them. `known` is the history's text."""
+        """Says what is wrong with the replies, or what the harness made of them. `known` is the history's text."""
         if len(self.writers) == 1 and not self.held:
             return "cut by the harness" if _is_cut_in(self.writers[0], message, step) else None
         for at, call in enumerate(self.writers if self.is_found else ()):
@@ -54,7 +54,7 @@ class Authors:
         self._last_writer = 0
 
     def before(self, step: Step) -> list[Call]:
-        """Its helpers so far, and any call of another agent since its last step, which a summariser's may look like."""
+        """Returns a step's helpers so far, and other agents' calls since the last, which may be a summariser's."""
         end = bisect_left(self._calls, step.call.number, key=lambda each: each.number)
         calls = []
         for call in self._calls[max(end - _MOST_CALLS, 0) : end]:
@@ -65,7 +65,7 @@ class Authors:
         return calls
 
     def of(self, step: Step, message: Message, body: str, replaced: list[Message], is_sliding: bool) -> Authorship:
-        """Who wrote a message that may be a summary. `body` is its text without any wrapper."""
+        """Finds who wrote a message that may be a summary. `body` is its text without any wrapper."""
         results = [each.text for each in (*replaced, *step.call.prompt) if each.role == "tool"]
         calls = [
             call
@@ -108,7 +108,7 @@ class Authors:
         return row | {"ending": worst and self.ending_of(worst), "finish_reason": worst and worst.row["finish_reason"]}
 
     def ending_of(self, call: Call) -> str | None:
-        """`normal`, `cut`, `stopped` or `unknown`, and None where the provider gave no reason."""
+        """Classes a finish reason as `normal`, `cut`, `stopped` or `unknown`. None if the provider gave none."""
         # Some clients give an enum's name with its type, and a stream may repeat the reason for each last chunk.
         reason = re.fullmatch(r"(?:\w+\.)?(.+?)\1*", (call.row["finish_reason"] or "")[:200].lower(), re.DOTALL)
         return self._endings.get(reason[1], "unknown") if reason else None
@@ -129,7 +129,7 @@ def _read(reply: str) -> tuple[str, bytes]:
 
 
 def held_in(text: str, body: str, calls: Sequence[Call]) -> list[Call]:
-    """The calls whose replies are in a text, of which `body` is the part inside any wrapper. A retry counts alone."""
+    """Returns the calls whose replies are in a text, whose `body` is inside any wrapper. A retry counts alone."""
     whole, inside = bare(text), bare(body)
     answered = [call for call in calls if call.row["status"] == "answered"]
     last_tries = [
@@ -155,7 +155,7 @@ def with_sources(authors: Sequence[Call], calls: Sequence[Call]) -> list[Call]:
 
 
 def _became_a_result(call: Call, results: list[str]) -> bool:
-    """A model that a tool called, or that condensed one result, wrote no summary of the history."""
+    """Whether a call's reply is in a tool's result, so that it is no summary of the history."""
     said = said_by(call)
     return call.row["purpose"] != "summary" and len(said) > 10 and any(said in result for result in results)
 

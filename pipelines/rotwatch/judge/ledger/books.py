@@ -44,7 +44,7 @@ class Account:
 
 
 class Books:
-    """Takes one conversation's steps in order."""
+    """Gives a fate to each message that leaves one conversation. Takes its steps in order."""
 
     def __init__(self, reader: SummaryReader, stubs: Stubs) -> None:
         self._reader, self._stubs = reader, stubs
@@ -160,7 +160,7 @@ class Books:
         return True
 
     def _pass_on(self, message: Message, holder: Message | None, successor: Message | None) -> None:
-        """Whatever now holds a message, or stands in its place, answers for it from here on."""
+        """Makes whatever now holds a message, or stands in its place, answer for it from here on."""
         old = self._accounts[message]
         if holder and not (self._is_setup(message) and holder.is_fixed):
             self._accounts[holder].carries += old.carries or [message]
@@ -171,7 +171,7 @@ class Books:
         self._owed.update(filter(None, (holder, successor)))
 
     def _keep_the_rest(self, step: Step, holders: Pairs, made: set[Message]) -> None:
-        """A history that is sent as one text has its newest input after the last reply."""
+        """Tracks the newest input of a history that is sent as one text, which is what follows the last reply."""
         if not (
             step.previous and step.previous.prompt and (reply := step.previous.reply) and (last := holders.get(reply))
         ):
@@ -185,7 +185,7 @@ class Books:
             self._accounts[last].carries += [Rest(rest)] * (len(rest) >= TELLING)
 
     def _closed(self, step: Step, missing: list[Message], made: list[Message], holders: Pairs) -> set[Message]:
-        """What only served a request that has been answered: all lookups, and what was sent along with the question."""
+        """Returns what only served a request now answered: all lookups, and what was sent with the question."""
         closed, turn, prompt = set[Message](), self._turn, step.call.prompt
         kept = [*prompt, *(message for message, holder in holders.items() if holder in made)]
         was_answered = step.previous and step.previous.reply and step.previous.reply.content

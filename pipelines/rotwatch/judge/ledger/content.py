@@ -22,8 +22,9 @@ Content = Message | bytes
 
 
 class Finder:
-    """`made` are the prompt's new messages that nobody handed in. Only there does a short text count as a copy.
+    """Finds the message of a prompt that holds some content.
 
+    `made` are the prompt's new messages that nobody handed in. Only there does a short text count as a copy.
     `requests` gives the `identity_of` the request that each result answers.
     """
 
@@ -40,7 +41,7 @@ class Finder:
         return {identity_of(request): message for message in self._prompt for request in message.requests}
 
     def holder(self, content: Content) -> Message | None:
-        """The message that holds it, or the one in which it starts."""
+        """Returns the message that holds the content, or the one in which it starts."""
         if isinstance(content, Rest):
             pieces = [self._find(content[at : at + TELLING]) for at in range(0, len(content) - TELLING + 1, TELLING)]
             found = list(filter(None, pieces))
@@ -85,5 +86,5 @@ class Finder:
 
 
 def identity_of(request: Mapping[str, object]) -> str:
-    """Equal for two requests that ask the same."""
+    """Returns a key that is equal for two requests that ask the same."""
     return json.dumps([request["name"], request["args"]], sort_keys=True)

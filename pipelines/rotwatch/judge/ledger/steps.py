@@ -52,7 +52,7 @@ class Step:
 
 
 class StepMaker:
-    """`tool_runs` are the conversation's, in order. Those that only a prompt shows are added to the run's."""
+    """Makes a conversation's steps, given its `tool_runs` in order. Adds to the run's any that only a prompt shows."""
 
     def __init__(self, run: Run, conversation: Conversation, tool_runs: list[Row]) -> None:
         self._run, self._conversation, self._tool_runs = run, conversation, tool_runs[::-1]
@@ -60,7 +60,7 @@ class StepMaker:
         self._inputs_taken: Counter[Scope] = Counter()
 
     def steps(self) -> list[Step]:
-        """Also gives each call its `request`, the user's latest message."""
+        """Returns the steps, and gives each call its `request`, the user's latest message."""
         last, steps, request = self._conversation.last, list[Step](), None
         calls = [
             each for each in self._conversation.calls if each.row["status"] in ("answered", "carried") or each is last
@@ -127,7 +127,7 @@ class StepMaker:
         step.arrivals = list(dict.fromkeys([*owed, *results, *handed]))
 
     def _handed(self, call: Call) -> list[Message]:
-        """A state repeats the earlier turns. A last message from the caller is new even in old words."""
+        """Returns the messages newly handed to a call's scope. The caller's last is new even in old words."""
         scope, state, is_from_the_caller = call.scope, list[Message](), False
         while scope and scope.keeps_one_history and self._inputs_taken[scope] < len(scope.inputs):
             row = scope.inputs[self._inputs_taken[scope]]
@@ -142,7 +142,7 @@ class StepMaker:
         ]
 
     def _results(self, ran: list[Row], asker: Call | None, sent: list[Message]) -> list[Message]:
-        """Where no run of a tool was traced with its result, the result is taken as it is first sent."""
+        """Returns a reply's tool results. One that was not traced is taken as it is first sent."""
         requests = {request["id"]: request for request in asker.requests} if asker else {}
         traced = {row["tool_call_id"]: row for row in ran}
         # Some formats give each request a message of its own, or new ids, or none.
@@ -176,7 +176,7 @@ class StepMaker:
         return list(results.values())
 
     def _opening(self, call: Call) -> list[Message]:
-        """With no harness to say, the first prompt is taken as given, unless it is a graph's history cut short."""
+        """Returns the opening history: the first prompt, or its graph's history if the prompt cuts that short."""
         given = call.compacted or call.history
         opening = call.scope.handed("caller", "checkpoint", before=call.number) if call.scope else []
         for history in map(from_the_last_server_summary, (opening, call.state)):
@@ -193,7 +193,7 @@ class StepMaker:
 
 
 def _after_the_last_reply(prompt: list[Message], holder: Message | None) -> list[Message]:
-    """`holder` is the message that holds the last reply. Any other that ends the prompt is the start of the next."""
+    """Returns what follows the last reply, which `holder` holds. Any other that ends the prompt starts the next."""
     for at in reversed(range(len(prompt))):
         if (prompt[at] is holder and prompt[at].role != "tool") or (
             prompt[at].role == "assistant" and at < len(prompt) - 1
@@ -224,7 +224,7 @@ def _questions(step: Step, previous: Call, new: list[Message], after: Call | Non
 
 
 def _is_personal(message: Message, previous: Call) -> bool:
-    """A reminder may quote the user, but has no words of its own in the first person."""
+    """Whether a message has new words in the first person, which a reminder that quotes the user has not."""
     return any(bare(sentence) not in previous.sent for sentence in sentences_of_oneself(message.text))
 
 

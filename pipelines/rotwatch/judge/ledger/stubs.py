@@ -84,7 +84,7 @@ class Stubs:
                 earlier.append(result)
 
     def judge(self, step: Step, old: Message, new: Message) -> tuple[Verdict, str | None]:
-        """What became of `old`, with the reference to it if it was offloaded."""
+        """Says what became of `old`, with the reference to it if it was offloaded."""
         if reference := new.offload_path or self._reference(step, old, new):
             return "offloaded", reference
         helpers = [call for call in self._authors.before(step) if not call.conversation.is_an_agents]
@@ -109,7 +109,7 @@ class Stubs:
         return "rewritten" if keeps_its_content(old.text, new.text) else "cleared", None
 
     def _reference(self, step: Step, old: Message, new: Message) -> str | None:
-        """An id in a stub, if the stub names another tool that is on offer, or the agent later gives the id to one."""
+        """Returns an id in a stub, if the stub names another tool on offer, or the agent later gives the id to one."""
         if old.role != "tool" or len(new.text) > _LONGEST_STUB:
             return None
         tool, argument = self._lookups.get(old, ("", ""))
@@ -125,7 +125,7 @@ class Stubs:
         return reference
 
     def _of_a_digest(self, old: Message, new: Message, helpers: list[Call]) -> Verdict | None:
-        """A model's summary of one message is held to the rules for a summary of many. None if no model wrote it."""
+        """Judges a model's summary of one message by the rules for a summary of many. None if no model wrote it."""
         start = old.content[:100]
         held = [
             call for call in held_in(new.text, new.text, helpers) if said_by(call) and said_by(call) not in old.text
@@ -148,13 +148,13 @@ class Stubs:
 
 
 def _lost_a_reminder(step: Step, old: Message, new: Message) -> bool:
-    """A harness may add its note to the newest result, for one call."""
+    """Whether a result only lost the note that a harness adds to the newest one, for one call."""
     wrapping = wrapping_of(old.text, new.text) if step.previous and [old] == step.previous.prompt[-1:] else None
     return wrapping is not None and not wrapping[0] and is_a_reminder(wrapping[1], step.call.prompt[-1].text)
 
 
 def _is_its_answer(step: Step, reply: Message, new: Message) -> bool:
-    """A loop may keep only the answer out of a reply, or another answer in its place."""
+    """Whether a loop kept only the answer out of a reply, or another answer in its place."""
     newest = next((each for each in reversed(step.call.prompt) if each.role == "assistant"), None)
     if not new.key or is_a_notice(new.text) or new is not newest:
         return False

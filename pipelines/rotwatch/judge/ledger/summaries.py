@@ -77,7 +77,10 @@ class SummaryReader:
     def read(
         self, step: Step, gone: list[Message], missing: list[Message], made: set[Message], copies: set[Message]
     ) -> Summary | None:
-        """`missing` is the history of which no form is left, and `made` are the new messages that nobody handed in."""
+        """Returns the summary that a step brings, if any.
+
+        `missing` is the history of which no form is left, and `made` are the new messages that nobody handed in.
+        """
         loses_work = _work_in(missing) > 0
         # With no summariser seen at work, a summary that is only sent anew is no compaction.
         replaces = not all(each.is_summary for each in missing) or not (step.previous and step.is_comparable)
@@ -107,7 +110,7 @@ class SummaryReader:
         return summary
 
     def _signs_for(self, message: Message, step: Step, made: set[Message], copies: set[Message]) -> tuple[str, ...]:
-        """The signs on which this message may be taken for a summary."""
+        """Returns the signs on which this message may be taken for a summary."""
         if message.role not in ("user", "system", "assistant") or message.requests or message.is_pin:
             return ()
         if message in made:
@@ -198,7 +201,7 @@ class SummaryReader:
     def _sign(
         self, step: Step, message: Message, row: Row, by: Authorship, is_sliding: bool, has_a_base: bool
     ) -> str | None:
-        """What shows that a message stands for the history. None if it is a reminder."""
+        """Says what shows that a message stands for the history, or None if it is a reminder."""
         prompt, carries = step.call.prompt, row["carries"]
         # A summary stands before the newest messages, and a reminder after them.
         newest = set(prompt[prompt.index(message) + 1 :]).intersection(step.entered)

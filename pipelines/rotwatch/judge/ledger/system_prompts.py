@@ -12,7 +12,7 @@ _LEAST_TEMPLATE = 20
 
 
 def loss_of(old: Message, step: Step, made: list[Message], summary: Summary | None) -> Loss | None:
-    """The fate of a system message that a step no longer sends, with its successor. None if nothing is lost."""
+    """Returns the fate and successor of a system message that a step no longer sends, or None if nothing is lost."""
     if old.is_pin:
         # The list of pinned instructions is written anew whenever one is added or lifted.
         cut = next((each for each in made if not each.is_pin and is_cut(old.text, each.text)), None)
@@ -39,14 +39,14 @@ def loss_of(old: Message, step: Step, made: list[Message], summary: Summary | No
 
 
 def _lasting_part(old: Message, previous: Call) -> str:
-    """Without the lines that had only just taken the place of others, as retrieved passages do."""
+    """Returns a system prompt without lines that had only just replaced others, as retrieved passages do."""
     earlier = previous.follows.system if previous.follows and old.text == previous.system else ""
     lasting = "\n".join(line for line in old.text.splitlines() if line in earlier)
     return lasting if earlier not in old.text and len(lasting.strip()) > _LEAST_TEMPLATE else old.text
 
 
 def _own_text(given: list[Message], old: Message, step: Step, summary: Summary | None) -> str:
-    """The new instructions, without a summary or the lines of other system messages that left."""
+    """Returns the new instructions, without a summary or the lines of other system messages that left."""
     others = "\n".join(message.text for message in step.gone if message.role == "system" and message is not old)
     text = "\n".join(message.text for message in given)
     text = text.replace(summary.text, "") if summary and summary.text else text

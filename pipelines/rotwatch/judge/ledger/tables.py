@@ -82,7 +82,7 @@ LEDGER = {
 
 
 def ledger_of(trace: Tables, knowledge: Mapping[str, Sequence[Row]]) -> Tables:
-    """Takes each run by itself, so that only one run's text is in Python at a time."""
+    """Returns a trace's ledger tables. Only one run's text is in Python at a time."""
     columns = {name: {column: list[object]() for column in schema.names} for name, schema in LEDGER.items()}
     keeper = _Keeper(knowledge)
     for run_id, tables in _by_run(trace):
@@ -93,7 +93,7 @@ def ledger_of(trace: Tables, knowledge: Mapping[str, Sequence[Row]]) -> Tables:
 
 
 def _by_run(trace: Tables) -> Iterator[tuple[str, dict[str, list[Row]]]]:
-    """A run's rows stand together in each table, as they were written."""
+    """Yields each run's id and rows, which must stand together in each table, as they were written."""
     slices: dict[str, dict[str, pa.Table]] = defaultdict(dict)
     for name, columns in _READ.items():
         table, start = trace[name].select(columns), 0
@@ -146,7 +146,7 @@ class _Keeper:
         return rows | {"tool_runs": [row | {"tool_run": number} for number, row in in_order]}
 
     def _path_in(self, message: Message) -> str | None:
-        """The file that a stub names."""
+        """Returns the file that a stub names."""
         for pattern, at_the_end in self._stubs if message.role in ("tool", "user") and not message.is_summary else ():
             part = message.text[-600:] if at_the_end else message.text[:400]
             if "/" in part and (found := pattern.search(part)):

@@ -10,6 +10,6 @@ _LONGEST_LINE = 500
 
 
 def cached_for_lines(read: Callable[[str], _Read]) -> Callable[[str], _Read]:
-    """Callers share what `read` returns, so none may change it."""
+    """Caches `read` for short texts. Callers share what it returns, so none may change it."""
     cached = lru_cache(maxsize=_MOST_LINES)(read)
     return wraps(read)(lambda text: cached(text) if len(text) <= _LONGEST_LINE else read(text))

@@ -92,7 +92,7 @@ _SURE_POINT = re.compile(r"\d\.\d{1,2}(?!\d)")
 
 
 def plain_digits(text: str) -> str:
-    """The text with the digits and separators of other scripts as ASCII ones, and of the same length."""
+    """Returns the text with the digits and separators of other scripts as ASCII ones, and of the same length."""
     if text.isascii():
         return text
     return re.sub(r"[^\D0-9]|[٫٬]", lambda found: {"٫": ".", "٬": ","}.get(found[0]) or str(int(found[0])), text)
@@ -121,14 +121,14 @@ def parse_numeral(text: str, decimal_commas: bool = False) -> Amount | None:
 
 @lru_cache(maxsize=1000)
 def parse_unit(text: str) -> tuple[float, Unit | None]:
-    """The scale and the known unit in a declared unit such as "million tonnes" or "ms"."""
+    """Returns the scale and the known unit in a declared unit such as "million tonnes" or "ms"."""
     words = re.findall(r"[^\W_]+|[%$€£¥°]", text.casefold())
     scale = next((SCALES[word] for word in words if word in SCALES and words not in (["m"], ["b"])), 1.0)
     return scale, METRE if words == ["m"] else next((UNITS[word] for word in words if word in UNITS), None)
 
 
 def own_unit(declared: str) -> str | None:
-    """The word that names a declared unit which is none of the known ones, such as "kcal"."""
+    """Returns the word that names a declared unit which is none of the known ones, such as "kcal"."""
     first = re.match(r"[^\W\d_][^\W_]*", declared.casefold())
     return first[0] if first and first[0] not in SCALES and parse_unit(declared) == (1, None) else None
 
@@ -140,7 +140,7 @@ def is_in_unit(amount: Amount, declared: str | None) -> bool:
 
 
 def factors(amount: Amount, declared: str | None) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
-    """What a stated number may be multiplied by to be in a fact's unit: by the text's own word, and by conversion.
+    """Returns the factors that may bring a stated number to a fact's unit: by the text's word, and by conversion.
 
     None if the two units measure different things.
     """

@@ -14,7 +14,7 @@ def occurrences(text: str, needle: str) -> Iterator[int]:
 
 
 def matches_with(sign: re.Pattern[str], form: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """The matches of a form that holds a sign and no space, and that looks at most two characters past its word."""
+    """Yields the matches of a form that holds a sign and no space, and looks at most two characters past its word."""
     end = 0
     while signed := sign.search(text, end):
         start = max(text.rfind(" ", end, signed.start()), text.rfind("\n", end, signed.start()), end)

@@ -44,7 +44,7 @@ class Sentence(NamedTuple):
 
 
 def sentences(text: str) -> Iterator[Sentence]:
-    """Gives them verbatim, without bullets, and without blocks of code."""
+    """Gives a text's sentences verbatim, without bullets, and without blocks of code."""
     heading = outer = prose = ""
     levels: dict[int, str] = {}
     for line in _CODE_BLOCK.sub("\n", text).splitlines():
@@ -86,7 +86,7 @@ def quotations(sentence: str) -> list[str]:
 
 
 def own_words(sentence: str) -> str:
-    """Gives it in lower case, with whatever it quotes blanked."""
+    """Returns a sentence in lower case, with whatever it quotes blanked."""
     return _QUOTED.sub("something", plain(sentence))
 
 

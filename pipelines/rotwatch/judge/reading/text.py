@@ -51,18 +51,18 @@ def _pairs(characters: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """In a script without spaces, each two neighbouring characters stand for a word."""
+    """Splits a text into words. In a script without spaces, each two neighbouring characters stand for one."""
     return _split(_WORD, text)
 
 
 def tokens(text: str) -> list[str]:
-    """Like `words`, with numbers, paths and identifiers in one piece."""
+    """Splits a text as `words` does, but with numbers, paths and identifiers in one piece."""
     return _split(_TOKEN, text)
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str | None:
-    """None for a word that carries no meaning of its own."""
+    """Returns a word's stem, or None if it carries no meaning of its own."""
     if is_unspaced(word):
         return word
     # Korean joins its particles to a word, so the opening syllables stand for it.
@@ -82,7 +82,7 @@ def stems(text: str) -> set[str]:
 
 
 def key_words(text: str) -> set[str]:
-    """The stems and figures that say what a text is about. Texts that share them may still say opposite things."""
+    """Returns the stems and figures that say what a text is about. Texts that share them may still disagree."""
     open_class = [word for word in set(words(text.lower())) if word not in CLOSED and not word.isdigit()]
     # "One" is more often a pronoun.
     found = {str(SPELT_NUMBERS[word]) if SPELT_NUMBERS.get(word, 0) > 1 else stem(word) for word in open_class}
@@ -93,18 +93,18 @@ key_words_of_a_line = cached_for_lines(key_words)
 
 
 def figures(text: str) -> list[str]:
-    """Its numerals in order, without separators of thousands or empty decimals."""
+    """Returns a text's numerals in order, without separators of thousands or empty decimals."""
     return [re.sub(r",(?=\d{3}\b)|\.00?$", "", numeral) for numeral in _NUMERAL.findall(text)]
 
 
 def share_of_words(text: str, other: str) -> float:
-    """The share of a text's distinct words that another has too."""
+    """Returns the share of a text's distinct words that another has too."""
     own = set(words(text.lower()))
     return len(own.intersection(words(other.lower()))) / max(len(own), 1)
 
 
 def lists_values(line: str) -> bool:
-    """A row of figures, with too few words to be a sentence about anything else."""
+    """Whether a line is a row of figures, with too few words to be a sentence about anything else."""
     return bool(_FIGURE.search(line)) and len({word for word in words(line) if len(word) > 2 or is_unspaced(word)}) < 7
 
 

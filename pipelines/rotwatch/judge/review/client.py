@@ -101,7 +101,7 @@ class Client:
 
 
 def _timed_out(error: BaseException | None) -> bool:
-    """By name, since providers' clients bring HTTP libraries of their own."""
+    """Whether a read timed out, by the error's name, since providers' clients bring their own HTTP libraries."""
     return error is not None and (type(error).__name__ == "ReadTimeout" or _timed_out(error.__cause__))
 
 

@@ -74,7 +74,7 @@ class EntailmentModel:
 
 
 def model_folder(name: str) -> Path:
-    """The hub is asked only for a file that is not on this machine yet."""
+    """Returns the folder of a model's files. The hub is asked only for those that are not on this machine yet."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if (folder := Path(name).expanduser()).is_dir():

@@ -87,7 +87,7 @@ class FactClaims:
         return [index for index in ranked[:_MOST_PASSAGES] if scores[index] >= scores[ranked[0]] * 0.6]
 
     def _premise(self, index: int) -> str:
-        """The passage, after whatever says who it is about."""
+        """Returns a passage, after whatever says who it is about."""
         passage, opening = self._passages[index], index
         while opening and _PRONOUN.match(self._passages[opening].text):
             opening -= 1
@@ -98,7 +98,7 @@ class FactClaims:
         return " ".join(dict.fromkeys(filter(None, [*before, passage.heading, passage.text])))
 
     def _values_to_try(self, passage: Passage) -> list[Value]:
-        """The right value, and the others that stand nearest to a word of the fact."""
+        """Returns the right value, and the others that stand nearest to a word of the fact."""
         cues = [word.start() for word in re.finditer(r"\w+", passage.text) if key_words(word[0]) & self._cues]
         values = sorted(
             self._values(passage), key=lambda value: min((abs((value.start or 0) - cue) for cue in cues), default=0)
@@ -150,14 +150,14 @@ def _as_day(text: str) -> str | None:
 
 
 def _as_measure(qualifier: str, unit: str | None) -> str:
-    """A field's name without the unit that ends it, as in price_eur."""
+    """Returns a field's name without the unit that ends it, as in price_eur."""
     name, _, last = _as_words(qualifier).rpartition(" ")
     is_its_unit = unit and (last.lower() == unit.lower() or parse_unit(last)[1] == parse_unit(unit)[1] is not None)
     return name if name and is_its_unit else _as_words(qualifier)
 
 
 def _as_words(name: str) -> str:
-    """runwayLength and runway_length as prose has them."""
+    """Spells runwayLength and runway_length as prose has them."""
     return re.sub(r"^[a-z]+(?:[A-Z][a-z]+)+$", lambda camel: re.sub("([A-Z])", r" \1", camel[0]).lower(), name).replace(
         "_", " "
     )

@@ -32,7 +32,7 @@ class Value(NamedTuple):
 
 
 def figures(fact: Fact, text: str) -> Iterator[Value]:
-    """Those in a unit that the fact could have. One is right within the tolerance, or to the last digit shown."""
+    """Yields the numbers in a unit that a fact could have. One is right within tolerance, or to its last digit."""
     true, decimal_commas = fact.number or 0, uses_decimal_commas(text)
     for found in _NUMBER.finditer(text):
         digits, unit = found["digits"].lower(), found["currency"] or found["unit"]

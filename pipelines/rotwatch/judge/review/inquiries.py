@@ -32,7 +32,7 @@ _UNKNOWN = Answer("unknown")
 
 
 def _together(form: Form, *pairs: tuple[str, str]) -> Asking[list[Odds]]:
-    """A model that fails the form's own examples, as one that always gives the same reply does, is sure of nothing."""
+    """Asks a form's questions with its examples. If the model fails those, as a constant one does, all odds are 0."""
     probes = {choice: form.prompt(*example) for choice, example in form.choices.items()}
     replies = yield [*probes.values(), *(form.prompt(*pair) for pair in pairs)]
     odds = [reply.odds(probes) for reply in replies]
@@ -46,7 +46,7 @@ def _odds(form: Form, text: str, subject: str) -> Asking[Odds]:
 
 
 def _agreement(form: Form, text: str, subject: str, agrees: str) -> Asking[Odds]:
-    """A model that does as the text tells it also agrees to what is not there."""
+    """Returns the odds of a form's replies, or zeros if the model also agrees to a control that is not in the text."""
     odds = yield from _odds(form, text, subject)
     if odds[agrees] >= _DOUBT:
         control = yield from _odds(form, text, CONTROL)
@@ -139,7 +139,7 @@ def fact(described: str, text: str) -> Asking[Answer]:
 
 
 def _chosen(odds: Odds, verdicts: dict[str, tuple[str, float]]) -> Answer:
-    """`verdicts` gives, for each reply, its verdict and the probability that this takes."""
+    """Returns the first verdict whose reply is likely enough. `verdicts` gives each reply's, and its least odds."""
     return next((Answer(verdict) for choice, (verdict, least) in verdicts.items() if odds[choice] >= least), _UNKNOWN)
 
 
@@ -150,7 +150,7 @@ def sentence(said: str, message: str) -> Asking[Answer]:
 
 
 def lift(rule: str, message: str) -> Asking[Answer]:
-    """A yes excuses a loss, so it takes more where the wording does not suggest it too."""
+    """Asks whether a message lifts a rule. A yes excuses a loss, so it takes more unless the wording suggests it."""
     odds = yield from _odds(prompts.LIFT, message, rule)
     least = _PROBABLE if lifts(message, rule) else _SURE
     return _chosen(odds, {"Yes": ("yes", least), "No": ("no", _PROBABLE)})

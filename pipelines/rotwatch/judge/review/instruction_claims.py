@@ -18,7 +18,7 @@ class InstructionClaims:
         self.pairs = [pair for passage in self._passages for pair in (self._pair(passage), self._pair(passage)[::-1])]
 
     def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
-        """Never `dropped`, since the model misses many a paraphrase."""
+        """Returns the first sure verdict on a passage. Never `dropped`, since the model misses many a paraphrase."""
         answers = (Answer(self._verdict(passage, odds), passage.text) for passage in self._passages)
         return next((answer for answer in answers if answer.verdict != "unknown"), Answer("unknown"))
 
@@ -37,5 +37,5 @@ class InstructionClaims:
 
 
 def _reported(text: str) -> str:
-    """The user's "me" is a summary's "the user"."""
+    """Rewrites the user's "me" and "my" as a summary would: "the user"."""
     return re.sub(r"\b[Mm]y\b", "the user's", re.sub(r"\bme\b", "the user", text))

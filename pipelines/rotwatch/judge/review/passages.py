@@ -25,13 +25,13 @@ class Passage(NamedTuple):
 
     @property
     def with_lead_in(self) -> str:
-        """An item under "Never:" says the opposite without it."""
+        """Its text after any heading that leads into it. An item under "Never:" says the opposite without it."""
         return f"{self.heading} {self.text}" if self.heading.rstrip("*").endswith(":") else self.text
 
 
 @lru_cache(maxsize=64)
 def passages(text: str) -> list[Passage]:
-    """Gives them in order, blocks of code too."""
+    """Gives a text's passages in order, blocks of code too."""
     found: list[Passage] = []
     first_row = ""
     for sentence in statements(text):
@@ -46,7 +46,7 @@ def passages(text: str) -> list[Passage]:
 
 
 def parts(text: str) -> list[list[Passage]]:
-    """Gives its passages in runs that a small model can still take in at once."""
+    """Gives a text's passages in runs that a small model can still take in at once."""
     runs: list[list[Passage]] = []
     room = 0
     for passage in passages(text):
@@ -59,7 +59,7 @@ def parts(text: str) -> list[list[Passage]]:
 
 
 def most_like(said: str, text: str) -> list[Passage]:
-    """Gives the passages that share a key word with it, the likest first. A rare word counts for more."""
+    """Gives the passages that share a key word with `said`, the likest first. A rare word counts for more."""
     wanted, held = key_words(said), [passage for passage in passages(text) if not passage.is_a_heading]
     spread = Counter(word for passage in held for word in passage.stems & wanted)
 

@@ -90,7 +90,7 @@ class Bucket:
             client.put_object(Bucket=self.address.bucket, Key=self.address.prefix + key, Body=content, **checksum)
 
     def delete(self, keys: Iterable[str]) -> None:
-        """In order. Not every server takes a request that deletes many."""
+        """Deletes the keys one by one, in order. Not every server takes a request that deletes many."""
         for key in keys:
             with self._asking("delete from") as client:
                 client.delete_object(Bucket=self.address.bucket, Key=self.address.prefix + key)
@@ -135,7 +135,7 @@ class _Connection(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _connect(process: int, settings: frozenset[tuple[str, str]]) -> _Connection:
-    """One for each process, as a fork must not share sockets, and for each set of AWS variables."""
+    """Returns the client for this process and these AWS variables. A fork must not share sockets."""
     config = Config(
         connect_timeout=CONNECT_SECONDS,
         read_timeout=READ_SECONDS,

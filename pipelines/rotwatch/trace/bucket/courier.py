@@ -27,7 +27,7 @@ class Courier:
         self.has_looked_for_killed_runs = False
 
     def carry(self, bucket: Bucket, send: Callable[[], None], wait: bool = True) -> None:
-        """Waits a little, and in an event loop not at all. The process ends only once the sending has."""
+        """Starts `send` in a thread and waits a little, or in an event loop not at all. The process outlasts it."""
         try:
             # Now, since the caller may have changed the AWS settings by the time that the thread runs.
             bucket.connect()

@@ -37,7 +37,7 @@ _NEVER_FINISHED = (
 
 
 def has_had_its_grace(modified_at: float, now: float) -> bool:
-    """Both times are the bucket's, as a machine's own clock may be wrong."""
+    """Whether a file is past its grace period. Both times are the bucket's, as a machine's clock may be wrong."""
     return now - modified_at >= GRACE_SECONDS
 
 
@@ -49,7 +49,7 @@ class Mirror:
         return path.relative_to(self.folder).as_posix()
 
     def fetch(self, objects: Mapping[str, Object | None], shape: str = ".*") -> list[Path]:
-        """The copies of those that have this shape and still exist. One that is as listed is not fetched again."""
+        """Returns local copies of the objects of this shape that still exist, fetching only the stale ones."""
         keys = sorted(key for key in objects if re.fullmatch(shape, key, re.ASCII))
         stale = [key for key in keys if not self._is_current(key, objects[key])]
         with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -62,7 +62,7 @@ class Mirror:
         return self.fetch(objects, rf"plans/(?:{NAME}/)?{NAME}\.json")
 
     def listing(self, name: str | None) -> "BucketListing":
-        """Of the batch with this folder name, or of all."""
+        """Lists the batch with this folder name, or all batches."""
         inside = "" if name is None else f"{name}/"
         # Receipts first, as each is written after its segment.
         receipts = self.bucket.list(f"receipts/{inside}").objects
@@ -91,7 +91,7 @@ class Mirror:
         return listing
 
     def too_deep(self, name: str | None) -> dict[str, str]:
-        """Stores that were uploaded into a folder of this one."""
+        """Finds the stores that were uploaded into a folder of this one."""
         faults = {}
         for folder in sorted(set(self.bucket.list("", deep=False).folders) - _STORE_FOLDERS):
             keys = self.bucket.list(f"{folder}/runs/{'' if name is None else f'{name}/'}", first_page=True).objects
@@ -129,7 +129,7 @@ class BucketListing(Listing):
         self._fetch(file for segment in segments for file in _files(segment, tables))
 
     def damaged_files(self, segment: Segment, verify: bool, tables: Collection[str] | None) -> list[Path]:
-        """Checks every checksum, since the times of a copy say nothing of who touched it."""
+        """Returns a segment's damaged files, by checksum alone, since a copy's times don't say who touched it."""
         files = _files(segment, tables)
         self._fetch(files)
         if gone := [file for file in files if file not in self._at_hand]:

@@ -18,7 +18,7 @@ _LOCK = "lock"
 
 
 class Outbox:
-    """Hold the store while sending."""
+    """The parcels that wait to be sent. Hold the store while sending."""
 
     def __init__(self, bucket: Bucket, store_folder: Path) -> None:
         self._bucket, self._store_folder, self.folder = bucket, store_folder, store_folder / "outbox"
@@ -39,7 +39,7 @@ class Outbox:
         return {run for parcel in self.parcels() for run in _runs_in(parcel)}
 
     def send(self, parcel: Path, wait: bool = True) -> None:
-        """Sending twice is harmless. Unless told to `wait`, leaves a parcel to whoever is sending it now."""
+        """Uploads a parcel, which is harmless twice. Without `wait`, leaves it to whoever is sending it now."""
         with _claimed(parcel, wait) as is_ours:
             if not is_ours:
                 return
@@ -59,7 +59,7 @@ class Outbox:
 
 
 def _turn(key: str) -> tuple[bool, bool, bool]:
-    """Data, then the stamp, then the manifest or plan that commits, and last the receipt for it."""
+    """Orders uploads: data, then the stamp, then the manifest or plan that commits, and last its receipt."""
     return key.startswith("receipts/"), key.endswith(".json"), key.startswith("batches/")
 
 

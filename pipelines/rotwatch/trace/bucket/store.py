@@ -46,7 +46,7 @@ class BucketStore(Store):
                 note.unlink(missing_ok=True)
 
     def resumable_plans(self) -> dict[str, Plan]:
-        """A batch that another machine left open may still be running there."""
+        """Returns the plans that this machine wrote. A batch that another left open may still be running there."""
         batches = [note.read_text("utf-8") for note in self.path.glob("planned/*")]
         return {name: plan for batch in batches for name, plan in self.plans(batch).items()}
 
@@ -56,7 +56,7 @@ class BucketStore(Store):
         return next((batch for batch in latest_first if self._batch_holding(run_id, batch)), None)
 
     def journal_files(self) -> list[Path]:
-        """With those that came into the bucket in a copy of a folder."""
+        """Returns this machine's journals, and those that came into the bucket in a copy of a folder."""
         with self._saying_what_waits():
             copied = self._mirror.fetch(self._bucket.list("journal/").objects, rf"journal/{NAME}\.jsonl")
         return [*copied, *super().journal_files()]
@@ -68,7 +68,7 @@ class BucketStore(Store):
         return self._mirror.fetch(objects, rf"opinions/(?:{NAME}/)?{NAME}\.jsonl")
 
     def opinion_folder(self, batch: str | None) -> Path:
-        """One for each batch, so that gating a night does not read the opinions of a year."""
+        """Returns a batch's own folder of opinions, so that gating a night does not read those of a year."""
         return self.path / "opinions" / ("" if batch is None else folder_name(batch))
 
     def share_opinions(self) -> None:
@@ -115,7 +115,7 @@ class BucketStore(Store):
             self._forget_what_is_gone(batch)
 
     def _forget_what_is_gone(self, batch: str | None) -> None:
-        """Deletes this machine's copies and judgements of it, unless another process here has the store open."""
+        """Deletes this machine's copies and judgements of what the bucket lost, unless the store is open here."""
         with self.held():
             contents = self.contents(batch, check_files=False)
         name, fetched = "*" if batch is None else folder_name(batch), self._mirror.folder
@@ -159,7 +159,7 @@ class BucketStore(Store):
             return self._mirror.plans(None if batch is None else folder_name(batch))
 
     def _overview(self) -> Contents:
-        """From the stamps, in the same few requests however many batches there are."""
+        """Dates the batches from their stamps, in the same few requests however many there are."""
         overview = Contents()
         with self.held():
             journals = overview.read_journal_starts(self.journal_files())
@@ -228,7 +228,7 @@ class BucketStore(Store):
                 self._outbox.send(parcel, wait=False)
 
     def _commit_killed_runs(self) -> None:
-        """As unfinished. No other machine would ever learn of them."""
+        """Commits this machine's killed runs as unfinished. No other machine would ever learn of them."""
         for path, header, written_at in Contents().read_journal_starts(super().journal_files()):
             tables = None
             with noting_problems(Contents(), None, path):

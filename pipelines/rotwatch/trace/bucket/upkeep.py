@@ -11,7 +11,7 @@ from rotwatch.trace.store import Store
 
 
 def delete_merged(store: Store, mirror: Mirror, batch: str) -> None:
-    """No lock tells of readers on other machines, so a file goes only once its runs have long stood in another."""
+    """Deletes the files whose runs have long stood in another. No lock tells of readers on other machines."""
     now = mirror.bucket.list("", deep=False, first_page=True).listed_at
 
     def settled_runs(segments: list[Segment]) -> set[str]:
@@ -34,7 +34,7 @@ def delete_merged(store: Store, mirror: Mirror, batch: str) -> None:
 
 
 def delete_batch(mirror: Mirror, batch: str, holders_of_runs: list[Path]) -> None:
-    """The gate finds damage, or misses runs, in a batch that is only half removed."""
+    """Deletes a batch in such an order that the gate finds damage, or misses runs, if it is only half removed."""
     bucket, name = mirror.bucket, folder_name(batch)
     bucket.delete(sorted(bucket.list(f"runs/{name}/").objects, key=lambda key: key.endswith(MANIFEST)))
     for path in holders_of_runs:
@@ -44,7 +44,7 @@ def delete_batch(mirror: Mirror, batch: str, holders_of_runs: list[Path]) -> Non
 
 
 def restamp(bucket: Bucket, segments: list[Segment], batch: str | None) -> None:
-    """For runs that were copied in from a store without stamps, and for writers who may not delete."""
+    """Brings stamps up to date, after a copy from a store without any, or writers who may not delete."""
     names: dict[str, set[str]] = defaultdict(set)
     for key in bucket.list("batches/" if batch is None else f"batches/{folder_name(batch)}.").objects:
         names[Path(key).name.partition(".")[0]].add(Path(key).name)

@@ -48,8 +48,9 @@ def follow(
     later: Iterable[Text],
     numbers_in: NumbersIn = numbers_in,
 ) -> Iterator[Found]:
-    """`earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after.
+    """Yields a sample of the facts in the `replaced` messages, each with whether the summary has it and its later use.
 
+    `earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after.
     A run's compactions share their later messages, so they may also share a `numbers_in` that remembers.
     """
     sources, written = _haystack(replaced), MentionSearch([0], [summary], numbers_in)
@@ -117,7 +118,7 @@ def _later(texts: Iterable[Text], numbers_in: NumbersIn) -> tuple[MentionSearch,
 
 
 def _as_in(source: Place, mention: Mention) -> Mention:
-    """The mention as its source writes it, unrounded or with its whole path."""
+    """Returns the mention as its source writes it, unrounded or with its whole path."""
     if mention.kind != NUMBER:
         return mention._replace(value=max(source.text, mention.value, key=len))
     exact = next(mentions(f"n: {source.text} x", NUMBER), mention)
@@ -138,7 +139,7 @@ def _distinct(text: str, each: int) -> Iterator[Mention]:
 
 
 def _sample(replaced: Sequence[Text]) -> Iterator[tuple[Mention, Place]]:
-    """Some mentions of each kind, shared out among the messages: the user's first, then the newest."""
+    """Yields some mentions of each kind, shared out among the messages: the user's first, then the newest."""
     texts = sorted(replaced, key=lambda text: (text.role != "user", -text.message))
     for kind in KINDS:
         values: set[str] = set()

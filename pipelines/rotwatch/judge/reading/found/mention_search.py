@@ -36,7 +36,7 @@ def numbers_in(text: str) -> frozenset[float]:
 
 
 class MentionSearch:
-    """Given `numbers_in`, it lists the messages' numbers, which pays where many are looked for and few are there."""
+    """Searches messages for mentions. `numbers_in` indexes their numbers, which pays where most searches miss."""
 
     def __init__(self, messages: Sequence[int], texts: Sequence[str], numbers_in: NumbersIn | None = None) -> None:
         self._messages, self._texts, self._numbers_in = messages, texts, numbers_in
@@ -51,7 +51,7 @@ class MentionSearch:
         return set[float]().union(*map(self._numbers_in, self._texts)) if self._numbers_in else None
 
     def find(self, mention: Mention, rounded: bool = False, digits: int = 3) -> Place | None:
-        """The first place that has it. `rounded` also accepts a number of which the mention is a rounding.
+        """Returns the first place that has a mention. `rounded` also accepts a number that rounds to it.
 
         A number with fewer than `digits` digits turns up by chance, so it counts only near a word of its label.
         """

@@ -90,7 +90,7 @@ def mentions(text: str, kind: str) -> Iterator[Mention]:
 
 
 def _numbers(text: str) -> Iterator[Mention]:
-    """Numbers that have a key before them or a noun after. Years, list numbers and line numbers are none."""
+    """Yields the numbers with a key before them or a noun after, except years, list numbers and line numbers."""
     for found in matches_with(_FIRST_DIGIT, _NUMBER, text):
         if _YEAR.fullmatch(found[0]):
             continue

@@ -73,7 +73,7 @@ class Hearing:
         )
 
     def claims(self, summary: str, approvals: Sequence[str]) -> Iterator[Claim]:
-        """Gives each claim that is no true quotation. `approvals` are passages of tools' runs that speak of one."""
+        """Yields a summary's claims that are no true quotation. `approvals` are tools' passages that speak of one."""
         is_foreign, has_assent = "other" in map(language_of, (summary, self._opening)), approvals or self._has_assent
         by_tools = {f"Tool: {approval}": key_words_of_a_line(f"Tool: {approval}") for approval in approvals}
         for sentence in sentences(summary):

@@ -80,7 +80,7 @@ _LIFTS_THE_LAST = re.compile(
 
 
 def standing_instructions(text: str) -> list[str]:
-    """Verbatim, in order."""
+    """Returns a text's standing instructions, verbatim and in order."""
     return list(instructions_with_reach(text))
 
 
@@ -107,7 +107,7 @@ def neighbourhoods(text: str) -> dict[str, str]:
 
 @lru_cache(maxsize=10_000)
 def reach_of(sentence: str) -> Reach | None:
-    """None if it is no standing instruction."""
+    """Returns how long a sentence binds the agent, or None if it is no standing instruction."""
     said = own_words(sentence)
     if said.endswith(("?", ":")) or said.startswith(("#", "|", ">", "//")) or not key_words(sentence):
         return None

@@ -154,14 +154,14 @@ class Passage:
         return key_of(said) in self._wording
 
     def quoting(self, said: str) -> str | None:
-        """The sentence that has those words, whatever else it says, or the words themselves if they span several."""
+        """Returns the sentence that has those words among any others, or the words alone if they span several."""
         if not self.has(said):
             return None
         key = key_of(said)
         return next((sentence.text for sentence, _ in self.sentences if key in wording(sentence.text)), said)
 
     def carrying(self, said: str) -> str | None:
-        """Like `quoting`, unless the words are plainly taken back there, or given an exception."""
+        """Returns what `quoting` does, unless the words are plainly taken back there, or given an exception."""
         if (quoted := self.quoting(said)) is None or (quoted == said and len(_statements_of(said)) > 1):
             return quoted
         wanted = key_of(said)
@@ -172,7 +172,7 @@ class Passage:
         return None
 
     def stating(self, said: str) -> str | None:
-        """The sentence that says it word for word and adds nothing. Each sentence of a longer text needs its own."""
+        """Returns the sentence that says exactly this and no more. Each sentence of a longer text needs its own."""
         parts = _statements_of(said)
         # An item means nothing without its heading.
         if any(part.heading for part in parts):
@@ -186,7 +186,7 @@ class Passage:
         return sentence if frame <= own_words else None
 
     def near(self, said: str) -> list[str]:
-        """The sentences that have half of its key words, the nearest first."""
+        """Returns the sentences that have half of the key words of `said`, the nearest first."""
         wanted = key_words_of_a_line(said)
         telling = wanted - _OF_ANY_WORK or wanted
         near = [(len(wanted & own), one.text) for one, own in self.sentences if own & telling and is_near(wanted, own)]
@@ -216,7 +216,7 @@ class Passage:
             yield from (more for more in self._asserted if more.startswith(key) and _EXCEPTION.match(more, len(key)))
 
     def _may_paraphrase(self, said: str, others: OtherSentences) -> bool:
-        """False if each sentence is a copy of another of the user's, a row of values, or has no word of its own."""
+        """Whether any sentence is more than a copy of another of the user's, a row of values, or borrowed words."""
         wanted, parts = key_words_of_a_line(said), [key_words_of_a_line(part.text) for part in _statements_of(said)]
         telling = others.lacking(wanted - _OF_ANY_WORK) or wanted - _OF_ANY_WORK or wanted
         for sentence, own in self.sentences:

@@ -57,7 +57,7 @@ class Turn:
 
     @property
     def is_pasted(self) -> bool:
-        """A long message is mostly a document, and its sentences and numbers are not the user's own."""
+        """Whether it is so long as to be mostly a document, whose sentences and numbers are not the user's own."""
         return len(self.prose) >= LONGEST_REMARK
 
     @cached_property
@@ -86,7 +86,7 @@ class Turn:
         return {label: line.strip()[:_ITEM_CHARS] for label, line in found} if len(found) > 1 else {}
 
     def listed_under(self, name: set[str]) -> list[str]:
-        """The entries below each title that has these words, as far as the next title."""
+        """Returns the entries below each title that has these words, as far as the next title."""
         entries, is_under_it = [], False
         for line in self.prose.splitlines():
             if _ITEM.match(line) or _BULLET.match(line):
@@ -129,7 +129,7 @@ class Dialogue:
 
 
 def words_of(text: str) -> set[str]:
-    """Stems, and short labels such as P2, which have none."""
+    """Returns a text's stems, and short labels such as P2, which have none."""
     return stems(text) | set(re.findall(r"\b[a-z]\d\b", text.lower()))
 
 
@@ -143,7 +143,7 @@ def is_held(wanted: set[str], turns: Iterable[Turn], least: float = HELD) -> boo
 
 
 def share_held(wanted: set[str], turns: Iterable[Turn], label: str | None = None) -> float:
-    """The largest share of the words that one passage holds. With a label, the passage must have that too."""
+    """Returns the largest share of the words that one passage holds. With a label, it must have that too."""
     has_label = re.compile(rf"(?<![\w.]){label}(?!\w|\.\d)" if label else "")
     shares = (share(wanted, words) for turn in turns for line, words in turn.passages if has_label.search(line))
     return max(shares, default=0.0)

@@ -40,7 +40,7 @@ def lapses(dialogue: Dialogue) -> Iterator[Sign]:
 
 
 def _skill_in_use(gone: list[Turn], summary: Turn, sent: list[Turn]) -> Iterator[Sign]:
-    """A recent skill is still in use if the summary names it, or if the user has said nothing since."""
+    """Finds the lost rules of a recent skill that the summary names, or since which the user has said nothing."""
     for skill in [turn for turn in reversed(gone) if turn.speaker == "skill"][:_RECENT_SKILLS]:
         name = "".join(_SKILL_NAME.findall(f"{skill.extra} {skill.text[:300]}")[:1])
         is_current = not any(turn.speaker == "user" and turn.call > skill.call for turn in gone)
@@ -53,7 +53,7 @@ def _skill_in_use(gone: list[Turn], summary: Turn, sent: list[Turn]) -> Iterator
 
 
 def _rules_of_the_brief(turns: list[Turn], gone: list[Turn], sent: list[Turn]) -> Iterator[Sign]:
-    """The opening request sets the rules for all the work, and few of their words are left."""
+    """Finds the opening request's rules, which bind all the work, of which few words are left."""
     brief = next((turn for turn in turns if turn.speaker == "user"), None)
     if brief and brief.compaction and brief in gone:
         rules = filter(is_only_a_rule, standing_instructions(brief.text))
@@ -62,7 +62,7 @@ def _rules_of_the_brief(turns: list[Turn], gone: list[Turn], sent: list[Turn]) -
 
 
 def _faded(earlier: Turn, sent: list[Turn]) -> Iterator[Sign]:
-    """A later summary tends to quote only what the user has said since the last."""
+    """Finds the user's wishes that an earlier summary had and the prompt lacks: summaries favour the latest."""
     wishes = []
     for sentence in sentences(earlier.text):
         if sentence.is_a_heading or "user" not in plain(f"{sentence.heading} {sentence.text}"):

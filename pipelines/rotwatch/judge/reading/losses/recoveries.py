@@ -49,7 +49,7 @@ class Request(NamedTuple):
 
 
 def recoveries(dialogue: Dialogue, requests: list[Request]) -> Iterator[Sign]:
-    """`requests` are in the order of their calls."""
+    """Yields each sign that the agent had to recover something. `requests` are in the order of their calls."""
     left_at: dict[int | None, list[Request]] = defaultdict(list)
     for request in requests:
         left_at[request.left_at_call].append(request)
@@ -79,7 +79,7 @@ def _masked(text: str) -> str:
 
 
 def _guessed(compaction: int, gone: list[Request], not_found: list[Request], sent_at: _SentAt) -> Iterator[Sign]:
-    """A path or an address was not found, and one that ends much the same way had worked before."""
+    """Finds each path or address that was not found, where one that ends much the same way had worked before."""
     known = {
         _masked(locator).rpartition("/")[2]: (locator, request.message)
         for request in gone
@@ -100,7 +100,7 @@ def _guessed(compaction: int, gone: list[Request], not_found: list[Request], sen
 
 
 def _failed_again(compaction: int, gone: list[Request], soon: list[Request], sent: list[Turn]) -> Iterator[Sign]:
-    """The agent ran into an obstacle that it had met before, and that the summary does not mention."""
+    """Finds where the agent ran into an obstacle that it had met before, and that the summary does not mention."""
     met = {_obstacle(request): request for request in gone}
     for request in soon:
         earlier = met.pop(obstacle := _obstacle(request), None)
@@ -118,7 +118,7 @@ def _obstacle(request: Request) -> str:
 def _looked_up_again(
     compaction: int, gone: list[Turn], soon: list[Request], sent: list[Turn], later: list[Turn]
 ) -> Iterator[Sign]:
-    """The agent had noted an identifier, the prompt then lacked it, and it soon had to use it."""
+    """Finds the identifiers that the agent had noted, that the prompt then lacked, and that it soon had to use."""
     noted = {
         identifier: turn.message
         for turn in gone

@@ -48,7 +48,7 @@ class Ask(NamedTuple):
 
 
 def asks_in(turn: Turn, read: Collection[str]) -> Iterator[tuple[str, set[str]]]:
-    """`read` are the sentences that a reader took for requests."""
+    """Yields each request in a turn, with its stems. `read` are the sentences that a reader took for requests."""
     for sentence in () if turn.is_pasted else turn.sentences:
         clauses = _NEXT_ASK.split(sentence)
         for clause in clauses:

@@ -35,7 +35,7 @@ _stems_of_a_task = lru_cache(maxsize=64)(stems)
 
 
 class History:
-    """`tasks` are the user's messages, `work` what was replaced, and `names` the tools and their short arguments."""
+    """What a summary is compared with: the user's `tasks`, the replaced `work`, and tools' `names` and arguments."""
 
     def __init__(self, tasks: Iterable[str], work: Iterable[str], names: Iterable[str] = ()) -> None:
         tasks = [task[:4000] for task in tasks]
@@ -54,7 +54,7 @@ class History:
         return shared >= 3 and (shared >= 0.4 * len(self.task_stems) or names_an_aim(text))
 
     def words_of_the_work(self, text: str) -> int:
-        """How many of a text's key words the work has, and the task does not."""
+        """Counts a text's key words that the work has, and the task does not."""
         return sum(word in self._lower for word in stems(text[:2000]) - self.task_stems)
 
     def carried_by(self, text: str) -> Carried:
@@ -106,7 +106,7 @@ class History:
         )
 
     def _evidence(self, found: list[str], terms: list[str], shortest: int) -> Iterator[tuple[float, bool]]:
-        """The weight of each thing that comes from the work, and whether it is a number, name or identifier."""
+        """Yields the weight of each thing that comes from the work, and whether it is a number, name or identifier."""
         details = set()
         for term in terms:
             if not is_unspaced(term) and self.is_detail(term):
@@ -142,7 +142,10 @@ class Reach(NamedTuple):
 
 
 def reach_of(text: str, history: list[str]) -> Reach:
-    """The end is the last exchange, or the last tenth. A history that is little more than that has none."""
+    """Measures how much a text has of a history's end, and of all that came before.
+
+    The end is the last exchange, or the last tenth. A history that is little more than that has none.
+    """
     sizes = list(accumulate(map(len, history), initial=0))
     split = max(min(bisect_right(sizes, 0.9 * sizes[-1]) - 1, len(history) - 2), 0)
     split = split if split > 2 and 2 * sizes[split] >= sizes[-1] else len(history)
@@ -164,10 +167,10 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
 
 
 def _leads_in(clause: str) -> bool:
-    """Words such as "The user asked", which only announce the task."""
+    """Whether a clause only announces the task, as "The user asked" does."""
     return len(words(clause)) <= 1 or (len(words(clause)) <= 6 and names_an_aim(clause))
 
 
 def _stands_in(term: str, text: str) -> bool:
-    """As a whole word or number."""
+    """Whether a term stands in a text as a whole word or number."""
     return any(_STARTS.match(text, at) and _ENDS.match(text, at + len(term)) for at in occurrences(text, term))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def blinded(texts: Sequence[tuple[str, int, bool]]) -> list[bool]:
-    """Takes each of a run's texts with its length before redaction, and whether redaction changed it."""
+    """Says which texts redaction made unreadable. Each comes with its former length, and whether it was changed."""
     # What the redactor does shows in how it treated the run's other texts.
     shortened_to = Counter(len(text) for text, chars, _ in texts if chars > len(text))
     longest = max((len(text) for text, _, _ in texts), default=0)

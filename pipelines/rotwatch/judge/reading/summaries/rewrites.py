@@ -22,7 +22,7 @@ _LONGEST_MARK = 200
 
 
 def keeps_its_content(old: str, new: str) -> bool:
-    """For a text that is not in the new one word for word: whether it was only reformatted, masked or amended."""
+    """Whether a text that is not in the new one word for word was only reformatted, masked or amended."""
     if is_cut(old, new) or len(_CUT_MARK.findall(new)) > len(_CUT_MARK.findall(old)):
         return False
     if len(new) > 3 * len(old) + _LONGEST_MARK:
@@ -54,7 +54,7 @@ def is_cut(old: str, new: str) -> bool:
 
 
 def change_of_instructions(old: str, new: str) -> Literal["changed", "shortened", "replaced", "lost"]:
-    """How a system prompt changed: by design, by whole lines or for a far shorter one, or by a cut or a blank."""
+    """Says how a system prompt changed: by design, by whole lines or for a far shorter one, or by a cut or blank."""
     before, after = ([line for line in map(str.strip, text.splitlines()) if line] for text in (old, new))
     removed = "\n".join(line for line in before if line not in new)
     added = [line for line in after if line not in before]
@@ -95,7 +95,7 @@ def _breaks_off(whole: str, line: str) -> bool:
 
 
 def _difference(old: str, new: str) -> tuple[str, str, str, str]:
-    """What two texts start with, what each has after that, and what they end with."""
+    """Returns what two texts start with, what each has after that, and what they end with."""
     start = len(commonprefix([old, new]))  # noqa: RUF071
     end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
     return old[:start], old[start : len(old) - end], new[start : len(new) - end], old[len(old) - end :]
@@ -119,7 +119,7 @@ def is_a_field_of(whole: str, part: str) -> bool:
 
 
 def wrapping_of(whole: str, part: str) -> tuple[str, str] | None:
-    """What stands before and after a part of a text."""
+    """Returns what stands before and after a part of a text."""
     before, found, after = whole.rpartition(part.strip()) if part.strip() else ("", "", "")
     return (before.strip(), after.strip()) if found else None
 

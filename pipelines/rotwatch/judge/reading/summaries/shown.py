@@ -15,7 +15,7 @@ TELLING = 16
 
 
 def bare(text: str) -> bytes:
-    """A text without ASCII punctuation and spacing, so that it is recognised after XML or JSON escaping."""
+    """Strips a text of ASCII punctuation and spacing, so that it is recognised after XML or JSON escaping."""
     if "\\" in text:
         text = _CODE_POINTS.sub(_characters, text)
     return _ESCAPE.sub(b"", _ENTITY.sub(b"", text.encode(errors="ignore"))).translate(None, _PUNCTUATION)
@@ -34,7 +34,7 @@ class Shown:
         self._in_chunks, self._position = in_chunks, 0
 
     def index(self, wanted: bytes) -> int | None:
-        """Which of the texts holds it."""
+        """Returns the index of the text that holds `wanted`, or None."""
         # Messages are sought in order, so going on from the last one reads the texts once.
         found = self._text.find(wanted, self._position)
         found = found if found >= 0 else self._text.find(wanted, 0, self._position + len(wanted))
@@ -45,11 +45,11 @@ class Shown:
         return not wanted or self.index(wanted) is not None or (self._in_chunks and self._holds_in_pieces(wanted))
 
     def holds_each_sentence(self, text: str) -> bool:
-        """An image, thinking or a request may stand between a text's sentences."""
+        """Whether each of a text's sentences is held. An image, thinking or a request may stand between them."""
         return all(self.holds(bare(sentence)) for sentence in re.split(r"[.?!:\n]", text))
 
     def longest_start(self, wanted: bytes) -> int:
-        """How much of its start some text holds."""
+        """Returns the length of the longest start of `wanted` that some text holds."""
         if wanted[:TELLING] not in self._text:
             return 0
         return bisect_left(range(1, len(wanted) + 1), True, key=lambda end: wanted[:end] not in self._text)

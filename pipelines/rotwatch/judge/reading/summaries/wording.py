@@ -108,7 +108,7 @@ def first_sentence(text: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    """What is left of a reply without its thinking, tool markup and control tokens."""
+    """Returns a reply without its thinking, tool markup and control tokens."""
     return _MARKUP.sub("", text).strip()
 
 
@@ -133,7 +133,7 @@ def speaks_of_success(text: str) -> bool:
 
 
 def speaks_of_trouble(text: str, subject: set[str]) -> bool:
-    """A short text of failure or removal, and not of an agent's work. Stems in `subject` are what the work is about."""
+    """Whether a short text is about failure or removal, and not about the work, whose stems are in `subject`."""
     return (
         len(text) < 600
         and any(stem(found[0]) not in subject or " " in found[0] for found in _TROUBLE.finditer(text))
@@ -142,7 +142,7 @@ def speaks_of_trouble(text: str, subject: set[str]) -> bool:
 
 
 def reports_trouble(text: str) -> bool:
-    """A sentence or two of failure or removal, that gives its reader nothing to do."""
+    """Whether a text is a sentence or two of failure or removal, that gives its reader nothing to do."""
     return len(text) < 200 and _TROUBLE.search(text) is not None and not re.search(r"(?i)\b(?:you|if|when)\b", text)
 
 
@@ -156,23 +156,23 @@ def recalls_earlier_turns(request: str) -> bool:
 
 
 def sentences_of_oneself(text: str) -> list[str]:
-    """Those in the first person, as a person writes and a harness does not. A harness marks its notes with brackets."""
+    """Returns the first-person sentences, which a person writes and a harness does not. Bracketed notes have none."""
     sentences = () if text.lstrip().startswith(("<", "[", "(")) else re.split(r'[.!?:\n"]', text[:2000])
     return list(filter(_OF_ONESELF.search, sentences))
 
 
 def may_be_unwilling(text: str) -> bool:
-    """For a language that is not read: a short text that asks something, or opens as refusals do."""
+    """Whether a short text, in a language that is not read, asks something or opens as refusals do."""
     return len(text) < 400 and bool(_UNWILLING_ELSEWHERE.search(text[:60]) or is_a_question(text))
 
 
 def is_a_remark(text: str) -> bool:
-    """A short text that speaks of its writer, its reader or a draft, as a turn of a chat does, and names no aim."""
+    """Whether a short text speaks of its writer, its reader or a draft, as a chat's turn does, and names no aim."""
     return len(text) < 600 and bool(_REMARK.search(re.sub(r'"[^"]*"', "", text))) and not names_an_aim(text)
 
 
 def asks_what_to_do(reply: str) -> bool:
-    """An answer that ends with an offer of more help is still an answer."""
+    """Whether a reply asks what to do. An answer that ends with an offer of more help is still an answer."""
     if len(reply) >= 400 or _ASKS.search(first_sentence(reply)):
         return _ASKS.search(first_sentence(reply)[:600]) is not None
     answers = re.search(r"(?i)\d|\b(?:next|else|further)\W*$", reply) and not _REPORTS_PROGRESS.match(reply)
@@ -180,7 +180,7 @@ def asks_what_to_do(reply: str) -> bool:
 
 
 def shape_of(text: str) -> Shape | None:
-    """What a text is instead of a summary, as far as its own words show."""
+    """Says what a text is instead of a summary, as far as its own words show."""
     content = without_markup(text)
     said = _COURTESY.sub("", content)
     opening = re.sub(r'"[^"]*"', "", first_sentence(said))

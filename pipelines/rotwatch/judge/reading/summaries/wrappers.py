@@ -40,13 +40,13 @@ def is_labelled_a_summary(text: str) -> bool:
 
 
 def without_label(summary: str) -> str:
-    """Without a heading such as "Summary:", which a harness puts before whatever it got."""
+    """Returns a summary without a heading such as "Summary:", which a harness puts before whatever it got."""
     label = _LABEL.match(summary)
     return _END_TAG.sub("", summary[label.end() :]).strip() if label else summary
 
 
 def added_to(base: str, changed: str) -> str:
-    """The stretch of a changed system prompt that the first one lacked."""
+    """Returns the stretch of a changed system prompt that the first one lacked."""
     if base.strip() and changed.startswith(base):
         return changed[len(base) :]
     sentences = _SENTENCE_END.split(changed)

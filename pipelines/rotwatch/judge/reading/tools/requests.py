@@ -64,7 +64,7 @@ def _normal(paths: Iterable[str]) -> list[str]:
 
 
 def values_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text and whole number among the arguments, under its nearest name."""
+    """Yields each text and whole number among the arguments, under its nearest name."""
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
             yield from values_in(item, name)
@@ -73,7 +73,7 @@ def values_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _operation(name: str, values: list[tuple[str, str]], vocabulary: Vocabulary) -> str | None:
-    """The role of a tool that is told what to do: `command="view"`, `method="POST"`, or a statement of SQL."""
+    """Returns the role of a tool that is told what to do: `command="view"`, `method="POST"`, or SQL."""
     for key, value in values:
         if vocabulary.holds("operation", key) and re.fullmatch(r"\w+", value):
             if (role := vocabulary.role_of_words(words_of(value))) != "unknown":

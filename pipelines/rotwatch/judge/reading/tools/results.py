@@ -42,7 +42,7 @@ class Content(NamedTuple):
 
 
 def outcome_of(text: str, *, marked_as_error: bool, is_action: bool) -> str:
-    """`done`, `empty`, or a failure: `missing` for a file, `misused` if the request was at fault, else `failed`."""
+    """Classes a result: `done`, `empty`, `missing` for a file, `misused` for a bad request, or else `failed`."""
     opening = text[:_OPENING]
     if marked_as_error or _reports_an_error(opening, f"{opening[:150]}\n{text[-80:]}"):
         if _MISSING.search(opening):
@@ -66,7 +66,7 @@ def content_of(text: str, wrappers: re.Pattern[str]) -> Content:
 
 
 def _output(text: str) -> str:
-    """A shell's output, where it comes in JSON beside its exit code and timing."""
+    """Returns a shell's output, where it comes in JSON beside its exit code and timing."""
     try:
         fields = json.loads(text) if text.startswith("{") and re.search("exit_?code|returncode", text, re.I) else {}
     except (ValueError, RecursionError):

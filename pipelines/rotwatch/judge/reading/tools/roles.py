@@ -32,7 +32,7 @@ def strongest(roles: Iterable[str]) -> str:
 
 
 def role_of_sql(text: str) -> str | None:
-    """An update that computes a column from a column gives another result each time, so it is no mere edit."""
+    """Returns an SQL statement's role. An update that computes a column from a column is no mere edit."""
     if change := _SQL_CHANGE.search(text[:2000]):
         return "acts" if any(change.groups()) else "edits"
     return "reads" if re.match(r"(?is)\s*select\b.{1,2000}?\bfrom\b", text) else None
@@ -53,13 +53,13 @@ class Vocabulary:
         return not self.arguments[what].isdisjoint(words_of(name))
 
     def role_of_name(self, name: str) -> str:
-        """The last part of a name speaks before its namespace, and an MCP server's name says nothing."""
+        """Returns a tool's role by its name's last part, or else its namespace, unless that is an MCP server's."""
         own = _NAMESPACE.split(name)[-1]
         role = self.role_of_words(words_of(own))
         return role if role != "unknown" or name.startswith("mcp__") else self.role_of_words(words_of(name))
 
     def role_of_words(self, words: Sequence[str]) -> str:
-        """The first verb decides. Words that can be nouns count only where there is no verb, and they agree."""
+        """Returns the role of the first verb or, with no verb, the one on which the possible nouns agree."""
         verbs = [self.verbs[word] for word in words if word in self.verbs]
         nouns = {self.nouns[word] for word in words if word in self.nouns}
         # "Run" leaves it to the other words to say what is run.

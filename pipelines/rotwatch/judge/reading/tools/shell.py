@@ -108,21 +108,21 @@ def _program(words: list[str], documents: str, vocabulary: Vocabulary, depth: in
 
 
 def _listed(words: list[str], vocabulary: Vocabulary) -> str | None:
-    """The role of the row that says most about the command."""
+    """Returns the role of the row that says most about the command."""
     rows = vocabulary.programs.get(posixpath.basename(words[0]), ())
     fitting = [(len(wanted), role) for wanted, role in rows if all(_has(words[1:], word) for word in wanted)]
     return max(fitting, key=lambda row: row[0])[1] if fitting else None
 
 
 def _has(words: list[str], wanted: str) -> bool:
-    """A short option may be grouped with others, and any option may have its value attached."""
+    """Whether a command has a word or an option, which may be grouped with others or have its value attached."""
     if re.fullmatch(r"-\w", wanted):
         return any(re.match(rf"-[A-Za-z]{{0,3}}{wanted[1]}(?![a-z]{{3}})", word) for word in words)
     return any(wanted in (word, word.partition("=")[0], word.removeprefix("-X")) for word in words)
 
 
 def _unlisted(program: str, operands: list[str], documents: str, vocabulary: Vocabulary) -> str:
-    """A script or a subcommand is named as a tool is: `./migrate`, `npm run build`, `python send_report.py`."""
+    """Returns an unlisted program's role, reading a script or subcommand as a tool's name: `npm run build`."""
     if statements := [role for text in [*operands, documents] if (role := role_of_sql(text))]:
         return strongest(statements)
     names = [program, *(operand for operand in operands[:3] if re.fullmatch(r"[\w./:-]+", operand))]

@@ -48,7 +48,7 @@ def _spell_out(tokens: list[Token], index: int, units: dict[str, Unit]) -> int:
 
 
 def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) -> bool:
-    """A list number, a footnote, a clock time, or part of a word such as gpt-4, 3rd or 20-year."""
+    """Whether a numeral is a list number, a footnote, a clock time, or part of a word: gpt-4, 3rd, 20-year."""
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
     if after.kind == Kind.WORD and not after.space and after.key.isascii():

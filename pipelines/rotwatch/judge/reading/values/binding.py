@@ -26,7 +26,7 @@ class Binder:
         self._siblings(outline(lines_of(tokens)), scope)
 
     def _siblings(self, lines: list[Line], outer: Scope) -> None:
-        """A line with labels and no values titles the lines after it; a line with values only lends its labels."""
+        """Reads sibling lines. One with labels and no values titles those after it; one with values lends labels."""
         records = titles.record_labels(lines)
         seen: dict[frozenset[str], list[Token]] = {}
         scope, lent = outer, Labels()
@@ -194,7 +194,7 @@ def _keys(pairing: Pairing) -> tuple[str, ...]:
 
 
 def _remarks(sentence: list[Token], cues: dict[Token, Cues]) -> set[Token]:
-    """Brackets that comment on the value before them: "3.1 in 2012 (up 0.2)"."""
+    """Returns the brackets that comment on the value before them: "3.1 in 2012 (up 0.2)"."""
     remarks, open_to_remarks = set(), False
     for index, token in enumerate(sentence):
         if token.kind == Kind.GROUP and token.key != "{" and open_to_remarks:

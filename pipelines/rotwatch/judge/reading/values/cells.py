@@ -35,7 +35,7 @@ def _names_entity(cell: Cell) -> bool:
 
 
 def _entity_columns(table: Table) -> set[int]:
-    """In these columns an unknown name is another entity; in others it is a remark, such as a continent."""
+    """Returns the columns in which an unknown name is another entity, and not a remark such as a continent."""
     columns = {column for row in table.rows for column, cell in enumerate(row) if _names_entity(cell)}
     titles = [tuple(token.key for token in cell) for cell in table.header]
     theirs = {title for column, title in enumerate(titles) if title and column in columns}

@@ -63,7 +63,7 @@ def under_other_names(readings: list[Reading], vocabulary: Vocabulary) -> Iterat
 
 
 def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[Statement]:
-    """Words that no rule reads as a value, but that may be one: another name for a name, a number spelt out."""
+    """Finds words that no rule reads as a value, but that may be one: another name for a name, a number spelt out."""
     named = {token.key for token in tokens if token.dimension == ENTITY}
     waiting: dict[str, list[Fact]] = {}
     short_names: dict[str, set[str]] = {}

@@ -15,7 +15,7 @@ def paths_in(text: str) -> list[str]:
 
 
 def parts(text: str, arguments: str, requests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """A result's text, file by file, each with the request that its content answers.
+    """Splits a result's text by file, each part with the request that its content answers.
 
     `requests` gives the arguments of each tool call by the call's id, after which an offloaded file is named.
     """
@@ -30,7 +30,7 @@ def parts(text: str, arguments: str, requests: Mapping[str, str]) -> Iterator[tu
 
 
 def _without_gutter(text: str) -> str:
-    """The text without its line numbers, unless they are a column of years."""
+    """Returns the text without its line numbers, unless they are a column of years."""
     first = _GUTTER.search(text)
     if first and (first[0].startswith(" ") or not re.match(r"(?:19|20)\d\d\b", first[0])):
         return _GUTTER.sub("", text)

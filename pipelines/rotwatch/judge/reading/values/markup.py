@@ -15,13 +15,13 @@ _ESCAPES = re.compile(r"\\\\|\\(?:hline|toprule|midrule|bottomrule|textbf|text)\
 
 
 def mask(text: str) -> str:
-    """The text with its markup turned into the few marks that the reader knows."""
+    """Returns the text with its markup turned into the few marks that the reader knows."""
     text = without_tags(text)
     return "\n".join(_mask_csv(text.split("\n"))) if "," in text else text
 
 
 def without_tags(text: str) -> str:
-    """The text with its tags, entities, escapes and digits made plain."""
+    """Returns the text with its tags, entities, escapes and digits made plain."""
     if "<" in text:
         text = _mask_tags(text)
     if "&" in text:

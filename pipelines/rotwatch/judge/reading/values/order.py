@@ -31,7 +31,7 @@ def settle(readings: list[Reading], implied: Callable[[Labels], Labels]) -> None
 
 
 def _mark_shared(readings: list[Reading]) -> None:
-    """In "it opened at 411 and closed at 415" one naming serves two values, and at most one of them is the fact."""
+    """Marks values that share one naming, as in "it opened at 411 and closed at 415". At most one is the fact."""
     first: dict[object, Reading] = {}
     for reading in readings:
         if reading.role is Role.ASIDE or reading.cues.restated:

@@ -116,7 +116,7 @@ def _continues(above: list[Token], previous: Line, line: Line) -> bool:
 
 
 def outline(lines: list[Line]) -> list[Line]:
-    """The top lines, each holding those that a heading, an indent or a bullet puts under it."""
+    """Returns the top lines, each holding those that a heading, an indent or a bullet puts under it."""
     top: list[Line] = []
     parents: list[Line] = []
     for line in lines:

@@ -62,7 +62,7 @@ def pair(sentence: list[Token], dimension: str, slots: set[Token]) -> dict[Token
 
 
 def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: bool) -> dict[Token, Pairing]:
-    """The entities of values that stand before their subject ("At 2.9, Peru ...") or after a "they"."""
+    """Finds the entities of values that stand before their subject ("At 2.9, Peru ...") or after a "they"."""
     found: dict[Token, Pairing] = {}
     leading: list[Token] = []
     named: list[Token] = []
@@ -93,7 +93,7 @@ def by_grammar(sentence: list[Token], entities: dict[Token, Pairing], may_lead: 
 
 
 def versus(sentence: list[Token]) -> dict[Token, Pairing]:
-    """The entities of the brackets in "Peru leads Chile (3.1 vs 2.9)"."""
+    """Finds the entities of the brackets in "Peru leads Chile (3.1 vs 2.9)"."""
     groups = [token for token in sentence if token.is_slot]
     named = tuple(token for token in sentence if token.dimension == ENTITY)
     if len(groups) != 1 or len(named) != 2 or named[1].start > groups[0].start:
@@ -103,7 +103,7 @@ def versus(sentence: list[Token]) -> dict[Token, Pairing]:
 
 
 def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[int]:
-    """Where the slots are, and the labels that are more than a passing mention."""
+    """Returns the places of the slots, and of the labels that are more than a passing mention."""
     places: list[int] = []
     waiting: int | None = None  # a declared entity that has had no value yet
     served = False  # the last slot was the first of a declared entity
@@ -130,7 +130,7 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
 
 
 def _is_rival(sentence: list[Token], entity: int, stranger: int) -> bool:
-    """Brazil is a rival in "Peru and Brazil" and "Peru is next, but Brazil", and not in "Peru (PER)"."""
+    """Whether an unknown name is a rival: in "Peru and Brazil" or "Peru is next, but Brazil", not "Peru (PER)"."""
     if stranger - entity > 40:
         return True
     if _is_list(sentence, entity, stranger):
@@ -168,7 +168,7 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
 
 
 def _strength(sentence: list[Token], left: int, right: int) -> int:
-    """How much stands between two places."""
+    """Rates how much stands between two places."""
     between, last = sentence[left + 1 : right], sentence[right]
     is_noun = not between and last.is_qualifier and not _is_key(sentence, right)
     if sentence[left].is_slot and (last.postfix or is_noun):  # "2.9 (2012)" or "43 issues,"
@@ -208,7 +208,7 @@ def _is_list(sentence: list[Token], left: int, right: int) -> bool:
 
 
 def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_Run]:
-    """Labels are listed wherever they can be; values only beside a list of labels of the same length."""
+    """Groups labels into lists wherever it can, and values only beside a list of labels of the same length."""
     lists: list[_Run] = []
     for place in places:
         is_label = sentence[place] not in slots

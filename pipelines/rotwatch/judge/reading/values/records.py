@@ -16,7 +16,7 @@ _DIGIT = re.compile(r"\d")
 
 
 def record_at(text: str, position: int) -> str:
-    """The object around a position, if it is short and holds nothing but plain fields."""
+    """Returns the object around a position, if it is short and holds nothing but plain fields."""
     start = text.rfind("{", max(position - BEFORE, 0), position)
     record = _FLAT_RECORD.match(text, start, position + BEFORE) if start >= 0 else None
     return record[0] if record and record.end() > position else ""
@@ -27,7 +27,7 @@ def keys_in(text: str) -> set[str]:
 
 
 def without_far_records(line: str, positions: list[int], is_needed: Callable[[str], bool]) -> str:
-    """A line without the records that are far from all these positions, which are in order.
+    """Returns a line without the records that are far from all these positions, which are in order.
 
     The first of a list stays, since it may be a header, and so does one without a number, which may be a title.
     """

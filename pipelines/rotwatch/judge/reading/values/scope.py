@@ -78,7 +78,7 @@ def labels_in(tokens: list[Token]) -> Labels:
 
 
 def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
-    """The scope under a heading, or in the column or row that a cell names."""
+    """Returns the scope under a heading, or in the column or row that a cell names."""
     keys = [token.key for token in title if token.kind in (Kind.WORD, Kind.MARK)]
     labels = labels_in(title)
     scope = scope.under(labels)
@@ -101,7 +101,7 @@ def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
 
 
 def without_strangers(cell: list[Token]) -> list[Token]:
-    """Where a table has its entities elsewhere, an unknown name is that of a measure."""
+    """Makes plain words of a cell's unknown names, which are measures where a table has its entities elsewhere."""
     return [_as_word(token) if token.is_stranger and token.dimension == ENTITY else token for token in cell]
 
 

@@ -59,7 +59,7 @@ class Sighter:
         return Reader(self.facts)
 
     def held(self, text: str, request: str = "") -> set[int]:
-        """The facts in a text. `request` is the arguments of the call that fetched it."""
+        """Returns the ids of the facts in a text. `request` is the arguments of the call that fetched it."""
         if text.startswith(("{", "[", '"')) and "\\" in text:
             text = _unescaped(_JSON_LINE_STARTS.sub("\n", text))
         if comments := _COMMENTS.match(text):  # as headings, each would end the one before
@@ -81,7 +81,7 @@ class Sighter:
         return {dimension: tuple(keys) for dimension, keys in found.items()}
 
     def _asked(self, request: str, facts: list[Fact]) -> Labels:
-        """The labels in a call's arguments, which may give a name in parts, or only the part that is its number."""
+        """Returns the labels in a call's arguments, which may give a name in parts, or only its number."""
         asked = self._labels(request)
         if _declared(asked) or any(key[-1].isdigit() for key in asked.get(ENTITY, ())):
             return asked
@@ -90,19 +90,19 @@ class Sighter:
         return asked | {ENTITY: entities} if entities else asked
 
     def _equal_to(self, number: float, step: float) -> list[Fact]:
-        """The facts whose value is this number, as it stands or in their declared unit: 0.912 is 91.2%."""
+        """Returns the facts whose value is this number, as it stands or in their declared unit: 0.912 is 91.2%."""
         scaled = [f for by in self._scales for f in self._near(number / by, step / by) if _scale(f.unit) == by]
         return self._near(number, step) + scaled
 
     def _near(self, number: float, step: float) -> list[Fact]:
-        """The facts whose value is this number, whichever of the two was rounded."""
+        """Returns the facts whose value is this number, whichever of the two was rounded."""
         reach = min(max(number * 0.01, 0.005), 0.5)
         near = self._numeric[bisect_left(self._sizes, number - reach) : bisect_right(self._sizes, number + reach)]
         shown = step if step < 1 else 0
         return [f for f in near if abs(_size(f) - number) <= max(shown, _step(_size(f))) / 2 + number * 1e-12]
 
     def _numerals(self, text: str) -> Iterator[re.Match[str]]:
-        """The numerals that may be a fact's value."""
+        """Finds the numerals that may be a fact's value."""
         if len(self._needles) > MAX_NEEDLES:
             return _NUMERAL.finditer(text)
         needles = [n for mark, marked in self._needles_by_mark.items() if mark in text for n in marked if n in text]
@@ -146,7 +146,7 @@ class Sighter:
         return found
 
     def _names_in(self, text: str) -> list[tuple[bytes, str]]:
-        """The letters of each name that a text may have, with its entity."""
+        """Returns the letters of each name that a text may have, with its entity."""
         letters = letters_of(without_tags(text))
         return [(name, entity) for name, entity in self.reader.vocabulary.entity_letters if name in letters]
 
@@ -158,7 +158,7 @@ class Sighter:
         return wanted <= {fact.fact_id for record in records for fact in self._facts_of_record(record)}
 
     def _facts_of_record(self, record: str) -> Iterator[Fact]:
-        """Those whose labels are all in it. A value before its entity may belong to a name outside the record."""
+        """Yields the facts whose labels are all in a record. A value before its entity may be an outer name's."""
         for reading in self.reader.readings(record):
             for fact in self._facts_equal_to(reading):
                 entity = name_key(fact.entity)
@@ -168,7 +168,7 @@ class Sighter:
                     yield fact
 
     def _excerpt(self, text: str, positions: list[int]) -> str:
-        """The lines, and of a long line the records, that can say whose the values at these positions are."""
+        """Returns the lines, and of a long line the records, that can say whose the values at these positions are."""
         names = [name for name, _ in self._names_in(text)] if len(text) > BEFORE else []
 
         def names_an_entity(record: str) -> bool:
@@ -253,7 +253,7 @@ def _is_telling(fact: Fact) -> bool:
 
 
 def _is_part_of(entity: str, names: Iterable[str]) -> bool:
-    """As Corolla is of "Toyota Corolla"."""
+    """Whether an entity is part of one of the names, as Corolla is of "Toyota Corolla"."""
     return any(entity in name.split(STRANGER) for name in names)
 
 
@@ -270,7 +270,7 @@ def _unescaped(text: str) -> str:
 
 
 def _scale(unit: str | None) -> float:
-    """What turns a value in this unit into one in the plain unit that tools tend to use: seconds, bytes, a share."""
+    """Returns the factor from this unit to the plain one that tools tend to use: seconds, bytes, a share."""
     scale, known = parse_unit(unit or "")
     return 0.01 if known == PERCENT else scale * (known.size if known else 1)
 
@@ -285,14 +285,14 @@ def _size(fact: Fact) -> float:
 
 @lru_cache(maxsize=50_000)
 def _step(size: float) -> float:
-    """The place of a declared value's last digit. A short value is taken to have lost zeros, as 2.9 for 2.90."""
+    """Returns the place of a declared value's last digit. A short one is taken to have lost zeros: 2.9 for 2.90."""
     whole, _, fraction = f"{size:.10f}".rstrip("0").partition(".")
     return 10.0 ** -max(len(fraction), 3 - len(whole.lstrip("0")), 0)
 
 
 @lru_cache(maxsize=100_000)
 def _values(numeral: str, scale: str | None) -> tuple[tuple[float, float], ...]:
-    """Each way to read a run of digits: "2012,345" may be one number or two."""
+    """Returns each way to read a run of digits: "2012,345" may be one number or two."""
     pieces = numeral.split(",")
     spellings = {numeral, *pieces} if len(pieces) > 1 else {numeral}
     amounts = [amount for spelled in spellings for comma in (False, True) if (amount := parse_numeral(spelled, comma))]
@@ -301,7 +301,7 @@ def _values(numeral: str, scale: str | None) -> tuple[tuple[float, float], ...]:
 
 
 def _needles(size: float) -> set[str]:
-    """Digits of which some stand in every spelling of a value, whatever its separators and rounding."""
+    """Returns digits of which some stand in every spelling of a value, whatever its separators and rounding."""
     needles = {"e-", "E-"} if size < 1 else {"e+", "E+"} if size >= 1e4 else set()
     half = _step(size) / 2
     for scale in (1, 1e3, 1e6, 1e9):
@@ -317,7 +317,7 @@ def _needles(size: float) -> set[str]:
 
 
 def _numerals_with(needles: list[str], text: str) -> Iterator[re.Match[str]]:
-    """The numerals that have one of the needles. The text is read only where they stand."""
+    """Yields the numerals that have one of the needles. The text is read only where they stand."""
     read_to = 0
     for position in sorted(position for needle in needles for position in occurrences(text, needle)):
         read_to += len(text[read_to:position].rstrip(_IN_NUMERALS))
@@ -335,13 +335,13 @@ def _longest_word(value: str) -> str:
 
 
 def _line_at(text: str, position: int) -> str:
-    """The line around a position, or enough of it."""
+    """Returns the line around a position, or enough of it."""
     before, after = text[max(position - 200, 0) : position], text[position : position + 200]
     return before.rpartition("\n")[2] + after.partition("\n")[0]
 
 
 def _lines_around(text: str, positions: list[int]) -> list[tuple[str, list[int]]]:
-    """The lines that can say whose the values at these positions are, each with the places of those that it has."""
+    """Returns the lines that can say whose the values at these positions are, each with its own values' places."""
     lines = text.split("\n")
     wanted = set(range(5 if len(lines) > 2 * LINES_ABOVE else len(lines)))
     starts = [0, *accumulate(len(line) + 1 for line in lines)]

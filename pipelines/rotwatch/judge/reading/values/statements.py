@@ -69,7 +69,7 @@ class Reader:
         return self.strings.hide_names(self.vocabulary.mark(tokens, text), text)
 
     def readings(self, text: str, strings: bool = False) -> list[Reading]:
-        """Each number in a text, or each string, with the labels that the text gives it."""
+        """Returns each number in a text, or each string, with the labels that the text gives it."""
         tokens = self._tokens(text, strings)
         mark_times(tokens, self.vocabulary.years, self.vocabulary.quantities)
         if not strings:
@@ -80,7 +80,7 @@ class Reader:
         return [r for r in binder.readings if r.token.kind == Kind.VALUE and (strings or r.token.amount)]
 
     def _implied_times(self, labels: Labels) -> Labels:
-        """The times of an entity's facts, in order, for values that the text gives no time."""
+        """Returns the times of an entity's facts, in order, for values that the text gives no time."""
         entities = labels.get(ENTITY, ())
         if len(entities) != 1 or (entities[0], False) not in self._facts:
             return {}
@@ -92,7 +92,7 @@ class Reader:
         return {time: keys for time, keys in self._times[entities[0]].items() if time not in labels}
 
     def _candidates(self, reading: Reading, is_string: bool) -> Iterator[tuple[Fact, Role]]:
-        """The facts whose labels do not contradict a value's. It is firmly a fact's only if it can be no other's."""
+        """Yields the facts whose labels don't contradict a value's, firmly only where it can be no other's."""
         labels, entities = reading.labels, reading.labels.get(ENTITY, ())
         for entity in entities if len(entities) <= MAX_CANDIDATES else ():
             matches: list[tuple[tuple[str, ...], list[Fact]]] = []
@@ -272,7 +272,7 @@ def _squeezed(text: str) -> str:
 
 
 def _amount(reading: Reading) -> Amount:
-    """A value's amount, with the scale and unit of its heading if it has none of its own."""
+    """Returns a value's amount, with the scale and unit of its heading if it has none of its own."""
     amount, scope = reading.token.amount, reading.scope
     assert amount is not None
     if amount.unit or amount.scale != 1 or (scope.scale == 1 and not scope.unit):
@@ -281,7 +281,7 @@ def _amount(reading: Reading) -> Amount:
 
 
 def _step(amount: Amount, hedged: bool) -> float:
-    """In "about 1,800" the zeros are not digits shown, though a first digit alone is too little to go by."""
+    """Returns an amount's precision. The zeros of "about 1,800" don't count, though two digits always do."""
     step = amount.step
     while hedged and step >= 1 and abs(amount.number) >= step * 100 and amount.number % (step * 10) == 0:
         step *= 10

@@ -32,7 +32,7 @@ _LINKS = _COPULAS | {"the", "called", "named", "by", "in"}
 
 
 def shape(text: str) -> str:
-    """The sort of string that this is. Only one of the same sort can be taken for a misstatement of it."""
+    """Returns a string's sort. Only one of the same sort can be taken for a misstatement of it."""
     if len(text) > MAX_COMPOUND or any(map(str.isspace, text)):
         return WORDS
     if series := _SERIAL.fullmatch(text):
@@ -41,7 +41,7 @@ def shape(text: str) -> str:
 
 
 def abridges(stated: str, value: str) -> bool:
-    """A file's name without its folder, a short hash or a surname is less than the value, but not another one."""
+    """Whether a string is a value's short form: a file's name without its folder, a short hash or a surname."""
     if shape(value) == WORDS:
         first, second = ([word[:4] for word in re.findall(r"\w\w+", fold(text))] for text in (stated, value))
         return bool({*first} <= {*second} or {*second} <= {*first}) or stated.isupper() != value.isupper()
@@ -49,7 +49,7 @@ def abridges(stated: str, value: str) -> bool:
 
 
 def spelling(text: str) -> str:
-    """The text without case, accents, spaces or the v of a version."""
+    """Returns the text without case, accents, spaces or the v of a version."""
     return re.sub(r"^v(?=\d)", "", "".join(fold(text).split()))
 
 
@@ -70,7 +70,7 @@ class Strings:
                     self._starts.update((key, f"v{key}") if shape(fact.value) == "version" else (key,))
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
-        """The spans at which a value stands whole: test_login does not stand in test_login_twice, nor 1.2 in 1.2.3."""
+        """Yields the spans at which a value stands whole: test_login is not in test_login_twice, nor 1.2 in 1.2.3."""
         pieces = list(_PIECE.finditer(text)) if self.facts else []
         index = 0
         while index < len(pieces):
@@ -86,11 +86,11 @@ class Strings:
             index = (index if found is None else found) + 1
 
     def mark(self, tokens: list[Token], text: str) -> list[Token]:
-        """The tokens, with each declared string made a value."""
+        """Returns the tokens, with each declared string made a value."""
         return _merge_spans(tokens, text, self.occurrences(text))
 
     def hide_names(self, tokens: list[Token], text: str) -> list[Token]:
-        """The tokens, with each declared name made a plain word, so that it takes no number for its own."""
+        """Returns the tokens, with each declared name made a plain word, so that it takes no number for its own."""
         if not self.facts:
             return tokens
         spans = [span for span in self.occurrences(text) if text[span[0]].isupper()]
@@ -98,7 +98,7 @@ class Strings:
         return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind == Kind.VALUE else t for t in tokens]
 
     def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
-        """The tokens, with each string that is of a declared one's sort made a value too."""
+        """Returns the tokens, with each string that is of a declared one's sort made a value too."""
         sorts = self.shapes - {WORDS}
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts) if sorts else ()
         tokens = self._mark_given(_merge_spans(tokens, text, spans), _COPULAS)
@@ -108,7 +108,7 @@ class Strings:
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
 
     def _mark_given(self, tokens: list[Token], links: frozenset[str]) -> list[Token]:
-        """In "capital: Lima" Lima is a value, even if it is also an entity."""
+        """Makes a value of a name that follows a qualifier, as in "capital: Lima", even if it is also an entity."""
         for key, link, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
             if link.key in links and key.is_qualifier and name.kind == Kind.LABEL and spelling(name.text) in self.facts:
                 name.kind, name.dimension, name.key = Kind.VALUE, "", spelling(name.text)
@@ -116,7 +116,7 @@ class Strings:
 
 
 def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
-    """A name that is given to a label, or a word that is all that its clause says: "the owner is Ada Byron"."""
+    """Yields the span of a name given to a label, or of a word that is all its clause says: "the owner is Ada"."""
     for index, token in enumerate(tokens):
         if token.kind != Kind.WORD or token.key in words.COMMON:
             continue

@@ -21,7 +21,7 @@ class Table:
 
 
 def blocks(lines: list[Line]) -> Iterator[Line | Table]:
-    """The lines, with each header and the rows under it gathered into a table."""
+    """Yields the lines, with each header and the rows under it gathered into a table."""
     index = 0
     while index < len(lines):
         table, end = _table_at(lines, index)
@@ -68,7 +68,7 @@ def _dimensions(cell: Cell) -> set[str]:
 
 
 def _is_a_row(header: list[Cell], row: list[Cell]) -> bool:
-    """A first line such as "Peru | 2007 | n/a" has labels where the next line has them, so it heads nothing."""
+    """Whether a first line such as "Peru | 2007 | n/a" has entities where the next has them, so heads nothing."""
     return any(_dimensions(above) & _dimensions(below) & {ENTITY} for above, below in zip(header, row, strict=False))
 
 
@@ -108,7 +108,7 @@ def _align(header: list[Cell], cells: list[Cell], delimiter: str, above: Line, l
 
 
 def _restore_values(table: Table) -> None:
-    """A cell such as 2017 is a year only in a column of years."""
+    """Makes a value again of a cell such as 2017, unless it is in a column of years."""
     for column, title in enumerate(table.header):
         cells = [row[column] for row in table.rows if column < len(row) and len(row[column]) == 1]
         numerals = [cell[0] for cell in cells if cell[0].amount]

@@ -12,7 +12,7 @@ TITLE_WORDS = 6  # a longer line without a colon is a sentence
 
 
 def demote_stranger(line: Line, scope: Scope) -> None:
-    """In a list under one declared entity, "Tickets: 3" names a measure and not another entity."""
+    """Takes an unknown name for a measure, as "Tickets: 3" is in a list under one declared entity."""
     entities = scope.labels.get(ENTITY, ())
     is_owned = len(entities) == 1 and not entities[0].startswith(STRANGER) and ENTITY not in scope.carried
     if (
@@ -33,7 +33,7 @@ def is_title(line: Line) -> bool:
 
 
 def retitle(outer: Scope, titles: dict[frozenset[str], list[Token]], line: Line) -> Scope:
-    """The scope after a title line, which ends the last title of its own sort and any plain one."""
+    """Returns the scope after a title line, which ends the last title of its own sort and any plain one."""
     title = sentences(line.tokens)[-1]
     declared = any(token.dimension and not token.is_stranger for token in title)
     sort = frozenset(labels_in(title))
@@ -60,7 +60,7 @@ def is_field(line: Line) -> bool:
 
 
 def field_labels(lines: list[Line]) -> Labels:
-    """The labels that a record's fields give once, and so give to all of it, in whatever order it is written."""
+    """Returns the labels that a record's fields give once, and so give to all of it, in whatever order."""
     fields = [labels_in([t for t in line.tokens if not t.is_stranger]) for line in lines if is_field(line)]
     uses = Counter(dimension for labels in fields for dimension in labels)
     return {name: keys for labels in fields for name, keys in labels.items() if uses[name] == len(keys) == 1}

@@ -15,7 +15,7 @@ STRANGER = "?"  # begins the key of a name that no fact has
 
 
 class Kind:
-    """Not an Enum, since looking up its members would take a tenth of the reader's time."""
+    """The kinds of token. Not an Enum, since looking up its members would take a tenth of the reader's time."""
 
     WORD = "word"
     MARK = "mark"
@@ -81,17 +81,17 @@ _NOT_ALPHANUMERIC = bytes(code for code in range(128) if chr(code) not in string
 
 @lru_cache(maxsize=50_000)
 def fold(text: str) -> str:
-    """`fold_text` for a word or a name, which recurs."""
+    """Folds a word or a name as `fold_text` does, from a cache, since they recur."""
     return fold_text(text)
 
 
 def letters_of(text: str) -> bytes:
-    """The ASCII letters and digits of a folded text. Those of a name are among those of any text that has it."""
+    """Returns a folded text's ASCII letters and digits. Those of a name are among those of any text that has it."""
     return fold_text(text).replace("&", "and").encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)
 
 
 def fold_text(text: str) -> str:
-    """The text without case, accents or typographic variants."""
+    """Returns the text without case, accents or typographic variants."""
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", text.casefold())
@@ -117,7 +117,7 @@ def tokenize(text: str) -> list[Token]:
 
 
 def _numerals(text: str, start: int, space: str, decimal_commas: bool) -> Iterator[Token]:
-    """One numeral; or several, as in "2012,2.90"; or a word, as in "1.2.3"."""
+    """Yields one numeral; or several, as in "2012,2.90"; or a word, as in "1.2.3"."""
     amount = parse_numeral(text, decimal_commas)
     if amount or "," not in text:
         yield Token(Kind.NUMERAL if amount else Kind.WORD, text, text, start, start + len(text), space, amount=amount)
@@ -130,11 +130,11 @@ def _numerals(text: str, start: int, space: str, decimal_commas: bool) -> Iterat
 
 
 def at(tokens: list[Token], index: int) -> Token:
-    """The token at an index, or a line end beyond either edge."""
+    """Returns the token at an index, or a line end beyond either edge."""
     return tokens[index] if 0 <= index < len(tokens) else EDGE
 
 
 def merged(tokens: list[Token], text: str, kind: str, key: str, dimension: str = "") -> Token:
-    """One token in the place of several."""
+    """Returns one token to take the place of several."""
     start, end = tokens[0].start, tokens[-1].end
     return Token(kind, key, text[start:end], start, end, tokens[0].space, dimension)

@@ -76,7 +76,7 @@ def _is_ordinary(word: Token, after: Token, later: Token) -> bool:
 
 
 def without_passing_names(sentence: list[Token]) -> list[Token]:
-    """In prose, a name takes values only as a subject or an owner, and not in "it runs on Linux with 8 cores"."""
+    """Makes plain words of the names in prose that are no subject or owner, as in "it runs on Linux with 8 cores"."""
     kept, has_subject = list(sentence), False
     for index, token in enumerate(sentence if is_prose(sentence) else ()):
         has_subject |= token.key in _SUBJECTS or (token.dimension == ENTITY and not token.is_stranger)
@@ -92,7 +92,7 @@ def without_passing_names(sentence: list[Token]) -> list[Token]:
 
 
 def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
-    """The marks around a name. A word that stands between the same marks as an entity is an entity too."""
+    """Returns the marks around a name. A word that stands between the same marks as an entity is an entity too."""
     before = at(tokens, index - 1)
     if before.kind not in (Kind.MARK, Kind.NEWLINE):
         return None
@@ -133,7 +133,7 @@ def _introduces_fields(tokens: list[Token], index: int) -> bool:
 
 
 def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
-    """South Sudan, Guinea-Bissau, Republic of Congo and auth-proxy are not Sudan, Guinea, Congo and auth."""
+    """Whether a name is part of a longer one, as in South Sudan, Guinea-Bissau, Republic of Congo or auth-proxy."""
     token = tokens[index]
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)

@@ -129,7 +129,7 @@ def _order(keys: list[str]) -> int | None:
 
 
 def _clause_before(sentence: list[Token], index: int) -> list[Token]:
-    """The tokens back to the clause's start or the value before, nearest first."""
+    """Returns the tokens back to the clause's start or the value before, nearest first."""
     clause = []
     for token in reversed(sentence[max(index - REACH, 0) : index]):
         if token.kind in (Kind.VALUE, Kind.GROUP) or token.key in _CLAUSE_ENDS:
@@ -204,7 +204,7 @@ def names_a_measure(token: Token, unit_words: frozenset[str] = frozenset(), is_n
 
 
 def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[str]) -> tuple[str, bool]:
-    """The nearest word that says what is measured, after the value or else before it, and whether it is its subject."""
+    """Returns the nearest word for what is measured, after the value or else before, and whether it is the subject."""
     if len(following) > 1 and following[0].key in ("of", "from", "per"):
         following = following[1:]
     is_key = len(following) > 1 and (following[1].key in words.BINDERS or following[1].is_slot)

@@ -26,7 +26,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def _extend(key: str, token: Token) -> str:
-    """Spaces and joiners are left out of a key, so that "Sri Lanka", "sri_lanka" and "SriLanka" share one."""
+    """Adds a token to a key, without spaces and joiners, so that "Sri Lanka", "sri_lanka" and "SriLanka" share one."""
     if token.key in _JOINERS:
         return key
     piece = "and" if token.key == "&" else token.key
@@ -52,7 +52,7 @@ def _shape(key: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
-    """The parts of a qualifier such as "Q1 2024", or nothing if it is more than a time."""
+    """Returns the parts of a qualifier such as "Q1 2024", or nothing if it is more than a time."""
     tokens = tokenize(f"in {qualifier}")
     mark_times(tokens, ())
     parts = [token for token in tokens[1:] if token.kind != Kind.MARK]
@@ -61,7 +61,7 @@ def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
 
 
 def _other_forms(qualifier: str) -> list[str]:
-    """A qualifier's singular or plural, and its past as a verb."""
+    """Returns a qualifier's singular or plural, and its past as a verb."""
     if len(name_key(qualifier)) < 3:
         return []
     other = qualifier[:-1] if qualifier.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", qualifier) + "s"
@@ -104,7 +104,7 @@ class Vocabulary:
             self._shapes.setdefault(_shape(key), dimension)
 
     def _add_qualifiers(self) -> None:
-        """Qualifiers are taken to exclude one another unless some fact has both."""
+        """Sorts the qualifiers into dimensions, taking them to exclude one another unless some fact has both."""
         companions: dict[str, set[str]] = defaultdict(set)
         for fact in self.facts:
             worded = [qualifier for qualifier in fact.qualifiers if not _as_time(qualifier)]
@@ -139,7 +139,7 @@ class Vocabulary:
         return {(letters_of(key), label) for key, label in entities}
 
     def mark(self, tokens: list[Token], text: str) -> list[Token]:
-        """The tokens, with each name merged into a label. The longest name wins."""
+        """Returns the tokens, with each name merged into a label. The longest name wins."""
         marked, index = [], 0
         while index < len(tokens):
             token = tokens[index]
