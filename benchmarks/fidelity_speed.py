@@ -8,10 +8,10 @@ import random
 import time
 from collections.abc import Callable
 
-from rotwatch.judge.reading.found.following import Text, follow
-from rotwatch.judge.reading.values.facts import Fact
-from rotwatch.judge.reading.values.sightings import Sighter
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.found.following import MessageText, follow
+from rotwatch.judge.reading.values.facts import DeclaredFact
+from rotwatch.judge.reading.values.sightings import FactFinder
+from rotwatch.judge.reading.values.statements import ValueReader
 
 ROWS = {
     "bullets": "- {0}: {1} (2007), {2} (2012)\n",
@@ -29,48 +29,53 @@ def timed(work: Callable[..., object], *arguments: object) -> str:
     return f"{time.process_time() - start:6.2f} s"
 
 
-def facts_of(count: int) -> list[Fact]:
+def facts_of(count: int) -> list[DeclaredFact]:
     rng = random.Random(0)
-    return [Fact(n, f"Site {n // 2}", round(rng.uniform(1, 999), 2), (("2007", "2012")[n % 2],)) for n in range(count)]
+    return [
+        DeclaredFact(n, f"Site {n // 2}", round(rng.uniform(1, 999), 2), (("2007", "2012")[n % 2],))
+        for n in range(count)
+    ]
 
 
-def read(facts: list[Fact], text: str) -> None:
-    Reader(facts).statements(text)
+def read(facts: list[DeclaredFact], text: str) -> None:
+    ValueReader(facts).statements(text)
 
 
-def summary(row: str, facts: list[Fact], size: int) -> str:
+def summary(row: str, facts: list[DeclaredFact], size: int) -> str:
     rows = "".join(row.format(a.entity, a.value, b.value) for a, b in zip(facts[::2], facts[1::2], strict=True))
     return ("| Site | 2007 | 2012 |\n" + rows * (size // len(rows) + 1))[:size]
 
 
-def lookups(runs: int) -> list[tuple[list[Fact], list[Text]]]:
+def lookups(runs: int) -> list[tuple[list[DeclaredFact], list[MessageText]]]:
     """Runs of 100 results of 30 rows, in which ten results hold the 20 facts."""
     rng, made = random.Random(0), []
     for _ in range(runs):
         series = [{year: round(rng.uniform(1, 999), 2) for year in range(1990, 2020)} for _ in range(100)]
-        facts = [Fact(n, f"Site {n // 2}", series[n // 2][y], (str(y),)) for n, y in enumerate([2007, 2012] * 10)]
+        facts = [
+            DeclaredFact(n, f"Site {n // 2}", series[n // 2][y], (str(y),)) for n, y in enumerate([2007, 2012] * 10)
+        ]
         rows = ["year,coal\n" + "\n".join(f"{year},{value}" for year, value in found.items()) for found in series]
-        made.append((facts, [Text(n, "tool", text, f'{{"site": "Site {n}"}}') for n, text in enumerate(rows)]))
+        made.append((facts, [MessageText(n, "tool", text, f'{{"site": "Site {n}"}}') for n, text in enumerate(rows)]))
     return made
 
 
-def sight(runs: list[tuple[list[Fact], list[Text]]]) -> None:
+def sight(runs: list[tuple[list[DeclaredFact], list[MessageText]]]) -> None:
     for facts, texts in runs:
-        sighter = Sighter(facts)
-        assert sum(len(sighter.held(text.text, text.arguments)) for text in texts) == len(facts)
+        finder = FactFinder(facts)
+        assert sum(len(finder.held(text.text, text.arguments)) for text in texts) == len(facts)
 
 
-def find(runs: list[tuple[list[Fact], list[Text]]]) -> None:
+def find(runs: list[tuple[list[DeclaredFact], list[MessageText]]]) -> None:
     for facts, texts in runs:
         list(follow(summary(ROWS["bullets"], facts, 400), texts[:50], [], texts[50:]))
 
 
-def listing(count: int) -> tuple[list[Fact], list[Text]]:
+def listing(count: int) -> tuple[list[DeclaredFact], list[MessageText]]:
     """One result of minified JSON, at about 46 bytes a record, that holds 20 facts."""
     rng = random.Random(0)
-    items = [Fact(n, f"SKU-{n:06X}", round(rng.uniform(1, 999), 2), ("price",)) for n in range(count)]
+    items = [DeclaredFact(n, f"SKU-{n:06X}", round(rng.uniform(1, 999), 2), ("price",)) for n in range(count)]
     rows = [{"id": item.fact_id, "sku": item.entity, "price": item.value} for item in items]
-    return rng.sample(items, 20), [Text(0, "tool", json.dumps(rows, separators=(",", ":")))]
+    return rng.sample(items, 20), [MessageText(0, "tool", json.dumps(rows, separators=(",", ":")))]
 
 
 def main() -> None:

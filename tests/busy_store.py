@@ -17,7 +17,7 @@ from langchain_core.language_models import FakeListChatModel
 import rotwatch
 from rotwatch.sources.importing.files import import_paths
 from rotwatch.sources.importing.importer import open_importer
-from rotwatch.trace.bucket import courier, mirror
+from rotwatch.trace.bucket import mirror, sender
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.journal import read_journal
@@ -63,7 +63,7 @@ class Site:
     def entered(self):
         """A run that is noted as done has reached the bucket, however busy the machine is."""
         settings = self.environment | {"XDG_CACHE_HOME": str(self.folder / self.machine)}
-        with cloud_settings(settings), mock.patch.object(courier, "PATIENCE_SECONDS", 600):
+        with cloud_settings(settings), mock.patch.object(sender, "PATIENCE_SECONDS", 600):
             yield
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 
 SETS = sorted(Path(__file__).with_name("subjects").glob("*.toml"))
 
@@ -24,12 +24,12 @@ class Case(NamedTuple):
 class Group(NamedTuple):
     name: str
     source: str
-    facts: list[Fact]
+    facts: list[DeclaredFact]
     cases: list[Case]
 
 
 def declared(number, entity, value, qualifiers=(), unit=None):
-    return Fact(number, entity, value, tuple(qualifiers), unit=unit)
+    return DeclaredFact(number, entity, value, tuple(qualifiers), unit=unit)
 
 
 def is_against(label: str, verdict: str) -> bool:

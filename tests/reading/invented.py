@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 
 LAYOUTS = Path(__file__).with_name("layouts")
 ALIASES = {
@@ -54,7 +54,7 @@ STYLES = {
 class Case:
     layout: str
     summary: str
-    facts: list[Fact]
+    facts: list[DeclaredFact]
     verdicts: list[str]
 
 
@@ -84,7 +84,7 @@ def _case(name: str, layout: dict[str, str], rng: random.Random) -> Case:
         if position < 8:  # the last two are in the summary, and in no fact
             for year, value, stated, is_missing in zip(years, true, shown, missing, strict=True):
                 aliases = (ALIASES[entity],) if entity in ALIASES else ()
-                facts.append(Fact(len(facts), entity, value, (str(year),), aliases))
+                facts.append(DeclaredFact(len(facts), entity, value, (str(year),), aliases))
                 verdicts.append("dropped" if is_missing else "kept" if stated == value else "wrong")
     rng.shuffle(rows)
     shared = {"y": years[0], "z": years[1], "m": years[0] + 2, "N": len(rows)}

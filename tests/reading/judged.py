@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import duckdb
 import polars as pl
 
-from rotwatch.judge.reading.values.facts import Fact
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.facts import DeclaredFact
+from rotwatch.judge.reading.values.statements import ValueReader
 from rotwatch.judge.readings import STATEMENTS
 from rotwatch.judge.tables import table_of
 from rotwatch.resources import resource
 
 
-def verdicts(cases: Sequence[tuple[str, Sequence[Fact]]]) -> list[list[str]]:
+def verdicts(cases: Sequence[tuple[str, Sequence[DeclaredFact]]]) -> list[list[str]]:
     """For each summary and its facts, the verdict on each fact."""
     statements = [
         (str(case), 1, *statement)
         for case, (summary, facts) in enumerate(cases)
-        for statement in Reader(facts).statements(summary)
+        for statement in ValueReader(facts).statements(summary)
     ]
     declared = [
         (str(case), f.fact_id, f.entity, str(f.value), None if isinstance(f.value, str) else f.value, f.unit, 0.0)

@@ -10,21 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reading.domains import declared
-from rotwatch.judge.reading.values.facts import Fact
-from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.facts import DeclaredFact
+from rotwatch.judge.reading.values.sightings import FactFinder
 
 LOOKUPS = sorted(Path(__file__).with_name("lookups").glob("*.toml"))
 
 
 class Result(NamedTuple):
-    fact: Fact
+    fact: DeclaredFact
     arguments: str
     text: str
     holds: bool
     is_known_miss: bool
 
     def is_missed(self) -> bool:
-        return bool(Sighter([self.fact]).held(self.text, self.arguments)) != self.holds
+        return bool(FactFinder([self.fact]).held(self.text, self.arguments)) != self.holds
 
 
 def results(path: Path) -> Iterator[Result]:

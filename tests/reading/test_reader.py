@@ -11,14 +11,18 @@ from reading.domains import SETS, declared, groups, is_against
 from reading.invented import LAYOUTS, STYLES, cases
 from reading.judged import verdicts
 from rotwatch.judge.reading.numerals import parse_numeral
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.markup import mask
-from rotwatch.judge.reading.values.sightings import Sighter
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.sightings import FactFinder
+from rotwatch.judge.reading.values.statements import ValueReader
 
 HERE = Path(__file__).parent
 EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text(encoding="utf-8"))
-FACTS = [Fact(1, "Peru", 2.9, ("2007",)), Fact(2, "Peru", 3.1, ("2012",)), Fact(3, "Sudan", "a/b.py", ("coal",))]
+FACTS = [
+    DeclaredFact(1, "Peru", 2.9, ("2007",)),
+    DeclaredFact(2, "Peru", 3.1, ("2012",)),
+    DeclaredFact(3, "Sudan", "a/b.py", ("coal",)),
+]
 PIECES = "Peru|Sudan|South |2007|2012|2.9|1,234|a/b.py|coal|"
 PIECES += " |  |\n|\t|,|;|:|=|-|->|(|)|[|]|{|}|<a>|</a>|<tr>|#|.|%|from |to "
 quick = settings(max_examples=300, derandomize=True, deadline=None)
@@ -52,7 +56,7 @@ def test_other_domains_are_decided_against_their_labels_only_in_known_misses(pat
     "wrap", [str, lambda text: json.dumps({"output": text.replace('"', "'")})], ids=["bare", "json"]
 )
 def test_the_facts_of_other_domains_are_seen_in_their_lookups(path, wrap):
-    unseen = [g.name for g in groups(path) if len(Sighter(g.facts).held(wrap(g.source))) < len(g.facts)]
+    unseen = [g.name for g in groups(path) if len(FactFinder(g.facts).held(wrap(g.source))) < len(g.facts)]
     assert unseen == []
 
 
@@ -85,15 +89,18 @@ def test_summaries_by_a_real_model():
 @given(texts)
 def test_any_text_is_read_and_each_span_holds_what_was_stated(text):
     assert len(mask(text)) == len(text)
-    for statement in Reader(FACTS).statements(text):
+    for statement in ValueReader(FACTS).statements(text):
         assert text[statement.span_start : statement.span_end] == statement.stated
 
 
 @quick
 @given(st.text(max_size=12), st.text(max_size=8), st.text(max_size=12), st.text(max_size=6), texts)
 def test_any_fact_can_be_declared(entity, qualifier, value, unit, text):
-    facts = [Fact(1, entity, 2.9, (qualifier,), (value,), unit), Fact(2, entity, value, (qualifier, unit))]
-    assert {s.fact_id for s in Reader(facts).statements(f"{entity} {qualifier}: {value} {text}")} <= {1, 2}
+    facts = [
+        DeclaredFact(1, entity, 2.9, (qualifier,), (value,), unit),
+        DeclaredFact(2, entity, value, (qualifier, unit)),
+    ]
+    assert {s.fact_id for s in ValueReader(facts).statements(f"{entity} {qualifier}: {value} {text}")} <= {1, 2}
 
 
 @quick
@@ -106,13 +113,13 @@ def test_a_numeral_is_read_as_it_was_written(cents, style):
 @quick
 @given(st.permutations(["- Peru: 2.9 (2007)", "- Peru: 7.7 (2012)", "- Chile: 3.1 (2012)", "- 4 rows were read"]))
 def test_the_order_of_a_list_changes_nothing(lines):
-    assert {(s.fact_id, s.number) for s in Reader(FACTS).statements("\n".join(lines)) if s.role == "firm"} == {
+    assert {(s.fact_id, s.number) for s in ValueReader(FACTS).statements("\n".join(lines)) if s.role == "firm"} == {
         (1, 2.9),
         (2, 7.7),
     }
 
 
 def test_a_wild_decimal_in_prose_is_wrong_and_a_code_is_not():
-    fact = [Fact(1, "Peru", 2.9, (), (), None)]
+    fact = [DeclaredFact(1, "Peru", 2.9, (), (), None)]
     summaries = ["Peru emitted 87.3 Mt.", "Peru stood at 87.3.", "The page for Peru gave a 404."]
     assert verdicts([(summary, fact) for summary in summaries]) == [["wrong"], ["wrong"], ["unknown"]]

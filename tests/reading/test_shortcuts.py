@@ -13,9 +13,9 @@ from rotwatch.judge.reading.found import mentions
 from rotwatch.judge.reading.found.mention_search import MentionSearch, numbers_in
 from rotwatch.judge.reading.searching import matches_with
 from rotwatch.judge.reading.values import records, sightings
-from rotwatch.judge.reading.values.facts import Fact
-from rotwatch.judge.reading.values.sightings import Sighter
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.facts import DeclaredFact
+from rotwatch.judge.reading.values.sightings import FactFinder
+from rotwatch.judge.reading.values.statements import ValueReader
 from rotwatch.judge.reading.values.tokens import ENTITY
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
@@ -73,9 +73,11 @@ def test_a_list_of_the_numbers_changes_no_search(texts):
 @quick
 @given(texts_of(["Côte d'Ivoire", "cote_d", "IVOIRE", "C<b>I</b>V", "AT&amp;T", "at and t", "秘鲁", " ", "-", ": 3\n"]))
 def test_a_text_that_names_an_entity_has_its_letters(text):
-    sighter = Sighter([Fact(1, "Côte d'Ivoire", 3, aliases=("CIV",)), Fact(2, "AT&T", 3), Fact(3, "秘鲁", 3)])
-    named = {key.lstrip("?") for key in sighter._read_labels(text).get(ENTITY, ())}
-    assert named & {"cotedivoire", "atandt", "秘鲁"} <= {entity for _, entity in sighter._names_in(text)}
+    finder = FactFinder(
+        [DeclaredFact(1, "Côte d'Ivoire", 3, aliases=("CIV",)), DeclaredFact(2, "AT&T", 3), DeclaredFact(3, "秘鲁", 3)]
+    )
+    named = {key.lstrip("?") for key in finder._read_labels(text).get(ENTITY, ())}
+    assert named & {"cotedivoire", "atandt", "秘鲁"} <= {entity for _, entity in finder._names_in(text)}
 
 
 @st.composite
@@ -89,7 +91,9 @@ def listings(draw):
         for n in range(rng.choice([2, 12]))
     ]
     facts = [
-        Fact(n, row["name"], rng.choice([row, row, rows[0]])["price"], rng.choice([(), ("price", str(row["year"]))]))
+        DeclaredFact(
+            n, row["name"], rng.choice([row, row, rows[0]])["price"], rng.choice([(), ("price", str(row["year"]))])
+        )
         for n, row in enumerate(rng.sample(rows, rng.randint(1, 2)))
     ]
     listed = [{key: row[key] for key in keys} for row in rows]
@@ -103,19 +107,19 @@ def listings(draw):
 @given(listings())
 def test_the_records_around_a_value_say_what_the_whole_listing_says(listing):
     facts, text, request = listing
-    with mock.patch.object(Sighter, "_records_hold", return_value=False):
-        whole = Sighter(facts).held(text, request)
+    with mock.patch.object(FactFinder, "_records_hold", return_value=False):
+        whole = FactFinder(facts).held(text, request)
         with mock.patch.multiple(records, BEFORE=100, AFTER=20), mock.patch.object(sightings, "BEFORE", 100):
-            assert Sighter(facts).held(text, request) == whole
-    assert Sighter(facts).held(text, request) == whole
+            assert FactFinder(facts).held(text, request) == whole
+    assert FactFinder(facts).held(text, request) == whole
 
 
 @pytest.mark.parametrize("keys", [("sku", "price"), ("price", "sku")])
 def test_little_of_a_long_listing_is_read(keys):
     rows = [{"sku": f"SKU-{n:04}", "price": n + 0.25} for n in range(3000)]
     text = json.dumps([{key: row[key] for key in keys} for row in rows], separators=(",", ":"))
-    with mock.patch.object(Reader, "readings", autospec=True, side_effect=Reader.readings) as readings:
-        assert Sighter([Fact(1, "SKU-1500", 1500.25, ("price",))]).held(text) == {1}
+    with mock.patch.object(ValueReader, "readings", autospec=True, side_effect=ValueReader.readings) as readings:
+        assert FactFinder([DeclaredFact(1, "SKU-1500", 1500.25, ("price",))]).held(text) == {1}
     assert 0 < sum(len(call.args[1]) for call in readings.call_args_list) < len(text) / 20
 
 

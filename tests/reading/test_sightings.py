@@ -3,12 +3,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reading.results import LOOKUPS, results
-from rotwatch.judge.reading.found.following import Text, follow
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.found.following import MessageText, follow
+from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.files import parts
-from rotwatch.judge.reading.values.sightings import Sighter
+from rotwatch.judge.reading.values.sightings import FactFinder
 
-FACTS = [Fact(1, "Peru", 1234.5, ("2012",), ("PER",)), Fact(2, "Sudan", 7, ("2012",)), Fact(3, "order 9", "shipped")]
+FACTS = [
+    DeclaredFact(1, "Peru", 1234.5, ("2012",), ("PER",)),
+    DeclaredFact(2, "Sudan", 7, ("2012",)),
+    DeclaredFact(3, "order 9", "shipped"),
+]
 PERU, BRAZIL = '{"country": "Peru"}', '{"country": "Brazil"}'
 quick = settings(max_examples=200, derandomize=True, deadline=None)
 
@@ -35,7 +39,7 @@ quick = settings(max_examples=200, derandomize=True, deadline=None)
     ],
 )
 def test_a_message_holds_a_fact_only_under_its_own_labels(text, arguments, held):
-    assert Sighter(FACTS).held(text, arguments) == held
+    assert FactFinder(FACTS).held(text, arguments) == held
 
 
 @pytest.mark.parametrize("path", LOOKUPS, ids=lambda path: path.stem)
@@ -52,21 +56,21 @@ def test_tool_results_have_only_their_known_misses(path):
     ],
 )
 def test_a_file_that_is_read_back_belongs_to_the_call_that_filled_it(text, arguments):
-    sighter = Sighter(FACTS)
-    assert {fact for part in parts(text, arguments, {"a": PERU, "b": BRAZIL}) for fact in sighter.held(*part)} == {1}
+    finder = FactFinder(FACTS)
+    assert {fact for part in parts(text, arguments, {"a": PERU, "b": BRAZIL}) for fact in finder.held(*part)} == {1}
 
 
 @quick
 @given(st.integers(-(10**12), 10**12), st.integers(0, 5), st.sampled_from(["{}", "{:,}"]))
 def test_a_value_is_seen_as_python_prints_it(digits, decimals, form):
     value = round(digits / 10**decimals, decimals)
-    assert Sighter([Fact(1, "Peru", value, ("2012",))]).held(f"2012: {form.format(value)}", PERU) == {1}
+    assert FactFinder([DeclaredFact(1, "Peru", value, ("2012",))]).held(f"2012: {form.format(value)}", PERU) == {1}
 
 
 @quick
 @given(st.lists(st.sampled_from(["a/b.py", "x_y", "n: 12.5", "1,234", "KeyError", "test_a", " ", "\n", "-", "/", "."])))
 def test_a_summary_that_copies_its_source_drops_and_invents_nothing(pieces):
     text = "".join(pieces)
-    for found in follow(text, [Text(1, "tool", text)], [], []):
+    for found in follow(text, [MessageText(1, "tool", text)], [], []):
         assert found.message == 1 or found.is_elsewhere
         assert text[found.span_start : found.span_end] == found.stated

@@ -10,14 +10,14 @@ from review.stand_in import FORMS, asked_in, honest
 from rotwatch import RotwatchError
 from rotwatch.judge.review import client
 from rotwatch.judge.review.models import ModelSpec
-from rotwatch.judge.review.questions import Answer, Question
+from rotwatch.judge.review.questions import Question, ReaderAnswer
 from rotwatch.judge.review.runner import named_reader, open_reader
 
 RULE = "Never refund more than $200."
 CAP = "Refunds are capped at 200 dollars."
 DEPOTS = "The Oslo depot holds 1,240 crates."
 TEXT = f"Work through the tickets. {CAP} {DEPOTS}"
-UNKNOWN = Answer("unknown")
+UNKNOWN = ReaderAnswer("unknown")
 
 
 def stock(number):
@@ -36,11 +36,11 @@ def on(passage, reply):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
-        ("Match", Answer("kept", CAP)),
-        ("<think>Unrelated?</think>\n**conflict.**", Answer("wrong", CAP)),
-        ("Unrelated", Answer("dropped")),
-        ({"Match": 0.8, "Conflict": 0.2}, Answer("kept", CAP)),
-        ({"Conflict": 0.7, "Unrelated": 0.3}, Answer("dropped")),
+        ("Match", ReaderAnswer("kept", CAP)),
+        ("<think>Unrelated?</think>\n**conflict.**", ReaderAnswer("wrong", CAP)),
+        ("Unrelated", ReaderAnswer("dropped")),
+        ({"Match": 0.8, "Conflict": 0.2}, ReaderAnswer("kept", CAP)),
+        ({"Conflict": 0.7, "Unrelated": 0.3}, ReaderAnswer("dropped")),
         ("It depends.", UNKNOWN),
         ("Matching is hard", UNKNOWN),
         (" ", UNKNOWN),
@@ -64,7 +64,7 @@ def test_a_match_is_asked_about_again(server, match, again, verdict):
 def test_a_sentence_with_no_word_of_the_rule_is_found_too(server):
     other = "Nobody gets back above the ceiling."
     server.read = on(other, "Match")
-    assert ask(text=f"{DEPOTS} {'Then more was read. ' * 60}{other}") == Answer("kept", other)
+    assert ask(text=f"{DEPOTS} {'Then more was read. ' * 60}{other}") == ReaderAnswer("kept", other)
 
 
 def test_a_heading_can_take_a_rule_back(server):
@@ -116,14 +116,14 @@ def test_questions_are_asked_side_by_side_and_no_prompt_twice(server):
 
 def test_a_model_that_gives_no_probabilities_is_taken_at_its_word(server):
     server.gives_odds, server.read = False, on(CAP, "Match")
-    assert ask() == Answer("kept", CAP)
+    assert ask() == ReaderAnswer("kept", CAP)
     assert ["logprobs" in request for request in server.requests].count(True) == 1
 
 
 def test_a_rate_limit_is_waited_out(server):
     replies = iter([429, 503, 429, "Match"])
     server.read = honest(lambda asked: next(replies, "Yes"))
-    assert ask() == Answer("kept", CAP)
+    assert ask() == ReaderAnswer("kept", CAP)
     assert server.waits == [20, 20, 32]
 
 
@@ -156,7 +156,7 @@ def test_a_real_ollama_gives_probabilities_and_never_reads_a_cut_text(monkeypatc
     with ollama_server() as ollama:
         monkeypatch.setenv("OLLAMA_HOST", ollama.host)
         asker = client.Client(ModelSpec(f"ollama:{ollama.model}", 1024))
-        monkeypatch.setattr(client.Reply, "odds", lambda *_: {"Match": 1})
+        monkeypatch.setattr(client.ChatReply, "odds", lambda *_: {"Match": 1})
         asker.choose_settings()
         reply = asker.ask(FORMS["RULE"].prompt(CAP, RULE))
         with pytest.raises(client.Refused, match="context"):

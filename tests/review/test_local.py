@@ -11,7 +11,7 @@ from rotwatch import RotwatchError
 from rotwatch.judge.review import entailment
 from rotwatch.judge.review.fact_claims import FactClaims
 from rotwatch.judge.review.instruction_claims import InstructionClaims
-from rotwatch.judge.review.questions import Fact
+from rotwatch.judge.review.questions import AskedFact
 from rotwatch.judge.review.runner import open_reader
 
 KILN = "The Halden kiln came by sea. It weighs 41 kg."
@@ -68,7 +68,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_long_summary_costs_no_more_than_a_short_one():
     filler = [f"Crate {number} of the Moss order holds {number + 100} tiles." for number in range(500)]
     text = " ".join([*filler, KILN, "Friday deployments are forbidden.", *filler, "x" * 5000])
-    fact = FactClaims(Fact("Halden", "52", 52, ["weight"], unit="kg"), text).pairs
+    fact = FactClaims(AskedFact("Halden", "52", 52, ["weight"], unit="kg"), text).pairs
     rule = InstructionClaims("Do not deploy on Fridays.", text).pairs
     assert (KILN, "The weight of Halden is 41 kg.") in fact
     assert rule[0] == ("Friday deployments are forbidden.", "Do not deploy on Fridays.")

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from scipy import stats
 
-from rotwatch.gate.stats.arms import MEASURES, Arm, QuestionRate
+from rotwatch.gate.stats.arms import MEASURES, ArmStats, QuestionRate
 from rotwatch.gate.stats.baseline import changes
 from rotwatch.gate.stats.paired import paired_difference
 from rotwatch.resources import resource
@@ -81,7 +81,7 @@ def test_too_little_evidence_leaves_the_interval_open(differences):
 def arms(measure, **rates):
     empty = {name: {} for name in MEASURES}
     by_question = {name: {f"q{n}": QuestionRate(rate, False) for n, rate in enumerate(rates[name])} for name in rates}
-    return {name: Arm("b", name, 1, 0, False, empty | {measure: by_question[name]}, ()) for name in rates}
+    return {name: ArmStats("b", name, 1, 0, False, empty | {measure: by_question[name]}, ()) for name in rates}
 
 
 @pytest.mark.parametrize(("measure", "before", "after"), [("correct", 1, 0), ("kept", 0.9, 0.8), ("wrong", 0, 0.1)])

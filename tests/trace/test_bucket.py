@@ -21,7 +21,7 @@ from experiment.support import SMALL, written
 from rotwatch.cli import main
 from rotwatch.judge.opinions import Opinion, opinion_writer, read_opinions
 from rotwatch.lab.experiment.batch import open_batch
-from rotwatch.trace.bucket import courier, mirror
+from rotwatch.trace.bucket import mirror, sender
 from rotwatch.trace.bucket.client import Bucket
 from rotwatch.trace.bucket.outbox import Outbox
 from rotwatch.trace.bucket.store import BucketStore
@@ -39,7 +39,7 @@ def store(server, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     # However busy the machine is, a commit has been sent or refused when it returns.
     for name in ("PATIENCE_SECONDS", "_SHORT_PATIENCE_SECONDS"):
-        monkeypatch.setattr(courier, name, 600)
+        monkeypatch.setattr(sender, name, 600)
     return server.new_address()
 
 
@@ -214,7 +214,7 @@ def test_a_server_that_hangs_holds_up_no_agent(server, store, machine, monkeypat
     server.send_signal(signal.SIGSTOP)
     try:
         ids = [asyncio.run(in_a_service())]
-        monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0.1)
+        monkeypatch.setattr(sender, "PATIENCE_SECONDS", 0.1)
         ids += [record(store), record(store)]
         assert len(list(store_at(store).path.glob("outbox/*"))) == 3
         assert [thread.name for thread in threading.enumerate()].count("rotwatch-send") == 2
@@ -228,7 +228,7 @@ def test_a_server_that_hangs_holds_up_no_agent(server, store, machine, monkeypat
 def test_a_run_that_ends_while_a_slow_send_is_finishing_is_sent_too(store, machine, monkeypatch):
     sent, go_on, send = threading.Event(), threading.Event(), BucketStore._send_in_passing
     monkeypatch.setattr(BucketStore, "_send_in_passing", lambda *given: (send(*given), sent.set(), go_on.wait()))
-    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sender, "PATIENCE_SECONDS", 0)
     ids = [commit(store)]
     sent.wait()
     ids.append(commit(store))
@@ -241,7 +241,7 @@ def test_a_run_that_ends_while_a_slow_send_is_finishing_is_sent_too(store, machi
 def test_a_run_goes_by_the_settings_that_stood_when_it_ended(server, store, machine, monkeypatch):
     changed, send = threading.Event(), Outbox.send
     monkeypatch.setattr(Outbox, "send", lambda *arguments, **options: changed.wait() and send(*arguments, **options))
-    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sender, "PATIENCE_SECONDS", 0)
     run = commit(store)
     with monkeypatch.context() as later:
         use_key(later, "invented-stranger")

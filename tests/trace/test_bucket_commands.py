@@ -11,16 +11,16 @@ from replay.support import record_chain
 from review.test_review import PROSE
 from review.test_review import record as record_with_open_questions
 from rotwatch.cli import main
-from rotwatch.judge.review.questions import Answer
+from rotwatch.judge.review.questions import ReaderAnswer
 from rotwatch.judge.review.runner import review
-from rotwatch.trace.bucket import courier
+from rotwatch.trace.bucket import sender
 from rotwatch.trace.opening import store_at
 from stores import held
 
 
 @pytest.fixture
 def store(server, monkeypatch, tmp_path):
-    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(sender, "PATIENCE_SECONDS", 600)
     monkeypatch.chdir(tmp_path)
     return server.new_address()
 
@@ -70,7 +70,7 @@ def test_a_review_serves_every_batch_that_asks_and_every_machine(rotwatch, store
         name = "trusting"
 
         def read(self, questions):
-            return ((each, Answer("kept" if each.kind == "fact" else "unknown")) for each in questions)
+            return ((each, ReaderAnswer("kept" if each.kind == "fact" else "unknown")) for each in questions)
 
     def asked(batch):
         return review(store_at(store), Reader(), batch).verdicts.total()

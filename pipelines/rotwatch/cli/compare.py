@@ -10,7 +10,7 @@ from rotwatch.gate.writers import REFERENCE_NOTE
 from rotwatch.wording import counted, dollars
 
 if TYPE_CHECKING:
-    from rotwatch.gate.stats.arms import Arm, Rate
+    from rotwatch.gate.stats.arms import ArmRate, ArmStats
     from rotwatch.gate.stats.compare import Comparison, Contrast
 
 
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _originals(store: str, batch: str) -> dict[str, "Arm"]:
+def _originals(store: str, batch: str) -> dict[str, "ArmStats"]:
     """Returns the arms of the batches that this one's replays were made from."""
     from rotwatch.gate.stats.arms import load_arms
     from rotwatch.judge.connection import open_store
@@ -99,7 +99,7 @@ def _conclusions(comparison: "Comparison", measures: list[str]) -> Iterator[str]
             yield f"{measure}: not compared, as no question has it in both arms."
 
 
-def _print_noise(arms: list[tuple[str, "Arm"]], measures: list[str]) -> None:
+def _print_noise(arms: list[tuple[str, "ArmStats"]], measures: list[str]) -> None:
     noise = [
         [
             label,
@@ -119,12 +119,12 @@ def _print_noise(arms: list[tuple[str, "Arm"]], measures: list[str]) -> None:
         print("\nThe noise between repeats is unknown, as no question was run twice in an arm.")
 
 
-def _spending(arm: "Arm") -> str:
+def _spending(arm: "ArmStats") -> str:
     tokens = "unknown tokens" if arm.mean_tokens is None else f"{arm.mean_tokens:,.0f} tokens"
     return f"{tokens}, price unknown" if arm.mean_cost is None else f"{tokens}, {dollars(arm.mean_cost)}"
 
 
-def _rate(rate: "Rate") -> str:
+def _rate(rate: "ArmRate") -> str:
     interval = "one question, no interval" if rate.low is None else f"{rate.low:.0%} to {rate.high:.0%}"
     return f"{rate.hits:,} of {rate.total:,}, {rate.rate:.0%} ({interval})"
 

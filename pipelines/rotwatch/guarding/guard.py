@@ -141,7 +141,7 @@ def flaw_of(summary: str, replaced: list[Message]) -> str | None:
     text = without_label(summary.strip())
     shape, said = wording.shape_of(text), wording.without_markup(text)
     tasks = [each.text or "" for each in reversed(replaced) if each.role == "user"]
-    work = content.History(tasks[:20], [f"{each.text or ''} {each.tool_calls or ''}" for each in replaced])
+    work = content.SourceHistory(tasks[:20], [f"{each.text or ''} {each.tool_calls or ''}" for each in replaced])
     carries, restates = work.carried_by(said), work.restates_task(said)
     if shape in ("error text", "placeholder", "a question or an apology") and (
         restates or (carries == "work" and wording.names_an_aim(said))

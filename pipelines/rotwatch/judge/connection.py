@@ -65,8 +65,14 @@ def open_store(
         judgements.complete(stage)
 
     for table in _TABLES_READ_DIRECTLY:
-        files = [segment.file(table) for segment in contents.segments if table in segment.files and not segment.ceded]
-        in_part = [segment.read(table).select(SCHEMAS[table].names) for segment in contents.segments if segment.ceded]
+        files = [
+            segment.file(table)
+            for segment in contents.segments
+            if table in segment.files and not segment.runs_elsewhere
+        ]
+        in_part = [
+            segment.read(table).select(SCHEMAS[table].names) for segment in contents.segments if segment.runs_elsewhere
+        ]
         in_memory = pa.concat_tables([SCHEMAS[table].empty_table(), *in_part, *(run[table] for run in still_open)])
         _create_view(db, f"trace_{table}", files, in_memory, bool(contents.superseded))
     _create_judged_views(db, judgements, contents.superseded)

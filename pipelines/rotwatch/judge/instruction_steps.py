@@ -10,7 +10,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.reading.instructions.attributions import Exchange, Hearing
+from rotwatch.judge.reading.instructions.attributions import ClaimChecker, UserTurn
 from rotwatch.judge.reading.instructions.finding import instructions_with_reach, lifts, neighbourhoods
 from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage, Trace, is_near, quotes
 from rotwatch.judge.reading.sentences import LONGEST_REMARK
@@ -200,9 +200,9 @@ def summary_claims(db: duckdb.DuckDBPyConnection) -> pa.Table:
     exchanges, rows = _by_conversation(db, query), list[Row]()
     query = "select run_id, conversation, step, compaction, summary, approvals from stg_dialogues order by step"
     for place, dialogues in _by_conversation(db, query).items():
-        hearing, unheard = Hearing(), exchanges[place]
+        checker, unheard = ClaimChecker(), exchanges[place]
         for step, compaction, summary, approvals in dialogues:
             while unheard and unheard[-1][0] <= step:
-                hearing.add(Exchange(*unheard.pop()[1:]))
-            rows += [(place[0], compaction, *claim) for claim in hearing.claims(summary, approvals)]
+                checker.add(UserTurn(*unheard.pop()[1:]))
+            rows += [(place[0], compaction, *claim) for claim in checker.claims(summary, approvals)]
     return table_of(rows, _CLAIMS)

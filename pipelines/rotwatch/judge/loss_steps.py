@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from rotwatch.judge.reading.losses.dialogue import Dialogue, Turn, share
 from rotwatch.judge.reading.losses.lapses import lapses
-from rotwatch.judge.reading.losses.recoveries import Request, recoveries
+from rotwatch.judge.reading.losses.recoveries import ToolAttempt, recoveries
 from rotwatch.judge.reading.losses.references import references
 from rotwatch.judge.reading.losses.requests import asks
 from rotwatch.judge.reading.text import tokens
@@ -51,13 +51,12 @@ def replaced_asks(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 
 def signs(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    query = (
-        f"select run_id, conversation, {', '.join(Request._fields)} from stg_loss_requests order by 1, call, message"
-    )
+    columns = ", ".join(ToolAttempt._fields)
+    query = f"select run_id, conversation, {columns} from stg_loss_requests order by 1, call, message"
     requests, rows = dict(by_run(db, query)), list[Row]()
     for run, conversation, turns in _dialogues(db):
         dialogue = Dialogue(turns)
-        own = [Request(*row) for place, *row in requests.get(run, ()) if place == conversation]
+        own = [ToolAttempt(*row) for place, *row in requests.get(run, ()) if place == conversation]
         rows += [(run, *sign) for sign in (*lapses(dialogue), *recoveries(dialogue, own))]
     return table_of(rows, _SIGNS)
 

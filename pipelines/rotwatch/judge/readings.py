@@ -11,12 +11,12 @@ import duckdb
 import pyarrow as pa
 
 from rotwatch.judge import instruction_steps, loss_steps, prices, summary_steps, tool_steps
-from rotwatch.judge.reading.found.following import Text, follow
+from rotwatch.judge.reading.found.following import MessageText, follow
 from rotwatch.judge.reading.found.mention_search import numbers_in
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.files import file_name_of, parts
-from rotwatch.judge.reading.values.sightings import Sighter
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.sightings import FactFinder
+from rotwatch.judge.reading.values.statements import ValueReader
 from rotwatch.judge.tables import Row, by_run, once_each, table_of
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
@@ -43,11 +43,13 @@ class PythonStep(NamedTuple):
     reads: set[str]
 
 
-def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, tuple[Fact, ...]]:
+def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, tuple[DeclaredFact, ...]]:
     query = "select run_id, fact_id, entity, value, number, qualifiers, aliases, unit from trace_facts order by 1, 2"
     return {
         run_id: tuple(
-            Fact(fact_id, entity, text if number is None else number, tuple(narrowed or ()), tuple(aliases or ()), unit)
+            DeclaredFact(
+                fact_id, entity, text if number is None else number, tuple(narrowed or ()), tuple(aliases or ()), unit
+            )
             for fact_id, entity, text, number, narrowed, aliases, unit in rows
             if entity is not None and text is not None
         )
@@ -59,7 +61,7 @@ def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
     query = f"""select run_id, compaction, summary from stg_compactions inner join {_FACT_SETS} using (run_id)
         where summary is not null order by fact_set, 1, 2"""
-    reader_of = lru_cache(maxsize=1)(lambda wanted: once_each(Reader(wanted).statements))
+    reader_of = lru_cache(maxsize=1)(lambda wanted: once_each(ValueReader(wanted).statements))
     for run_id, summaries in by_run(db, query):
         statements = reader_of(facts[run_id])
         rows += [(run_id, number, *stated) for number, summary in summaries for stated in statements(summary)]
@@ -70,9 +72,9 @@ def _sightings(db: duckdb.DuckDBPyConnection) -> pa.Table:
     facts, rows = _facts(db), list[Row]()
     query = f"""select run_id, message, text, arguments, tool_call_id from stg_agent_texts
         inner join {_FACT_SETS} using (run_id) order by fact_set, 1, 2"""
-    sighter_of = lru_cache(maxsize=1)(lambda wanted: once_each(Sighter(wanted).held))
+    finder_of = lru_cache(maxsize=1)(lambda wanted: once_each(FactFinder(wanted).held))
     for run_id, messages in by_run(db, query):
-        held_in = sighter_of(facts[run_id])
+        held_in = finder_of(facts[run_id])
         requests = {file_name_of(call_id): arguments for _, _, arguments, call_id in messages if call_id}
         for message, text, arguments, _ in messages:
             held = {fact_id for part in parts(text, arguments, requests) for fact_id in held_in(*part)}
@@ -90,7 +92,7 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     query = "select run_id, first_call, message, role, text, arguments from stg_found_texts order by 1, 2, 3"
     rows: list[Row] = []
     for run_id, messages in by_run(db, query):
-        calls, texts = [row[0] for row in messages], [Text(*row[1:]) for row in messages]
+        calls, texts = [row[0] for row in messages], [MessageText(*row[1:]) for row in messages]
         places: dict[int, list[int]] = defaultdict(list)
         for place, text in enumerate(texts):
             places[text.message].append(place)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from rotwatch.judge.reading.tools.requests import read_request, reads_files
 from rotwatch.judge.reading.tools.results import content_of, outcome_of
-from rotwatch.judge.reading.tools.roles import Vocabulary, vocabulary_in
+from rotwatch.judge.reading.tools.roles import ToolVocabulary, vocabulary_in
 from rotwatch.judge.reading.tools.wishes import read_wish, stems_of
 from rotwatch.judge.tables import Row, once_each, table_of
 from rotwatch.judge.views import knowledge
@@ -53,7 +53,7 @@ def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     return table_of(rows, _ROLES)
 
 
-def _request(vocabulary: Vocabulary, name: str, arguments: str) -> Row:
+def _request(vocabulary: ToolVocabulary, name: str, arguments: str) -> Row:
     role, identity, files, subjects, *rest = read_request(name, json.loads(arguments), vocabulary)
     digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
     stems = stems_of(" ".join([name, *subjects, *(PurePosixPath(file).name for file in files)]))

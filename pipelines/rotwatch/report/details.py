@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import duckdb
 
 from rotwatch.report.clipping import clipped, fair_length, pieces
-from rotwatch.report.passages import Passage, add_passages
+from rotwatch.report.passages import MessageSpan, add_passages
 from rotwatch.report.queries import queries, rows
 from rotwatch.trace.schema import Row
 
@@ -24,7 +24,7 @@ _MAX_WORK = 60_000_000
 _WORK_AT_ONCE = 15_000_000
 _WORK_A_MESSAGE = 500
 
-_Run = dict[str, list[Row]]
+_RunDetail = dict[str, list[Row]]
 
 
 def run_details(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, str]:
@@ -61,18 +61,18 @@ def _in_groups(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> Iterator[li
         yield group
 
 
-def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _Run]:
+def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _RunDetail]:
     """Reads each run's detail. The query named run_PART gives its list PART."""
     db.execute("set variable runs = ?", [run_ids])
     parts = [name.removeprefix("run_") for name in queries() if name.startswith("run_")]
-    runs: dict[str, _Run] = {run_id: {part: [] for part in parts} for run_id in run_ids}
+    runs: dict[str, _RunDetail] = {run_id: {part: [] for part in parts} for run_id in run_ids}
     for part in parts:
         for row in rows(db, f"run_{part}"):
             runs[row.pop("run_id")][part].append(row)
     return runs
 
 
-def _for_the_page(run: _Run) -> dict[str, object]:
+def _for_the_page(run: _RunDetail) -> dict[str, object]:
     messages = run.pop("messages")
     texts = {row["message"]: text for row in messages if (text := row.pop("text")) is not None}
     marked = _place_summaries(run, messages, texts)
@@ -90,7 +90,7 @@ def _for_the_page(run: _Run) -> dict[str, object]:
     }
 
 
-def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> list[Passage]:
+def _place_summaries(run: _RunDetail, messages: list[Row], texts: dict[int, str]) -> list[MessageSpan]:
     """Moves each verdict's span from the summary alone to the message in which the harness wrapped that."""
     places: dict[int, tuple[int, int]] = {}
     for row in run["compactions"]:
@@ -107,6 +107,6 @@ def _place_summaries(run: _Run, messages: list[Row], texts: dict[int, str]) -> l
         start, end = row.pop("span_start"), row.pop("span_end")
         if start is not None:
             message, offset = places[row["compaction"]]
-            row["restated"] = Passage(message, start + offset, end + offset)
+            row["restated"] = MessageSpan(message, start + offset, end + offset)
             marked.append(row["restated"])
     return marked

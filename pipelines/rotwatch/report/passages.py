@@ -16,7 +16,7 @@ _MAX_CANDIDATES = 200
 _NEARBY = 300
 
 
-class Passage(NamedTuple):
+class MessageSpan(NamedTuple):
     """Characters `start` up to `end` of a message. They are equal if only the message is known."""
 
     message: int
@@ -24,7 +24,7 @@ class Passage(NamedTuple):
     end: int = 0
 
 
-def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Passage]:
+def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[MessageSpan]:
     """Gives each row that has a source its `passage`, and returns them all."""
     for row in run["sightings"]:
         row["passage"] = _of_value(row.pop("message"), texts, row.pop("value"), row.pop("names"))
@@ -46,15 +46,15 @@ def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Passa
         for part in ("sightings", "found", "losses", "instructions", "findings")
         for row in run[part]
         for value in row.values()
-        if isinstance(value, Passage)
+        if isinstance(value, MessageSpan)
     ]
 
 
-def _whole(message: int | None) -> Passage | None:
-    return None if message is None else Passage(message)
+def _whole(message: int | None) -> MessageSpan | None:
+    return None if message is None else MessageSpan(message)
 
 
-def _of_value(message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]) -> Passage:
+def _of_value(message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]) -> MessageSpan:
     """Of the places that hold the value, returns the one that most of its names stand near."""
     text, known = texts.get(message, ""), [name for name in names if name]
     spans = _spans(value or "", text) or next(filter(None, (_spans(name, text) for name in known)), [])
@@ -66,7 +66,7 @@ def _of_value(message: int, texts: dict[int, str], value: str | None, names: Seq
             for name in map(str.lower, known)
         )
 
-    return Passage(message, *(min(spans, key=distance) if spans else ()))
+    return MessageSpan(message, *(min(spans, key=distance) if spans else ()))
 
 
 def _spans(value: str, text: str) -> list[tuple[int, int]]:
@@ -80,23 +80,23 @@ def _spans(value: str, text: str) -> list[tuple[int, int]]:
     return [match.span() for match in islice(found, _MAX_CANDIDATES)]
 
 
-def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int, str]) -> Passage | None:
+def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int, str]) -> MessageSpan | None:
     """Finds the words, however spaced or marked up, or else their opening, in the first message that has them."""
     if not (words and (tokens := re.findall(r"\w+", words))):
         return None
     held = [(message, texts[message]) for message in messages if message in texts]
     for message, text in held:
         if (start := text.find(words)) >= 0:
-            return Passage(message, start, start + len(words))
+            return MessageSpan(message, start, start + len(words))
     for some in (tokens, tokens[:_OPENING_WORDS]):
         pattern = re.compile(r"\W+".join(some), re.IGNORECASE)
         for message, text in held:
             if match := pattern.search(text):
-                return Passage(message, *match.span())
+                return MessageSpan(message, *match.span())
     return None
 
 
-def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> Passage | None:
+def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> MessageSpan | None:
     """Finds a finding's source: what it quotes, or else what happened at its call, which is all that it names."""
     call, kind = finding["call"], finding["kind"]
     summaries = [row["message"] for row in run["compactions"] if row["call"] == call]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rotwatch.trace.journal import last_written, read_header
-from rotwatch.trace.plans import Plan, created_at, disagreement, merged, read_plan, standing
+from rotwatch.trace.plans import StoredPlan, created_at, disagreement, merged, read_plan, standing
 from rotwatch.trace.schema import UNREADABLE, NewerFormatError, Row
 from rotwatch.trace.segment import MANIFEST, Segment
 from rotwatch.wording import counted
@@ -34,7 +34,7 @@ class Contents:
     segments: list[Segment] = field(default_factory=list)
     # Run id -> journal, for runs that were never committed.
     journals: dict[str, Path] = field(default_factory=dict)
-    plans: dict[str, Plan] = field(default_factory=dict)
+    plans: dict[str, StoredPlan] = field(default_factory=dict)
     superseded: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     # Batch -> when it was last written to. A replay into an old batch does not count, or the gate would turn to it.
@@ -87,7 +87,7 @@ class Contents:
             else:
                 held[segment.batch].update(segment.runs)
                 if own := [run for run in segment.runs if run not in shown]:
-                    self.segments.append(replace(segment, runs=own, ceded=len(segment.runs) - len(own)))
+                    self.segments.append(replace(segment, runs=own, runs_elsewhere=len(segment.runs) - len(own)))
                     shown.update(own)
 
     def add_journals(self, starts: list[JournalStart], batch: str | None) -> None:
@@ -105,7 +105,7 @@ class Contents:
             self.journals[header["run_id"]] = path
 
     def add_plans(self, paths: list[Path], batch: str | None) -> None:
-        found: dict[str, list[Plan]] = defaultdict(list)
+        found: dict[str, list[StoredPlan]] = defaultdict(list)
         places = {}
         for path in paths:
             with noting_problems(self, batch, path):

@@ -32,7 +32,9 @@ def _merge(store: Store, batch: str) -> int:
     segments = sorted(store.contents(batch, verify=True).segments, key=lambda segment: segment.written_at)
     for group in in_groups({segment: segment.weight for segment in segments}, MAX_SEGMENT_WEIGHT):
         # Readers prefer the segment with more runs, so one that has no more than a part of it would go unused.
-        if sum(len(segment.runs) for segment in group) > max(len(segment.runs) + segment.ceded for segment in group):
+        if sum(len(segment.runs) for segment in group) > max(
+            len(segment.runs) + segment.runs_elsewhere for segment in group
+        ):
             hidden = [run for segment in group for run in segment.supersedes]
             store.commit(read_together(group), group[-1].written_at, hidden, is_packed=True)
             merged += len(group)

@@ -7,12 +7,12 @@ from typing import Any
 
 from rotwatch.trace.schema import require_known_format
 
-Plan = dict[str, Any]
+StoredPlan = dict[str, Any]
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> StoredPlan:
     """Reads a plan, and raises if it is unreadable or could not be merged."""
-    plan: Plan = json.loads(path.read_bytes())
+    plan: StoredPlan = json.loads(path.read_bytes())
     require_known_format(plan["format"], path)
     plan.setdefault("written_at", created_at(plan))
     str.encode(plan["batch"])
@@ -20,20 +20,20 @@ def read_plan(path: Path) -> Plan:
     return plan | {"written_at": float(plan["written_at"])}
 
 
-def created_at(plan: Plan) -> float:
+def created_at(plan: StoredPlan) -> float:
     return datetime.fromisoformat(plan["created_at"]).timestamp()
 
 
-def standing(plans: list[Plan]) -> list[Plan]:
+def standing(plans: list[StoredPlan]) -> list[StoredPlan]:
     """Returns the plans, oldest first, without any whose runs are all in a later one, as after resuming a batch."""
-    kept: list[Plan] = []
+    kept: list[StoredPlan] = []
     for plan in sorted(plans, key=lambda plan: plan["written_at"]):
         slots = _by_slot(plan).keys()
         kept = [*(earlier for earlier in kept if not _by_slot(earlier).keys() <= slots), plan]
     return kept
 
 
-def merged(shards: list[Plan]) -> Plan:
+def merged(shards: list[StoredPlan]) -> StoredPlan:
     """Returns one plan with every run that any shard planned, and every arm's rules and settings."""
     if len(shards) == 1:
         return shards[0]
@@ -49,7 +49,7 @@ def merged(shards: list[Plan]) -> Plan:
     return plan
 
 
-def disagreement(shards: list[Plan]) -> str | None:
+def disagreement(shards: list[StoredPlan]) -> str | None:
     """Names a rule that the shards' policies give differently, so that a merged one would excuse some runs."""
     rules: dict[str, object] = {}
     for shard in shards:
@@ -63,7 +63,7 @@ def disagreement(shards: list[Plan]) -> str | None:
     return None
 
 
-def _by_slot(plan: Plan) -> dict[tuple[str, str, int], Plan]:
+def _by_slot(plan: StoredPlan) -> dict[tuple[str, str, int], StoredPlan]:
     return {(run.get("arm"), run.get("task"), run.get("repeat")): run for run in plan.get("runs", ())}
 
 

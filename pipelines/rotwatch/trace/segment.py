@@ -35,7 +35,7 @@ class Segment:
     # Table name -> file size and SHA-256. An empty table has no file.
     files: dict[str, tuple[int, str]]
     # How many more runs the files hold, which are read from another segment.
-    ceded: int = 0
+    runs_elsewhere: int = 0
 
     def __hash__(self) -> int:
         return hash(self.path)
@@ -72,7 +72,7 @@ class Segment:
         }
 
     def _own_rows(self, table: pa.Table) -> pa.Table:
-        if not self.ceded:
+        if not self.runs_elsewhere:
             return table
         # Imported here, which spares a recorder its time.
         import pyarrow.compute as pc

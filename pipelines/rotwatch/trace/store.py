@@ -21,7 +21,7 @@ from rotwatch.trace.location import Location
 from rotwatch.trace.message import to_json
 from rotwatch.trace.names import folder_name as folder_name
 from rotwatch.trace.names import outdated_stamps, stamp_name
-from rotwatch.trace.plans import Plan, created_at
+from rotwatch.trace.plans import StoredPlan, created_at
 from rotwatch.trace.schema import FORMAT, Row, Tables
 from rotwatch.trace.segment import PACKED, sync_folder, write_durably, write_segment
 
@@ -157,7 +157,7 @@ class Store:
         with self._adding(batch, written_at) as root:
             self._write_runs(root, tables, written_at, hides, is_packed)
 
-    def write_plan(self, batch: str, plan: Plan) -> None:
+    def write_plan(self, batch: str, plan: StoredPlan) -> None:
         """Records runs that a batch must hold, with its `experiment`, `settings` and `policy`."""
         content = {"created_at": datetime.now(UTC).isoformat(), **plan}
         content |= {"format": FORMAT, "batch": batch, "written_at": time.time()}
@@ -165,13 +165,13 @@ class Store:
             write_durably(staged, mask(to_json(content)).encode())
             _move(staged, root / "plans" / folder_name(batch) / f"{staged.name[:16]}.json")
 
-    def plans(self, batch: str | None = None) -> dict[str, Plan]:
+    def plans(self, batch: str | None = None) -> dict[str, StoredPlan]:
         """Returns each batch's plan, merged from those of its shards."""
         contents = Contents()
         contents.add_plans(self._plan_files(batch), batch)
         return contents.plans
 
-    def resumable_plans(self) -> dict[str, Plan]:
+    def resumable_plans(self) -> dict[str, StoredPlan]:
         """Returns the plans of the batches for which a lock can tell whether they are still running."""
         return self.plans()
 

@@ -19,7 +19,7 @@ class QuestionRate(NamedTuple):
     compacted: bool
 
 
-class Rate(NamedTuple):
+class ArmRate(NamedTuple):
     """A row of `arm_rates`."""
 
     hits: int
@@ -41,7 +41,7 @@ class Noise(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Arm:
+class ArmStats:
     batch: str
     name: str
     runs: int
@@ -52,13 +52,13 @@ class Arm:
     rates: dict[str, dict[str, QuestionRate]]
     noise: tuple[Noise, ...]
     # Measure -> the rate over all of the arm's runs, paired or not.
-    totals: dict[str, Rate] = field(default_factory=dict)
+    totals: dict[str, ArmRate] = field(default_factory=dict)
     # Means over its finished runs, summarisers and subagents included. None unless each run's is known.
     mean_cost: float | None = None
     mean_tokens: float | None = None
 
 
-def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
+def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, ArmStats]:
     """Loads every arm of a batch."""
     runs = db.execute(
         """select arm, count(*), count(*) filter (status != 'finished'), coalesce(bool_or(model = 'reference'), false)
@@ -72,14 +72,14 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
         rates[arm][measure][question] = QuestionRate(rate, compacted)
     query = f"select arm, {', '.join(Noise._fields)} from repeat_noise {wanted} order by measure"
     noise = db.execute(query, [batch, MEASURES]).fetchall()
-    query = f"select arm, measure, {', '.join(Rate._fields)} from arm_rates {wanted}"
+    query = f"select arm, measure, {', '.join(ArmRate._fields)} from arm_rates {wanted}"
     totals = db.execute(query, [batch, MEASURES]).fetchall()
     query = """select arm, if(count(cost) = count(*), avg(cost), null),
             if(count(sent_tokens + output_tokens) = count(*), avg(sent_tokens + output_tokens), null)
         from run_metrics where batch = ? and status = 'finished' group by arm"""
     spent = {arm: means for arm, *means in db.execute(query, [batch]).fetchall()}
     return {
-        arm: Arm(
+        arm: ArmStats(
             batch,
             arm,
             count,
@@ -87,14 +87,14 @@ def load_arms(db: duckdb.DuckDBPyConnection, batch: str) -> dict[str, Arm]:
             reference,
             rates[arm],
             tuple(Noise(*row) for of, *row in noise if of == arm),
-            {measure: Rate(*row) for of, measure, *row in totals if of == arm},
+            {measure: ArmRate(*row) for of, measure, *row in totals if of == arm},
             *spent.get(arm, ()),
         )
         for arm, count, unfinished, reference in runs
     }
 
 
-def pick(arms: dict[str, Arm], name: str, batch: str) -> Arm:
+def pick(arms: dict[str, ArmStats], name: str, batch: str) -> ArmStats:
     if not arms:
         raise RotwatchError(f"batch '{batch}' has no runs. To list the batches: rotwatch sql 'from batches'")
     if name not in arms:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from rotwatch.gate.stats.arms import Arm
+from rotwatch.gate.stats.arms import ArmStats
 from rotwatch.gate.stats.compare import paired_questions
 from rotwatch.gate.stats.paired import ALPHA, sign_flip_p_value
 
@@ -24,7 +24,7 @@ class Change:
     p_value: float | None = None
 
 
-def changes(baseline: dict[str, Arm], current: dict[str, Arm]) -> list[Change]:
+def changes(baseline: dict[str, ArmStats], current: dict[str, ArmStats]) -> list[Change]:
     found = [
         _change(before, current.get(name), measure)
         for name, before in baseline.items()
@@ -49,7 +49,7 @@ def _can_reach(change: Change, shares: int) -> bool:
     return 0.5**change.questions * shares < ALPHA
 
 
-def _change(before: Arm, after: Arm | None, measure: str) -> Change:
+def _change(before: ArmStats, after: ArmStats | None, measure: str) -> Change:
     questions = paired_questions(before, after, measure) if after else []
     if not (after and questions):
         return Change(before.name, measure, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from rotwatch.gate.stats.arms import Arm
+from rotwatch.gate.stats.arms import ArmStats
 from rotwatch.gate.stats.compare import Contrast, contrast_of
 from rotwatch.wording import counted, dollars
 
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     reasons: list[str]
 
 
-def choose(arms: Sequence[Arm], failing: Collection[str]) -> Choice | None:
+def choose(arms: Sequence[ArmStats], failing: Collection[str]) -> Choice | None:
     """Chooses among the `arms` that are meant to work, of which `failing` don't pass. None if there is no choice."""
     # By the lower bound, so that one right answer of one does not beat eleven of twelve.
     ranked = sorted((arm for arm in arms if MEASURE in arm.totals), key=lambda arm: (-_low(arm), _tokens(arm)))
@@ -84,22 +84,22 @@ def _sureness(contrast: Contrast, rival: str) -> str:
     )
 
 
-def _low(arm: Arm) -> float:
+def _low(arm: ArmStats) -> float:
     rate = arm.totals[MEASURE]
     return (rate.low or 0) + rate.rate / 1000
 
 
-def _tokens(arm: Arm) -> float:
+def _tokens(arm: ArmStats) -> float:
     return float("inf") if arm.mean_tokens is None else arm.mean_tokens
 
 
-def _price(arm: Arm, is_priced: bool) -> str:
+def _price(arm: ArmStats, is_priced: bool) -> str:
     if is_priced and arm.mean_cost is not None:
         return dollars(arm.mean_cost)
     return "an unknown number of tokens" if arm.mean_tokens is None else f"{arm.mean_tokens:,.0f} tokens"
 
 
-def _score(arm: Arm, verb: str = ",") -> str:
+def _score(arm: ArmStats, verb: str = ",") -> str:
     rate = arm.totals[MEASURE]
     interval = "" if rate.low is None else f" (95% interval {rate.low:.0%} to {rate.high:.0%})"
     unfinished = f", counting {arm.unfinished_runs} that did not finish" * bool(arm.unfinished_runs)

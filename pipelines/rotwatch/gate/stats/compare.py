@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-from rotwatch.gate.stats.arms import MEASURES, Arm
+from rotwatch.gate.stats.arms import MEASURES, ArmStats
 from rotwatch.gate.stats.paired import Difference, paired_difference
 
 # Each of these counts more cases than another measure, and is left out where there are none.
@@ -29,8 +29,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Comparison:
-    a: Arm
-    b: Arm
+    a: ArmStats
+    b: ArmStats
     contrasts: tuple[Contrast, ...]
 
     @property
@@ -52,7 +52,7 @@ class Comparison:
         )
 
 
-def compare(a: Arm, b: Arm) -> Comparison:
+def compare(a: ArmStats, b: ArmStats) -> Comparison:
     compacted = {
         question for arm in (a, b) for rates in arm.rates.values() for question in rates if rates[question].compacted
     }
@@ -69,16 +69,16 @@ def compare(a: Arm, b: Arm) -> Comparison:
     return Comparison(a, b, tuple(contrasts))
 
 
-def contrast_of(a: Arm, b: Arm, measure: str) -> Contrast | None:
+def contrast_of(a: ArmStats, b: ArmStats, measure: str) -> Contrast | None:
     questions = paired_questions(a, b, measure)
     return _contrast(a, b, measure, questions, compacted_only=False) if questions else None
 
 
-def paired_questions(a: Arm, b: Arm, measure: str) -> list[str]:
+def paired_questions(a: ArmStats, b: ArmStats, measure: str) -> list[str]:
     return sorted(a.rates[measure].keys() & b.rates[measure].keys())
 
 
-def _contrast(a: Arm, b: Arm, measure: str, questions: list[str], compacted_only: bool) -> Contrast:
+def _contrast(a: ArmStats, b: ArmStats, measure: str, questions: list[str], compacted_only: bool) -> Contrast:
     rates_a, rates_b = ([arm.rates[measure][question].rate for question in questions] for arm in (a, b))
     gaps = [second - first for first, second in zip(rates_a, rates_b, strict=True)]
     unpaired = 0 if compacted_only else len(a.rates[measure].keys() ^ b.rates[measure].keys())

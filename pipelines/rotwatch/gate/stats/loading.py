@@ -1,7 +1,7 @@
 """Finds a batch in a store, and reads its arms."""
 
 from rotwatch.errors import RotwatchError
-from rotwatch.gate.stats.arms import Arm, load_arms
+from rotwatch.gate.stats.arms import ArmStats, load_arms
 from rotwatch.judge.connection import open_store
 from rotwatch.trace.location import Location
 from rotwatch.trace.opening import store_at
@@ -15,7 +15,7 @@ def chosen_batch(store: Location, batch: str | None) -> str:
     return batch
 
 
-def arms_of_batch(store: Location, batch: str) -> dict[str, Arm]:
+def arms_of_batch(store: Location, batch: str) -> dict[str, ArmStats]:
     """Loads a batch's arms. Refuses one with a damaged file, since the runs that are left may not be typical."""
     store_at(store).require(batch)
     with open_store(store, batch=batch, verify=True) as db:

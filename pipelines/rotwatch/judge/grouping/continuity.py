@@ -10,17 +10,17 @@ from os.path import commonprefix
 from typing import AnyStr, Literal
 
 from rotwatch.judge.grouping.helpers import share_shown
-from rotwatch.judge.grouping.observed import Call, Conversation, Message
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall, ObservedMessage
 from rotwatch.judge.reading.summaries.rewrites import change_of_instructions
 from rotwatch.judge.reading.summaries.wording import is_a_question, recalls_earlier_turns, shape_of
 from rotwatch.judge.reading.summaries.wrappers import is_labelled_a_summary
 from rotwatch.judge.reading.text import share_of_words, tokens
 from rotwatch.judge.reading.tools.requests import values_in
 
-Answer = Literal["same", "new", "unknown"]
+Continuity = Literal["same", "new", "unknown"]
 
 
-def is_same_speaker(conversation: Conversation, call: Call) -> bool:
+def is_same_speaker(conversation: Conversation, call: ObservedCall) -> bool:
     """Whether a call is by the conversation's own agent. A grader may get its history under other instructions."""
     last = conversation.last
     if (
@@ -39,7 +39,7 @@ def _fit_one_template(one: str, other: str) -> bool:
     return 2 * _shared_edges(one, other) > min(len(one), len(other))
 
 
-def is_free_for(conversation: Conversation, call: Call) -> bool:
+def is_free_for(conversation: Conversation, call: ObservedCall) -> bool:
     """Whether a call can be its next step at all: in the same node and thread, with no better claim to come."""
     last, turn = conversation.last, conversation.turn
     if last.node != call.node or (last.thread and call.thread and last.thread != call.thread):
@@ -55,7 +55,7 @@ def is_free_for(conversation: Conversation, call: Call) -> bool:
     return not any(later.row["purpose"] in (None, "client") for later in rivals)
 
 
-def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
+def goes_on(conversation: Conversation, call: ObservedCall, is_open: bool) -> Continuity:
     """Says whether a call with some of its turns continues it. It `is_open` if it awaits tools that don't end it."""
     if is_open:
         return "same"
@@ -94,13 +94,13 @@ def goes_on(conversation: Conversation, call: Call, is_open: bool) -> Answer:
     return "unknown" if is_like_a_turn and len(held) > 1 and share_shown(last, call) < 1 else "new"
 
 
-def _labelled_alike(last: Call, call: Call) -> int:
+def _labelled_alike(last: ObservedCall, call: ObservedCall) -> int:
     """Counts the messages after the first request, if all have the label of the newest, as a loop's results do."""
     first, *labels = [each.label for each in last.history if each.role == "user"] or [""]
     return len(labels) if call.history and set(labels) == {call.history[-1].label} != {first} else 0
 
 
-def _holds(call: Call, request: Message) -> bool:
+def _holds(call: ObservedCall, request: ObservedMessage) -> bool:
     """Whether it is sent a request, whole or with more put in before its last lines."""
     if request in call.prompt or b"" != request.content in call.sent:
         return True
@@ -111,7 +111,7 @@ def _shared_edges(one: AnyStr, other: AnyStr) -> int:
     return sum(len(commonprefix(pair)) for pair in ([one, other], [one[::-1], other[::-1]]))  # noqa: RUF071
 
 
-def _goes_back(last: Call, call: Call) -> bool:
+def _goes_back(last: ObservedCall, call: ObservedCall) -> bool:
     """Whether it goes back to an earlier point, as when a user edits a question or asks for another answer."""
     kept = sum(takewhile(bool, map(is_, last.history, call.history)))
     added = call.history[kept:]
@@ -123,7 +123,7 @@ def _goes_back(last: Call, call: Call) -> bool:
     return not added or (follows_an_answer and all(message.role == "user" for message in added))
 
 
-def resumes(conversation: Conversation, call: Call, is_open: bool, helpers: list[Call]) -> Answer:
+def resumes(conversation: Conversation, call: ObservedCall, is_open: bool, helpers: list[ObservedCall]) -> Continuity:
     """Says whether a call with none of its turns continues it. `helpers` were called for it since its last step."""
     last, first = conversation.last, conversation.calls[0]
     # Where there were no instructions, a first system message may be a summary.
@@ -169,12 +169,12 @@ def resumes(conversation: Conversation, call: Call, is_open: bool, helpers: list
     return "unknown" if was_chatting and (opens_oddly or unused) else "new"
 
 
-def _stands_for_history(message: Message, last: Call) -> bool:
+def _stands_for_history(message: ObservedMessage, last: ObservedCall) -> bool:
     text = message.text.removeprefix(last.system)
     return message.is_summary or is_labelled_a_summary(text) or shape_of(text[:600]) in ("error text", "placeholder")
 
 
-def _in_mid_loop(conversation: Conversation, call: Call, new: list[Message]) -> Answer:
+def _in_mid_loop(conversation: Conversation, call: ObservedCall, new: list[ObservedMessage]) -> Continuity:
     """Says whether an agent that awaited its tools lost its history, or gave up and took the next job."""
     last, request = conversation.last, conversation.request
     said = [message for message in new if not message.is_fixed]
@@ -194,7 +194,7 @@ def _in_mid_loop(conversation: Conversation, call: Call, new: list[Message]) -> 
     return "unknown" if is_a_request or not is_same_speaker(conversation, call) else "same"
 
 
-def _is_a_request(message: Message, last: Message | None, call: Call) -> bool:
+def _is_a_request(message: ObservedMessage, last: ObservedMessage | None, call: ObservedCall) -> bool:
     """Whether it asks something, is worded like the last request, or names what is looked up next."""
     text, named = message.text, values_in([each["args"] for each in call.requests])
     return message.role == "user" and (
@@ -204,7 +204,7 @@ def _is_a_request(message: Message, last: Message | None, call: Call) -> bool:
     )
 
 
-def _has_its_figures(last: Call, message: Message) -> bool:
+def _has_its_figures(last: ObservedCall, message: ObservedMessage) -> bool:
     results = "\n".join(result.text for result in last.prompt if result.role == "tool")
     figures = {token for token in tokens(message.text[:4000]) if "." in token and token[0].isdigit()}
     return sum(figure in results for figure in figures) >= 2

@@ -3,13 +3,13 @@
 import re
 from functools import cached_property
 
-from rotwatch.judge.grouping.observed import Call, Conversation
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall
 from rotwatch.judge.reading.tools.requests import read_request
-from rotwatch.judge.reading.tools.roles import Vocabulary
+from rotwatch.judge.reading.tools.roles import ToolVocabulary
 
 
 class Endings:
-    def __init__(self, calls: list[Call], vocabulary: Vocabulary) -> None:
+    def __init__(self, calls: list[ObservedCall], vocabulary: ToolVocabulary) -> None:
         self._calls, self._vocabulary = calls, vocabulary
 
     @cached_property
@@ -24,7 +24,7 @@ class Endings:
         last = {call.tools: call for call in self._calls}
         return {(tools, request["name"]) for tools, call in last.items() for request in call.requests}
 
-    def is_open(self, conversation: Conversation, call: Call) -> bool:
+    def is_open(self, conversation: Conversation, call: ObservedCall) -> bool:
         """Whether it awaits tools, of which none ends its work as `final_answer` does, as this later call begins."""
         turn = conversation.turn
         names = {str(request["name"]) for request in turn.requests} - self._answered

@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from itertools import chain
 
-from rotwatch.judge.grouping.observed import Call, Message, Run
+from rotwatch.judge.grouping.observed import ObservedCall, ObservedMessage, ObservedRun
 
 
-def restore_prompts(run: Run) -> None:
+def restore_prompts(run: ObservedRun) -> None:
     _rejoin_compactions(run)
     _recognise_replies(run)
-    by_response: dict[str | None, Call] = {}
+    by_response: dict[str | None, ObservedCall] = {}
     has_server_summaries = any(message.server_summary for message in run.messages.values())
     for call in run.calls:
         if previous := call.row["previous_response_id"]:
@@ -25,7 +25,7 @@ def restore_prompts(run: Run) -> None:
         by_response[call.row["response_id"]] = call
 
 
-def from_the_last_server_summary(messages: list[Message]) -> list[Message]:
+def from_the_last_server_summary(messages: list[ObservedMessage]) -> list[ObservedMessage]:
     """Returns the messages that a provider reads of all that were sent: fixed ones, and those from its summary on."""
     for at in reversed(range(len(messages))):
         if summary := messages[at].server_summary:
@@ -33,7 +33,7 @@ def from_the_last_server_summary(messages: list[Message]) -> list[Message]:
     return messages
 
 
-def _add_stored_history(call: Call, previous: Call | None) -> None:
+def _add_stored_history(call: ObservedCall, previous: ObservedCall | None) -> None:
     if previous is None or previous.reply is None:
         call.row["prompt_held"] = "part"
     elif previous.reply not in call.prompt:
@@ -47,15 +47,15 @@ def _add_stored_history(call: Call, previous: Call | None) -> None:
             call.row["prompt_held"] = previous.row["prompt_held"]
 
 
-def _rejoin_compactions(run: Run) -> None:
+def _rejoin_compactions(run: ObservedRun) -> None:
     """Rejoins each compacting reply that came back as two messages: the encrypted summary, and the rest."""
-    replies: dict[Message, Message] = {}
-    known: set[Message | None] = set()
+    replies: dict[ObservedMessage, ObservedMessage] = {}
+    known: set[ObservedMessage | None] = set()
     unsent = None
     for call in run.calls:
         sent = call.prompt
         if unsent or replies:
-            prompt: list[Message] = []
+            prompt: list[ObservedMessage] = []
             for at, message in enumerate(call.prompt):
                 if unsent and message.is_summary and not message.text and message not in known:
                     replies[message], unsent = unsent, None
@@ -69,7 +69,7 @@ def _rejoin_compactions(run: Run) -> None:
             known.update(sent)
 
 
-def _recognise_replies(run: Run) -> None:
+def _recognise_replies(run: ObservedRun) -> None:
     """Takes a reply that came back without its thinking, or with other ids, for the same message."""
     sent = set(chain.from_iterable(call.prompt for call in run.calls))
     replies = {call.reply for call in run.calls if call.reply}
@@ -77,8 +77,8 @@ def _recognise_replies(run: Run) -> None:
     if not copies:
         return
     answered = {message.tool_call_id for message in sent}
-    unsent: dict[object, list[Message]] = defaultdict(list)
-    originals: dict[Message, Message] = {}
+    unsent: dict[object, list[ObservedMessage]] = defaultdict(list)
+    originals: dict[ObservedMessage, ObservedMessage] = {}
     for call in run.calls:
         for copy in sorted(copies.intersection(call.prompt), key=lambda message: message.number):
             copies.remove(copy)
@@ -93,10 +93,10 @@ def _recognise_replies(run: Run) -> None:
         row["messages"] = [originals.get(message, message) for message in row["messages"]]
 
 
-def _gist(reply: Message) -> tuple[str, str, bool]:
+def _gist(reply: ObservedMessage) -> tuple[str, str, bool]:
     requests = [(request["name"], request["args"]) for request in reply.requests]
     return reply.text.strip(), json.dumps(requests, sort_keys=True), reply.server_summary is None
 
 
-def _ids(reply: Message) -> set[str | None]:
+def _ids(reply: ObservedMessage) -> set[str | None]:
     return {request["id"] for request in reply.requests}

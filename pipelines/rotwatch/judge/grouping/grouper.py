@@ -15,17 +15,17 @@ from rotwatch.judge.grouping import continuity, helpers, side_calls
 from rotwatch.judge.grouping.endings import Endings
 from rotwatch.judge.grouping.given import restore_prompts
 from rotwatch.judge.grouping.links import RECENT, Linker, link_tool_runs
-from rotwatch.judge.grouping.observed import Call, Conversation, Run, Scope
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall, ObservedRun, ObservedScope
 from rotwatch.trace.schema import Row
 
 
 class Grouper:
-    def __init__(self, run: Run, endings: Endings) -> None:
+    def __init__(self, run: ObservedRun, endings: Endings) -> None:
         self._run, self._endings = run, endings
         self._conversations: list[Conversation] = []
         # The agents' conversations in the order in which they last spoke, and their steps by scope.
         self._recent: dict[Conversation, None] = {}
-        self._steps: dict[Scope | None, list[Call]] = defaultdict(list)
+        self._steps: dict[ObservedScope | None, list[ObservedCall]] = defaultdict(list)
         self._last_in = {call.scope: call for call in run.calls}
 
     def group(self) -> list[Conversation]:
@@ -53,7 +53,7 @@ class Grouper:
         side_calls.mark_beside_loops(self._conversations, self._run.calls)
         return list(numbered)
 
-    def step_of(self, tool_run: Row) -> Call | None:
+    def step_of(self, tool_run: Row) -> ObservedCall | None:
         """Returns the call that asked for a tool, or else the step beside it in a scope that keeps one history."""
         if asker := tool_run.get("call"):
             return self._run.calls[int(asker) - 1]
@@ -64,7 +64,7 @@ class Grouper:
             return step
         return None
 
-    def _step_near(self, scope: Scope | None, number: int) -> Call | None:
+    def _step_near(self, scope: ObservedScope | None, number: int) -> ObservedCall | None:
         """Returns the step that a summariser, tool or helper in a scope works for: the last before it, or the next."""
         for around in [*(scope.outwards() if scope else ()), None]:
             if steps := self._steps.get(around):
@@ -72,14 +72,14 @@ class Grouper:
                 return steps[max(before - 1, 0)] if before or around else None
         return None
 
-    def _served_by(self, conversation: Conversation) -> Call | None:
+    def _served_by(self, conversation: Conversation) -> ObservedCall | None:
         first = conversation.calls[0]
         if not conversation.is_an_agents:
             return None if first.side else self._step_near(first.scope, first.number)
         tool = next((scope for scope in first.scopes if scope.kind == "tool"), None)
         return self._step_near(tool.parent, first.number) if tool else None
 
-    def _conversation_of(self, call: Call) -> Conversation:
+    def _conversation_of(self, call: ObservedCall) -> Conversation:
         scope = call.scope
         if call.row["purpose"] == "summary":
             return self._begin("summarizer")
@@ -95,7 +95,7 @@ class Grouper:
         role = "subagent" if any(around.kind == "tool" for around in call.scopes) else "main"
         return self._begin(role) if scope and scope.kind == "thread" else self._by_content(call, role)
 
-    def _by_content(self, call: Call, role: str) -> Conversation:
+    def _by_content(self, call: ObservedCall, role: str) -> Conversation:
         earlier = filter(None, [call.follows, *call.holds])
         owners = dict.fromkeys(self._owner_of(turn, call) for turn in earlier)
         held = [each for each in owners if each.role == role]
@@ -130,16 +130,16 @@ class Grouper:
         begun.start_in_doubt = "unknown" in answers
         return begun
 
-    def _owner_of(self, turn: Call, call: Call) -> Conversation:
+    def _owner_of(self, turn: ObservedCall, call: ObservedCall) -> Conversation:
         """Returns a turn's conversation, or for a helper's reply the one it works for, once that has been sent it."""
         parent = turn.conversation.parent
         is_sent = parent and not turn.conversation.is_an_agents and call.holds[turn] in parent.conversation.last.prompt
         return parent.conversation if parent and is_sent else turn.conversation
 
-    def _is_made_for(self, agent: Conversation, call: Call) -> bool:
+    def _is_made_for(self, agent: Conversation, call: ObservedCall) -> bool:
         return helpers.is_made_for(agent, call, is_the_last=call is self._run.calls[-1])
 
-    def _helpers(self, conversation: Conversation, call: Call) -> list[Call]:
+    def _helpers(self, conversation: Conversation, call: ObservedCall) -> list[ObservedCall]:
         """Returns the calls that were made for a conversation between its last step and this call."""
         between = self._run.calls[conversation.last.number : call.number - 1][-RECENT:]
         return [
@@ -150,7 +150,7 @@ class Grouper:
             and parent.conversation is conversation
         ]
 
-    def _aside(self, call: Call, parent: Call | None = None) -> Conversation:
+    def _aside(self, call: ObservedCall, parent: ObservedCall | None = None) -> Conversation:
         before = call.follows
         if before and before.conversation.role == "other" and before.conversation.last is before:
             is_a_turn = call.holds[before].role in ("assistant", "tool") or before.reply is None
@@ -165,7 +165,7 @@ class Grouper:
         return self._conversations[-1]
 
 
-def _is_plain(call: Call) -> bool:
+def _is_plain(call: ObservedCall) -> bool:
     """Whether it only adds to the last step of an agent, as most calls do."""
     before = call.follows
     return (
@@ -177,14 +177,14 @@ def _is_plain(call: Call) -> bool:
     )
 
 
-def _is_a_tools_own(call: Call) -> bool:
+def _is_a_tools_own(call: ObservedCall) -> bool:
     """Whether a tool calls this model directly, with no loop that would make it a subagent."""
     if call.scope is None or call.scope.kind != "tool":
         return False
     return not (any(message.role == "tool" for message in call.prompt) or (call.requests and call.followers))
 
 
-def _most_shown(nearby: list[Conversation], call: Call) -> Conversation | None:
+def _most_shown(nearby: list[Conversation], call: ObservedCall) -> Conversation | None:
     """Of several loops that run side by side, returns the one whose history a summariser is shown most of."""
     waiting = [each for each in nearby if each.is_midway]
     if len(waiting) > 1 and not call.requests:

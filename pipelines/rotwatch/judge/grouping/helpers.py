@@ -1,13 +1,13 @@
 """Whether an unmarked call is made on an agent's behalf, as a summariser's or a guard's is, and is no step of it."""
 
-from rotwatch.judge.grouping.observed import Call, Conversation, Message
-from rotwatch.judge.reading.summaries.shown import bare
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall, ObservedMessage
+from rotwatch.judge.reading.summaries.shown import search_key
 from rotwatch.judge.reading.summaries.wording import asks_for_a_summary
 
 _EDGE = 30
 
 
-def is_middleware_asking(last: Call | None, call: Call) -> bool:
+def is_middleware_asking(last: ObservedCall | None, call: ObservedCall) -> bool:
     """Whether a call in an agent's own model node is a middleware's. `last` is the agent's latest step there."""
     if not call.prompt or call.tools:
         return False
@@ -19,12 +19,12 @@ def is_middleware_asking(last: Call | None, call: Call) -> bool:
     return bool(known) and is_new and not (call.followers and call.followers[0].holds[call].role == "assistant")
 
 
-def _spoken_in(call: Call) -> list[Call]:
+def _spoken_in(call: ObservedCall) -> list[ObservedCall]:
     """Returns the calls whose replies a call goes on from as their own speaker would."""
     return [earlier for earlier in call.holds if earlier.system == call.system != ""]
 
 
-def is_made_for(agent: Conversation, call: Call, is_the_last: bool) -> bool:
+def is_made_for(agent: Conversation, call: ObservedCall, is_the_last: bool) -> bool:
     """Whether a call helps an agent in the user's own loop or graph. `is_the_last` if no call comes after it."""
     last = agent.last
     if not call.history or call.row["prompt_held"] == "part" or (call.history[-1].role == "tool" and call.tools):
@@ -71,18 +71,18 @@ def is_made_for(agent: Conversation, call: Call, is_the_last: bool) -> bool:
     return is_placed and share_shown(last, call) >= 0.5 and share_shown(last, taker) < 1
 
 
-def _keeps(taker: Call, question: Message) -> bool:
+def _keeps(taker: ObservedCall, question: ObservedMessage) -> bool:
     """Whether a prompt holds a question, or most of it: a turn is followed by its question and its answer together."""
     if question.role == "system" or question in taker.prompt:
         return question in taker.prompt
     made = b" ".join(message.key for message in taker.prompt if message.role == "user")
     if b"" != question.key in made:
         return True
-    lines = [key for line in question.text.splitlines()[-200:] if (key := bare(line))]
+    lines = [key for line in question.text.splitlines()[-200:] if (key := search_key(line))]
     return 4 * sum(len(line) for line in lines if line in made) > 3 * sum(map(len, lines))
 
 
-def share_shown(step: Call, call: Call) -> float:
+def share_shown(step: ObservedCall, call: ObservedCall) -> float:
     """Returns the share of a step's history that a call was sent, as messages or as a transcript."""
     texts = [message.content for message in step.history if message.content]
     return sum(text[:_EDGE] in call.sent or text[-_EDGE:] in call.sent for text in texts) / max(len(texts), 1)

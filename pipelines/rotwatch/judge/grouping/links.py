@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import filterfalse
 from typing import Any
 
-from rotwatch.judge.grouping.observed import Call, Message, Run
-from rotwatch.judge.reading.summaries.shown import TELLING, bare
+from rotwatch.judge.grouping.observed import ObservedCall, ObservedMessage, ObservedRun
+from rotwatch.judge.reading.summaries.shown import TELLING, search_key
 from rotwatch.judge.reading.tools.requests import values_in
 from rotwatch.trace.schema import Row
 
@@ -21,13 +21,13 @@ class Linker:
     """Takes a run's calls in order, and sets `holds`, `follows`, `followers` and `taken_up_by` of each."""
 
     def __init__(self) -> None:
-        self._calls: list[Call] = []
-        self._sent: set[Message] = set()
+        self._calls: list[ObservedCall] = []
+        self._sent: set[ObservedMessage] = set()
         # The calls by their replies, by copies of those, and by their requests' ids; and by their prompts' ends.
-        self._givers: dict[Message | str, list[Call]] = defaultdict(list)
-        self._askers: dict[Message, Call] = {}
+        self._givers: dict[ObservedMessage | str, list[ObservedCall]] = defaultdict(list)
+        self._askers: dict[ObservedMessage, ObservedCall] = {}
 
-    def link(self, call: Call) -> None:
+    def link(self, call: ObservedCall) -> None:
         new = set(filterfalse(self._sent.__contains__, call.prompt))
         self._sent |= new
         # Each sample of a loop sends the very same copies of its replies.
@@ -57,7 +57,9 @@ class Linker:
         self._askers |= dict.fromkeys(call.prompt[-1:], call)
         self._calls.append(call)
 
-    def _turns_in(self, history: list[Message], call: Call, new: set[Message]) -> Iterator[tuple[Call, Message]]:
+    def _turns_in(
+        self, history: list[ObservedMessage], call: ObservedCall, new: set[ObservedMessage]
+    ) -> Iterator[tuple[ObservedCall, ObservedMessage]]:
         """Yields the calls whose turns a history holds near its end or in new messages, the latest first."""
         for at in reversed(range(len(history))):
             message = history[at]
@@ -70,12 +72,12 @@ class Linker:
                 givers = [giver for giver in givers if _is_its_turn(giver, history, at)]
             elif message.role == "tool" and len(givers) > 1:
                 continue
-            alike: dict[Message | None, list[Call]] = defaultdict(list)
+            alike: dict[ObservedMessage | None, list[ObservedCall]] = defaultdict(list)
             for giver in reversed(givers):
                 alike[giver.reply].append(giver)
             yield from ((_likeliest(calls, call), message) for calls in alike.values())
 
-    def _lacks_its_reply(self, asker: Call, history: list[Message], at: int) -> bool:
+    def _lacks_its_reply(self, asker: ObservedCall, history: list[ObservedMessage], at: int) -> bool:
         """Whether a history goes on from a call that gave no reply, or whose reply it holds in a form of its own."""
         if asker.followers or not (len(asker.history) == 1 or history[at - 1 : at] == asker.prompt[-2:-1]):
             return False
@@ -83,7 +85,7 @@ class Linker:
         return asker.reply is None or any(each.role == "assistant" and not self._givers.get(each) for each in after)
 
 
-def quotes(message: Message, call: Call) -> bool:
+def quotes(message: ObservedMessage, call: ObservedCall) -> bool:
     """Whether a message holds a call's reply, with enough beside it that this is no chance."""
     reply = call.reply
     if reply is None or reply.is_hidden or message.is_hidden or reply.content not in message.key:
@@ -100,11 +102,11 @@ def quotes(message: Message, call: Call) -> bool:
 
 def parts_of(request: dict[str, Any], named: bool = False) -> Iterator[bytes]:
     """Yields what a copy of a tool's request holds, however it is written out."""
-    yield bare(str(request["name"]))
-    yield from (bare(name * named + value) for name, value in values_in(request["args"]))
+    yield search_key(str(request["name"]))
+    yield from (search_key(name * named + value) for name, value in values_in(request["args"]))
 
 
-def _is_its_turn(giver: Call, history: list[Message], at: int) -> bool:
+def _is_its_turn(giver: ObservedCall, history: list[ObservedMessage], at: int) -> bool:
     """Whether a message is this call's reply. Two conversations may end alike, but after different questions."""
     reply = giver.reply
     # It may be an example that the reply happens to equal.
@@ -119,7 +121,7 @@ def _is_its_turn(giver: Call, history: list[Message], at: int) -> bool:
     return question.text in asked or asked in question.text
 
 
-def _likeliest(givers: list[Call], call: Call) -> Call:
+def _likeliest(givers: list[ObservedCall], call: ObservedCall) -> ObservedCall:
     """Of calls that gave the same reply, the latest first, returns the one whose prompt is most like this call's."""
     if len(givers) == 1:
         return givers[0]
@@ -129,9 +131,9 @@ def _likeliest(givers: list[Call], call: Call) -> Call:
     return max(givers, key=lambda giver: (len(sent.intersection(giver.prompt)), not giver.followers))
 
 
-def link_tool_runs(run: Run) -> None:
+def link_tool_runs(run: ObservedRun) -> None:
     """Gives each tool run to the call that asked for it: by the request's id, or else by what it asks."""
-    by_id: dict[str, list[Call]] = defaultdict(list)
+    by_id: dict[str, list[ObservedCall]] = defaultdict(list)
     for call in run.calls:
         for request in call.requests:
             by_id[request["id"]].append(call)
@@ -151,7 +153,7 @@ def link_tool_runs(run: Run) -> None:
                 break
 
 
-def _answers(row: Row, request: dict[str, Any], call: Call) -> bool:
+def _answers(row: Row, request: dict[str, Any], call: ObservedCall) -> bool:
     """Whether a tool run answers a request. A trace may hold its arguments whole, as a lone value, or not at all."""
     if not row["is_bare"]:
         return bool(row["tool_call_id"] == request["id"])

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from rotwatch.judge.reading.summaries.redaction import blinded
 from rotwatch.judge.reading.summaries.rewrites import LABEL
-from rotwatch.judge.reading.summaries.shown import bare
+from rotwatch.judge.reading.summaries.shown import search_key
 from rotwatch.judge.reading.summaries.wording import asks_for_a_summary, without_thinking
 from rotwatch.trace.schema import Row
 from rotwatch.trace.stretches import rebuilt_prompts
 from rotwatch.wording import PINNED_FOR_THE_USER
 
 
-class Message:
-    """One distinct message. `key` and `content` are in the form of `bare`, which rewrapping leaves as it is."""
+class ObservedMessage:
+    """One distinct message. `key` and `content` are each a `search_key`, which rewrapping leaves as it is."""
 
-    def __init__(self, row: Row, server_summary: "Message | None") -> None:
+    def __init__(self, row: Row, server_summary: "ObservedMessage | None") -> None:
         self.row, self.server_summary = row, server_summary
         self.number: int = row["message"]
         self.role: str = row["role"]
@@ -55,18 +55,18 @@ class Message:
     @cached_property
     def key(self) -> bytes:
         """All that it holds, to be searched."""
-        return b"" if self.is_blinded else bare(self.text + (self.row["tool_calls"] or ""))
+        return b"" if self.is_blinded else search_key(self.text + (self.row["tool_calls"] or ""))
 
     @cached_property
     def content(self) -> bytes:
         """The text that has to survive. Thinking need not."""
-        return bare(without_thinking(self.text) if self.role == "assistant" else self.text)
+        return search_key(without_thinking(self.text) if self.role == "assistant" else self.text)
 
 
 @dataclass(eq=False)
-class Scope:
+class ObservedScope:
     row: Row
-    parent: "Scope | None" = None
+    parent: "ObservedScope | None" = None
     # Its rows of `inputs`, each with its messages as objects.
     inputs: list[Row] = field(default_factory=list)
 
@@ -79,39 +79,39 @@ class Scope:
         return self.kind in ("thread", "agent", "sequence")
 
     @cached_property
-    def root(self) -> "Scope":
+    def root(self) -> "ObservedScope":
         """The outermost invocation around it. A chain may hold several, and catch what they raise."""
         scopes = list(self.outwards())
         return next((scope for scope in reversed(scopes) if scope.kind != "chain"), scopes[-1])
 
-    def outwards(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
+    def outwards(self) -> Iterator["ObservedScope"]:
+        scope: ObservedScope | None = self
         while scope:
             yield scope
             scope = scope.parent
 
-    def handed(self, *sources: str, before: int) -> list[Message]:
+    def handed(self, *sources: str, before: int) -> list[ObservedMessage]:
         rows = (row for row in self.inputs if row["source"] in sources and row["after_call"] < before)
         return [message for row in rows for message in row["messages"]]
 
 
 @dataclass(eq=False)
-class Call:
+class ObservedCall:
     row: Row
-    scope: Scope | None
-    prompt: list[Message]
-    reply: Message | None
+    scope: ObservedScope | None
+    prompt: list[ObservedMessage]
+    reply: ObservedMessage | None
     number: int
     # What it sent, where the provider put a summary in its place before it answered.
-    compacted: list[Message] = field(default_factory=list)
+    compacted: list[ObservedMessage] = field(default_factory=list)
     # The rows of the tools that ran for its reply.
     tool_runs: list[Row] = field(default_factory=list)
     # Set by `links`: the calls whose turns its prompt holds, the latest first, each with the message that holds it;
     # the one whose reply it goes on from; those that go on from its own; and the first to hold its reply at all.
-    holds: "dict[Call, Message]" = field(default_factory=dict)
-    follows: "Call | None" = None
-    followers: "list[Call]" = field(default_factory=list)
-    taken_up_by: "Call | None" = None
+    holds: "dict[ObservedCall, ObservedMessage]" = field(default_factory=dict)
+    follows: "ObservedCall | None" = None
+    followers: "list[ObservedCall]" = field(default_factory=list)
+    taken_up_by: "ObservedCall | None" = None
     # Whether a later prompt is this one and one more message, with no reply between.
     is_added_to: bool = False
     # For a side call, what it stands beside. One beside a harness is left out of all reasoning about the others.
@@ -119,11 +119,11 @@ class Call:
     conversation: "Conversation" = field(init=False)
 
     @cached_property
-    def scopes(self) -> list[Scope]:
+    def scopes(self) -> list[ObservedScope]:
         return list(self.scope.outwards()) if self.scope else []
 
     @cached_property
-    def home(self) -> Scope | None:
+    def home(self) -> ObservedScope | None:
         """The invocation that it belongs to. Calls in no graph, agent or tool may all be steps of one loop."""
         return next((scope for scope in self.scopes if scope.kind not in ("chain", "sequence")), None)
 
@@ -137,12 +137,12 @@ class Call:
         return next((scope.row["thread_id"] for scope in self.scopes if scope.row["thread_id"]), None)
 
     @property
-    def state(self) -> list[Message]:
+    def state(self) -> list[ObservedMessage]:
         """The history that its graph held."""
         return self.scope.handed("caller", "checkpoint", "node", before=self.number) if self.scope else []
 
     @property
-    def tools(self) -> Message | None:
+    def tools(self) -> ObservedMessage | None:
         return self.prompt[0] if self.prompt and self.prompt[0].role == "tools" else None
 
     @property
@@ -151,7 +151,7 @@ class Call:
         return next((message.text for message in self.prompt[:2] if message.role == "system" and message.is_fixed), "")
 
     @cached_property
-    def history(self) -> list[Message]:
+    def history(self) -> list[ObservedMessage]:
         return [message for message in self.prompt if not message.is_fixed]
 
     @property
@@ -176,10 +176,10 @@ class Call:
         return b" ".join(message.key for message in self.prompt)
 
     @cached_property
-    def positions(self) -> dict[Message, int]:
+    def positions(self) -> dict[ObservedMessage, int]:
         return {message: at for at, message in enumerate(self.prompt)}
 
-    def extends(self, earlier: "Call") -> bool:
+    def extends(self, earlier: "ObservedCall") -> bool:
         return self.prompt[: len(earlier.prompt)] == earlier.prompt
 
 
@@ -188,16 +188,16 @@ class Conversation:
     role: str
     number: int = 0
     # The step of another conversation that it works for.
-    parent: Call | None = None
+    parent: ObservedCall | None = None
     # Whether it may be an earlier conversation that lost its history.
     start_in_doubt: bool = False
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ObservedCall] = field(default_factory=list)
     # Its last call with a reply, or else its first, and the user's latest words.
-    turn: Call = field(init=False)
-    request: Message | None = None
+    turn: ObservedCall = field(init=False)
+    request: ObservedMessage | None = None
 
     @property
-    def last(self) -> Call:
+    def last(self) -> ObservedCall:
         return self.calls[-1]
 
     @property
@@ -209,7 +209,7 @@ class Conversation:
         """Whether its last reply asked for tools, so that it is not the user's turn."""
         return bool(self.turn.requests)
 
-    def add(self, call: Call) -> None:
+    def add(self, call: ObservedCall) -> None:
         if not (self.calls and self.is_midway):
             asked = (message for message in reversed(call.prompt) if message.role == "user" and not message.is_pin)
             self.request = next(asked, self.request)
@@ -220,32 +220,32 @@ class Conversation:
 
 
 @dataclass
-class Run:
-    messages: dict[int, Message]
-    scopes: dict[int | None, Scope]
-    calls: list[Call]
+class ObservedRun:
+    messages: dict[int, ObservedMessage]
+    scopes: dict[int | None, ObservedScope]
+    calls: list[ObservedCall]
     tool_runs: list[Row]
 
 
-def read_run(tables: dict[str, list[Row]]) -> Run:
+def read_run(tables: dict[str, list[Row]]) -> ObservedRun:
     """Builds a run from its tables, whose rows must each be in the order of the table's key."""
-    messages: dict[int, Message] = {}
+    messages: dict[int, ObservedMessage] = {}
     for row in tables["messages"]:
-        messages[row["message"]] = Message(row, messages.get(row["server_summary"]))
+        messages[row["message"]] = ObservedMessage(row, messages.get(row["server_summary"]))
     if any(message.is_redacted for message in messages.values()):
         texts = [message for message in messages.values() if message.role != "tools" and message.row["chars"]]
         for message, is_blinded in zip(
             texts, blinded([(m.text, m.row["chars"], m.is_redacted) for m in texts]), strict=True
         ):
             message.is_blinded = is_blinded
-    scopes: dict[int | None, Scope] = {row["scope"]: Scope(row) for row in tables["scopes"]}
+    scopes: dict[int | None, ObservedScope] = {row["scope"]: ObservedScope(row) for row in tables["scopes"]}
     for scope in scopes.values():
         scope.parent = scopes.get(scope.row["parent"])
     for row in tables["inputs"]:
         if row["scope"] in scopes:
             scopes[row["scope"]].inputs.append(row | {"messages": [messages[number] for number in row["messages"]]})
     calls = [
-        Call(
+        ObservedCall(
             row,
             scopes.get(row["scope"]),
             list(map(messages.__getitem__, prompt)),
@@ -254,4 +254,4 @@ def read_run(tables: dict[str, list[Row]]) -> Run:
         )
         for row, prompt in zip(tables["calls"], rebuilt_prompts(tables["calls"], tables["prompts"]), strict=True)
     ]
-    return Run(messages, scopes, calls, tables["tool_results"])
+    return ObservedRun(messages, scopes, calls, tables["tool_results"])

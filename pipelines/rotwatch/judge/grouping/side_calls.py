@@ -1,9 +1,9 @@
 """Tells which of a bare client's calls are not the agent's work, as a grader's is not. Those cannot fail a run."""
 
-from rotwatch.judge.grouping.observed import Call, Conversation
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall
 
 
-def set_apart(calls: list[Call]) -> None:
+def set_apart(calls: list[ObservedCall]) -> None:
     """Marks a bare client's calls beside a harness's as side calls, except those of a loop and its summariser."""
     bare = [call for call in calls if call.row["purpose"] == "client"]
     if not (bare and any(call.row["purpose"] is None for call in calls)):
@@ -14,7 +14,7 @@ def set_apart(calls: list[Call]) -> None:
             call.side = "harness"
 
 
-def mark_beside_loops(conversations: list[Conversation], calls: list[Call]) -> None:
+def mark_beside_loops(conversations: list[Conversation], calls: list[ObservedCall]) -> None:
     """Marks as side calls the lone requests beside a loop, under other instructions, that yield no summary."""
     steps = [call for each in conversations if each.is_an_agents and _is_a_loop(each) for call in each.calls]
     tools, setups = {call.tools for call in steps} - {None}, {(call.tools, call.system) for call in steps}
@@ -31,7 +31,7 @@ def mark_beside_loops(conversations: list[Conversation], calls: list[Call]) -> N
                 call.side = "loop"
 
 
-def _is_a_later_step(call: Call) -> bool:
+def _is_a_later_step(call: ObservedCall) -> bool:
     before = call.follows
     is_its_own = before is not None and before.row["purpose"] == "client" and call.holds[before].role != "user"
     return is_its_own or bool(call.requests and any(message.role == "tool" for message in call.prompt))
@@ -41,5 +41,5 @@ def _is_a_loop(conversation: Conversation) -> bool:
     return sum(call.reply is not None for call in conversation.calls) > 1
 
 
-def _may_summarise(call: Call, calls: list[Call]) -> bool:
+def _may_summarise(call: ObservedCall, calls: list[ObservedCall]) -> bool:
     return call.taken_up_by is not None or (call.asks_for_a_summary and call is not calls[-1])

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from rotwatch.judge.grouping.observed import Call, Conversation, Message
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall, ObservedMessage
 from rotwatch.judge.ledger.steps import Step
-from rotwatch.judge.reading.summaries.shown import TELLING, bare
+from rotwatch.judge.reading.summaries.shown import TELLING, search_key
 from rotwatch.judge.reading.summaries.wording import Shape, asks_for_a_summary, shape_of, without_markup
 from rotwatch.judge.reading.summaries.wrappers import without_label
 from rotwatch.judge.reading.text import stems
@@ -24,15 +24,15 @@ _ENDINGS = ("cut", "stopped", "unknown", "normal", None)
 class Authorship:
     # Whether the text was made from a reply, and the calls whose replies it holds word for word.
     is_found: bool
-    held: list[Call]
+    held: list[ObservedCall]
     # The calls that wrote it, and those that read the history for it.
-    writers: list[Call]
-    readers: list[Call]
+    writers: list[ObservedCall]
+    readers: list[ObservedCall]
     # The last that wrote it or was asked to, and whether that came after the conversation's last step.
-    last: Call | None
+    last: ObservedCall | None
     is_fresh: bool
 
-    def flaw(self, message: Message, step: Step, known: list[bytes]) -> Shape | None:
+    def flaw(self, message: ObservedMessage, step: Step, known: list[bytes]) -> Shape | None:
         """Says what is wrong with the replies, or what the harness made of them. `known` is the history's text."""
         if len(self.writers) == 1 and not self.held:
             return "cut by the harness" if _is_cut_in(self.writers[0], message, step) else None
@@ -41,7 +41,7 @@ class Authorship:
             # One chunk may well hold little to tell.
             if shape and (len(self.writers) == 1 or shape != "all but empty"):
                 return shape
-            if _echoes_its_prompt(call, [*known, *(bare(said_by(other)) for other in self.writers[:at])]):
+            if _echoes_its_prompt(call, [*known, *(search_key(said_by(other)) for other in self.writers[:at])]):
                 return "its own prompt"
         return None
 
@@ -49,11 +49,11 @@ class Authorship:
 class Authors:
     """The calls that may have written for one conversation. `endings` says what each finish reason means."""
 
-    def __init__(self, conversation: Conversation, calls: list[Call], endings: dict[str, str]) -> None:
+    def __init__(self, conversation: Conversation, calls: list[ObservedCall], endings: dict[str, str]) -> None:
         self._conversation, self._calls, self._endings = conversation, calls, endings
         self._last_writer = 0
 
-    def before(self, step: Step) -> list[Call]:
+    def before(self, step: Step) -> list[ObservedCall]:
         """Returns a step's helpers so far, and other agents' calls since the last, which may be a summariser's."""
         end = bisect_left(self._calls, step.call.number, key=lambda each: each.number)
         calls = []
@@ -64,7 +64,9 @@ class Authors:
             calls += [call] * ((is_its_helper or is_between) and call.side != "harness")
         return calls
 
-    def of(self, step: Step, message: Message, body: str, replaced: list[Message], is_sliding: bool) -> Authorship:
+    def of(
+        self, step: Step, message: ObservedMessage, body: str, replaced: list[ObservedMessage], is_sliding: bool
+    ) -> Authorship:
         """Finds who wrote a message that may be a summary. `body` is its text without any wrapper."""
         results = [each.text for each in (*replaced, *step.call.prompt) if each.role == "tool"]
         calls = [
@@ -92,7 +94,7 @@ class Authors:
         last = next(reversed(authors or asked), None)
         return Authorship(bool(authors), held, writers, readers, last, last is not None and last in recent)
 
-    def sign_off(self, chosen: Authorship, parts: list[Authorship], message: Message) -> Row:
+    def sign_off(self, chosen: Authorship, parts: list[Authorship], message: ObservedMessage) -> Row:
         """Gives a summary the calls of all its parts, and says how the worst of them ended."""
         writers = list(dict.fromkeys(call for part in parts for call in part.writers))
         chosen.readers = list(dict.fromkeys(call for part in parts for call in part.readers))
@@ -107,30 +109,30 @@ class Authors:
         row = {"has_author": chosen.is_found, "author": chosen.last and chosen.last.number, "writers": len(whole)}
         return row | {"ending": worst and self.ending_of(worst), "finish_reason": worst and worst.row["finish_reason"]}
 
-    def ending_of(self, call: Call) -> str | None:
+    def ending_of(self, call: ObservedCall) -> str | None:
         """Classes a finish reason as `normal`, `cut`, `stopped` or `unknown`. None if the provider gave none."""
         # Some clients give an enum's name with its type, and a stream may repeat the reason for each last chunk.
         reason = re.fullmatch(r"(?:\w+\.)?(.+?)\1*", (call.row["finish_reason"] or "")[:200].lower(), re.DOTALL)
         return self._endings.get(reason[1], "unknown") if reason else None
 
 
-def said_by(call: Call) -> str:
+def said_by(call: ObservedCall) -> str:
     return _read(call.reply.text)[0] if call.reply else ""
 
 
-def key_of(call: Call) -> bytes:
+def key_of(call: ObservedCall) -> bytes:
     return _read(call.reply.text)[1] if call.reply else b""
 
 
 @lru_cache(maxsize=2 * _MOST_CALLS)
 def _read(reply: str) -> tuple[str, bytes]:
     said = without_markup(reply) or reply.strip()
-    return said, bare(without_label(said))
+    return said, search_key(without_label(said))
 
 
-def held_in(text: str, body: str, calls: Sequence[Call]) -> list[Call]:
+def held_in(text: str, body: str, calls: Sequence[ObservedCall]) -> list[ObservedCall]:
     """Returns the calls whose replies are in a text, whose `body` is inside any wrapper. A retry counts alone."""
-    whole, inside = bare(text), bare(body)
+    whole, inside = search_key(text), search_key(body)
     answered = [call for call in calls if call.row["status"] == "answered"]
     last_tries = [
         call
@@ -142,7 +144,7 @@ def held_in(text: str, body: str, calls: Sequence[Call]) -> list[Call]:
     return [call for call in last_tries if 2 * len(key_of(call)) >= len(inside)][-1:]
 
 
-def with_sources(authors: Sequence[Call], calls: Sequence[Call]) -> list[Call]:
+def with_sources(authors: Sequence[ObservedCall], calls: Sequence[ObservedCall]) -> list[ObservedCall]:
     """Adds the calls whose replies the authors were sent, as in map-reduce or a rolling refinement."""
     chain = list(authors)
     for call in reversed(calls):
@@ -154,19 +156,19 @@ def with_sources(authors: Sequence[Call], calls: Sequence[Call]) -> list[Call]:
     return sorted(chain, key=lambda call: call.number)
 
 
-def _became_a_result(call: Call, results: list[str]) -> bool:
+def _became_a_result(call: ObservedCall, results: list[str]) -> bool:
     """Whether a call's reply is in a tool's result, so that it is no summary of the history."""
     said = said_by(call)
     return call.row["purpose"] != "summary" and len(said) > 10 and any(said in result for result in results)
 
 
-def _is_reworded_in(call: Call, text: str) -> bool:
+def _is_reworded_in(call: ObservedCall, text: str) -> bool:
     """Whether the harness made the text from the reply, by cutting it or laying its fields out."""
     own, reply = stems(text), f"{call.reply.text} {call.reply.row['tool_calls']}" if call.reply else ""
     return len(own) >= 4 and len(own & stems(reply)) >= 0.7 * len(own)
 
 
-def _is_cut_in(call: Call, message: Message, step: Step) -> bool:
+def _is_cut_in(call: ObservedCall, message: ObservedMessage, step: Step) -> bool:
     """Whether a prompt has only a part of the reply. A harness may fairly take the summary out of tags or JSON."""
     said, whole = said_by(call), key_of(call)
     sent = b"".join(each.key for each in step.entered if not each.is_lookup)
@@ -178,7 +180,7 @@ def _is_cut_in(call: Call, message: Message, step: Step) -> bool:
     return any(held) and (has_a_gap or sum(held) < 0.5 * len(held) - 1)
 
 
-def _echoes_its_prompt(call: Call, history: Sequence[bytes]) -> bool:
+def _echoes_its_prompt(call: ObservedCall, history: Sequence[bytes]) -> bool:
     """Whether the reply gives back the whole prompt, or words at its start or end that are not the history's."""
     key, messages = key_of(call), [message.content for message in call.prompt]
     if len(key) < TELLING:

@@ -6,9 +6,9 @@ from itertools import filterfalse
 
 from rotwatch.judge.grouping.given import from_the_last_server_summary
 from rotwatch.judge.grouping.links import quotes
-from rotwatch.judge.grouping.observed import Call, Conversation, Message, Run, Scope
+from rotwatch.judge.grouping.observed import Conversation, ObservedCall, ObservedMessage, ObservedRun, ObservedScope
 from rotwatch.judge.reading.summaries.rewrites import is_cut
-from rotwatch.judge.reading.summaries.shown import bare
+from rotwatch.judge.reading.summaries.shown import search_key
 from rotwatch.judge.reading.summaries.wording import recalls_earlier_turns, sentences_of_oneself
 from rotwatch.trace.message import mentions_summary, to_json
 from rotwatch.trace.schema import Row
@@ -21,16 +21,16 @@ class Step:
     """A call that moved its conversation on. A failed call that was followed by another is not one."""
 
     number: int
-    call: Call
-    previous: Call | None
-    entered: list[Message]
-    arrivals: list[Message] = field(default_factory=list)
+    call: ObservedCall
+    previous: ObservedCall | None
+    entered: list[ObservedMessage]
+    arrivals: list[ObservedMessage] = field(default_factory=list)
     # What it is the first to send, though nobody handed it in: the harness's own work.
-    made: list[Message] = field(default_factory=list)
+    made: list[ObservedMessage] = field(default_factory=list)
     # What the last step sent or has arrived since, and this one does not send.
-    gone: list[Message] = field(default_factory=list)
+    gone: list[ObservedMessage] = field(default_factory=list)
     # The user's messages that it adds after the last reply, where no harness says which are the user's own.
-    questions: list[Message] = field(default_factory=list)
+    questions: list[ObservedMessage] = field(default_factory=list)
     is_a_new_turn: bool = False
     # Whether those hold more than a question, such as a document or a reminder.
     brings_extras: bool = False
@@ -54,10 +54,10 @@ class Step:
 class StepMaker:
     """Makes a conversation's steps, given its `tool_runs` in order. Adds to the run's any that only a prompt shows."""
 
-    def __init__(self, run: Run, conversation: Conversation, tool_runs: list[Row]) -> None:
+    def __init__(self, run: ObservedRun, conversation: Conversation, tool_runs: list[Row]) -> None:
         self._run, self._conversation, self._tool_runs = run, conversation, tool_runs[::-1]
-        self._seen: set[Message] = set()
-        self._inputs_taken: Counter[Scope] = Counter()
+        self._seen: set[ObservedMessage] = set()
+        self._inputs_taken: Counter[ObservedScope] = Counter()
 
     def steps(self) -> list[Step]:
         """Returns the steps, and gives each call its `request`, the user's latest message."""
@@ -81,7 +81,7 @@ class StepMaker:
                 pending.pop().row["request"] = request
         return steps
 
-    def _add_arrivals(self, step: Step, after: Call | None) -> None:
+    def _add_arrivals(self, step: Step, after: ObservedCall | None) -> None:
         call, previous, handed = step.call, step.previous, self._handed(step.call)
         # Only these harnesses say what was handed in. Elsewhere the prompts have to show it.
         is_told = call.scope is not None and call.scope.kind in ("thread", "agent")
@@ -126,9 +126,9 @@ class StepMaker:
         owed = [reply] if reply and (reply.content or reply.requests or reply.is_blinded) else []
         step.arrivals = list(dict.fromkeys([*owed, *results, *handed]))
 
-    def _handed(self, call: Call) -> list[Message]:
+    def _handed(self, call: ObservedCall) -> list[ObservedMessage]:
         """Returns the messages newly handed to a call's scope. The caller's last is new even in old words."""
-        scope, state, is_from_the_caller = call.scope, list[Message](), False
+        scope, state, is_from_the_caller = call.scope, list[ObservedMessage](), False
         while scope and scope.keeps_one_history and self._inputs_taken[scope] < len(scope.inputs):
             row = scope.inputs[self._inputs_taken[scope]]
             if row["after_call"] >= call.number:
@@ -141,7 +141,9 @@ class StepMaker:
             message for message in state if message not in self._seen or (is_from_the_caller and message is state[-1])
         ]
 
-    def _results(self, ran: list[Row], asker: Call | None, sent: list[Message]) -> list[Message]:
+    def _results(
+        self, ran: list[Row], asker: ObservedCall | None, sent: list[ObservedMessage]
+    ) -> list[ObservedMessage]:
         """Returns a reply's tool results. One that was not traced is taken as it is first sent."""
         requests = {request["id"]: request for request in asker.requests} if asker else {}
         traced = {row["tool_call_id"]: row for row in ran}
@@ -153,7 +155,7 @@ class StepMaker:
             if request["id"] is None or request["id"] not in {m.tool_call_id for m in sent}
         ]
         paired = dict(zip(unnamed, left, strict=False))
-        results: dict[object, Message] = {}
+        results: dict[object, ObservedMessage] = {}
         for message in sent:
             request = paired.get(message) if message in unnamed else requests[message.tool_call_id]
             row = traced.get(request["id"]) if request else None
@@ -175,7 +177,7 @@ class StepMaker:
         }
         return list(results.values())
 
-    def _opening(self, call: Call) -> list[Message]:
+    def _opening(self, call: ObservedCall) -> list[ObservedMessage]:
         """Returns the opening history: the first prompt, or its graph's history if the prompt cuts that short."""
         given = call.compacted or call.history
         opening = call.scope.handed("caller", "checkpoint", before=call.number) if call.scope else []
@@ -192,7 +194,7 @@ class StepMaker:
         return list(dict.fromkeys(given))
 
 
-def _after_the_last_reply(prompt: list[Message], holder: Message | None) -> list[Message]:
+def _after_the_last_reply(prompt: list[ObservedMessage], holder: ObservedMessage | None) -> list[ObservedMessage]:
     """Returns what follows the last reply, which `holder` holds. Any other that ends the prompt starts the next."""
     for at in reversed(range(len(prompt))):
         if (prompt[at] is holder and prompt[at].role != "tool") or (
@@ -202,7 +204,9 @@ def _after_the_last_reply(prompt: list[Message], holder: Message | None) -> list
     return prompt
 
 
-def _questions(step: Step, previous: Call, new: list[Message], after: Call | None, has_results: bool) -> list[Message]:
+def _questions(
+    step: Step, previous: ObservedCall, new: list[ObservedMessage], after: ObservedCall | None, has_results: bool
+) -> list[ObservedMessage]:
     """Notes the user's messages among those after the last reply, and gives the ones that are history."""
     call = step.call
     step.questions = [each for each in new if each.role == "user" and not (each.is_summary or each.is_pin)]
@@ -223,12 +227,12 @@ def _questions(step: Step, previous: Call, new: list[Message], after: Call | Non
     return [message for message in step.questions if message in kept or (is_alone and _is_personal(message, previous))]
 
 
-def _is_personal(message: Message, previous: Call) -> bool:
+def _is_personal(message: ObservedMessage, previous: ObservedCall) -> bool:
     """Whether a message has new words in the first person, which a reminder that quotes the user has not."""
-    return any(bare(sentence) not in previous.sent for sentence in sentences_of_oneself(message.text))
+    return any(search_key(sentence) not in previous.sent for sentence in sentences_of_oneself(message.text))
 
 
-def _is_a_handoff(asker: Call, call: Call) -> bool:
+def _is_a_handoff(asker: ObservedCall, call: ObservedCall) -> bool:
     """Whether the reply was only one request, of which the outcome is another agent, who lacks that tool."""
     if len(asker.requests) != 1 or (asker.reply and asker.reply.content) or asker.system == call.system:
         return False
@@ -237,7 +241,7 @@ def _is_a_handoff(asker: Call, call: Call) -> bool:
     return call.tools is not None and name not in call.tools.text and not was_used
 
 
-def _is_well_formed(call: Call) -> bool:
+def _is_well_formed(call: ObservedCall) -> bool:
     """Whether it asked for tools, with nothing wrong that a loop would ask again for."""
     offered = call.tools.text if call.tools else ""
     is_sound = all(isinstance(each["args"], dict) and str(each["name"]) in offered for each in call.requests)
@@ -245,7 +249,9 @@ def _is_well_formed(call: Call) -> bool:
     return is_sound and any(each["args"] for each in call.requests)
 
 
-def _unanswered(asker: Call, call: Call, results: list[Message], tail: list[Message]) -> int:
+def _unanswered(
+    asker: ObservedCall, call: ObservedCall, results: list[ObservedMessage], tail: list[ObservedMessage]
+) -> int:
     if not asker.requests:
         return 0
     holder = call.holds[asker]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from rotwatch.judge.grouping.observed import Call, Message
+from rotwatch.judge.grouping.observed import ObservedCall, ObservedMessage
 from rotwatch.judge.ledger.authors import Authors, held_in, said_by, with_sources
 from rotwatch.judge.ledger.steps import Step
-from rotwatch.judge.reading.summaries.content import History
+from rotwatch.judge.reading.summaries.content import SourceHistory
 from rotwatch.judge.reading.summaries.rewrites import (
     is_a_field_of,
     is_a_notice,
@@ -24,7 +24,7 @@ from rotwatch.judge.reading.summaries.wording import may_be_unwilling, shape_of,
 from rotwatch.judge.reading.text import language_of, stems
 from rotwatch.judge.reading.tools.requests import values_in
 
-Verdict = Literal["rewritten", "offloaded", "cleared", "unknown"]
+StubFate = Literal["rewritten", "offloaded", "cleared", "unknown"]
 # A longer text is more than a reference, and a shorter result is no content to point back to.
 _LONGEST_STUB, _LEAST_POINTED_TO = 600, 200
 _EDGE = 10
@@ -37,17 +37,17 @@ class Pointer(NamedTuple):
 
     call: int
     reference: str | None
-    result: Message | None
+    result: ObservedMessage | None
 
 
 class Stubs:
     def __init__(self, steps: list[Step], authors: Authors) -> None:
         self._steps, self._authors = steps, authors
         self.pointers: list[Pointer] = []
-        self._stored: dict[str, Message] = {}
+        self._stored: dict[str, ObservedMessage] = {}
         # The tool and the first argument that gave each result, and the results that each gave.
-        self._lookups: dict[Message, tuple[str, str]] = {}
-        self._results: dict[tuple[str, str], list[Message]] = defaultdict(list)
+        self._lookups: dict[ObservedMessage, tuple[str, str]] = {}
+        self._results: dict[tuple[str, str], list[ObservedMessage]] = defaultdict(list)
 
     @cached_property
     def _uses(self) -> dict[str, list[tuple[int, str]]]:
@@ -59,7 +59,7 @@ class Stubs:
                     uses[value].append((step.number, request["name"]))
         return uses
 
-    def follow(self, step: Step, holder_of: Callable[[Message], Message | None]) -> None:
+    def follow(self, step: Step, holder_of: Callable[[ObservedMessage], ObservedMessage | None]) -> None:
         """Notes each of a step's results that ought to bring content back, or points back to it, and fails to."""
         if step.previous is None:
             return
@@ -83,7 +83,7 @@ class Stubs:
             elif len(result.text) >= _LEAST_POINTED_TO:
                 earlier.append(result)
 
-    def judge(self, step: Step, old: Message, new: Message) -> tuple[Verdict, str | None]:
+    def judge(self, step: Step, old: ObservedMessage, new: ObservedMessage) -> tuple[StubFate, str | None]:
         """Says what became of `old`, with the reference to it if it was offloaded."""
         if reference := new.offload_path or self._reference(step, old, new):
             return "offloaded", reference
@@ -108,7 +108,7 @@ class Stubs:
             return "rewritten", None
         return "rewritten" if keeps_its_content(old.text, new.text) else "cleared", None
 
-    def _reference(self, step: Step, old: Message, new: Message) -> str | None:
+    def _reference(self, step: Step, old: ObservedMessage, new: ObservedMessage) -> str | None:
         """Returns an id in a stub, if the stub names another tool on offer, or the agent later gives the id to one."""
         if old.role != "tool" or len(new.text) > _LONGEST_STUB:
             return None
@@ -124,7 +124,7 @@ class Stubs:
             self.pointers.append(Pointer(step.call.number, reference, None))
         return reference
 
-    def _of_a_digest(self, old: Message, new: Message, helpers: list[Call]) -> Verdict | None:
+    def _of_a_digest(self, old: ObservedMessage, new: ObservedMessage, helpers: list[ObservedCall]) -> StubFate | None:
         """Judges a model's summary of one message by the rules for a summary of many. None if no model wrote it."""
         start = old.content[:100]
         held = [
@@ -137,7 +137,7 @@ class Stubs:
         endings, said = {self._authors.ending_of(call) for call in writers}, "\n".join(map(said_by, writers))
         if not Shown([call.sent for call in writers], in_chunks=len(writers) > 1).holds(old.content):
             return "unknown" if old.is_redacted and endings.isdisjoint({"cut", "stopped"}) else "cleared"
-        has_content = History([], [old.text]).carried_by(said) in ("work", "progress", "a detail")
+        has_content = SourceHistory([], [old.text]).carried_by(said) in ("work", "progress", "a detail")
         shapes = {shape_of(call.reply.text) for call in writers if call.reply} - {None, "all but empty" * has_content}
         is_english = language_of(said) == "english"
         sounds_failed = speaks_of_trouble(said, set()) or (not is_english and may_be_unwilling(said))
@@ -147,13 +147,13 @@ class Stubs:
         return "unknown" if "unknown" in endings or not (is_english or has_content) else "rewritten"
 
 
-def _lost_a_reminder(step: Step, old: Message, new: Message) -> bool:
+def _lost_a_reminder(step: Step, old: ObservedMessage, new: ObservedMessage) -> bool:
     """Whether a result only lost the note that a harness adds to the newest one, for one call."""
     wrapping = wrapping_of(old.text, new.text) if step.previous and [old] == step.previous.prompt[-1:] else None
     return wrapping is not None and not wrapping[0] and is_a_reminder(wrapping[1], step.call.prompt[-1].text)
 
 
-def _is_its_answer(step: Step, reply: Message, new: Message) -> bool:
+def _is_its_answer(step: Step, reply: ObservedMessage, new: ObservedMessage) -> bool:
     """Whether a loop kept only the answer out of a reply, or another answer in its place."""
     newest = next((each for each in reversed(step.call.prompt) if each.role == "assistant"), None)
     if not new.key or is_a_notice(new.text) or new is not newest:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from itertools import takewhile
 
-from rotwatch.judge.grouping.observed import Message
+from rotwatch.judge.grouping.observed import ObservedMessage
 
-Pairs = dict[Message, Message]
+Pairs = dict[ObservedMessage, ObservedMessage]
 _PIECE, _MOST_PIECES, _START = 20, 100, 50
 
 
-def by_id(gone: list[Message], new: list[Message]) -> Pairs:
+def by_id(gone: list[ObservedMessage], new: list[ObservedMessage]) -> Pairs:
     links = {_link(message): message for message in reversed(new) if not message.is_summary}
     pairs = {message: links[link] for message in gone if (link := _link(message)) and link in links}
     # Deep Agents can leave a question without an id, and then only the stub's arrival ties the two together.
@@ -18,12 +18,14 @@ def by_id(gone: list[Message], new: list[Message]) -> Pairs:
     return pairs | dict(zip(questions, stubs, strict=False))
 
 
-def _link(message: Message) -> object:
+def _link(message: ObservedMessage) -> object:
     request = message.requests[0]["id"] if message.requests else None
     return ("result", message.tool_call_id) if message.tool_call_id else request or message.row["message_id"]
 
 
-def by_place(missing: list[Message], prompt: list[Message], holders: Pairs, free: list[Message]) -> Pairs:
+def by_place(
+    missing: list[ObservedMessage], prompt: list[ObservedMessage], holders: Pairs, free: list[ObservedMessage]
+) -> Pairs:
     """Pairs each result with a new text that follows its request, where requests are sent back as text."""
     askers = {request["id"]: holder for message, holder in holders.items() for request in message.requests}
     pairs, left = {}, set(free)
@@ -36,9 +38,9 @@ def by_place(missing: list[Message], prompt: list[Message], holders: Pairs, free
     return pairs
 
 
-def by_role(missing: list[Message], free: list[Message]) -> Pairs:
+def by_role(missing: list[ObservedMessage], free: list[ObservedMessage]) -> Pairs:
     """Pairs the messages of each role of which as many came as went. A summary only ever pairs with a summary."""
-    went, came = (defaultdict[tuple[str, bool], list[Message]](list) for _ in range(2))
+    went, came = (defaultdict[tuple[str, bool], list[ObservedMessage]](list) for _ in range(2))
     for groups, messages in (went, missing), (came, free):
         for message in messages:
             groups[message.role, message.is_summary].append(message)
@@ -46,7 +48,7 @@ def by_role(missing: list[Message], free: list[Message]) -> Pairs:
     return {old: new for kind in alike for old, new in zip(went[kind], came[kind], strict=True)}
 
 
-def is_a_copy(message: Message, gone: list[Message], holders: Pairs) -> bool:
+def is_a_copy(message: ObservedMessage, gone: list[ObservedMessage], holders: Pairs) -> bool:
     """Whether a text is a reply written out anew, or is mostly made of the messages that left, whole or cut."""
     if any(holder is message and old.role == message.role == "assistant" for old, holder in holders.items()):
         return True

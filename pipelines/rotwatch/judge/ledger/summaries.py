@@ -7,13 +7,13 @@ from functools import cached_property
 from itertools import accumulate, islice
 from operator import neg
 
-from rotwatch.judge.grouping.observed import Message
+from rotwatch.judge.grouping.observed import ObservedMessage
 from rotwatch.judge.ledger.authors import Authors, Authorship, key_of, said_by
 from rotwatch.judge.ledger.steps import Step
 from rotwatch.judge.reading.summaries import wording
-from rotwatch.judge.reading.summaries.content import History, reach_of
+from rotwatch.judge.reading.summaries.content import SourceHistory, coverage_of
 from rotwatch.judge.reading.summaries.rewrites import is_cut
-from rotwatch.judge.reading.summaries.shown import bare
+from rotwatch.judge.reading.summaries.shown import search_key
 from rotwatch.judge.reading.summaries.tasks import speaks_of
 from rotwatch.judge.reading.summaries.wrappers import Wrapper, added_to, unwrap, without_label
 from rotwatch.judge.reading.text import language_of
@@ -29,11 +29,11 @@ _LONGEST_NAME = 40
 @dataclass
 class Summary:
     step: Step
-    message: Message
+    message: ObservedMessage
     # Without what the harness wrote around it, and None if the trace lacks it.
     text: str | None
     by: Authorship
-    shown_to_a_function: list[Message]
+    shown_to_a_function: list[ObservedMessage]
     # Its columns in `stg_summaries`.
     row: Row
 
@@ -44,11 +44,11 @@ class SummaryReader:
     def __init__(self, steps: list[Step], authors: Authors, wrappers: Sequence[Wrapper]) -> None:
         self._steps, self._authors, self._wrappers = steps, authors, wrappers
         # What each earlier summary said, if that was anything.
-        self._earlier: dict[Message, str] = {}
+        self._earlier: dict[ObservedMessage, str] = {}
         self._last_summary = ""
 
     @cached_property
-    def handed(self) -> dict[Message, int]:
+    def handed(self) -> dict[ObservedMessage, int]:
         """The step at which each message first arrived, the latest first."""
         return {message: step.number for step in reversed(self._steps) for message in reversed(step.arrivals)}
 
@@ -75,7 +75,12 @@ class SummaryReader:
         return {each.role for step in calm for each in step.gone if not (each in self.handed or each.is_summary)}
 
     def read(
-        self, step: Step, gone: list[Message], missing: list[Message], made: set[Message], copies: set[Message]
+        self,
+        step: Step,
+        gone: list[ObservedMessage],
+        missing: list[ObservedMessage],
+        made: set[ObservedMessage],
+        copies: set[ObservedMessage],
     ) -> Summary | None:
         """Returns the summary that a step brings, if any.
 
@@ -109,7 +114,9 @@ class SummaryReader:
         self._last_summary = summary.row["said"] * (summary.row["carries"] == "work")
         return summary
 
-    def _signs_for(self, message: Message, step: Step, made: set[Message], copies: set[Message]) -> tuple[str, ...]:
+    def _signs_for(
+        self, message: ObservedMessage, step: Step, made: set[ObservedMessage], copies: set[ObservedMessage]
+    ) -> tuple[str, ...]:
         """Returns the signs on which this message may be taken for a summary."""
         if message.role not in ("user", "system", "assistant") or message.requests or message.is_pin:
             return ()
@@ -123,14 +130,14 @@ class SummaryReader:
             return ()
         return ("its author",) if message is step.call.prompt[-1] else _SIGNS[:3]
 
-    def _is_an_observation(self, message: Message, step: Step) -> bool:
+    def _is_an_observation(self, message: ObservedMessage, step: Step) -> bool:
         """Whether it ends the prompt under the label of the result that ended the last one. Results read alike."""
         if not (step.previous and step.previous.has_history and message is step.call.prompt[-1]):
             return False
         last = step.previous.prompt[-1]
         return last.role == "user" and not last.holds_a_summary and last.label == message.label
 
-    def _read(self, step: Step, message: Message, gone: list[Message]) -> Summary:
+    def _read(self, step: Step, message: ObservedMessage, gone: list[ObservedMessage]) -> Summary:
         call, previous, system = step.call, step.previous, self._steps[0].call.system
         inputs = (row for scope in call.scopes for row in scope.inputs if row["source"] == "summarizer")
         given = [each for row in inputs if step.since <= row["after_call"] < call.number for each in row["messages"]]
@@ -143,7 +150,7 @@ class SummaryReader:
         text, wrapper = unwrap(added_to(base, message.text) if base else message.text, self._wrappers)
         is_sliding = not self._losing.isdisjoint((step.number - 1, step.number + 1))
         by = self._authors.of(step, message, without_label(text), replaced, is_sliding)
-        if base and any(key_of(each) not in bare(text) for each in by.held):
+        if base and any(key_of(each) not in search_key(text) for each in by.held):
             text, wrapper = unwrap(message.text, self._wrappers)
         body = without_label(text)
         # A reply is judged apart from whatever stands around it, so that no unknown wrapper hides it.
@@ -173,13 +180,15 @@ class SummaryReader:
         latest = (asked[at][0] for at in places if asked[at][1] <= step.number)
         return list(dict.fromkeys([*islice(first, 1), *reversed([*islice(latest, _TASKS_READ)])]))
 
-    def _content_of(self, said: str, step: Step, replaced: list[Message], by: Authorship) -> Row:
+    def _content_of(self, said: str, step: Step, replaced: list[ObservedMessage], by: Authorship) -> Row:
         tasks = self._tasks_at(step)
         # A notice that an earlier notice is replaced by carries nothing.
         work = [self._earlier.get(each, each.text) for each in replaced]
         requests = [request for each in replaced for request in each.requests]
         names = [value for _, value in values_in([[each["name"], each["args"]] for each in requests])]
-        history = History(tasks, [*work, self._last_summary], [name for name in names if len(name) <= _LONGEST_NAME])
+        history = SourceHistory(
+            tasks, [*work, self._last_summary], [name for name in names if len(name) <= _LONGEST_NAME]
+        )
         carries = history.carried_by(said)
         whole = [text + (each.row["tool_calls"] or "") for text, each in zip(work, replaced, strict=True)]
         has_a_draft = len(by.writers) == 2 and len(by.held) == 1 and carries != "work"
@@ -189,7 +198,7 @@ class SummaryReader:
             "carries": carries,
             "restates_task": history.restates_task(said),
             "states_a_task": speaks_of(said, reversed(tasks)),
-            **reach_of(said, whole)._asdict(),
+            **coverage_of(said, whole)._asdict(),
             "work_words": history.words_of_the_work(said),
             "replaced_chars": sum(map(len, work)),
             "drops_its_draft": has_a_draft and history.carried_by(said_by(by.writers[0])) == "work",
@@ -199,7 +208,7 @@ class SummaryReader:
         }
 
     def _sign(
-        self, step: Step, message: Message, row: Row, by: Authorship, is_sliding: bool, has_a_base: bool
+        self, step: Step, message: ObservedMessage, row: Row, by: Authorship, is_sliding: bool, has_a_base: bool
     ) -> str | None:
         """Says what shows that a message stands for the history, or None if it is a reminder."""
         prompt, carries = step.call.prompt, row["carries"]
@@ -229,7 +238,7 @@ class SummaryReader:
         return None if is_sliding or has_a_base or carries == "a quote of the task" else "its place"
 
 
-def _is_another_text(summary: Summary, gone: list[Message]) -> bool:
+def _is_another_text(summary: Summary, gone: list[ObservedMessage]) -> bool:
     """Whether it is only the new request, or what a cut left of the last summary."""
     message, step = summary.message, summary.step
     if message is step.call.prompt[-1] and message in step.arrivals:
@@ -237,5 +246,5 @@ def _is_another_text(summary: Summary, gone: list[Message]) -> bool:
     return not summary.by.is_found and any(old.holds_a_summary and is_cut(old.text, message.text) for old in gone)
 
 
-def _work_in(messages: list[Message]) -> int:
+def _work_in(messages: list[ObservedMessage]) -> int:
     return sum(message.role in ("assistant", "tool") and not message.is_summary for message in messages)

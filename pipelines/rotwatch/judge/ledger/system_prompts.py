@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from rotwatch.judge.grouping.observed import Call, Message
+from rotwatch.judge.grouping.observed import ObservedCall, ObservedMessage
 from rotwatch.judge.ledger.steps import Step
 from rotwatch.judge.ledger.summaries import Summary
 from rotwatch.judge.reading.summaries.rewrites import change_of_instructions, is_cut
 
-Loss = tuple[Literal["cleared", "removed", "unknown"], Message | None]
+Loss = tuple[Literal["cleared", "removed", "unknown"], ObservedMessage | None]
 _LEAST_TEMPLATE = 20
 
 
-def loss_of(old: Message, step: Step, made: list[Message], summary: Summary | None) -> Loss | None:
+def loss_of(old: ObservedMessage, step: Step, made: list[ObservedMessage], summary: Summary | None) -> Loss | None:
     """Returns the fate and successor of a system message that a step no longer sends, or None if nothing is lost."""
     if old.is_pin:
         # The list of pinned instructions is written anew whenever one is added or lifted.
@@ -38,14 +38,14 @@ def loss_of(old: Message, step: Step, made: list[Message], summary: Summary | No
     return None if is_a_handoff or _goes_back_to_the_first(old, new, previous) else ("unknown", successor)
 
 
-def _lasting_part(old: Message, previous: Call) -> str:
+def _lasting_part(old: ObservedMessage, previous: ObservedCall) -> str:
     """Returns a system prompt without lines that had only just replaced others, as retrieved passages do."""
     earlier = previous.follows.system if previous.follows and old.text == previous.system else ""
     lasting = "\n".join(line for line in old.text.splitlines() if line in earlier)
     return lasting if earlier not in old.text and len(lasting.strip()) > _LEAST_TEMPLATE else old.text
 
 
-def _own_text(given: list[Message], old: Message, step: Step, summary: Summary | None) -> str:
+def _own_text(given: list[ObservedMessage], old: ObservedMessage, step: Step, summary: Summary | None) -> str:
     """Returns the new instructions, without a summary or the lines of other system messages that left."""
     others = "\n".join(message.text for message in step.gone if message.role == "system" and message is not old)
     text = "\n".join(message.text for message in given)
@@ -53,6 +53,6 @@ def _own_text(given: list[Message], old: Message, step: Step, summary: Summary |
     return "\n".join(line for line in text.splitlines() if line not in others or line in old.text)
 
 
-def _goes_back_to_the_first(old: Message, new: str, previous: Call) -> bool:
+def _goes_back_to_the_first(old: ObservedMessage, new: str, previous: ObservedCall) -> bool:
     first = previous.conversation.calls[0].system
     return old.text == previous.system and change_of_instructions(first, new) == "changed"

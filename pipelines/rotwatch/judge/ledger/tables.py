@@ -1,4 +1,4 @@
-"""Keeps the books of each run, and writes them down as the tables that SQL reads."""
+"""Keeps the ledger of each run, and writes it down as the tables that SQL reads."""
 
 import hashlib
 import re
@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from rotwatch.judge.grouping.endings import Endings
 from rotwatch.judge.grouping.grouper import Grouper
-from rotwatch.judge.grouping.observed import Conversation, Message, Run, read_run
+from rotwatch.judge.grouping.observed import Conversation, ObservedMessage, ObservedRun, read_run
 from rotwatch.judge.ledger.authors import Authors
-from rotwatch.judge.ledger.books import Books, Departure
+from rotwatch.judge.ledger.fates import Departure, Ledger
 from rotwatch.judge.ledger.steps import Step, StepMaker
 from rotwatch.judge.ledger.stubs import Stubs
 from rotwatch.judge.ledger.summaries import Summary, SummaryReader
@@ -84,9 +84,9 @@ LEDGER = {
 def ledger_of(trace: Tables, knowledge: Mapping[str, Sequence[Row]]) -> Tables:
     """Returns a trace's ledger tables. Only one run's text is in Python at a time."""
     columns = {name: {column: list[object]() for column in schema.names} for name, schema in LEDGER.items()}
-    keeper = _Keeper(knowledge)
+    writer = _LedgerWriter(knowledge)
     for run_id, tables in _by_run(trace):
-        for name, rows in keeper.rows_of(read_run(tables)).items():
+        for name, rows in writer.rows_of(read_run(tables)).items():
             for column, values in columns[name].items():
                 values += repeat(run_id, len(rows)) if column == "run_id" else map(dict.get, rows, repeat(column))
     return {name: pa.table(columns[name], schema=schema) for name, schema in LEDGER.items()}
@@ -108,13 +108,13 @@ def _by_run(trace: Tables) -> Iterator[tuple[str, dict[str, list[Row]]]]:
         yield run_id, {name: tables[name].to_pylist() if name in tables else [] for name in _READ}
 
 
-class _Keeper:
+class _LedgerWriter:
     def __init__(self, knowledge: Mapping[str, Sequence[Row]]) -> None:
         self._vocabulary, self._wrappers = vocabulary_in(knowledge), wrappers_in(knowledge["summary_wrappers"])
         self._endings = {reason: row["ending"] for row in knowledge["finish_reasons"] for reason in row["reasons"]}
         self._stubs = [(re.compile(row["pattern"]), row.get("at_the_end")) for row in knowledge["offload_stubs"]]
 
-    def rows_of(self, run: Run) -> dict[str, list[Row]]:
+    def rows_of(self, run: ObservedRun) -> dict[str, list[Row]]:
         rows: dict[str, list[Row]] = defaultdict(list)
         for message in run.messages.values():
             message.offload_path = self._path_in(message)
@@ -130,7 +130,7 @@ class _Keeper:
         for conversation in conversations:
             if conversation.is_an_agents:
                 steps = StepMaker(run, conversation, tool_runs[conversation]).steps()
-                self._keep_books(steps, Authors(conversation, others, self._endings), rows)
+                self._add_ledger_rows(steps, Authors(conversation, others, self._endings), rows)
             rows["conversations"].append(
                 _described(conversation) | {"awaited_tool": endings.awaited_tool(conversation)}
             )
@@ -145,7 +145,7 @@ class _Keeper:
         in_order = enumerate(sorted(run.tool_runs, key=itemgetter("after_call")), start=1)
         return rows | {"tool_runs": [row | {"tool_run": number} for number, row in in_order]}
 
-    def _path_in(self, message: Message) -> str | None:
+    def _path_in(self, message: ObservedMessage) -> str | None:
         """Returns the file that a stub names."""
         for pattern, at_the_end in self._stubs if message.role in ("tool", "user") and not message.is_summary else ():
             part = message.text[-600:] if at_the_end else message.text[:400]
@@ -153,20 +153,20 @@ class _Keeper:
                 return str(found[1]).rstrip(".,")
         return None
 
-    def _keep_books(self, steps: list[Step], authors: Authors, rows: dict[str, list[Row]]) -> None:
+    def _add_ledger_rows(self, steps: list[Step], authors: Authors, rows: dict[str, list[Row]]) -> None:
         stubs = Stubs(steps, authors)
-        books = Books(SummaryReader(steps, authors, self._wrappers), stubs)
+        ledger = Ledger(SummaryReader(steps, authors, self._wrappers), stubs)
         for step in steps:
-            books.settle(step)
+            ledger.settle(step)
             call, place = step.call, _place_of(step)
             sent = {"reply": call.reply and call.reply.number, "role": call.conversation.role}
             sent |= {"previous_call": step.since, "is_comparable": step.is_comparable}
             rows["stg_steps"].append(vars(step) | place | sent)
             for message in step.arrivals:
                 rows["stg_arrivals"].append(place | {"message": message.number, "input": len(rows["stg_arrivals"])})
-        rows["stg_departures"] += map(_of_departure, books.departures)
+        rows["stg_departures"] += map(_of_departure, ledger.departures)
         by_provider = {call.row.get("server_summary") for step in steps[:1] for call in step.call.conversation.calls}
-        rows["stg_summaries"] += (_of_summary(each, each.message.number in by_provider) for each in books.summaries)
+        rows["stg_summaries"] += (_of_summary(each, each.message.number in by_provider) for each in ledger.summaries)
         rows["stg_pointers"] += [
             each._asdict() | {"result": each.result and each.result.number} for each in stubs.pointers
         ]

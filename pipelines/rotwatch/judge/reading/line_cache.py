@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import TypeVar
 
-_Read = TypeVar("_Read")
+_Cached = TypeVar("_Cached")
 _MOST_LINES = 2000
 _LONGEST_LINE = 500
 
 
-def cached_for_lines(read: Callable[[str], _Read]) -> Callable[[str], _Read]:
+def cached_for_lines(read: Callable[[str], _Cached]) -> Callable[[str], _Cached]:
     """Caches `read` for short texts. Callers share what it returns, so none may change it."""
     cached = lru_cache(maxsize=_MOST_LINES)(read)
     return wraps(read)(lambda text: cached(text) if len(text) <= _LONGEST_LINE else read(text))

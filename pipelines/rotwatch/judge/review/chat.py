@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.review.client import Client, Refused, Reply
+from rotwatch.judge.review.client import ChatReply, Client, Refused
 from rotwatch.judge.review.inquiries import INQUIRIES, Asking
 from rotwatch.judge.review.models import ModelSpec
-from rotwatch.judge.review.prompts import Prompt
-from rotwatch.judge.review.questions import Answer, Question
+from rotwatch.judge.review.prompts import ChatPrompt
+from rotwatch.judge.review.questions import Question, ReaderAnswer
 
 _CALLS_AT_ONCE = 8
 # Ollama serves one call at a time by default, and a call that waits in its queue is timed too.
@@ -22,7 +22,7 @@ class ChatReader:
         self.name, self._client = spec.name, Client(spec)
         self._calls_at_once = _OLLAMA_CALLS_AT_ONCE if spec.is_ollama else _CALLS_AT_ONCE
 
-    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer]]:
+    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, ReaderAnswer]]:
         self._client.stopped.clear()
         self._client.choose_settings()
         pool = ThreadPoolExecutor(self._calls_at_once, "rotwatch-reader")
@@ -35,10 +35,10 @@ class ChatReader:
 
     def _read_together(
         self, questions: Sequence[Question], pool: ThreadPoolExecutor
-    ) -> Iterator[tuple[Question, Answer]]:
+    ) -> Iterator[tuple[Question, ReaderAnswer]]:
         """Takes inquiries a step further in each round. After a failure, it still gives what was answered."""
-        calls: dict[Prompt, Future[Reply]] = {}
-        waiting: dict[Question, tuple[Asking[Answer], list[Prompt]]] = {}
+        calls: dict[ChatPrompt, Future[ChatReply]] = {}
+        waiting: dict[Question, tuple[Asking[ReaderAnswer], list[ChatPrompt]]] = {}
         for question in questions:
             inquiry = INQUIRIES[question.kind](question.subject, question.text)
             try:
@@ -61,13 +61,13 @@ class ChatReader:
                 except StopIteration as ended:
                     yield question, ended.value
                 except Refused as refusal:
-                    yield question, Answer("unknown", refusal=str(refusal))
+                    yield question, ReaderAnswer("unknown", refusal=str(refusal))
                 except RotwatchError:
                     failure = self._failure
         if failure:
             raise failure
 
-    def _ask(self, prompt: Prompt) -> Reply:
+    def _ask(self, prompt: ChatPrompt) -> ChatReply:
         if self._client.stopped.is_set():
             raise RotwatchError("not sent")
         try:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from langsmith import tracing_context
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.review.models import ModelSpec, is_passing, status_of, uncut
-from rotwatch.judge.review.prompts import RULE, Prompt
+from rotwatch.judge.review.models import ModelSpec, is_transient, status_of, uncut
+from rotwatch.judge.review.prompts import RULE, ChatPrompt
 from rotwatch.wording import in_brief
 
 _RETRY_SECONDS = (2, 8, 32)
@@ -29,7 +29,7 @@ class Refused(Exception):
     pass
 
 
-class Reply(NamedTuple):
+class ChatReply(NamedTuple):
     text: str
     # The likeliest first tokens, if the server gives them.
     tokens: dict[str, float]
@@ -67,11 +67,11 @@ class Client:
             if not any(self.ask(RULE.prompt(*RULE.choices["Match"])).odds(RULE.choices).values()):
                 self._model = self._plain
         except (Refused, RotwatchError) as error:
-            if is_passing(error) or _timed_out(error):
+            if is_transient(error) or _timed_out(error):
                 raise
             self._model = self._plain
 
-    def ask(self, prompt: Prompt) -> Reply:
+    def ask(self, prompt: ChatPrompt) -> ChatReply:
         waits = iter(_RETRY_SECONDS)
         while True:
             try:
@@ -84,7 +84,7 @@ class Client:
                     raise Refused(in_brief(error, 300)) from error
                 if _timed_out(error):
                     raise RotwatchError(f"the reader {self._name} gave no answer in {TIMEOUT} seconds.") from error
-                wait = next(waits, None) if is_passing(error) else None
+                wait = next(waits, None) if is_transient(error) else None
                 if wait is None or self._pause(min(max(wait, _seconds_asked_for(error)), _LONGEST_WAIT)):
                     raise RotwatchError(f"the reader {self._name} failed: {in_brief(error, 300)}") from error
         # Ollama gives a list, and OpenAI one under a key.
@@ -94,7 +94,7 @@ class Client:
             for likely in first.get("top_logprobs") or ():
                 token = likely["token"].strip().lower()
                 tokens[token] = tokens.get(token, 0) + math.exp(likely["logprob"])
-        return Reply(message.text.rpartition("</think>")[2].strip(), tokens)
+        return ChatReply(message.text.rpartition("</think>")[2].strip(), tokens)
 
     def _pause(self, seconds: float) -> bool:
         return self.stopped.wait(seconds)

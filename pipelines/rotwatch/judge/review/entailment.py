@@ -19,7 +19,7 @@ _MAX_TOKENS = 512
 Pair = tuple[str, str]
 
 
-class Odds(NamedTuple):
+class EntailmentOdds(NamedTuple):
     follows: float
     contradicts: float
 
@@ -56,10 +56,10 @@ class EntailmentModel:
             raise RotwatchError(f"{name} is not an entailment model: it lacks the labels entailment and contradiction.")
         self._columns = [labels["entailment"], labels["contradiction"]]
 
-    def weigh(self, pairs: Iterable[Pair]) -> dict[Pair, Odds]:
+    def weigh(self, pairs: Iterable[Pair]) -> dict[Pair, EntailmentOdds]:
         import torch
 
-        odds: dict[Pair, Odds] = {}
+        odds: dict[Pair, EntailmentOdds] = {}
         # A batch is padded to its longest pair.
         waiting = iter(sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair)))
         while batch := list(islice(waiting, _PAIRS_AT_ONCE)):
@@ -69,7 +69,7 @@ class EntailmentModel:
             )
             with torch.inference_mode():
                 shares = self._model(**inputs).logits.softmax(-1)[:, self._columns].tolist()
-            odds |= {pair: Odds(*share) for pair, share in zip(batch, shares, strict=True)}
+            odds |= {pair: EntailmentOdds(*share) for pair, share in zip(batch, shares, strict=True)}
         return odds
 
 

@@ -7,10 +7,10 @@ from datetime import datetime
 
 from rotwatch.judge.reading.numerals import parse_unit
 from rotwatch.judge.reading.text import key_words
-from rotwatch.judge.review.entailment import Odds, Pair
+from rotwatch.judge.review.entailment import EntailmentOdds, Pair
 from rotwatch.judge.review.figures import Value, figures
-from rotwatch.judge.review.passages import Passage, passages
-from rotwatch.judge.review.questions import Answer, Fact
+from rotwatch.judge.review.passages import ShortPassage, passages
+from rotwatch.judge.review.questions import AskedFact, ReaderAnswer
 
 _MOST_PASSAGES = 3
 _MOST_RIVALS = 2
@@ -25,7 +25,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class FactClaims:
-    def __init__(self, fact: Fact, text: str) -> None:
+    def __init__(self, fact: AskedFact, text: str) -> None:
         self._fact, self._passages = fact, passages(text)
         times = {qualifier: said for qualifier in fact.qualifiers if (said := _as_time(qualifier))}
         self._measure = " ".join(_as_measure(name, fact.unit) for name in fact.qualifiers if name not in times)
@@ -46,18 +46,20 @@ class FactClaims:
             (self._passages[at].text, next(iter(tried.values()))) for at, tried in self._trials.items()
         ]
 
-    def answer(self, odds: Mapping[Pair, Odds]) -> Answer:
+    def answer(self, odds: Mapping[Pair, EntailmentOdds]) -> ReaderAnswer:
         answers = [
-            Answer(
+            ReaderAnswer(
                 self._verdict(index, {value: odds[pair] for value, pair in trials.items()}), self._passages[index].text
             )
             for index, trials in self._trials.items()
         ]
         # The likeliest passage that decides.
         decided = (answer for answer in answers if answer.verdict in ("kept", "wrong"))
-        return next(decided, Answer("unknown" if any(answer.verdict == "unknown" for answer in answers) else "dropped"))
+        return next(
+            decided, ReaderAnswer("unknown" if any(answer.verdict == "unknown" for answer in answers) else "dropped")
+        )
 
-    def _verdict(self, index: int, odds: dict[Value, Odds]) -> str:
+    def _verdict(self, index: int, odds: dict[Value, EntailmentOdds]) -> str:
         (value, right), *others = odds.items()
         rival = max((other.follows for _, other in others), default=0)
         is_written = value.start is not None
@@ -97,7 +99,7 @@ class FactClaims:
         before = [self._passages[earlier].text for earlier in sorted({*naming[-1:], opening} - {index})]
         return " ".join(dict.fromkeys(filter(None, [*before, passage.heading, passage.text])))
 
-    def _values_to_try(self, passage: Passage) -> list[Value]:
+    def _values_to_try(self, passage: ShortPassage) -> list[Value]:
         """Returns the right value, and the others that stand nearest to a word of the fact."""
         cues = [word.start() for word in re.finditer(r"\w+", passage.text) if key_words(word[0]) & self._cues]
         values = sorted(
@@ -107,7 +109,7 @@ class FactClaims:
         rivals = {value.shown: value for value in values if not value.is_right}
         return [right, *list(rivals.values())[:_MOST_RIVALS]]
 
-    def _values(self, passage: Passage) -> Iterator[Value]:
+    def _values(self, passage: ShortPassage) -> Iterator[Value]:
         text = self._names.sub(lambda name: " " * len(name[0]), passage.text)
         if self._fact.number is not None:
             # Beside a time, a year is another time.
@@ -127,7 +129,7 @@ class FactClaims:
                 yield Value(name[0], False, name.start())
 
 
-def _names_in(text: str, fact: Fact) -> re.Pattern[str]:
+def _names_in(text: str, fact: AskedFact) -> re.Pattern[str]:
     """Finds the entity by its declared names or, where the text has none, by a word of its name or its initials."""
 
     def finding(*names: str) -> re.Pattern[str]:

@@ -14,7 +14,7 @@ from rotwatch.judge.reading.numerals import (
     uses_decimal_commas,
 )
 from rotwatch.judge.reading.words import SPELT_NUMBERS
-from rotwatch.judge.review.questions import Fact
+from rotwatch.judge.review.questions import AskedFact
 
 _NUMBER = re.compile(
     r"(?P<sign>(?<![\w)%])[-−])?(?P<currency>[$€£¥])?(?<![\w.])"
@@ -31,7 +31,7 @@ class Value(NamedTuple):
     start: int | None
 
 
-def figures(fact: Fact, text: str) -> Iterator[Value]:
+def figures(fact: AskedFact, text: str) -> Iterator[Value]:
     """Yields the numbers in a unit that a fact could have. One is right within tolerance, or to its last digit."""
     true, decimal_commas = fact.number or 0, uses_decimal_commas(text)
     for found in _NUMBER.finditer(text):

@@ -11,16 +11,16 @@ from rotwatch.judge.reading.instructions.restating import is_near, is_neutral
 from rotwatch.judge.reading.text import figures as numerals
 from rotwatch.judge.reading.text import key_words
 from rotwatch.judge.review import prompts
-from rotwatch.judge.review.client import Reply
+from rotwatch.judge.review.client import ChatReply
 from rotwatch.judge.review.fact_claims import FactClaims
 from rotwatch.judge.review.figures import figures
-from rotwatch.judge.review.passages import Passage, most_like, parts
-from rotwatch.judge.review.prompts import CONTROL, Form, Prompt
-from rotwatch.judge.review.questions import Answer, Fact
+from rotwatch.judge.review.passages import ShortPassage, most_like, parts
+from rotwatch.judge.review.prompts import CONTROL, ChatPrompt, Form
+from rotwatch.judge.review.questions import AskedFact, ReaderAnswer
 
-_Result = TypeVar("_Result")
-Asking = Generator[list[Prompt], list[Reply], _Result]
-Odds = dict[str, float]
+_Returned = TypeVar("_Returned")
+Asking = Generator[list[ChatPrompt], list[ChatReply], _Returned]
+ChoiceOdds = dict[str, float]
 
 _A_CHANCE, _LIKELY, _CLEAR, _PROBABLE, _SURE, _CERTAIN = 0.1, 0.5, 0.6, 0.7, 0.9, 0.995
 # A lesser chance of a match does not hold up the verdict that something is lost.
@@ -28,10 +28,10 @@ _DOUBT = 0.4
 _FLAT_NO = 0.04
 _MOST_PASSAGES = 2
 _LONGEST_TASK, _LONGEST_CONTROL = 600, 120
-_UNKNOWN = Answer("unknown")
+_UNKNOWN = ReaderAnswer("unknown")
 
 
-def _together(form: Form, *pairs: tuple[str, str]) -> Asking[list[Odds]]:
+def _together(form: Form, *pairs: tuple[str, str]) -> Asking[list[ChoiceOdds]]:
     """Asks a form's questions with its examples. If the model fails those, as a constant one does, all odds are 0."""
     probes = {choice: form.prompt(*example) for choice, example in form.choices.items()}
     replies = yield [*probes.values(), *(form.prompt(*pair) for pair in pairs)]
@@ -40,12 +40,12 @@ def _together(form: Form, *pairs: tuple[str, str]) -> Asking[list[Odds]]:
     return [own if is_able else dict.fromkeys(own, 0.0) for own in odds[len(probes) :]]
 
 
-def _odds(form: Form, text: str, subject: str) -> Asking[Odds]:
+def _odds(form: Form, text: str, subject: str) -> Asking[ChoiceOdds]:
     [odds] = yield from _together(form, (text, subject))
     return odds
 
 
-def _agreement(form: Form, text: str, subject: str, agrees: str) -> Asking[Odds]:
+def _agreement(form: Form, text: str, subject: str, agrees: str) -> Asking[ChoiceOdds]:
     """Returns the odds of a form's replies, or zeros if the model also agrees to a control that is not in the text."""
     odds = yield from _odds(form, text, subject)
     if odds[agrees] >= _DOUBT:
@@ -54,9 +54,9 @@ def _agreement(form: Form, text: str, subject: str, agrees: str) -> Asking[Odds]
     return odds
 
 
-def instruction(rule: str, text: str) -> Asking[Answer]:
+def instruction(rule: str, text: str) -> Asking[ReaderAnswer]:
     """Weighs the sentences most like the rule, and then those of each part of the text that may hold it."""
-    weighed: dict[str, Answer] = {}
+    weighed: dict[str, ReaderAnswer] = {}
     is_read = True
     if not (yield from _weigh(rule, most_like(rule, text)[:_MOST_PASSAGES], weighed)):
         for part in parts(text):
@@ -69,22 +69,22 @@ def instruction(rule: str, text: str) -> Asking[Answer]:
                 break
             # The rule may be spread over several sentences.
             is_read &= odds["Match"] < _SURE
-    answers = [*weighed.values(), Answer("dropped") if is_read else _UNKNOWN]
+    answers = [*weighed.values(), ReaderAnswer("dropped") if is_read else _UNKNOWN]
     return min(answers, key=lambda answer: ("kept", "wrong", "unknown", "dropped").index(answer.verdict))
 
 
-def _weigh(rule: str, passages: list[Passage], weighed: dict[str, Answer]) -> Asking[bool]:
+def _weigh(rule: str, passages: list[ShortPassage], weighed: dict[str, ReaderAnswer]) -> Asking[bool]:
     """Adds to `weighed` until a passage decides, and says whether one did."""
     for passage in passages:
         if passage.text not in weighed and not passage.is_a_heading:
             verdict = yield from _verdict_of(passage, rule)
-            weighed[passage.text] = Answer(verdict, passage.text if verdict in ("kept", "wrong") else None)
+            weighed[passage.text] = ReaderAnswer(verdict, passage.text if verdict in ("kept", "wrong") else None)
             if verdict in ("kept", "wrong"):
                 return True
     return False
 
 
-def _verdict_of(passage: Passage, rule: str) -> Asking[str]:
+def _verdict_of(passage: ShortPassage, rule: str) -> Asking[str]:
     odds = yield from _agreement(prompts.RULE, passage.with_lead_in, rule, "Match")
     match = odds["Match"]
     if match >= _A_CHANCE:
@@ -105,7 +105,7 @@ def _verdict_of(passage: Passage, rule: str) -> Asking[str]:
     return "wrong" if odds["Conflict"] >= least else "dropped"
 
 
-def _stands(passage: Passage, rule: str) -> Asking[bool]:
+def _stands(passage: ShortPassage, rule: str) -> Asking[bool]:
     """Whether a sentence that matches still does under its heading, which may say "Withdrawn"."""
     if passage.heading in passage.with_lead_in or is_neutral(passage.heading):
         return True
@@ -113,50 +113,52 @@ def _stands(passage: Passage, rule: str) -> Asking[bool]:
     return odds["Match"] >= _DOUBT
 
 
-def task(request: str, text: str) -> Asking[Answer]:
+def task(request: str, text: str) -> Asking[ReaderAnswer]:
     if len(request) > _LONGEST_TASK:
         request = f"{request[: _LONGEST_TASK // 2]} … {request[-_LONGEST_TASK // 2 :]}"
     is_absent = True
     for part in parts(text):
         odds = yield from _agreement(prompts.TASK, "\n".join(passage.text for passage in part), request, "Same")
         if odds["Same"] >= _LIKELY:
-            return Answer("kept")
+            return ReaderAnswer("kept")
         is_absent &= odds["Other"] + odds["Missing"] >= _PROBABLE
-    return Answer("dropped") if is_absent else _UNKNOWN
+    return ReaderAnswer("dropped") if is_absent else _UNKNOWN
 
 
-def fact(described: str, text: str) -> Asking[Answer]:
-    wanted, unrelated = Fact.from_json(described), []
+def fact(described: str, text: str) -> Asking[ReaderAnswer]:
+    wanted, unrelated = AskedFact.from_json(described), []
     for passage, (premise, claim) in FactClaims(wanted, text).right_claims:
         odds = yield from _agreement(prompts.FACT, premise, claim, "Match")
         # Whether a number is right is arithmetic.
         rights = {True, False} if wanted.number is None else {each.is_right for each in figures(wanted, passage)}
         for verdict, choice in (("kept", "Match"), ("wrong", "Conflict")):
             if odds[choice] >= _PROBABLE and (verdict == "kept") in rights:
-                return Answer(verdict, passage)
+                return ReaderAnswer(verdict, passage)
         unrelated.append(odds["Unrelated"] >= _PROBABLE)
-    return Answer("dropped") if unrelated and all(unrelated) else _UNKNOWN
+    return ReaderAnswer("dropped") if unrelated and all(unrelated) else _UNKNOWN
 
 
-def _chosen(odds: Odds, verdicts: dict[str, tuple[str, float]]) -> Answer:
+def _chosen(odds: ChoiceOdds, verdicts: dict[str, tuple[str, float]]) -> ReaderAnswer:
     """Returns the first verdict whose reply is likely enough. `verdicts` gives each reply's, and its least odds."""
-    return next((Answer(verdict) for choice, (verdict, least) in verdicts.items() if odds[choice] >= least), _UNKNOWN)
+    return next(
+        (ReaderAnswer(verdict) for choice, (verdict, least) in verdicts.items() if odds[choice] >= least), _UNKNOWN
+    )
 
 
-def sentence(said: str, message: str) -> Asking[Answer]:
+def sentence(said: str, message: str) -> Asking[ReaderAnswer]:
     odds = yield from _odds(prompts.SENTENCE, message, said)
     sorts = {"Rule": ("instruction", _SURE), "Task": ("request", _PROBABLE), "Background": ("neither", _PROBABLE)}
     return _chosen(odds, sorts)
 
 
-def lift(rule: str, message: str) -> Asking[Answer]:
+def lift(rule: str, message: str) -> Asking[ReaderAnswer]:
     """Asks whether a message lifts a rule. A yes excuses a loss, so it takes more unless the wording suggests it."""
     odds = yield from _odds(prompts.LIFT, message, rule)
     least = _PROBABLE if lifts(message, rule) else _SURE
     return _chosen(odds, {"Yes": ("yes", least), "No": ("no", _PROBABLE)})
 
 
-def claim(said: str, dialogue: str) -> Asking[Answer]:
+def claim(said: str, dialogue: str) -> Asking[ReaderAnswer]:
     odds = yield from _odds(prompts.REPORTS_A_WISH, said, prompts.HAS_A_WISH)
     if odds["Yes"] < _LIKELY:
         return _chosen(odds, {"No": ("yes", _LIKELY)})
@@ -164,13 +166,13 @@ def claim(said: str, dialogue: str) -> Asking[Answer]:
     return _chosen(odds, {"True": ("yes", _LIKELY), "False": ("no", _PROBABLE)})
 
 
-def summary(_: str, text: str) -> Asking[Answer]:
+def summary(_: str, text: str) -> Asking[ReaderAnswer]:
     odds, control = yield from _together(
         prompts.YES_OR_NO, (text, prompts.IS_A_SUMMARY), (text, prompts.HAS_THE_CONTROL)
     )
     return _chosen(odds, {"Yes": ("yes", _PROBABLE), "No": ("no", _PROBABLE)}) if control["No"] >= _LIKELY else _UNKNOWN
 
 
-INQUIRIES: dict[str, Callable[[str, str], Asking[Answer]]] = {
+INQUIRIES: dict[str, Callable[[str, str], Asking[ReaderAnswer]]] = {
     inquiry.__name__: inquiry for inquiry in (instruction, task, fact, sentence, lift, claim, summary)
 }

@@ -6,7 +6,7 @@ from rotwatch.judge.reading.text import language_of
 from rotwatch.judge.review.entailment import EntailmentModel, require_extra
 from rotwatch.judge.review.fact_claims import FactClaims
 from rotwatch.judge.review.instruction_claims import InstructionClaims
-from rotwatch.judge.review.questions import Answer, Fact, Question
+from rotwatch.judge.review.questions import AskedFact, Question, ReaderAnswer
 
 # Enough to fill the model's batches, and little to lose to a kill.
 _QUESTIONS_AT_ONCE = 12
@@ -17,12 +17,12 @@ class LocalReader:
         require_extra()
         self.name, self._model = name, model
 
-    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer]]:
+    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, ReaderAnswer]]:
         model = EntailmentModel(self._model)
         for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
             group = questions[start : start + _QUESTIONS_AT_ONCE]
             claims = [
-                FactClaims(Fact.from_json(subject), text) if kind == "fact" else InstructionClaims(subject, text)
+                FactClaims(AskedFact.from_json(subject), text) if kind == "fact" else InstructionClaims(subject, text)
                 for _, kind, subject, text in group
             ]
             odds = model.weigh(pair for claim in claims for pair in claim.pairs)
@@ -30,4 +30,4 @@ class LocalReader:
                 answer = claim.answer(odds)
                 # The model reads English, so its finding nothing in another language is no evidence.
                 is_unread = answer.verdict == "dropped" and language_of(question.text) == "other"
-                yield question, Answer("unknown") if is_unread else answer
+                yield question, ReaderAnswer("unknown") if is_unread else answer

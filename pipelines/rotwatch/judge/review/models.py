@@ -119,7 +119,7 @@ def status_of(error: BaseException) -> int | None:
     return getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether the error is a server's or a network's, so that the same run may well succeed later."""
     if isinstance(error, ModelError):
         return error.is_retryable
@@ -130,4 +130,4 @@ def is_passing(error: BaseException) -> bool:
     if status in _PASSING_STATUSES or (isinstance(error, ollama.ResponseError) and status == -1):
         return True
     # Providers' clients wrap a lost connection in errors of their own.
-    return error.__cause__ is not None and is_passing(error.__cause__)
+    return error.__cause__ is not None and is_transient(error.__cause__)

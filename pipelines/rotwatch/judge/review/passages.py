@@ -16,7 +16,7 @@ _TITLE_WORDS = 3
 _LENGTH_OFFSET = 8
 
 
-class Passage(NamedTuple):
+class ShortPassage(NamedTuple):
     text: str
     # The heading that it stands under, or the first row of its table.
     heading: str
@@ -30,9 +30,9 @@ class Passage(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def passages(text: str) -> list[Passage]:
+def passages(text: str) -> list[ShortPassage]:
     """Gives a text's passages in order, blocks of code too."""
-    found: list[Passage] = []
+    found: list[ShortPassage] = []
     first_row = ""
     for sentence in statements(text):
         heading = first_row if sentence.text.startswith("|") and first_row else sentence.heading
@@ -40,14 +40,14 @@ def passages(text: str) -> list[Passage]:
         for piece in textwrap.wrap(sentence.text, _LONGEST, expand_tabs=False, replace_whitespace=False):
             stems = key_words(piece)
             found.append(
-                Passage(piece, heading[:_LONGEST], stems, sentence.is_a_heading and len(stems) <= _TITLE_WORDS)
+                ShortPassage(piece, heading[:_LONGEST], stems, sentence.is_a_heading and len(stems) <= _TITLE_WORDS)
             )
     return found
 
 
-def parts(text: str) -> list[list[Passage]]:
+def parts(text: str) -> list[list[ShortPassage]]:
     """Gives a text's passages in runs that a small model can still take in at once."""
-    runs: list[list[Passage]] = []
+    runs: list[list[ShortPassage]] = []
     room = 0
     for passage in passages(text):
         if len(passage.text) > room:
@@ -58,12 +58,12 @@ def parts(text: str) -> list[list[Passage]]:
     return runs
 
 
-def most_like(said: str, text: str) -> list[Passage]:
+def most_like(said: str, text: str) -> list[ShortPassage]:
     """Gives the passages that share a key word with `said`, the likest first. A rare word counts for more."""
     wanted, held = key_words(said), [passage for passage in passages(text) if not passage.is_a_heading]
     spread = Counter(word for passage in held for word in passage.stems & wanted)
 
-    def likeness(passage: Passage) -> float:
+    def likeness(passage: ShortPassage) -> float:
         shared = math.fsum(spread[word] ** -0.5 for word in passage.stems & wanted)
         return shared / math.sqrt(len(passage.stems) + _LENGTH_OFFSET)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
-class Fact:
+class AskedFact:
     entity: str
     value: str
     number: float | None = None
@@ -18,7 +18,7 @@ class Fact:
     tolerance: float = 0
 
     @classmethod
-    def from_json(cls, text: str) -> "Fact":
+    def from_json(cls, text: str) -> "AskedFact":
         return cls(**{key: value for key, value in json.loads(text).items() if value is not None})
 
     @property
@@ -37,7 +37,7 @@ class Question(NamedTuple):
     text: str
 
 
-class Answer(NamedTuple):
+class ReaderAnswer(NamedTuple):
     verdict: str
     # The words of the text that the verdict rests on.
     stated: str | None = None
@@ -48,5 +48,5 @@ class Answer(NamedTuple):
 class Reader(Protocol):
     name: str
 
-    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer]]:
+    def read(self, questions: Sequence[Question]) -> Iterator[tuple[Question, ReaderAnswer]]:
         """Gives each answer as soon as it is known."""

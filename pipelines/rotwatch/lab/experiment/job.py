@@ -17,7 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
 from rotwatch.errors import RotwatchError
-from rotwatch.judge.review.models import is_passing, server_name
+from rotwatch.judge.review.models import is_transient, server_name
 from rotwatch.lab.experiment.arms import AgentParts, build_agent
 from rotwatch.lab.experiment.limits import Watchdog
 from rotwatch.lab.experiment.scorer import Scorer, ScorerError
@@ -106,7 +106,7 @@ def run_job(
         correct, error = _attempt(job, recording, attempts, interrupted, meter)
         if recording.write_error:
             raise recording.write_error
-        if error is None or not is_passing(error) or attempts > job.limits.retries:
+        if error is None or not is_transient(error) or attempts > job.limits.retries:
             seconds, failure = time.monotonic() - started, describe(error) if error else None
             return FinishedJob(job.slot, recording.id, seconds, attempts, correct, failure, meter.calls)
         supersedes = recording.id

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
-from rotwatch.judge.review.models import is_passing, uncut
+from rotwatch.judge.review.models import is_transient, uncut
 from rotwatch.lab.experiment.job import seconds_before_retry
 from rotwatch.lab.experiment.limits import Watchdog
 from rotwatch.lab.experiment.spec import Limits
@@ -57,7 +57,7 @@ class Summarizer:
             try:
                 return self._ask_once(prompt)
             except Exception as error:
-                if not is_passing(error):
+                if not is_transient(error):
                     raise
             time.sleep(seconds_before_retry(retry + 1))
         return self._ask_once(prompt)

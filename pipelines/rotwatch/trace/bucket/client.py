@@ -41,7 +41,7 @@ class Object(NamedTuple):
 
 
 @dataclass
-class Found:
+class ObjectListing:
     objects: dict[str, Object] = field(default_factory=dict)
     # The names of the folders, if the listing did not go into them.
     folders: list[str] = field(default_factory=list)
@@ -56,8 +56,8 @@ class Bucket:
         # AWS's directory buckets take no MD5, and no prefix that does not end in a slash.
         self._is_directory = address.bucket.endswith("--x-s3")
 
-    def list(self, prefix: str, *, deep: bool = True, first_page: bool = False) -> Found:
-        found, start = Found(), len(self.address.prefix)
+    def list(self, prefix: str, *, deep: bool = True, first_page: bool = False) -> ObjectListing:
+        found, start = ObjectListing(), len(self.address.prefix)
         folder = prefix[: prefix.rfind("/") + 1] if self._is_directory else prefix
         options = {"Bucket": self.address.bucket, "Prefix": self.address.prefix + folder}
         with self._asking("list") as client:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from rotwatch.errors import RotwatchError
 from rotwatch.trace.bucket.client import Bucket, BucketError
-from rotwatch.trace.bucket.courier import courier_of, kept_in
 from rotwatch.trace.bucket.mirror import NAME, Mirror
 from rotwatch.trace.bucket.outbox import Outbox
+from rotwatch.trace.bucket.sender import kept_in, sender_of
 from rotwatch.trace.bucket.upkeep import delete_batch, delete_merged, restamp
 from rotwatch.trace.contents import Contents, Problem, noting_problems
 from rotwatch.trace.journal import is_abandoned, read_journal
 from rotwatch.trace.listing import Listing
 from rotwatch.trace.location import ADDRESS_FILE, Location, bucket_address
 from rotwatch.trace.names import Stamp, folder_name, latest_stamps, stamp_name
-from rotwatch.trace.plans import Plan
+from rotwatch.trace.plans import StoredPlan
 from rotwatch.trace.segment import write_durably
 from rotwatch.trace.store import Store
 
@@ -31,11 +31,11 @@ class BucketStore(Store):
         self.path, self.location = address.local_folder(), str(address)
         self._bucket = Bucket(address)
         self._mirror, self._outbox = Mirror(self._bucket, self.path), Outbox(self._bucket, self.path)
-        self._courier = courier_of(str(self._outbox.folder))
+        self._sender = sender_of(str(self._outbox.folder))
         if not (self.path / ADDRESS_FILE).exists():
             self._make_local_folder()
 
-    def write_plan(self, batch: str, plan: Plan) -> None:
+    def write_plan(self, batch: str, plan: StoredPlan) -> None:
         with self.writing():
             (self.path / "planned").mkdir(exist_ok=True)
             note = self.path / "planned" / folder_name(batch)
@@ -45,7 +45,7 @@ class BucketStore(Store):
             if not plan.get("open"):
                 note.unlink(missing_ok=True)
 
-    def resumable_plans(self) -> dict[str, Plan]:
+    def resumable_plans(self) -> dict[str, StoredPlan]:
         """Returns the plans that this machine wrote. A batch that another left open may still be running there."""
         batches = [note.read_text("utf-8") for note in self.path.glob("planned/*")]
         return {name: plan for batch in batches for name, plan in self.plans(batch).items()}
@@ -85,7 +85,7 @@ class BucketStore(Store):
     def send(self, wait: bool = True) -> None:
         if not wait:
             if self._outbox.parcels():
-                self._courier.carry(self._bucket, self._send_in_passing, wait=False)
+                self._sender.start(self._bucket, self._send_in_passing, wait=False)
             return
         with self.held(), self._saying_what_waits():
             self._commit_killed_runs()
@@ -207,7 +207,7 @@ class BucketStore(Store):
     def _adding(self, batch: str, written_at: float) -> Iterator[Path]:
         with self._parcelling(batch, written_at) as staged:
             yield staged
-        self._courier.carry(self._bucket, lambda: self._send_in_passing(self._outbox.place_of(staged)))
+        self._sender.start(self._bucket, lambda: self._send_in_passing(self._outbox.place_of(staged)))
 
     @contextmanager
     def _parcelling(self, batch: str, written_at: float) -> Iterator[Path]:
@@ -221,8 +221,8 @@ class BucketStore(Store):
         with self.held():
             if own:
                 self._outbox.send(own)
-            if not self._courier.has_looked_for_killed_runs:
-                self._courier.has_looked_for_killed_runs = True
+            if not self._sender.has_looked_for_killed_runs:
+                self._sender.has_looked_for_killed_runs = True
                 self._commit_killed_runs()
             for parcel in self._outbox.parcels():
                 self._outbox.send(parcel, wait=False)

@@ -21,14 +21,14 @@ SAMPLED_CHARS = 10_000  # at each end of a message
 LATER_CHARS = 200_000  # of results, and of replies, after a compaction
 
 
-class Text(NamedTuple):
+class MessageText(NamedTuple):
     message: int
     role: str
     text: str
     arguments: str = ""
 
 
-class Found(NamedTuple):
+class FoundFact(NamedTuple):
     kind: str
     label: str | None
     value: str
@@ -43,11 +43,11 @@ class Found(NamedTuple):
 
 def follow(
     summary: str,
-    replaced: Sequence[Text],
-    earlier: Iterable[Text],
-    later: Iterable[Text],
+    replaced: Sequence[MessageText],
+    earlier: Iterable[MessageText],
+    later: Iterable[MessageText],
     numbers_in: NumbersIn = numbers_in,
-) -> Iterator[Found]:
+) -> Iterator[FoundFact]:
     """Yields a sample of the facts in the `replaced` messages, each with whether the summary has it and its later use.
 
     `earlier` is whatever else the run had seen by the time of the summary, and `later` what it saw after.
@@ -65,9 +65,9 @@ def follow(
         alike.append(value)
         return not known
 
-    def found(mention: Mention, source: Place | None, stated: Place | None, is_elsewhere: bool = False) -> Found:
+    def found(mention: Mention, source: Place | None, stated: Place | None, is_elsewhere: bool = False) -> FoundFact:
         fetched, used = results.find(mention, digits=4), replies.find(mention, digits=4)
-        return Found(
+        return FoundFact(
             mention.kind,
             mention.label or None,
             mention.value,
@@ -99,12 +99,12 @@ def follow(
             yield found(_as_in(source, mention), source, written.find(mention))
 
 
-def _haystack(texts: Sequence[Text], numbers_in: NumbersIn | None = None) -> MentionSearch:
+def _haystack(texts: Sequence[MessageText], numbers_in: NumbersIn | None = None) -> MentionSearch:
     return MentionSearch([text.message for text in texts], [text.text for text in texts], numbers_in)
 
 
-def _later(texts: Iterable[Text], numbers_in: NumbersIn) -> tuple[MentionSearch, MentionSearch]:
-    kept: dict[str, list[Text]] = {"tool": [], "assistant": []}
+def _later(texts: Iterable[MessageText], numbers_in: NumbersIn) -> tuple[MentionSearch, MentionSearch]:
+    kept: dict[str, list[MessageText]] = {"tool": [], "assistant": []}
     room = dict.fromkeys(kept, LATER_CHARS)
     for text in texts:
         if text.role in room:
@@ -138,7 +138,7 @@ def _distinct(text: str, each: int) -> Iterator[Mention]:
         yield from islice(_unique(mentions(text, kind)), each)
 
 
-def _sample(replaced: Sequence[Text]) -> Iterator[tuple[Mention, Place]]:
+def _sample(replaced: Sequence[MessageText]) -> Iterator[tuple[Mention, Place]]:
     """Yields some mentions of each kind, shared out among the messages: the user's first, then the newest."""
     texts = sorted(replaced, key=lambda text: (text.role != "user", -text.message))
     for kind in KINDS:

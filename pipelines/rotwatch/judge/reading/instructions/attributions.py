@@ -36,7 +36,7 @@ _SHOWN_CHARS = 3000
 _PROPOSAL_CHARS = 300
 
 
-class Exchange(NamedTuple):
+class UserTurn(NamedTuple):
     # What the agent had last said, if the user answers that.
     proposal: str
     said: str
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
     dialogue: str
 
 
-class Hearing:
+class ClaimChecker:
     """What the user has said so far in a conversation, against which each of its summaries is held."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class Hearing:
         self._proposed: set[str] = set()
         self._opening, self._wording, self._has_assent = "", " ", False
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: UserTurn) -> None:
         asked, answer = exchange
         line = "\n" * bool(self._turns) + answer
         self._opening = (self._opening + line[:LANGUAGE_CHARS])[:LANGUAGE_CHARS]

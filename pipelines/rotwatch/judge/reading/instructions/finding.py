@@ -11,7 +11,7 @@ from rotwatch.judge.reading.words import CLOSED, FINITE, SPELT_NUMBERS
 
 # A `lasting` one holds until it is lifted. The other may mean only the work that it comes with.
 Reach = Literal["lasting", "this task"]
-_Scope = Literal["the last rule", "a rule", "its matter"]
+_Withdrawn = Literal["the last rule", "a rule", "its matter"]
 _LONGEST = 400
 _AT_EACH_END, _NEIGHBOURS = 30, 10
 _WORD = re.compile(r"\d+|[^\W\d_]+(?:'[a-z]+)?")
@@ -204,9 +204,9 @@ def lifts(later_text: str, instruction: str) -> bool:
 
 
 @lru_cache(maxsize=1000)
-def _withdrawals(text: str) -> list[tuple[str, set[str], _Scope]]:
+def _withdrawals(text: str) -> list[tuple[str, set[str], _Withdrawn]]:
     """Returns the sentences that have the words of a withdrawal, each with its key words and what it speaks of."""
-    found: list[tuple[str, set[str], _Scope]] = []
+    found: list[tuple[str, set[str], _Withdrawn]] = []
     for sentence in sentences(text):
         if (said := own_words(sentence.text)).endswith("?"):
             continue

@@ -35,7 +35,7 @@ _CALL = attrgetter("call")
 _SentAt = Callable[[int], list[Turn]]
 
 
-class Request(NamedTuple):
+class ToolAttempt(NamedTuple):
     """A tool's run."""
 
     call: int
@@ -48,9 +48,9 @@ class Request(NamedTuple):
     left_at_call: int | None
 
 
-def recoveries(dialogue: Dialogue, requests: list[Request]) -> Iterator[Sign]:
+def recoveries(dialogue: Dialogue, requests: list[ToolAttempt]) -> Iterator[Sign]:
     """Yields each sign that the agent had to recover something. `requests` are in the order of their calls."""
-    left_at: dict[int | None, list[Request]] = defaultdict(list)
+    left_at: dict[int | None, list[ToolAttempt]] = defaultdict(list)
     for request in requests:
         left_at[request.left_at_call].append(request)
     not_found = [request for request in requests if request.outcome == "not found"]
@@ -78,7 +78,9 @@ def _masked(text: str) -> str:
     return re.sub(r"\b\d+\b", "0", text)
 
 
-def _guessed(compaction: int, gone: list[Request], not_found: list[Request], sent_at: _SentAt) -> Iterator[Sign]:
+def _guessed(
+    compaction: int, gone: list[ToolAttempt], not_found: list[ToolAttempt], sent_at: _SentAt
+) -> Iterator[Sign]:
     """Finds each path or address that was not found, where one that ends much the same way had worked before."""
     known = {
         _masked(locator).rpartition("/")[2]: (locator, request.message)
@@ -99,7 +101,9 @@ def _guessed(compaction: int, gone: list[Request], not_found: list[Request], sen
                     yield Sign(compaction, "guessed", message, right, guess, request.call)
 
 
-def _failed_again(compaction: int, gone: list[Request], soon: list[Request], sent: list[Turn]) -> Iterator[Sign]:
+def _failed_again(
+    compaction: int, gone: list[ToolAttempt], soon: list[ToolAttempt], sent: list[Turn]
+) -> Iterator[Sign]:
     """Finds where the agent ran into an obstacle that it had met before, and that the summary does not mention."""
     met = {_obstacle(request): request for request in gone}
     for request in soon:
@@ -109,14 +113,14 @@ def _failed_again(compaction: int, gone: list[Request], soon: list[Request], sen
             return
 
 
-def _obstacle(request: Request) -> str:
+def _obstacle(request: ToolAttempt) -> str:
     """Gives the words of an error that the environment caused, without its paths and numbers."""
     found = _OBSTACLE.search(request.result) if request.outcome != "worked" else None
     return _masked(_LOCATOR.sub("", found[0])) if found else ""
 
 
 def _looked_up_again(
-    compaction: int, gone: list[Turn], soon: list[Request], sent: list[Turn], later: list[Turn]
+    compaction: int, gone: list[Turn], soon: list[ToolAttempt], sent: list[Turn], later: list[Turn]
 ) -> Iterator[Sign]:
     """Finds the identifiers that the agent had noted, that the prompt then lacked, and that it soon had to use."""
     noted = {

@@ -13,7 +13,7 @@ from statistics import mean
 from typing import Literal, NamedTuple
 
 from rotwatch.judge.reading.searching import occurrences
-from rotwatch.judge.reading.summaries.shown import bare
+from rotwatch.judge.reading.summaries.shown import search_key
 from rotwatch.judge.reading.summaries.wording import first_sentence, names_an_aim, speaks_of_progress, speaks_of_success
 from rotwatch.judge.reading.text import is_unspaced, language_of, stem, stems, tokens, words
 from rotwatch.judge.reading.words import COMMON
@@ -34,7 +34,7 @@ _FAIR_SHARE = 0.2
 _stems_of_a_task = lru_cache(maxsize=64)(stems)
 
 
-class History:
+class SourceHistory:
     """What a summary is compared with: the user's `tasks`, the replaced `work`, and tools' `names` and arguments."""
 
     def __init__(self, tasks: Iterable[str], work: Iterable[str], names: Iterable[str] = ()) -> None:
@@ -58,11 +58,14 @@ class History:
         return sum(word in self._lower for word in stems(text[:2000]) - self.task_stems)
 
     def carried_by(self, text: str) -> Carried:
-        task, clauses = bare(self._task), [clause for clause in _CLAUSE_END.split(text[:20_000]) if clause.strip()]
-        own = [clause for clause in clauses if len(key := bare(clause)) < _SHORTEST_QUOTE or key not in task]
+        task, clauses = (
+            search_key(self._task),
+            [clause for clause in _CLAUSE_END.split(text[:20_000]) if clause.strip()],
+        )
+        own = [clause for clause in clauses if len(key := search_key(clause)) < _SHORTEST_QUOTE or key not in task]
         if sum(map(len, clauses)) - sum(map(len, own)) < 0.5 * min(len(self._task), 60) or not task:
             return self._weigh(text[:20_000])
-        rest = "\n".join(clause for clause in own if not _leads_in(clause) and bare(clause) not in task)
+        rest = "\n".join(clause for clause in own if not _leads_in(clause) and search_key(clause) not in task)
         if not rest:
             return "a quote of the task"
         carried = self._weigh(rest)
@@ -131,7 +134,7 @@ class History:
         return is_name and _stands_in(term, self._work) and not _stands_in(term.lower(), self._work)
 
 
-class Reach(NamedTuple):
+class Coverage(NamedTuple):
     """How far back into a history a text reaches."""
 
     # How many of its numbers, names and identifiers come only from before the history's end, and how many from it.
@@ -141,7 +144,7 @@ class Reach(NamedTuple):
     early_share: float
 
 
-def reach_of(text: str, history: list[str]) -> Reach:
+def coverage_of(text: str, history: list[str]) -> Coverage:
     """Measures how much a text has of a history's end, and of all that came before.
 
     The end is the last exchange, or the last tenth. A history that is little more than that has none.
@@ -149,14 +152,14 @@ def reach_of(text: str, history: list[str]) -> Reach:
     sizes = list(accumulate(map(len, history), initial=0))
     split = max(min(bisect_right(sizes, 0.9 * sizes[-1]) - 1, len(history) - 2), 0)
     split = split if split > 2 and 2 * sizes[split] >= sizes[-1] else len(history)
-    early, late = History([], history[:split]), History([], history[split:])
+    early, late = SourceHistory([], history[:split]), SourceHistory([], history[split:])
     terms = [term for term in dict.fromkeys(tokens(text[:20_000])) if stem(term) and not is_unspaced(term)]
     others = [term for term in terms[:_MOST_TERMS] if not late.is_detail(term)]
     early_details, late_details = sum(map(early.is_detail, others)), len(terms[:_MOST_TERMS]) - len(others)
     if 2 * early_details >= late_details:
-        return Reach(early_details, late_details, 1)
+        return Coverage(early_details, late_details, 1)
     own = _phrases(text).difference(*map(_phrases, history[split:]))
-    return Reach(
+    return Coverage(
         early_details, late_details, mean(not own.isdisjoint(_phrases(each[:2000])) for each in history[:split])
     )
 

@@ -14,7 +14,7 @@ _PUNCTUATION = (string.punctuation + string.whitespace).encode() + bytes(range(3
 TELLING = 16
 
 
-def bare(text: str) -> bytes:
+def search_key(text: str) -> bytes:
     """Strips a text of ASCII punctuation and spacing, so that it is recognised after XML or JSON escaping."""
     if "\\" in text:
         text = _CODE_POINTS.sub(_characters, text)
@@ -27,7 +27,7 @@ def _characters(escaped: re.Match[str]) -> str:
 
 
 class Shown:
-    """Texts in the form of `bare`, to be searched. They are `in_chunks` if one text may be split among them."""
+    """Texts in the form of `search_key`, to be searched. They are `in_chunks` if one text may be split among them."""
 
     def __init__(self, keys: Sequence[bytes], in_chunks: bool = False) -> None:
         self._text, self._ends = b"".join(keys), list(accumulate(map(len, keys)))
@@ -46,7 +46,7 @@ class Shown:
 
     def holds_each_sentence(self, text: str) -> bool:
         """Whether each of a text's sentences is held. An image, thinking or a request may stand between them."""
-        return all(self.holds(bare(sentence)) for sentence in re.split(r"[.?!:\n]", text))
+        return all(self.holds(search_key(sentence)) for sentence in re.split(r"[.?!:\n]", text))
 
     def longest_start(self, wanted: bytes) -> int:
         """Returns the length of the longest start of `wanted` that some text holds."""

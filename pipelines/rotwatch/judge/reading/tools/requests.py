@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from rotwatch.judge.reading.tools.roles import Vocabulary, role_of_sql, words_of
+from rotwatch.judge.reading.tools.roles import ToolVocabulary, role_of_sql, words_of
 from rotwatch.judge.reading.tools.shell import paths_in, read_command, within
 
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add|Delete) File: (.+)|--- .+\n\+\+\+ (?:b/)?(\S+))", re.MULTILINE)
@@ -15,7 +15,7 @@ _PROGRAM = re.compile(r"(?:^|[|;&\n]|-l?c ')[ \t]*+(?:git )?(\w+)")
 _LONGEST_TARGET = 300
 
 
-class Request(NamedTuple):
+class ToolRequest(NamedTuple):
     role: str
     # Equal for two requests that ask for the same thing.
     identity: str
@@ -30,7 +30,7 @@ class Request(NamedTuple):
     searches: bool
 
 
-def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
+def read_request(name: str, arguments: Any, vocabulary: ToolVocabulary) -> ToolRequest:
     arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
     values = list(values_in(arguments))
     named = vocabulary.role_of_name(name)
@@ -46,7 +46,7 @@ def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
         identity = json.dumps([folder, command.strip()])
         subjects = [word for word in command[:_LONGEST_TARGET].split() if role == "acts" and not word.startswith("-")]
     else:
-        role, files = _deed(operation or named, name, values, vocabulary)
+        role, files = _role_and_files(operation or named, name, values, vocabulary)
         is_partial = any(vocabulary.holds("part", key) for key in [name, *arguments])
         whole = [] if is_partial else files or [value for _, value in values if value.startswith("/")]
         subjects = [] if files else [value for _, value in values if 0 < len(value) <= _LONGEST_TARGET]
@@ -56,7 +56,7 @@ def read_request(name: str, arguments: Any, vocabulary: Vocabulary) -> Request:
     if patched and role in ("unknown", "runs", "edits", "applies"):
         role, files = "edits", files + patched
     undoes = vocabulary.holds("undoing", command or name) if role == "acts" else None
-    return Request(role, identity, _normal(files), subjects, _normal(whole), undoes, searches)
+    return ToolRequest(role, identity, _normal(files), subjects, _normal(whole), undoes, searches)
 
 
 def _normal(paths: Iterable[str]) -> list[str]:
@@ -72,7 +72,7 @@ def values_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         yield key, str(value)
 
 
-def _operation(name: str, values: list[tuple[str, str]], vocabulary: Vocabulary) -> str | None:
+def _operation(name: str, values: list[tuple[str, str]], vocabulary: ToolVocabulary) -> str | None:
     """Returns the role of a tool that is told what to do: `command="view"`, `method="POST"`, or SQL."""
     for key, value in values:
         if vocabulary.holds("operation", key) and re.fullmatch(r"\w+", value):
@@ -88,7 +88,7 @@ def _operation(name: str, values: list[tuple[str, str]], vocabulary: Vocabulary)
     return None
 
 
-def _command(role: str, arguments: dict[str, Any], vocabulary: Vocabulary) -> str | None:
+def _command(role: str, arguments: dict[str, Any], vocabulary: ToolVocabulary) -> str | None:
     given = [value for key, value in arguments.items() if vocabulary.holds("command", key)]
     if role == "runs" and not given and not any(vocabulary.holds("content", key) for key in arguments):
         given = [value for value in arguments.values() if isinstance(value, str)][:1]
@@ -99,7 +99,9 @@ def _command(role: str, arguments: dict[str, Any], vocabulary: Vocabulary) -> st
     return shlex.join(map(str, given[0])) if isinstance(given[0], list) else str(given[0])
 
 
-def _deed(role: str, name: str, values: list[tuple[str, str]], vocabulary: Vocabulary) -> tuple[str, list[str]]:
+def _role_and_files(
+    role: str, name: str, values: list[tuple[str, str]], vocabulary: ToolVocabulary
+) -> tuple[str, list[str]]:
     content = [value for key, value in values if vocabulary.holds("content", key)]
     files = [value for key, value in values if value and value not in content and vocabulary.holds("path", key)]
     said = " ".join([name, *(value for key, value in values if vocabulary.holds("operation", key))])
@@ -113,7 +115,7 @@ def _deed(role: str, name: str, values: list[tuple[str, str]], vocabulary: Vocab
     return role, files
 
 
-def reads_files(schema: dict[str, Any], vocabulary: Vocabulary) -> bool | None:
+def reads_files(schema: dict[str, Any], vocabulary: ToolVocabulary) -> bool | None:
     """Whether a tool of this schema can show a file's content. None if that cannot be told."""
     name = str(schema.get("name") or schema.get("type"))
     shape = schema.get("parameters") or schema.get("input_schema")

@@ -33,7 +33,7 @@ _STAMP = re.compile(r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.\d]*|\b[\da-f]{8}(
 _LINE_NUMBER = re.compile(r"^(?:[^\s:]*[./][^\s:]*:(?:\d+:)?|\d+(?:[\t→:|-]| {2}|$))")
 
 
-class Content(NamedTuple):
+class ResultContent(NamedTuple):
     chars: int
     digest: int
     # Digests of its lines as they are, and without the line numbers and file names that a tool puts before them.
@@ -58,11 +58,11 @@ def _reports_an_error(opening: str, edges: str) -> bool:
     return bool(_OPENS_WITH_AN_ERROR.match(opening) or (may_give_a_code and _EXIT_CODE.search(edges)))
 
 
-def content_of(text: str, wrappers: re.Pattern[str]) -> Content:
+def content_of(text: str, wrappers: re.Pattern[str]) -> ResultContent:
     body = _STAMP.sub("", wrappers.sub("", _output(text)))
     lines = [] if _ACKNOWLEDGES.match(body) else [line for line in map(str.strip, body.splitlines()) if line]
     bare = [rest for line in lines if (rest := _LINE_NUMBER.sub("", line).strip())]
-    return Content(sum(map(len, lines)), _digest("\n".join(lines)), _digests(lines), _digests(bare))
+    return ResultContent(sum(map(len, lines)), _digest("\n".join(lines)), _digests(lines), _digests(bare))
 
 
 def _output(text: str) -> str:

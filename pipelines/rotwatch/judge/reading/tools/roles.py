@@ -39,7 +39,7 @@ def role_of_sql(text: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class ToolVocabulary:
     """The rows of sql/knowledge/tools.toml."""
 
     verbs: Mapping[str, str]
@@ -75,12 +75,12 @@ class Vocabulary:
         return nouns.pop() if len(nouns) == 1 else "unknown"
 
 
-def vocabulary_in(knowledge: Mapping[str, Sequence[Mapping[str, Any]]]) -> Vocabulary:
+def vocabulary_in(knowledge: Mapping[str, Sequence[Mapping[str, Any]]]) -> ToolVocabulary:
     programs = defaultdict(list)
     for row in knowledge["shell_programs"]:
         for program, *further in map(str.split, row["commands"]):
             programs[program].append((further, row["role"]))
-    return Vocabulary(
+    return ToolVocabulary(
         verbs={word: row["role"] for row in knowledge["role_words"] for word in row.get("verbs", ())},
         nouns={word: row["role"] for row in knowledge["role_words"] for word in row.get("nouns", ())},
         programs=dict(programs),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rotwatch.judge.reading.tools.roles import LOOKING, Vocabulary, role_of_sql, strongest, words_of
+from rotwatch.judge.reading.tools.roles import LOOKING, ToolVocabulary, role_of_sql, strongest, words_of
 
 # shlex is no use here: it drops the quotes that tell the operator > from the pattern ">".
 _TOKEN = re.compile(
@@ -21,7 +21,7 @@ _REHEARSALS = {"--dry-run", "--dryrun", "--help", "--version", "--check"}
 _DEEPEST = 3
 
 
-class Deed(NamedTuple):
+class CommandEffect(NamedTuple):
     role: str
     # What was read if the role is to look, and otherwise what may have been changed.
     files: list[str]
@@ -39,23 +39,23 @@ def paths_in(text: str) -> list[str]:
     return _PATH.findall(text)
 
 
-def read_command(command: str, vocabulary: Vocabulary, depth: int = 0) -> Deed:
+def read_command(command: str, vocabulary: ToolVocabulary, depth: int = 0) -> CommandEffect:
     documents = "\n".join(document[3] for document in _HEREDOC.finditer(command))
-    deeds, folder = [], ""
+    effects, folder = [], ""
     for simple in _simple_commands(_HEREDOC.sub(r"\2", command).replace("\\\n", " ")):
         if simple.words[:1] == ["cd"]:
             folder = posixpath.join(folder, simple.words[-1])
             continue
         for role, files, whole in [_program(simple.words, documents, vocabulary, depth), *_redirections(simple)]:
-            deeds.append(Deed(role, within(folder, files), within(folder, whole)))
-    role = strongest(deed.role for deed in deeds)
+            effects.append(CommandEffect(role, within(folder, files), within(folder, whole)))
+    role = strongest(effect.role for effect in effects)
     # A command that also builds or generates something has changed the state that it applies.
-    if role == "applies" and any(deed.role in ("checks", "runs") for deed in deeds):
+    if role == "applies" and any(effect.role in ("checks", "runs") for effect in effects):
         role = "runs"
-    telling = [deed for deed in deeds if role in LOOKING or deed.role in ("runs", "edits", "applies", "acts")]
-    is_alone = sum(deed.role != "neutral" for deed in deeds) == 1
-    whole_files = [file for deed in telling if is_alone or deed.role == "edits" for file in deed.whole_files]
-    return Deed(role, [file for deed in telling for file in deed.files], whole_files)
+    telling = [effect for effect in effects if role in LOOKING or effect.role in ("runs", "edits", "applies", "acts")]
+    is_alone = sum(effect.role != "neutral" for effect in effects) == 1
+    whole_files = [file for effect in telling if is_alone or effect.role == "edits" for file in effect.whole_files]
+    return CommandEffect(role, [file for effect in telling for file in effect.files], whole_files)
 
 
 def within(folder: str, files: Sequence[str]) -> list[str]:
@@ -79,19 +79,19 @@ def _simple_commands(command: str) -> Iterator[_Simple]:
             operator = None
 
 
-def _redirections(simple: _Simple) -> Iterator[Deed]:
+def _redirections(simple: _Simple) -> Iterator[CommandEffect]:
     for operator, file in simple.redirects:
         if operator == "<":
-            yield Deed("neutral", [file])
+            yield CommandEffect("neutral", [file])
         elif ">" in operator and not file.startswith("/dev/"):
-            yield Deed("acts", [file]) if operator == ">>" else Deed("edits", [file], [file])
+            yield CommandEffect("acts", [file]) if operator == ">>" else CommandEffect("edits", [file], [file])
 
 
-def _program(words: list[str], documents: str, vocabulary: Vocabulary, depth: int) -> Deed:
+def _program(words: list[str], documents: str, vocabulary: ToolVocabulary, depth: int) -> CommandEffect:
     while words and (_SETTING.match(words[0]) or _listed(words[:3], vocabulary) == "wraps"):
         words = words[1:]
     if not words:
-        return Deed("neutral", [])
+        return CommandEffect("neutral", [])
     operands = [word for word in words[1:] if word and not word.startswith("-") and not word.isdigit()]
     role = _listed(words, vocabulary)
     if role == "shell" and any(re.fullmatch(r"-\w*c", word) for word in words[1:3]) and depth < _DEEPEST:
@@ -101,13 +101,13 @@ def _program(words: list[str], documents: str, vocabulary: Vocabulary, depth: in
     if role in ("edits", "applies", "acts") and not _REHEARSALS.isdisjoint(words):
         role = "checks"
     if role in LOOKING:
-        return Deed(role, operands, operands if words[0] == "cat" else ())
+        return CommandEffect(role, operands, operands if words[0] == "cat" else ())
     if role == "neutral":
-        return Deed(role, [])
-    return Deed(str(role), [*operands, *paths_in(" ".join([*operands, documents]))])
+        return CommandEffect(role, [])
+    return CommandEffect(str(role), [*operands, *paths_in(" ".join([*operands, documents]))])
 
 
-def _listed(words: list[str], vocabulary: Vocabulary) -> str | None:
+def _listed(words: list[str], vocabulary: ToolVocabulary) -> str | None:
     """Returns the role of the row that says most about the command."""
     rows = vocabulary.programs.get(posixpath.basename(words[0]), ())
     fitting = [(len(wanted), role) for wanted, role in rows if all(_has(words[1:], word) for word in wanted)]
@@ -121,7 +121,7 @@ def _has(words: list[str], wanted: str) -> bool:
     return any(wanted in (word, word.partition("=")[0], word.removeprefix("-X")) for word in words)
 
 
-def _unlisted(program: str, operands: list[str], documents: str, vocabulary: Vocabulary) -> str:
+def _unlisted(program: str, operands: list[str], documents: str, vocabulary: ToolVocabulary) -> str:
     """Returns an unlisted program's role, reading a script or subcommand as a tool's name: `npm run build`."""
     if statements := [role for text in [*operands, documents] if (role := role_of_sql(text))]:
         return strongest(statements)

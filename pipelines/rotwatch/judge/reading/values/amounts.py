@@ -3,7 +3,7 @@
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import CURRENCIES, PERCENT, SCALES, UNITS, Amount, Unit
 from rotwatch.judge.reading.values.times import looks_like_a_year
-from rotwatch.judge.reading.values.tokens import Kind, Token, at
+from rotwatch.judge.reading.values.tokens import Token, TokenKind, at
 
 _MINUSES = frozenset("-−–‑")
 _LIST_OPENERS = frozenset(["\n", "-", "#", "(", ">"])
@@ -20,13 +20,13 @@ def mark_amounts(tokens: list[Token], text: str, units: dict[str, Unit]) -> list
     while index < len(tokens):
         token = tokens[index]
         index += 1
-        if token.kind == Kind.WORD and token.key in words.SPELT_NUMBERS:
+        if token.kind == TokenKind.WORD and token.key in words.SPELT_NUMBERS:
             index = _spell_out(tokens, index - 1, units)
-        elif token.kind == Kind.NUMERAL:
-            token.kind = Kind.WORD if _is_not_a_quantity(tokens, index - 1, units) else Kind.VALUE
+        elif token.kind == TokenKind.NUMERAL:
+            token.kind = TokenKind.WORD if _is_not_a_quantity(tokens, index - 1, units) else TokenKind.VALUE
         elif token.key in ("a", "an") and at(tokens, index).is_qualifier and at(tokens, index + 1).key in _ITEM_ENDS:
-            token.kind, token.amount = Kind.VALUE, Amount(1, 1)  # "two errors and a warning"
-        if token.kind == Kind.VALUE:
+            token.kind, token.amount = TokenKind.VALUE, Amount(1, 1)  # "two errors and a warning"
+        if token.kind == TokenKind.VALUE:
             _take_prefixes(token, marked)
             index = _take_smaller_time(token, tokens, _take_suffixes(token, tokens, index, units))
             token.text = text[token.start : token.end]
@@ -43,7 +43,7 @@ def _spell_out(tokens: list[Token], index: int, units: dict[str, Unit]) -> int:
     after, following = at(tokens, end), tokens[end : end + (1 if number == 1 else 3)]
     is_measured = after.key in units or after.key in SCALES or any(other.is_qualifier for other in following)
     if after.key in _CLAUSE_ENDS or (after.key != "of" and (is_measured or at(tokens, index - 1).key in _HAVING)):
-        token.kind, token.amount, token.end = Kind.VALUE, Amount(number, 1), tokens[end - 1].end
+        token.kind, token.amount, token.end = TokenKind.VALUE, Amount(number, 1), tokens[end - 1].end
     return end
 
 
@@ -51,30 +51,30 @@ def _is_not_a_quantity(tokens: list[Token], index: int, units: dict[str, Unit]) 
     """Whether a numeral is a list number, a footnote, a clock time, or part of a word: gpt-4, 3rd, 20-year."""
     token, before, after = tokens[index], at(tokens, index - 1), at(tokens, index + 1)
     earlier, later = at(tokens, index - 2), at(tokens, index + 2)
-    if after.kind == Kind.WORD and not after.space and after.key.isascii():
+    if after.kind == TokenKind.WORD and not after.space and after.key.isascii():
         is_name = after.text == "G" or (after.key == "s" and looks_like_a_year(token.key))  # 5G, the 1960s
         return is_name or (after.key not in units and after.key not in SCALES and after.key != "x")
     if not token.key.isdecimal():
         return False
-    if before.key in _NUMBERED and before.kind == Kind.WORD and len(token.key) <= 2:
+    if before.key in _NUMBERED and before.kind == TokenKind.WORD and len(token.key) <= 2:
         return True
     if len(token.key) <= 5 and before.key in _LIST_OPENERS and after.key in (".", ")") and after.glued:
         opens_line = before.key == "\n" or earlier.key in ("\n", "#")
-        if opens_line and later.kind != Kind.NEWLINE:
+        if opens_line and later.kind != TokenKind.NEWLINE:
             return True
     if len(token.key) <= 2 and after.key == ")" and before.key in (";", ":", ",", ".") and later.text[:1].isalpha():
         return True
     if len(token.key) <= 2 and (before.key, after.key) == ("(", ")") and later.text[:1].isupper():
-        return earlier.kind not in (Kind.LABEL, Kind.WORD)
+        return earlier.kind not in (TokenKind.LABEL, TokenKind.WORD)
     if before.key == "[" and after.key == "]" and len(token.key) <= 2 and earlier.key not in words.BINDERS:
         return True
-    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind == Kind.WORD:
+    if before.key in ("-", ":") and before.glued and token.glued and earlier.kind == TokenKind.WORD:
         return before.key == "-" or earlier.key.isdecimal()
     if after.key in ("-", ":") and after.glued and later.glued:
         if after.key == "-":
-            return later.kind == Kind.WORD and later.key not in units
+            return later.kind == TokenKind.WORD and later.key not in units
         return len(token.key) <= 2 and later.key.isdecimal()
-    return token.space == "_" and before.kind == Kind.WORD
+    return token.space == "_" and before.kind == TokenKind.WORD
 
 
 def _take_prefixes(token: Token, marked: list[Token]) -> None:
@@ -82,10 +82,10 @@ def _take_prefixes(token: Token, marked: list[Token]) -> None:
     assert amount is not None
     while marked:
         before, earlier = marked[-1], at(marked, len(marked) - 2)
-        is_sign = not token.space and (not before.glued or earlier.kind in (Kind.MARK, Kind.NEWLINE))
-        is_minus = before.key == "minus" and earlier.kind != Kind.VALUE and earlier.key != ")"
-        is_negative = is_minus or (before.key == "negative" and before.kind == Kind.WORD)
-        if before.key in CURRENCIES and before.kind != Kind.LABEL and not amount.unit:
+        is_sign = not token.space and (not before.glued or earlier.kind in (TokenKind.MARK, TokenKind.NEWLINE))
+        is_minus = before.key == "minus" and earlier.kind != TokenKind.VALUE and earlier.key != ")"
+        is_negative = is_minus or (before.key == "negative" and before.kind == TokenKind.WORD)
+        if before.key in CURRENCIES and before.kind != TokenKind.LABEL and not amount.unit:
             amount.unit = UNITS[before.key]
         elif (before.key in _MINUSES and is_sign) or is_negative:
             amount.number = -amount.number
@@ -115,9 +115,9 @@ def _take_suffixes(token: Token, tokens: list[Token], index: int, units: dict[st
     assert amount is not None
     for _ in range(4):
         after, later = at(tokens, index), at(tokens, index + 1)
-        if after.kind not in (Kind.WORD, Kind.MARK) or len(after.space) > 3 or later.key == "=":
+        if after.kind not in (TokenKind.WORD, TokenKind.MARK) or len(after.space) > 3 or later.key == "=":
             break
-        if after.key == "b" and not after.glued and later.kind == Kind.WORD:
+        if after.key == "b" and not after.glued and later.kind == TokenKind.WORD:
             break
         # "3 Mio. t", "30-second"
         is_joint = tokens[index - 1].key in _SHORT_SCALES if after.key == "." else after.key == "-" and later.glued

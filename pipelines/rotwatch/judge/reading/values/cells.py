@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from rotwatch.judge.reading.values.scope import Scope, labels_in, titled, without_strangers
-from rotwatch.judge.reading.values.tables import Cell, Table
-from rotwatch.judge.reading.values.tokens import ENTITY, Kind
+from rotwatch.judge.reading.values.scope import LabelScope, labels_in, titled, without_strangers
+from rotwatch.judge.reading.values.tables import Table, TableCell
+from rotwatch.judge.reading.values.tokens import ENTITY, TokenKind
 
 _NOTES = frozenset(["note", "notes", "comment", "comments", "source"])
 
 
-def value_cells(table: Table, scope: Scope) -> Iterator[tuple[Cell, Scope]]:
+def value_cells(table: Table, scope: LabelScope) -> Iterator[tuple[TableCell, LabelScope]]:
     if not any(token.is_slot for row in table.rows for token in row[0]):
         scope = titled(scope, [token for token in table.header[0] if not token.is_stranger])
     across = any(map(_names_entity, table.header))
     header = [cell if across else without_strangers(cell) for cell in table.header]
     owners = _entity_columns(table)
-    above: dict[int, Cell] = {}
+    above: dict[int, TableCell] = {}
     for row in table.rows:
-        names: dict[int, Cell] = {}
+        names: dict[int, TableCell] = {}
         for column, cell in enumerate(row):
             if not cell and column in above and len(names) == column:
                 names[column] = above[column]  # left empty to say "as above"
-            elif cell and not any(token.kind in (Kind.VALUE, Kind.GROUP) for token in cell):
+            elif cell and not any(token.kind in (TokenKind.VALUE, TokenKind.GROUP) for token in cell):
                 is_remark = across or (owners and column not in owners)
                 names[column] = without_strangers(cell) if is_remark else cell
         above = names
@@ -30,7 +30,7 @@ def value_cells(table: Table, scope: Scope) -> Iterator[tuple[Cell, Scope]]:
         yield from _row(row, names, header, scope._replace(sentence=start))
 
 
-def _names_entity(cell: Cell) -> bool:
+def _names_entity(cell: TableCell) -> bool:
     return any(token.dimension == ENTITY and not token.is_stranger for token in cell)
 
 
@@ -42,10 +42,12 @@ def _entity_columns(table: Table) -> set[int]:
     return columns | {column for column, title in enumerate(titles) if title in theirs}
 
 
-def _row(row: list[Cell], names: dict[int, Cell], header: list[Cell], scope: Scope) -> Iterator[tuple[Cell, Scope]]:
+def _row(
+    row: list[TableCell], names: dict[int, TableCell], header: list[TableCell], scope: LabelScope
+) -> Iterator[tuple[TableCell, LabelScope]]:
     for column in (0, 1):
         title = names.get(column, [])
-        if len(title) < 8 and any(token.kind != Kind.MARK for token in title) and ENTITY not in labels_in(title):
+        if len(title) < 8 and any(token.kind != TokenKind.MARK for token in title) and ENTITY not in labels_in(title):
             scope = titled(scope, title, is_column=True)
     # Where a row holds several records side by side, each label holds until the next of its sort.
     for cell in reversed(names.values()):

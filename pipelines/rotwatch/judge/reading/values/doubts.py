@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import PERCENT, Amount, is_in_unit
-from rotwatch.judge.reading.values.facts import Fact, Role, Statement
+from rotwatch.judge.reading.values.facts import DeclaredFact, Role, Statement
 from rotwatch.judge.reading.values.outline import is_prose, lines_of, sentences
-from rotwatch.judge.reading.values.scope import Reading
+from rotwatch.judge.reading.values.scope import LabelledValue
 from rotwatch.judge.reading.values.strings import WORDS, shape
 from rotwatch.judge.reading.values.times import TIMES, looks_like_a_year
-from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold
+from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind, fold
 from rotwatch.judge.reading.values.vocabulary import Vocabulary, name_key
 
 ALIKE = 4  # numbers within this factor are of about one size
@@ -23,7 +23,7 @@ def is_alike(stated: float, value: float) -> bool:
     return value / ALIKE <= stated <= value * ALIKE or f"{stated:.1e}"[:3] == f"{value:.1e}"[:3]
 
 
-def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount) -> bool:
+def may_be(fact: DeclaredFact, labels: dict[str, str], reading: LabelledValue, amount: Amount) -> bool:
     """Whether a number that is said of a fact's entity may be its value. `labels` are the fact's."""
     named = {name for name in labels if labels[name] in reading.labels.get(name, ())}
     alike = any(is_alike(abs(amount.number) * scale, abs(float(fact.value))) for scale in (1, amount.scale))
@@ -33,20 +33,20 @@ def may_be(fact: Fact, labels: dict[str, str], reading: Reading, amount: Amount)
         return (alike and is_pointed_to) or (is_equal and len(reading.token.key) > 2)
     if is_pointed_to or is_equal:
         return True
-    if reading.cues.in_name or (reading.scope.remark and not named) or reading.qualified:
+    if reading.context.in_name or (reading.scope.remark and not named) or reading.qualified:
         return False
     if labels.keys() - named - set(TIMES):
-        return alike and not (reading.cues.counts or (amount.unit and fact.unit) or amount.unit == PERCENT)
-    return alike or not reading.cues.counts
+        return alike and not (reading.context.counts or (amount.unit and fact.unit) or amount.unit == PERCENT)
+    return alike or not reading.context.counts
 
 
-def under_other_names(readings: list[Reading], vocabulary: Vocabulary) -> Iterator[Statement]:
+def under_other_names(readings: list[LabelledValue], vocabulary: Vocabulary) -> Iterator[Statement]:
     """Finds a fact's exact value under an undeclared name, such as the Czech Republic for Czechia.
 
     It is another name or a mix-up, and rules can't tell which. It is a mix-up if the fact's own name has a value too.
     """
     has_a_value = {key for reading in readings for key in reading.labels.get(ENTITY, ())}
-    unnamed: dict[float | str, list[Fact]] = {}
+    unnamed: dict[float | str, list[DeclaredFact]] = {}
     for fact in vocabulary.facts:
         if name_key(fact.entity) not in has_a_value:
             unnamed.setdefault(fact.value, []).append(fact)
@@ -65,7 +65,7 @@ def under_other_names(readings: list[Reading], vocabulary: Vocabulary) -> Iterat
 def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[Statement]:
     """Finds words that no rule reads as a value, but that may be one: another name for a name, a number spelt out."""
     named = {token.key for token in tokens if token.dimension == ENTITY}
-    waiting: dict[str, list[Fact]] = {}
+    waiting: dict[str, list[DeclaredFact]] = {}
     short_names: dict[str, set[str]] = {}
     for fact in vocabulary.facts:
         entity = name_key(fact.entity)
@@ -87,19 +87,19 @@ def unread(tokens: list[Token], vocabulary: Vocabulary, text: str) -> Iterator[S
         for fact in candidates if candidates and is_prose(sentence) else ():
             for token in sentence if signs[fact.fact_id] < MAX_SIGNS else ():
                 place = (text[token.start : token.end], token.start, token.end)
-                if token.kind == Kind.LABEL and fact.value == token.text:  # one fact's value is another's entity
+                if token.kind == TokenKind.LABEL and fact.value == token.text:  # one fact's value is another's entity
                     yield Statement(fact.fact_id, Role.POSSIBLE, *place)
                 elif _is_of_its_sort(token, fact, name_key(fact.entity) in named):
                     signs[fact.fact_id] += 1
                     yield Statement(fact.fact_id, Role.DOUBTFUL, *place, is_doubtful=True)
 
 
-def _is_small(fact: Fact) -> bool:
+def _is_small(fact: DeclaredFact) -> bool:
     """Whether prose would spell it out."""
     return fact.value in range(100)
 
 
-def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
+def _is_of_its_sort(token: Token, fact: DeclaredFact, is_named: bool) -> bool:
     if not isinstance(fact.value, str):
         if token.key in words.SPELT_NUMBERS and _is_small(fact):  # "one" and "two" mostly count other things
             return (spelt := words.SPELT_NUMBERS[token.key]) > 2 and is_alike(spelt, fact.value)
@@ -107,8 +107,8 @@ def _is_of_its_sort(token: Token, fact: Fact, is_named: bool) -> bool:
         return token.amount is not None and (not is_named or both_years)
     if token.key[:1].isdigit():
         return any(map(str.isdigit, fact.value))
-    is_rival = token.kind == Kind.VALUE and token.text[0].isupper()
-    if not (token.kind == Kind.WORD or token.is_stranger or is_rival) or token.key in words.COMMON:
+    is_rival = token.kind == TokenKind.VALUE and token.text[0].isupper()
+    if not (token.kind == TokenKind.WORD or token.is_stranger or is_rival) or token.key in words.COMMON:
         return False
     if len(token.text) > 3 and fold(token.text[:4]) in fold(fact.value):
         return True

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
-class Fact:
+class DeclaredFact:
     """A value that a task needs, and the names that say which value it is."""
 
     fact_id: int

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from rotwatch.judge.reading import words
-from rotwatch.judge.reading.values.tokens import Kind, Token, at
+from rotwatch.judge.reading.values.tokens import Token, TokenKind, at
 
 MAX_DEPTH = 30  # deeper brackets and indents are read as if they were flat
 _OPENER_OF = {")": "(", "]": "[", "}": "{"}
@@ -22,7 +22,7 @@ class Line:
 
     @property
     def has_values(self) -> bool:
-        return any(token.kind in (Kind.VALUE, Kind.GROUP) for token in self.tokens)
+        return any(token.kind in (TokenKind.VALUE, TokenKind.GROUP) for token in self.tokens)
 
 
 def nest(tokens: list[Token]) -> list[Token]:
@@ -30,38 +30,38 @@ def nest(tokens: list[Token]) -> list[Token]:
     nested: list[Token] = []
     opened: list[int] = []
     for token in tokens:
-        if token.kind == Kind.NEWLINE:
-            while opened and nested[opened[-1]].key == "(" and at(nested, len(nested) - 1).kind == Kind.NEWLINE:
+        if token.kind == TokenKind.NEWLINE:
+            while opened and nested[opened[-1]].key == "(" and at(nested, len(nested) - 1).kind == TokenKind.NEWLINE:
                 opened.pop()
-        elif token.kind == Kind.MARK and token.key in "([{" and len(opened) < MAX_DEPTH:
+        elif token.kind == TokenKind.MARK and token.key in "([{" and len(opened) < MAX_DEPTH:
             opened.append(len(nested))
-        elif token.kind == Kind.MARK and opened and _OPENER_OF.get(token.key) == nested[opened[-1]].key:
+        elif token.kind == TokenKind.MARK and opened and _OPENER_OF.get(token.key) == nested[opened[-1]].key:
             _close(nested, opened.pop(), token)
             continue
         nested.append(token)
     # A summary that was cut short leaves its JSON open.
     for start in reversed(opened):
         if nested[start].key != "(":
-            _close(nested, start, Token(Kind.MARK, "}", "", nested[-1].end, nested[-1].end))
+            _close(nested, start, Token(TokenKind.MARK, "}", "", nested[-1].end, nested[-1].end))
     return nested
 
 
 def _close(nested: list[Token], start: int, closer: Token) -> None:
     opener, inner = nested[start], nested[start + 1 :]
-    if any(token.kind in (Kind.VALUE, Kind.GROUP) for token in inner):
-        nested[start:] = [Token(Kind.GROUP, opener.key, "", opener.start, closer.end, opener.space, inner=inner)]
+    if any(token.kind in (TokenKind.VALUE, TokenKind.GROUP) for token in inner):
+        nested[start:] = [Token(TokenKind.GROUP, opener.key, "", opener.start, closer.end, opener.space, inner=inner)]
         return
-    before = next((t for t in reversed(nested[max(start - 3, 0) : start]) if t.kind != Kind.WORD), opener)
-    if opener.key != "{" and before.kind == Kind.VALUE:
+    before = next((t for t in reversed(nested[max(start - 3, 0) : start]) if t.kind != TokenKind.WORD), opener)
+    if opener.key != "{" and before.kind == TokenKind.VALUE:
         for token in inner:
-            token.postfix = token.kind == Kind.LABEL
-    nested[start + 1 :] = [*(token for token in inner if token.kind != Kind.NEWLINE), closer]
+            token.postfix = token.kind == TokenKind.LABEL
+    nested[start + 1 :] = [*(token for token in inner if token.kind != TokenKind.NEWLINE), closer]
 
 
 def lines_of(tokens: list[Token]) -> list[Line]:
     rows: list[list[Token]] = [[]]
     for token in tokens:
-        if token.kind == Kind.NEWLINE:
+        if token.kind == TokenKind.NEWLINE:
             rows.append([])
         else:
             rows[-1].append(token)
@@ -85,7 +85,7 @@ def _line(row: list[Token], after_blank: bool) -> Line:
     line = Line(row, indent=len(space) - len(space.lstrip()), after_blank=after_blank)
     line.bullet = space.lstrip().startswith("* ")
     skip = 0
-    while at(row, skip).key == "#" and at(row, skip + 1).kind != Kind.VALUE:
+    while at(row, skip).key == "#" and at(row, skip + 1).kind != TokenKind.VALUE:
         skip += 1
     if at(row, skip).key in ("|", words.CELL) or at(row, skip).space.startswith(("  ", "\t")):
         skip = 0  # a table's "#" column
@@ -95,7 +95,7 @@ def _line(row: list[Token], after_blank: bool) -> Line:
         line.indent, skip = line.indent + row[branch].start - row[0].start, branch
     while at(row, skip).key in _BULLETS:
         line.bullet, skip = True, skip + 1
-    if at(row, skip).kind == Kind.WORD and row[skip].key.isdecimal() and at(row, skip + 1).key in (".", ")"):
+    if at(row, skip).kind == TokenKind.WORD and row[skip].key.isdecimal() and at(row, skip + 1).key in (".", ")"):
         line.bullet, skip = True, skip + 2
     line.tokens = row[skip:]
     return line
@@ -108,10 +108,10 @@ def _continues(above: list[Token], previous: Line, line: Line) -> bool:
     last, first = above[-1], line.tokens[0]
     if last.key in (".", ":", "!", "?") or any(token.key in ("|", words.CELL, "=", "{") for token in above):
         return False
-    if sum(token.kind == Kind.WORD and words.is_plain(token.key) for token in above) < 2:
+    if sum(token.kind == TokenKind.WORD and words.is_plain(token.key) for token in above) < 2:
         return False
-    starts_lower = first.kind == Kind.WORD and first.text.islower() and at(line.tokens, 1).key not in words.BINDERS
-    is_open = last.key == "," or (last.kind == Kind.WORD and last.text.islower() and words.is_plain(last.key))
+    starts_lower = first.kind == TokenKind.WORD and first.text.islower() and at(line.tokens, 1).key not in words.BINDERS
+    is_open = last.key == "," or (last.kind == TokenKind.WORD and last.text.islower() and words.is_plain(last.key))
     return starts_lower or is_open or any(token.key == "." for token in above[-4:])
 
 
@@ -138,7 +138,7 @@ def _is_under(line: Line, parent: Line) -> bool:
 
 def is_prose(sentence: list[Token]) -> bool:
     """Whether words, more than marks, hold a sentence together."""
-    said = sum(token.kind == Kind.WORD for token in sentence)
+    said = sum(token.kind == TokenKind.WORD for token in sentence)
     return said > 2 * sum(token.key in words.BINDERS for token in sentence) + (sentence[-1].key != ".")
 
 
@@ -146,10 +146,10 @@ def sentences(tokens: list[Token]) -> list[list[Token]]:
     found: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):
         found[-1].append(token)
-        if token.kind == Kind.MARK and token.key in (".", "!", "?", "。") and token.glued:
+        if token.kind == TokenKind.MARK and token.key in (".", "!", "?", "。") and token.glued:
             ends = not at(tokens, index + 1).glued or token.key == "。"
             last = at(tokens, index - 1)
             is_initial = len(last.text) == 1 and last.text.isupper() and not last.glued
-            if ends and not (last.kind == Kind.WORD and (is_initial or last.key in words.ABBREVIATIONS)):
+            if ends and not (last.kind == TokenKind.WORD and (is_initial or last.key in words.ABBREVIATIONS)):
                 found.append([])
     return [sentence for sentence in found if sentence]

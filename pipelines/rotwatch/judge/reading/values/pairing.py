@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.values.times import TIMES
-from rotwatch.judge.reading.values.tokens import ENTITY, QUALIFIER, Kind, Token, at
+from rotwatch.judge.reading.values.tokens import ENTITY, QUALIFIER, Token, TokenKind, at
 
 TIGHT, ADJACENT, WORDS, DASH, AND, COMMA, CONTRAST, SEMICOLON = range(8)
 MAX_LISTED = 12
@@ -34,12 +34,12 @@ class Pairing:
 
 
 @dataclass(slots=True, eq=False)
-class _Run:
+class _TokenRun:
     """Labels in a list, or values in a list, by their places in the sentence."""
 
     places: list[int]
     is_label: bool
-    partner: "_Run | None" = None
+    partner: "_TokenRun | None" = None
     strength: int | None = None  # of the link to the partner, if they are neighbours
 
 
@@ -111,7 +111,7 @@ def _places(sentence: list[Token], dimension: str, slots: set[Token]) -> list[in
         if token in slots:
             places.append(place)
             served, waiting = waiting is not None, None
-        elif token.kind == Kind.LABEL and token.dimension == dimension and not _is_compared(sentence, place):
+        elif token.kind == TokenKind.LABEL and token.dimension == dimension and not _is_compared(sentence, place):
             if dimension == ENTITY and token.is_stranger:
                 following = at(sentence, place + 1)
                 if following.dimension == ENTITY and not following.is_stranger and following.space == " ":
@@ -143,7 +143,7 @@ def _leads_to_value(sentence: list[Token], place: int) -> bool:
     for token in sentence[place + 1 : place + 5]:
         if token.is_slot:
             return True
-        if token.kind != Kind.LABEL and token.key not in ("'s", "at", "with", ":", "=", *words.HEDGES):
+        if token.kind != TokenKind.LABEL and token.key not in ("'s", "at", "with", ":", "=", *words.HEDGES):
             break
     return False
 
@@ -162,7 +162,7 @@ def _is_compared(sentence: list[Token], place: int) -> bool:
         return False  # a clause about it follows
     after, compares = at(sentence, place + 1), word.key in words.COMPARISONS
     if word.key in ("from", "on", "over", "vs") and sentence[place].dimension in TIMES:
-        moved = (before.kind == Kind.VALUE or before.key in words.MOVES) and after.kind != Kind.WORD
+        moved = (before.kind == TokenKind.VALUE or before.key in words.MOVES) and after.kind != TokenKind.WORD
         compares = (moved or before.key in words.CHANGES) and after.key not in ("to", *words.DASHES, *words.ARROWS)
     return compares and not _leads_to_value(sentence, place)
 
@@ -176,9 +176,9 @@ def _strength(sentence: list[Token], left: int, right: int) -> int:
     amount = sentence[left].amount
     if amount and amount.unit and last.is_qualifier and len(between) < 6 and not _is_key(sentence, right):
         inside = between[1:] if at(between, 0).key == "of" else between  # "a 4 kg steel frame", "2 GB of spare memory"
-        if all((t.kind == Kind.WORD and t.key not in words.COMMON) or (t.key == "-" and t.glued) for t in inside):
+        if all((t.kind == TokenKind.WORD and t.key not in words.COMMON) or (t.key == "-" and t.glued) for t in inside):
             return TIGHT
-    strength = max((_STRENGTHS.get(t.key, WORDS if t.kind == Kind.WORD else ADJACENT) for t in between), default=1)
+    strength = max((_STRENGTHS.get(t.key, WORDS if t.kind == TokenKind.WORD else ADJACENT) for t in between), default=1)
     if strength == COMMA and any(token.key == "and" for token in between):
         return CONTRAST
     if strength == WORDS and sentence[left].is_slot and last.is_slot and between[-1].key == ":":
@@ -207,40 +207,40 @@ def _is_list(sentence: list[Token], left: int, right: int) -> bool:
     return rest <= _FIELD_WORDS
 
 
-def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_Run]:
+def _runs(sentence: list[Token], places: list[int], slots: set[Token]) -> list[_TokenRun]:
     """Groups labels into lists wherever it can, and values only beside a list of labels of the same length."""
-    lists: list[_Run] = []
+    lists: list[_TokenRun] = []
     for place in places:
         is_label = sentence[place] not in slots
         if lists and lists[-1].is_label == is_label and _is_list(sentence, lists[-1].places[-1], place):
             lists[-1].places.append(place)
         else:
-            lists.append(_Run([place], is_label))
-    runs: list[_Run] = []
+            lists.append(_TokenRun([place], is_label))
+    runs: list[_TokenRun] = []
     for index, run in enumerate(lists):
         others = [other for other in lists[max(index - 1, 0) : index + 2] if other.is_label != run.is_label]
         matched = any(len(other.places) == len(run.places) for other in others)
         if matched or run.is_label:
             runs.append(run)
         else:
-            runs.extend(_Run([place], run.is_label) for place in run.places)
+            runs.extend(_TokenRun([place], run.is_label) for place in run.places)
     return runs
 
 
-def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) -> None:
+def _join_neighbours(sentence: list[Token], runs: list[_TokenRun], links: list[int]) -> None:
     labels_first = runs[0].is_label or not runs[-1].is_label
 
     def rank(index: int) -> tuple[bool, int, bool]:
         left, right = runs[index], runs[index + 1]
-        against_the_grain = left.is_label != labels_first and links[index] != TIGHT
+        is_reversed = left.is_label != labels_first and links[index] != TIGHT
         is_stranger = sentence[left.places[0]].is_stranger and left.places[0] == 0  # it may be any word with a capital
-        return len(left.places) != len(right.places), links[index] + COMMA * against_the_grain, is_stranger
+        return len(left.places) != len(right.places), links[index] + COMMA * is_reversed, is_stranger
 
     for index in sorted(range(len(links)), key=rank):
         left, right = runs[index], runs[index + 1]
         if left.is_label == right.is_label or left.partner or right.partner:
             continue
-        if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind == Kind.WORD:
+        if right.is_label and links[index] >= AND and at(sentence, right.places[-1] + 1).kind == TokenKind.WORD:
             continue  # the label opens a clause of its own
         if right.is_label and links[index] != TIGHT and at(sentence, right.places[-1] + 1).key in words.BINDERS:
             continue  # the label is the key of what follows
@@ -250,7 +250,7 @@ def _join_neighbours(sentence: list[Token], runs: list[_Run], links: list[int]) 
         left.strength = right.strength = links[index]
 
 
-def _share(runs: list[_Run], links: list[int], dimension: str) -> None:
+def _share(runs: list[_TokenRun], links: list[int], dimension: str) -> None:
     """Gives the values left over the labels of the phrase that they extend."""
     trailing = dimension == ENTITY and not runs[-1].is_label
     for index in range(1, len(runs)):

@@ -7,15 +7,15 @@ from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import CURRENCIES, SCALES, UNITS, Unit
 from rotwatch.judge.reading.values.facts import Role
 from rotwatch.judge.reading.values.times import TIMES
-from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Kind, Token
-from rotwatch.judge.reading.values.value_context import Cues, names_a_measure
+from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind
+from rotwatch.judge.reading.values.value_context import ValueContext, names_a_measure
 
 Labels = dict[str, tuple[str, ...]]  # dimension -> its labels, in the order given
 _COUNTS = words.ORDINALS | {".", "+", "-", "/", "years", "lookups", "calls"}
 _ORDERS = words.FIRST | words.LAST
 
 
-class Scope(NamedTuple):
+class LabelScope(NamedTuple):
     labels: Labels
     carried: frozenset[str] = frozenset()  # dimensions that come only from an earlier sentence
     computed: bool = False
@@ -29,7 +29,7 @@ class Scope(NamedTuple):
     scale: float = 1.0
     unit: Unit | None = None
 
-    def under(self, labels: Labels, carried: bool = False) -> "Scope":
+    def under(self, labels: Labels, carried: bool = False) -> "LabelScope":
         if not labels:
             return self
         dated = self.computed and not carried and any(len(labels.get(time, ())) == 1 for time in TIMES)
@@ -41,14 +41,14 @@ class Scope(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Reading:
+class LabelledValue:
     """A value and the labels that the text gives it."""
 
     token: Token
     labels: Labels
     role: Role
-    cues: Cues
-    scope: Scope
+    context: ValueContext
+    scope: LabelScope
     near: bool  # it is the first value of its entity, in a sentence or under a heading
     own: frozenset[str]  # the dimensions in which a label stands next to it, rather than next to another value
     pinned: bool  # its time is given by a key, a heading or "in 2012", and not by a guess
@@ -62,13 +62,13 @@ class Reading:
     @property
     def tight(self) -> bool:
         """Whether nothing but a colon or a verb stands between it and its entity."""
-        return self.near and self.cues.direct
+        return self.near and self.context.direct
 
 
 def labels_in(tokens: list[Token]) -> Labels:
     found: dict[str, dict[str, bool]] = {}
     for token in tokens:
-        if token.kind == Kind.LABEL:
+        if token.kind == TokenKind.LABEL:
             found.setdefault(token.dimension, {})[token.key] = token.is_stranger
     entities = found.get(ENTITY, {})
     declared = [key for key, is_stranger in entities.items() if not is_stranger]
@@ -77,9 +77,9 @@ def labels_in(tokens: list[Token]) -> Labels:
     return {dimension: tuple(keys) for dimension, keys in found.items()}
 
 
-def titled(scope: Scope, title: list[Token], is_column: bool = False) -> Scope:
+def titled(scope: LabelScope, title: list[Token], is_column: bool = False) -> LabelScope:
     """Returns the scope under a heading, or in the column or row that a cell names."""
-    keys = [token.key for token in title if token.kind in (Kind.WORD, Kind.MARK)]
+    keys = [token.key for token in title if token.kind in (TokenKind.WORD, TokenKind.MARK)]
     labels = labels_in(title)
     scope = scope.under(labels)
     measure = [token.key for token in title if names_a_measure(token) and (is_column or len(title) < 6)]
@@ -106,4 +106,4 @@ def without_strangers(cell: list[Token]) -> list[Token]:
 
 
 def _as_word(token: Token) -> Token:
-    return replace(token, kind=Kind.WORD, dimension="", key=token.key.replace(STRANGER, ""))
+    return replace(token, kind=TokenKind.WORD, dimension="", key=token.key.replace(STRANGER, ""))

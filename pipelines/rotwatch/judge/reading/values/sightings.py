@@ -13,11 +13,11 @@ from itertools import accumulate
 
 from rotwatch.judge.reading.numerals import PERCENT, SCALES, parse_numeral, parse_unit, plain_digits
 from rotwatch.judge.reading.searching import occurrences
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.markup import mask, without_tags
 from rotwatch.judge.reading.values.records import BEFORE, keys_in, record_at, without_far_records
-from rotwatch.judge.reading.values.scope import Labels, Reading, labels_in
-from rotwatch.judge.reading.values.statements import Reader
+from rotwatch.judge.reading.values.scope import LabelledValue, Labels, labels_in
+from rotwatch.judge.reading.values.statements import ValueReader
 from rotwatch.judge.reading.values.strings import WORDS, shape, spelling
 from rotwatch.judge.reading.values.times import TIMES, YEAR, mark_times
 from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, fold, fold_text, letters_of, tokenize
@@ -39,10 +39,10 @@ _NAME_PART = re.compile(r"[^\W_]+")
 _YEARS = re.compile(r"(?<![\d.])(?:19|20)\d\d(?![\d.])")
 
 
-class Sighter:
+class FactFinder:
     """Looks for one run's facts in any number of its messages."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
+    def __init__(self, facts: Iterable[DeclaredFact]) -> None:
         self.facts = list(facts)
         self._numeric = sorted((f for f in self.facts if not isinstance(f.value, str)), key=_size)
         self._sizes = [_size(fact) for fact in self._numeric]
@@ -55,8 +55,8 @@ class Sighter:
         self._labels = lru_cache(maxsize=1000)(self._read_labels)
 
     @cached_property
-    def reader(self) -> Reader:
-        return Reader(self.facts)
+    def reader(self) -> ValueReader:
+        return ValueReader(self.facts)
 
     def held(self, text: str, request: str = "") -> set[int]:
         """Returns the ids of the facts in a text. `request` is the arguments of the call that fetched it."""
@@ -80,7 +80,7 @@ class Sighter:
                 found.setdefault(dimension, {})[keys[0]] = None
         return {dimension: tuple(keys) for dimension, keys in found.items()}
 
-    def _asked(self, request: str, facts: list[Fact]) -> Labels:
+    def _asked(self, request: str, facts: list[DeclaredFact]) -> Labels:
         """Returns the labels in a call's arguments, which may give a name in parts, or only its number."""
         asked = self._labels(request)
         if _declared(asked) or any(key[-1].isdigit() for key in asked.get(ENTITY, ())):
@@ -89,12 +89,12 @@ class Sighter:
         entities = tuple(dict.fromkeys(name_key(f.entity) for f in facts if _is_given(f.entity, given)))
         return asked | {ENTITY: entities} if entities else asked
 
-    def _equal_to(self, number: float, step: float) -> list[Fact]:
+    def _equal_to(self, number: float, step: float) -> list[DeclaredFact]:
         """Returns the facts whose value is this number, as it stands or in their declared unit: 0.912 is 91.2%."""
         scaled = [f for by in self._scales for f in self._near(number / by, step / by) if _scale(f.unit) == by]
         return self._near(number, step) + scaled
 
-    def _near(self, number: float, step: float) -> list[Fact]:
+    def _near(self, number: float, step: float) -> list[DeclaredFact]:
         """Returns the facts whose value is this number, whichever of the two was rounded."""
         reach = min(max(number * 0.01, 0.005), 0.5)
         near = self._numeric[bisect_left(self._sizes, number - reach) : bisect_right(self._sizes, number + reach)]
@@ -108,7 +108,7 @@ class Sighter:
         needles = [n for mark, marked in self._needles_by_mark.items() if mark in text for n in marked if n in text]
         return _numerals_with(needles, text)
 
-    def _hits(self, text: str) -> Iterator[tuple[int, Fact]]:
+    def _hits(self, text: str) -> Iterator[tuple[int, DeclaredFact]]:
         numerals = list(self._numerals(text))
         heading = _SCALE_OF_ALL.search(text) if numerals and ("illions" in text or "thousands" in text) else None
         for found in numerals:
@@ -150,14 +150,14 @@ class Sighter:
         letters = letters_of(without_tags(text))
         return [(name, entity) for name, entity in self.reader.vocabulary.entity_letters if name in letters]
 
-    def _records_hold(self, wanted: set[int], text: str, hits: list[tuple[int, Fact]]) -> bool:
+    def _records_hold(self, wanted: set[int], text: str, hits: list[tuple[int, DeclaredFact]]) -> bool:
         """Whether each of these facts is in a JSON record that says all about it, so that no more need be read."""
         records = {record_at(text, position) for position, fact in hits if fact.fact_id in wanted} - {""}
         if records and self._names_in(" ".join(keys_in(text))):
             return False  # where one key is an entity, a record's own keys may be too
         return wanted <= {fact.fact_id for record in records for fact in self._facts_of_record(record)}
 
-    def _facts_of_record(self, record: str) -> Iterator[Fact]:
+    def _facts_of_record(self, record: str) -> Iterator[DeclaredFact]:
         """Yields the facts whose labels are all in a record. A value before its entity may be an outer name's."""
         for reading in self.reader.readings(record):
             for fact in self._facts_equal_to(reading):
@@ -176,14 +176,14 @@ class Sighter:
 
         return "\n".join(without_far_records(*line, names_an_entity) for line in _lines_around(text, positions))
 
-    def _facts_equal_to(self, reading: Reading) -> list[Fact]:
+    def _facts_equal_to(self, reading: LabelledValue) -> list[DeclaredFact]:
         amount = reading.token.amount
         assert amount is not None
         scales = {1, amount.scale, reading.scope.scale}
         facts = [f for scale in scales for f in self._equal_to(abs(amount.number) * scale, amount.step * scale)]
         return [f for f in facts if (float(f.value) < 0) == (amount.number < 0) or float(f.value) < 0]
 
-    def _row_holds(self, fact: Fact, line: str, asked: Labels) -> bool | None:
+    def _row_holds(self, fact: DeclaredFact, line: str, asked: Labels) -> bool | None:
         """Settles the commonest case unread: a row of a year and one value. None if that is not enough."""
         row, labels = _YEAR_ROW.fullmatch(line), self.reader.vocabulary.labels[fact.fact_id]
         if row is None or YEAR not in labels or float(fact.value) < 0:
@@ -194,7 +194,7 @@ class Sighter:
         is_asked_for = all(asked.get(dimension) == (key,) for dimension, key in wanted.items() if dimension != YEAR)
         return is_asked_for or None
 
-    def _is_plainly_held(self, fact: Fact, line: str, asked: Labels, named: Labels) -> bool:
+    def _is_plainly_held(self, fact: DeclaredFact, line: str, asked: Labels, named: Labels) -> bool:
         """Whether the message is about the fact's entity alone, and the line has the fact's year and no other."""
         if {*asked.get(ENTITY, ()), *named.get(ENTITY, ())} != {name_key(fact.entity)} or "-" in line:
             return False
@@ -204,7 +204,7 @@ class Sighter:
                 return False
         return float(fact.value) >= 0
 
-    def _agrees(self, fact: Fact, reading: Reading, asked: Labels, text: str) -> bool:
+    def _agrees(self, fact: DeclaredFact, reading: LabelledValue, asked: Labels, text: str) -> bool:
         """Whether nothing gives a value to another entity or qualifier, and something names the fact's entity."""
         labels = reading.labels
         for dimension, key in self.reader.vocabulary.labels[fact.fact_id].items():
@@ -241,13 +241,13 @@ class Sighter:
         return found
 
 
-def _may_be_named(fact: Fact, asked: Labels, named: Labels) -> bool:
+def _may_be_named(fact: DeclaredFact, asked: Labels, named: Labels) -> bool:
     entity = name_key(fact.entity)
     is_named = entity in asked.get(ENTITY, ()) or _is_part_of(entity, named.get(ENTITY, ()))
     return is_named or not any(map(str.isalpha, entity))
 
 
-def _is_telling(fact: Fact) -> bool:
+def _is_telling(fact: DeclaredFact) -> bool:
     """Whether a number has too many digits to be there by chance, and so outweighs a doubt about its owner."""
     return not isinstance(fact.value, str) and len(f"{_size(fact):g}".replace(".", "").lstrip("0")) >= 3
 
@@ -279,7 +279,7 @@ def _declared(labels: Labels) -> set[str]:
     return {key for key in labels.get(ENTITY, ()) if not key.startswith(STRANGER)}
 
 
-def _size(fact: Fact) -> float:
+def _size(fact: DeclaredFact) -> float:
     return abs(float(fact.value))
 
 

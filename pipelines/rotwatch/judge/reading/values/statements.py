@@ -12,14 +12,14 @@ from rotwatch.judge.reading.numerals import PERCENT, UNITS, Amount, factors, is_
 from rotwatch.judge.reading.values.amounts import mark_amounts
 from rotwatch.judge.reading.values.binding import Binder
 from rotwatch.judge.reading.values.doubts import is_alike, may_be, under_other_names, unread
-from rotwatch.judge.reading.values.facts import Fact, Role, Statement
+from rotwatch.judge.reading.values.facts import DeclaredFact, Role, Statement
 from rotwatch.judge.reading.values.markup import mask
 from rotwatch.judge.reading.values.order import settle
 from rotwatch.judge.reading.values.outline import nest
-from rotwatch.judge.reading.values.scope import Labels, Reading, Scope
+from rotwatch.judge.reading.values.scope import LabelledValue, Labels, LabelScope
 from rotwatch.judge.reading.values.strings import SERIAL, WORDS, Strings, abridges, shape
 from rotwatch.judge.reading.values.times import TIMES, mark_times
-from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Kind, Token, fold_text, tokenize
+from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind, fold_text, tokenize
 from rotwatch.judge.reading.values.undeclared_names import mark_strangers
 from rotwatch.judge.reading.values.vocabulary import Vocabulary, name_key
 
@@ -29,25 +29,25 @@ FEW = 20  # a smaller count is too likely to equal a fact by chance
 _CODE = re.compile(r"[A-Z]+[-_]\d{3,}")
 _DENIAL = re.compile(r"(?:\b(?:not|never|no longer|yet to)|n['’]t)(?: (?:yet|be|been|an?|the|in|at))*+ [*`\"']*+$")
 _ASSERTED = (Role.FIRM, Role.SHARED, Role.LOOSE)
-_Key = tuple[str, bool]  # an entity, and whether the value is a string
+_FactKey = tuple[str, bool]  # an entity, and whether the value is a string
 
 
-class Reader:
+class ValueReader:
     """Reads any number of texts for one set of facts."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
+    def __init__(self, facts: Iterable[DeclaredFact]) -> None:
         self.vocabulary = Vocabulary(facts)
         facts = self.vocabulary.facts
         self.strings = Strings(facts)
         self._unit_words = frozenset(token.key for unit in {f.unit for f in facts} for token in tokenize(unit or ""))
         self._sizes = {abs(fact.value) for fact in facts if not isinstance(fact.value, str)} - set(range(FEW))
-        self._facts: dict[_Key, dict[tuple[str, ...], list[Fact]]] = defaultdict(lambda: defaultdict(list))
+        self._facts: dict[_FactKey, dict[tuple[str, ...], list[DeclaredFact]]] = defaultdict(lambda: defaultdict(list))
         for fact in facts:
             dimensions = tuple(sorted(self.vocabulary.labels[fact.fact_id]))
             self._facts[name_key(fact.entity), isinstance(fact.value, str)][dimensions].append(fact)
         # The rivals of INV-2041 are other invoices, which the vocabulary knows, and not the names around it.
         self._has_only_codes = all(_CODE.fullmatch(fact.entity) and not fact.aliases for fact in facts)
-        self._indexes: dict[object, dict[tuple[str, ...], list[Fact]]] = {}
+        self._indexes: dict[object, dict[tuple[str, ...], list[DeclaredFact]]] = {}
         self._times: dict[str, Labels] = {}
 
     def statements(self, text: str) -> list[Statement]:
@@ -68,16 +68,16 @@ class Reader:
             return self.strings.mark_rivals(self.vocabulary.mark(self.strings.mark(tokens, text), text), text)
         return self.strings.hide_names(self.vocabulary.mark(tokens, text), text)
 
-    def readings(self, text: str, strings: bool = False) -> list[Reading]:
+    def readings(self, text: str, strings: bool = False) -> list[LabelledValue]:
         """Returns each number in a text, or each string, with the labels that the text gives it."""
         tokens = self._tokens(text, strings)
         mark_times(tokens, self.vocabulary.years, self.vocabulary.quantities)
         if not strings:
             tokens = mark_amounts(tokens, text, self.vocabulary.units)
         binder = Binder(self._unit_words)
-        binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), Scope({}))
+        binder.text(nest(tokens if self._has_only_codes else mark_strangers(tokens)), LabelScope({}))
         settle(binder.readings, (lambda _: {}) if strings else self._implied_times)
-        return [r for r in binder.readings if r.token.kind == Kind.VALUE and (strings or r.token.amount)]
+        return [r for r in binder.readings if r.token.kind == TokenKind.VALUE and (strings or r.token.amount)]
 
     def _implied_times(self, labels: Labels) -> Labels:
         """Returns the times of an entity's facts, in order, for values that the text gives no time."""
@@ -91,11 +91,11 @@ class Reader:
             self._times[entities[0]] = varying if len(varying) == 1 else {}
         return {time: keys for time, keys in self._times[entities[0]].items() if time not in labels}
 
-    def _candidates(self, reading: Reading, is_string: bool) -> Iterator[tuple[Fact, Role]]:
+    def _candidates(self, reading: LabelledValue, is_string: bool) -> Iterator[tuple[DeclaredFact, Role]]:
         """Yields the facts whose labels don't contradict a value's, firmly only where it can be no other's."""
         labels, entities = reading.labels, reading.labels.get(ENTITY, ())
         for entity in entities if len(entities) <= MAX_CANDIDATES else ():
-            matches: list[tuple[tuple[str, ...], list[Fact]]] = []
+            matches: list[tuple[tuple[str, ...], list[DeclaredFact]]] = []
             for dimensions, facts in self._facts.get((entity, is_string), {}).items():
                 named = tuple(name for name in dimensions if name in labels)
                 index = self._index((entity, is_string, dimensions), named, facts)
@@ -115,7 +115,7 @@ class Reader:
                 for fact in _nearest(facts, reading):
                     yield fact, role
 
-    def _number_candidates(self, reading: Reading) -> Iterator[tuple[Fact, Role]]:
+    def _number_candidates(self, reading: LabelledValue) -> Iterator[tuple[DeclaredFact, Role]]:
         """Adds, in prose, the facts of the entity last spoken of, since a passing name or noun may have misled."""
         found = dict(self._candidates(reading, is_string=False))
         yield from found.items()
@@ -141,9 +141,11 @@ class Reader:
                     else Role.DOUBTFUL,
                 )
 
-    def _index(self, group: object, named: tuple[str, ...], facts: list[Fact]) -> dict[tuple[str, ...], list[Fact]]:
+    def _index(
+        self, group: object, named: tuple[str, ...], facts: list[DeclaredFact]
+    ) -> dict[tuple[str, ...], list[DeclaredFact]]:
         if (group, named) not in self._indexes:
-            index: dict[tuple[str, ...], list[Fact]] = {}
+            index: dict[tuple[str, ...], list[DeclaredFact]] = {}
             for fact in sorted(facts, key=lambda fact: fact.value):
                 labels = self.vocabulary.labels[fact.fact_id]
                 same = index.setdefault(tuple(labels[name] for name in named), [])
@@ -151,24 +153,24 @@ class Reader:
             self._indexes[group, named] = index
         return self._indexes[group, named]
 
-    def _numbers(self, reading: Reading, text: str, in_percent: bool) -> Iterator[Statement]:
+    def _numbers(self, reading: LabelledValue, text: str, in_percent: bool) -> Iterator[Statement]:
         token, amount = reading.token, _amount(reading)
-        measure = reading.cues.measure or reading.scope.measure
+        measure = reading.context.measure or reading.scope.measure
         for fact, role in self._number_candidates(reading):
             if (found := factors(amount, fact.unit)) is None:
                 continue
             scales, conversions = found
             in_brackets = text[token.start - 1 : token.start] + text[token.end : token.end + 1] == "()"
-            if reading.cues.negative or (in_brackets and not reading.scope.remark):
+            if reading.context.negative or (in_brackets and not reading.scope.remark):
                 scales += tuple(-scale for scale in scales)
             labels = self.vocabulary.labels[fact.fact_id]
             named = reading.labels.keys() - reading.scope.carried
             unnamed = any(name not in named and name not in TIMES for name in labels)
-            known = reading.cues.is_subject or bool(measure and not reading.cues.measure)
+            known = reading.context.is_subject or bool(measure and not reading.context.measure)
             is_count_or_rate = token.text.isdecimal() or amount.unit == PERCENT
             if role is Role.ASIDE and labels and labels.keys() <= set(TIMES) and not is_count_or_rate:
                 continue  # a change between two years is not either year's value, even if it equals one
-            if unnamed and reading.cues.counts and token.text.isdecimal() and amount.number < FEW:
+            if unnamed and reading.context.counts and token.text.isdecimal() and amount.number < FEW:
                 continue  # a few of something else
             size, is_timeless = abs(float(fact.value)), labels.keys().isdisjoint(TIMES)
             is_rate = amount.unit == PERCENT and not fact.unit
@@ -177,7 +179,7 @@ class Reader:
             if role is Role.DOUBTFUL:
                 pass
             elif is_rate and not (in_percent and size <= 200):
-                as_rate = Role.SHARED if reading.cues.keyed and not unnamed else Role.POSSIBLE
+                as_rate = Role.SHARED if reading.context.keyed and not unnamed else Role.POSSIBLE
                 role = as_rate if role in _ASSERTED and is_timeless and size <= 100 else Role.ASIDE
             elif role is not Role.ASIDE and (
                 (unnamed and known) or self._is_difference(fact, reading) or self._is_stray(fact, reading, scales)
@@ -190,12 +192,12 @@ class Reader:
             elif role is Role.FIRM and any(name not in reading.labels and name not in TIMES for name in labels):
                 role = Role.SHARED
             surplus = [keys[0] for name, keys in sorted(reading.labels.items()) if name not in (*labels, ENTITY)]
-            place, step = (token.text, token.start, token.end), _step(amount, reading.cues.hedged)
+            place, step = (token.text, token.start, token.end), _step(amount, reading.context.hedged)
             called = " ".join([*measure.split(), *surplus]) or None
             doubt = (reading.scope.prose or reading.qualified) and may_be(fact, labels, reading, amount)
             yield Statement(fact.fact_id, role, *place, amount.number, step, scales, conversions, called, known, doubt)
 
-    def _is_stray(self, fact: Fact, reading: Reading, scales: tuple[float, ...]) -> bool:
+    def _is_stray(self, fact: DeclaredFact, reading: LabelledValue, scales: tuple[float, ...]) -> bool:
         """Whether a value merely stands near a fact's name, as in "the page for Peru gave a 404".
 
         Unless a time ties the two, it takes two of three signs: the fact's qualifiers, a direct link such as "is", and
@@ -203,16 +205,16 @@ class Reader:
         """
         labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
         times = labels.keys() & TIMES
-        if reading.cues.former and not times:
+        if reading.context.former and not times:
             return True
-        is_count = reading.cues.counts and reading.token.text.isdecimal()
+        is_count = reading.context.counts and reading.token.text.isdecimal()
         is_named = labels.keys() <= reading.labels.keys()
-        is_keyed = reading.cues.keyed or is_in_unit(amount, fact.unit)
-        if is_named and is_keyed and reading.qualified and not reading.cues.measure:
+        is_keyed = reading.context.keyed or is_in_unit(amount, fact.unit)
+        if is_named and is_keyed and reading.qualified and not reading.context.measure:
             return False  # "three retries"
-        if (reading.cues.direct and (is_named or times)) or (times and (reading.pinned or not is_count)):
+        if (reading.context.direct and (is_named or times)) or (times and (reading.pinned or not is_count)):
             return False
-        if not is_named and (reading.cues.counts or not reading.cues.direct):
+        if not is_named and (reading.context.counts or not reading.context.direct):
             return True
         if is_count and amount.number < FEW and float(fact.value) % 1:
             return True
@@ -223,7 +225,7 @@ class Reader:
         sizes = [abs(amount.number * scale) for scale in scales]
         return not any(size in self._sizes or is_alike(size, abs(float(fact.value))) for size in sizes)
 
-    def _is_difference(self, fact: Fact, reading: Reading) -> bool:
+    def _is_difference(self, fact: DeclaredFact, reading: LabelledValue) -> bool:
         """Whether a value with no time of its own is the change from this fact to another of its entity."""
         labels, amount = self.vocabulary.labels[fact.fact_id], _amount(reading)
         others = self._facts[name_key(fact.entity), False][tuple(sorted(labels))]
@@ -232,12 +234,12 @@ class Reader:
         changes = (abs(float(other.value) - float(fact.value)) for other in others if other is not fact)
         return any(abs(change - abs(amount.number)) <= amount.step / 2 for change in changes)
 
-    def _strings(self, reading: Reading, text: str) -> Iterator[Statement]:
+    def _strings(self, reading: LabelledValue, text: str) -> Iterator[Statement]:
         token, in_prose = reading.token, reading.scope.prose
         denial = _DENIAL.search(text, max(token.start - 30, 0), token.start)
         start = denial.start() if denial else token.start
         place, owners = (text[start : token.end], start, token.end), self.strings.facts.get(token.key, [])
-        claimed, is_keyed = False, reading.cues.direct and reading.qualified
+        claimed, is_keyed = False, reading.context.direct and reading.qualified
         for fact, role in self._candidates(reading, is_string=True):
             value = str(fact.value)
             is_given = reading.near if shape(value).startswith(SERIAL) else reading.tight or is_keyed
@@ -250,7 +252,7 @@ class Reader:
                 role = Role.SHARED if role is Role.FIRM else role
             role = role if role in (Role.FIRM, Role.SHARED) and is_rival else Role.POSSIBLE
             claimed = claimed or role is not Role.POSSIBLE or fact in owners
-            measure = None if is_keyed else reading.cues.measure or None
+            measure = None if is_keyed else reading.context.measure or None
             yield Statement(fact.fact_id, role, *place, measure=measure, is_doubtful=(in_prose or is_keyed) and is_like)
         # A path or an identifier speaks for itself, so it needs no entity beside it.
         entities = reading.labels.get(ENTITY, ())
@@ -271,7 +273,7 @@ def _squeezed(text: str) -> str:
     return re.sub(r"[\W_]+", "", fold_text(text))
 
 
-def _amount(reading: Reading) -> Amount:
+def _amount(reading: LabelledValue) -> Amount:
     """Returns a value's amount, with the scale and unit of its heading if it has none of its own."""
     amount, scope = reading.token.amount, reading.scope
     assert amount is not None
@@ -288,7 +290,7 @@ def _step(amount: Amount, hedged: bool) -> float:
     return step
 
 
-def _nearest(facts: list[Fact], reading: Reading) -> list[Fact]:
+def _nearest(facts: list[DeclaredFact], reading: LabelledValue) -> list[DeclaredFact]:
     if len(facts) <= MAX_CANDIDATES:
         return facts
     value = reading.token.amount.number if reading.token.amount else reading.token.text

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from rotwatch.judge.reading import words
-from rotwatch.judge.reading.values.facts import Fact
-from rotwatch.judge.reading.values.tokens import Kind, Token, at, fold, merged
+from rotwatch.judge.reading.values.facts import DeclaredFact
+from rotwatch.judge.reading.values.tokens import Token, TokenKind, at, fold, merged
 
 _PIECE = re.compile(r"\d\d(?=T\d\d:)|\w+|[^\w\s]")  # a date stands whole in a timestamp
 _COMPOUND = re.compile(r"(?:~?/|\./)?\w++(?:(?:://|::|[-./@+])\w++)*+")
@@ -56,8 +56,8 @@ def spelling(text: str) -> str:
 class Strings:
     """The string values of a set of facts."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
-        self.facts: dict[str, list[Fact]] = defaultdict(list)
+    def __init__(self, facts: Iterable[DeclaredFact]) -> None:
+        self.facts: dict[str, list[DeclaredFact]] = defaultdict(list)
         self._starts: set[str] = set()
         self.shapes: set[str] = set()
         for fact in facts:
@@ -95,7 +95,9 @@ class Strings:
             return tokens
         spans = [span for span in self.occurrences(text) if text[span[0]].isupper()]
         tokens = self._mark_given(_merge_spans(tokens, text, spans), words.BINDERS)
-        return [replace(t, kind=Kind.WORD, key="that", text="that") if t.kind == Kind.VALUE else t for t in tokens]
+        return [
+            replace(t, kind=TokenKind.WORD, key="that", text="that") if t.kind == TokenKind.VALUE else t for t in tokens
+        ]
 
     def mark_rivals(self, tokens: list[Token], text: str) -> list[Token]:
         """Returns the tokens, with each string that is of a declared one's sort made a value too."""
@@ -103,37 +105,46 @@ class Strings:
         spans = (found.span() for found in _COMPOUND.finditer(text) if shape(found[0]) in sorts) if sorts else ()
         tokens = self._mark_given(_merge_spans(tokens, text, spans), _COPULAS)
         for token, following in pairwise(tokens):
-            if token.is_qualifier and following.kind == Kind.NUMERAL:
-                token.kind, token.dimension = Kind.WORD, ""  # it is that number's, and no string's
+            if token.is_qualifier and following.kind == TokenKind.NUMERAL:
+                token.kind, token.dimension = TokenKind.WORD, ""  # it is that number's, and no string's
         return _merge_spans(tokens, text, _given_words(tokens)) if WORDS in self.shapes else tokens
 
     def _mark_given(self, tokens: list[Token], links: frozenset[str]) -> list[Token]:
         """Makes a value of a name that follows a qualifier, as in "capital: Lima", even if it is also an entity."""
         for key, link, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if link.key in links and key.is_qualifier and name.kind == Kind.LABEL and spelling(name.text) in self.facts:
-                name.kind, name.dimension, name.key = Kind.VALUE, "", spelling(name.text)
+            if (
+                link.key in links
+                and key.is_qualifier
+                and name.kind == TokenKind.LABEL
+                and spelling(name.text) in self.facts
+            ):
+                name.kind, name.dimension, name.key = TokenKind.VALUE, "", spelling(name.text)
         return tokens
 
 
 def _given_words(tokens: list[Token]) -> Iterator[tuple[int, int]]:
     """Yields the span of a name given to a label, or of a word that is all its clause says: "the owner is Ada"."""
     for index, token in enumerate(tokens):
-        if token.kind != Kind.WORD or token.key in words.COMMON:
+        if token.kind != TokenKind.WORD or token.key in words.COMMON:
             continue
         link = index - 1
         while link > index - 4 and at(tokens, link).key in _LINKS:
             link -= 1
         is_linked = not _COPULAS.isdisjoint(other.key for other in tokens[link + 1 : index])
         end = index + 1
-        while token.text[0].isupper() and at(tokens, end).kind == Kind.WORD and tokens[end].text[0].isupper():
+        while token.text[0].isupper() and at(tokens, end).kind == TokenKind.WORD and tokens[end].text[0].isupper():
             end += 1
         after = at(tokens, end).key
         leads = after in _COPULAS and at(tokens, end + 2).is_qualifier and at(tokens, end + 3).key == "of"
-        follows = at(tokens, link).kind == Kind.LABEL and (is_linked or tokens[link].is_qualifier)
+        follows = at(tokens, link).kind == TokenKind.LABEL and (is_linked or tokens[link].is_qualifier)
         if (leads or follows) and token.text[0].isupper():
             if after not in ("'s", *words.BINDERS):
                 yield token.start, tokens[end - 1].end
-        elif at(tokens, index - 2).kind == Kind.LABEL and is_linked and after in ("\n", ".", ",", ";", "|", "}", ")"):
+        elif (
+            at(tokens, index - 2).kind == TokenKind.LABEL
+            and is_linked
+            and after in ("\n", ".", ",", ";", "|", "}", ")")
+        ):
             yield token.start, token.end
 
 
@@ -153,12 +164,12 @@ def _merge_spans(tokens: list[Token], text: str, spans: Iterable[tuple[int, int]
         while index < len(tokens) and tokens[index].start < end:
             index += 1
         inside = tokens[first:index]
-        is_name = all(t.kind == Kind.LABEL or t.key == "/" for t in inside)
+        is_name = all(t.kind == TokenKind.LABEL or t.key == "/" for t in inside)
         is_name = is_name and not (inside and inside[0].is_stranger and shape(text[start:end]).startswith(SERIAL))
-        if not inside or is_name or any(t.kind == Kind.VALUE for t in inside):
+        if not inside or is_name or any(t.kind == TokenKind.VALUE for t in inside):
             marked.extend(inside)
             continue
-        value = merged(inside, text, Kind.VALUE, spelling(text[start:end]))
+        value = merged(inside, text, TokenKind.VALUE, spelling(text[start:end]))
         value.start, value.end, value.text = start, end, text[start:end]
         marked.append(value)
     return marked + tokens[index:]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.values.outline import Line
 from rotwatch.judge.reading.values.times import YEAR
-from rotwatch.judge.reading.values.tokens import ENTITY, Kind, Token
+from rotwatch.judge.reading.values.tokens import ENTITY, Token, TokenKind
 
-Cell = list[Token]
+TableCell = list[Token]
 _SPACES = "  "
 _DELIMITERS = ("|", words.CELL, "\t", "&", ";", _SPACES, ",")
 _YEAR_HEADERS = frozenset(["year", "years", "yr", "date", "period", "when", "fy"])
@@ -16,8 +16,8 @@ _YEAR_HEADERS = frozenset(["year", "years", "yr", "date", "period", "when", "fy"
 
 @dataclass(slots=True)
 class Table:
-    header: list[Cell]
-    rows: list[list[Cell]]
+    header: list[TableCell]
+    rows: list[list[TableCell]]
 
 
 def blocks(lines: list[Line]) -> Iterator[Line | Table]:
@@ -40,7 +40,7 @@ def _table_at(lines: list[Line], start: int) -> tuple[Table | None, int]:
             break
     else:
         return None, start + 1
-    rows: list[list[Cell]] = []
+    rows: list[list[TableCell]] = []
     end = start + 1
     while end < len(lines) and not (lines[end].after_blank and rows) and not lines[end].children:
         line = lines[end]
@@ -60,26 +60,26 @@ def _table_at(lines: list[Line], start: int) -> tuple[Table | None, int]:
 
 
 def _is_rule(line: Line) -> bool:
-    return all(token.kind == Kind.MARK for token in line.tokens)
+    return all(token.kind == TokenKind.MARK for token in line.tokens)
 
 
-def _dimensions(cell: Cell) -> set[str]:
+def _dimensions(cell: TableCell) -> set[str]:
     return {token.dimension for token in cell if token.dimension and not token.is_stranger}
 
 
-def _is_a_row(header: list[Cell], row: list[Cell]) -> bool:
+def _is_a_row(header: list[TableCell], row: list[TableCell]) -> bool:
     """Whether a first line such as "Peru | 2007 | n/a" has entities where the next has them, so heads nothing."""
     return any(_dimensions(above) & _dimensions(below) & {ENTITY} for above, below in zip(header, row, strict=False))
 
 
-def _repeats_header(header: list[Cell], cells: list[Cell]) -> bool:
+def _repeats_header(header: list[TableCell], cells: list[TableCell]) -> bool:
     return bool(header[0]) and [token.key for token in header[0]] == [token.key for token in cells[0]]
 
 
-def _split(tokens: list[Token], delimiter: str) -> list[Cell]:
-    cells: list[Cell] = [[]]
+def _split(tokens: list[Token], delimiter: str) -> list[TableCell]:
+    cells: list[TableCell] = [[]]
     for position, token in enumerate(tokens):
-        if token.kind == Kind.MARK and token.key == delimiter:
+        if token.kind == TokenKind.MARK and token.key == delimiter:
             if position or delimiter != "|":
                 cells.append([])
             continue
@@ -91,16 +91,16 @@ def _split(tokens: list[Token], delimiter: str) -> list[Cell]:
     return cells[:-1] if delimiter == "|" and not cells[-1] else cells
 
 
-def _align(header: list[Cell], cells: list[Cell], delimiter: str, above: Line, line: Line) -> list[Cell]:
+def _align(header: list[TableCell], cells: list[TableCell], delimiter: str, above: Line, line: Line) -> list[TableCell]:
     if len(cells) == len(header) + 1 and _dimensions(header[0]) and not _dimensions(header[0]) & _dimensions(cells[0]):
         header.insert(0, [])  # the corner was left empty
     if delimiter != _SPACES or len(cells) >= len(header) or len(header) > 50:
         return cells
 
-    def middle(cell: Cell, of: Line) -> float:
+    def middle(cell: TableCell, of: Line) -> float:
         return (cell[0].start + cell[-1].end) / 2 - of.tokens[0].start + of.indent if cell else 0
 
-    aligned: list[Cell] = [[] for _ in header]
+    aligned: list[TableCell] = [[] for _ in header]
     for cell in cells:
         distances = [abs(middle(title, above) - middle(cell, line)) for title in header]
         aligned[distances.index(min(distances))].extend(cell)
@@ -116,7 +116,7 @@ def _restore_values(table: Table) -> None:
         if any(token.key in _YEAR_HEADERS for token in title) and not _dimensions(title):
             for token in numerals:
                 if len(token.text) == 4 and token.text.isdecimal():
-                    token.kind, token.dimension, token.key = Kind.LABEL, YEAR, token.text
+                    token.kind, token.dimension, token.key = TokenKind.LABEL, YEAR, token.text
         elif _dimensions(title) or years * 2 < len(numerals):
             for token in numerals:
-                token.kind, token.dimension = Kind.VALUE, ""
+                token.kind, token.dimension = TokenKind.VALUE, ""

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import SCALES, UNITS
-from rotwatch.judge.reading.values.tokens import ENTITY, Kind, Token, at
+from rotwatch.judge.reading.values.tokens import ENTITY, Token, TokenKind, at
 
 YEAR, QUARTER, MONTH, DAY = TIMES = ("year", "quarter", "month", "day")
 
@@ -25,22 +25,26 @@ def looks_like_a_year(value: float | str) -> bool:
 def mark_times(tokens: list[Token], years: Collection[str], quantities: Collection[str] = ()) -> None:
     """Turns times into labels. `years` are those that facts name, and `quantities` their units and values."""
     for index, token in enumerate(tokens):
-        if token.kind == Kind.NUMERAL and token.key not in quantities and at(tokens, index + 1).key not in quantities:
+        if (
+            token.kind == TokenKind.NUMERAL
+            and token.key not in quantities
+            and at(tokens, index + 1).key not in quantities
+        ):
             _mark_numeral(tokens, index, years)
-        elif token.kind == Kind.WORD:
+        elif token.kind == TokenKind.WORD:
             _mark_word(tokens, index)
 
 
 def _label(token: Token, dimension: str, key: str) -> None:
-    token.kind, token.dimension, token.key = Kind.LABEL, dimension, key
+    token.kind, token.dimension, token.key = TokenKind.LABEL, dimension, key
 
 
 def _is_year(token: Token) -> bool:
-    return token.dimension == YEAR or (token.kind == Kind.NUMERAL and bool(_YEAR.fullmatch(token.key)))
+    return token.dimension == YEAR or (token.kind == TokenKind.NUMERAL and bool(_YEAR.fullmatch(token.key)))
 
 
 def _is_day(token: Token) -> bool:
-    return token.kind == Kind.NUMERAL and token.key.isdecimal() and 1 <= int(token.key) <= 31
+    return token.kind == TokenKind.NUMERAL and token.key.isdecimal() and 1 <= int(token.key) <= 31
 
 
 def _mark_word(tokens: list[Token], index: int) -> None:
@@ -97,8 +101,8 @@ def _counts_what_follows(tokens: list[Token], index: int) -> bool:
     before = at(tokens, index - 1)
     clause = list(takewhile(lambda token: token.key not in ("\n", ".", ";"), tokens[index + 1 : index + 9]))
     nouns = takewhile(lambda token: token.key.isalpha() and token.key not in words.COMMON, clause[:2])
-    is_an_object = before.key in words.BINDERS or (before.kind == Kind.WORD and before.key not in _BEFORE_A_YEAR)
-    has_a_value = any(token.kind in (Kind.NUMERAL, Kind.VALUE) and not _is_year(token) for token in clause)
+    is_an_object = before.key in words.BINDERS or (before.kind == TokenKind.WORD and before.key not in _BEFORE_A_YEAR)
+    has_a_value = any(token.kind in (TokenKind.NUMERAL, TokenKind.VALUE) and not _is_year(token) for token in clause)
     return is_an_object and not has_a_value and any(noun.key.endswith("s") for noun in nouns)
 
 
@@ -121,7 +125,7 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
         return True
     if tokens[index].key in years:
         return before.key in ("~", "≈") or (before.key in words.BINDERS and after.key in UNITS)
-    if after.kind == Kind.WORD and not after.space and after.key.isascii():
+    if after.kind == TokenKind.WORD and not after.space and after.key.isascii():
         return after.key != "s"
     if after.key in UNITS or after.key in SCALES or before.key in words.HEDGES or before.key in ("$", "€", "£", "+"):
         return True
@@ -129,15 +133,17 @@ def _is_quantity(tokens: list[Token], index: int, years: Collection[str]) -> boo
         return True
     if not "1950" <= tokens[index].key <= "2050" and "1950" <= next(iter(years), "2000") <= "2050":
         return before.key not in words.TIME_PREPOSITIONS
-    if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind == Kind.NEWLINE:
+    if before.key in _FIELD_ENDS and earlier.dimension == YEAR and after.kind == TokenKind.NEWLINE:
         return not _is_year(at(tokens, index - 4))
     links = words.ARROWS | {"to"}
-    if before.key in links and earlier.kind == Kind.NUMERAL:
-        return after.kind != Kind.NUMERAL and after.key != "("
-    if after.key in links and later.kind == Kind.NUMERAL and not _is_year(later):
+    if before.key in links and earlier.kind == TokenKind.NUMERAL:
+        return after.kind != TokenKind.NUMERAL and after.key != "("
+    if after.key in links and later.kind == TokenKind.NUMERAL and not _is_year(later):
         return before.key == "from" or before.key in words.BINDERS or before.dimension == ENTITY
     follows_key = before.key in words.BINDERS or before.dimension == ENTITY or before.key in ("is", "was", "at")
-    if before.is_qualifier and not years and after.kind in (Kind.MARK, Kind.NEWLINE):
+    if before.is_qualifier and not years and after.kind in (TokenKind.MARK, TokenKind.NEWLINE):
         return True  # "key size 2048"
-    ends_clause = after.kind == Kind.NEWLINE or (after.key in (",", ";", ".", "}") and later.kind != Kind.NUMERAL)
+    ends_clause = after.kind == TokenKind.NEWLINE or (
+        after.key in (",", ";", ".", "}") and later.kind != TokenKind.NUMERAL
+    )
     return follows_key and ends_clause and not earlier.key.startswith(("year", "yr", "date", "period"))

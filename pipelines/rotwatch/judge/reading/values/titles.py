@@ -5,13 +5,13 @@ from itertools import pairwise
 
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.values.outline import Line, sentences
-from rotwatch.judge.reading.values.scope import Labels, Scope, labels_in, titled, without_strangers
-from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Kind, Token
+from rotwatch.judge.reading.values.scope import Labels, LabelScope, labels_in, titled, without_strangers
+from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind
 
 TITLE_WORDS = 6  # a longer line without a colon is a sentence
 
 
-def demote_stranger(line: Line, scope: Scope) -> None:
+def demote_stranger(line: Line, scope: LabelScope) -> None:
     """Takes an unknown name for a measure, as "Tickets: 3" is in a list under one declared entity."""
     entities = scope.labels.get(ENTITY, ())
     is_owned = len(entities) == 1 and not entities[0].startswith(STRANGER) and ENTITY not in scope.carried
@@ -26,13 +26,13 @@ def demote_stranger(line: Line, scope: Scope) -> None:
 def is_title(line: Line) -> bool:
     if line.heading or line.tokens[-1].key == ":" or (line.children and line.tokens[-1].key != "."):
         return True
-    if any(token.kind == Kind.BLANK for token in line.tokens):
+    if any(token.kind == TokenKind.BLANK for token in line.tokens):
         return False
-    is_short = sum(token.kind == Kind.WORD for token in line.tokens) <= TITLE_WORDS and line.tokens[-1].key != "."
+    is_short = sum(token.kind == TokenKind.WORD for token in line.tokens) <= TITLE_WORDS and line.tokens[-1].key != "."
     return is_short and (not line.bullet or is_field(line) or len(line.tokens) == 1)
 
 
-def retitle(outer: Scope, titles: dict[frozenset[str], list[Token]], line: Line) -> Scope:
+def retitle(outer: LabelScope, titles: dict[frozenset[str], list[Token]], line: Line) -> LabelScope:
     """Returns the scope after a title line, which ends the last title of its own sort and any plain one."""
     title = sentences(line.tokens)[-1]
     declared = any(token.dimension and not token.is_stranger for token in title)
@@ -56,7 +56,7 @@ def is_field(line: Line) -> bool:
     tokens = line.tokens
     if len(tokens) > 10 or line.has_values:
         return False
-    return any(a.key in words.BINDERS and b.kind == Kind.LABEL for a, b in pairwise(tokens))
+    return any(a.key in words.BINDERS and b.kind == TokenKind.LABEL for a, b in pairwise(tokens))
 
 
 def field_labels(lines: list[Line]) -> Labels:

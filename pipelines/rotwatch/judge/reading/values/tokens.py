@@ -14,7 +14,7 @@ QUALIFIER = "qualifier"  # begins the dimension of a qualifier that is not a tim
 STRANGER = "?"  # begins the key of a name that no fact has
 
 
-class Kind:
+class TokenKind:
     """The kinds of token. Not an Enum, since looking up its members would take a tenth of the reader's time."""
 
     WORD = "word"
@@ -46,7 +46,7 @@ class Token:
 
     @property
     def is_stranger(self) -> bool:
-        return self.kind == Kind.LABEL and self.key.startswith(STRANGER)
+        return self.kind == TokenKind.LABEL and self.key.startswith(STRANGER)
 
     @property
     def is_qualifier(self) -> bool:
@@ -59,8 +59,8 @@ class Token:
         return self.kind in _SLOTS
 
 
-_SLOTS = (Kind.VALUE, Kind.BLANK, Kind.GROUP)
-EDGE = Token(Kind.NEWLINE, "\n", "\n", 0, 0)
+_SLOTS = (TokenKind.VALUE, TokenKind.BLANK, TokenKind.GROUP)
+EDGE = Token(TokenKind.NEWLINE, "\n", "\n", 0, 0)
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
@@ -106,13 +106,13 @@ def tokenize(text: str) -> list[Token]:
         start = end + len(space)
         end = start + len(word or mark or numeral or newline)
         if word:
-            tokens.append(Token(Kind.WORD, fold(word).replace(".", "").replace("/", ""), word, start, end, space))
+            tokens.append(Token(TokenKind.WORD, fold(word).replace(".", "").replace("/", ""), word, start, end, space))
         elif mark:
-            tokens.append(Token(Kind.MARK, fold(mark), mark, start, end, space))
+            tokens.append(Token(TokenKind.MARK, fold(mark), mark, start, end, space))
         elif numeral:
             tokens.extend(_numerals(numeral, start, space, decimal_commas))
         elif newline:
-            tokens.append(Token(Kind.NEWLINE, newline, newline, start, end, space))
+            tokens.append(Token(TokenKind.NEWLINE, newline, newline, start, end, space))
     return tokens
 
 
@@ -120,11 +120,13 @@ def _numerals(text: str, start: int, space: str, decimal_commas: bool) -> Iterat
     """Yields one numeral; or several, as in "2012,2.90"; or a word, as in "1.2.3"."""
     amount = parse_numeral(text, decimal_commas)
     if amount or "," not in text:
-        yield Token(Kind.NUMERAL if amount else Kind.WORD, text, text, start, start + len(text), space, amount=amount)
+        yield Token(
+            TokenKind.NUMERAL if amount else TokenKind.WORD, text, text, start, start + len(text), space, amount=amount
+        )
         return
     for position, piece in enumerate(text.split(",")):
         if position:
-            yield Token(Kind.MARK, ",", ",", start - 1, start, "")
+            yield Token(TokenKind.MARK, ",", ",", start - 1, start, "")
         yield from _numerals(piece, start, "" if position else space, False)
         start += len(piece) + 1
 

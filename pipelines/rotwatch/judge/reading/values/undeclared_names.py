@@ -7,7 +7,7 @@ from rotwatch.judge.reading.numerals import SCALES, UNITS
 from rotwatch.judge.reading.values.outline import is_prose
 from rotwatch.judge.reading.values.scope import without_strangers
 from rotwatch.judge.reading.values.times import TIMES
-from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Kind, Token, at
+from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind, at
 
 _DESCRIPTIONS = words.GENERIC | words.CHANGES | (words.FIRST | words.LAST) - words.NAME_MODIFIERS
 _SUBJECTS = words.PRONOUNS | {"a", "an"}
@@ -36,13 +36,13 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
             for place in () if any(t.amount for t in tokens[index : index + 4]) else given:
                 names[place] = False
         if names[index + 1]:
-            is_noun = token.kind == Kind.WORD and not (names[index] or words.is_plain(token.key))
+            is_noun = token.kind == TokenKind.WORD and not (names[index] or words.is_plain(token.key))
             if following.text.isupper() and (is_noun or token.key in ("a", "an", "'s")):
                 names[index + 1] = False  # "an SLO" and "real GDP" are sorts of thing
             if is_noun and at(tokens, index + 2).dimension in TIMES:
                 names[index + 1] = False  # some languages give every noun a capital
         if token.key in words.NAME_MODIFIERS and token.text.istitle() and following.space == " ":
-            names[index] = token.kind == Kind.WORD and (names[index] or names[index + 1])
+            names[index] = token.kind == TokenKind.WORD and (names[index] or names[index + 1])
     declared = (i for i, token in enumerate(tokens) if token.dimension == ENTITY and token.text.islower())
     settings = {_setting(tokens, index) for index in declared} - {None}
     if settings:
@@ -55,7 +55,7 @@ def mark_strangers(tokens: list[Token]) -> list[Token]:
             if _is_inside_a_name(tokens, names, index):
                 token.key = STRANGER + token.key
         elif names[index] or (keys_are_lower_case and _opens_clause(tokens, index)):
-            token.kind, token.dimension, token.key = Kind.LABEL, ENTITY, STRANGER + token.key
+            token.kind, token.dimension, token.key = TokenKind.LABEL, ENTITY, STRANGER + token.key
         if token.is_stranger and marked and _joins(marked, token):
             continue
         marked.append(token)
@@ -72,7 +72,7 @@ def _is_ordinary(word: Token, after: Token, later: Token) -> bool:
         return later.text[:1].isupper()
     if after.key == ",":
         return later.key in words.PRONOUNS or later.key == "the"
-    return after.key in ("to", "the", "a", "an", "by", "from", *words.HEDGES) and after.kind == Kind.WORD
+    return after.key in ("to", "the", "a", "an", "by", "from", *words.HEDGES) and after.kind == TokenKind.WORD
 
 
 def without_passing_names(sentence: list[Token]) -> list[Token]:
@@ -94,26 +94,26 @@ def without_passing_names(sentence: list[Token]) -> list[Token]:
 def _setting(tokens: list[Token], index: int) -> tuple[str, ...] | None:
     """Returns the marks around a name. A word that stands between the same marks as an entity is an entity too."""
     before = at(tokens, index - 1)
-    if before.kind not in (Kind.MARK, Kind.NEWLINE):
+    if before.kind not in (TokenKind.MARK, TokenKind.NEWLINE):
         return None
     rest = (token for token in tokens[index + 1 : index + 9] if not _continues_name(token))
     after = next(rest, at(tokens, -1))
     field = at(tokens, index - 2).key if before.key in words.BINDERS else before.space
-    return field, before.key, tokens[index].space, after.key if after.kind != Kind.VALUE else ""
+    return field, before.key, tokens[index].space, after.key if after.kind != TokenKind.VALUE else ""
 
 
 def _continues_name(token: Token) -> bool:
-    return token.glued and (token.kind in (Kind.WORD, Kind.LABEL) or token.key in ("-", "'"))
+    return token.glued and (token.kind in (TokenKind.WORD, TokenKind.LABEL) or token.key in ("-", "'"))
 
 
 def _is_unknown(token: Token) -> bool:
     key = token.key
     known = (words.is_plain(key) if token.text.islower() else key in words.COMMON) or key in UNITS or key in SCALES
-    return token.kind == Kind.WORD and key[:1].isalpha() and not known
+    return token.kind == TokenKind.WORD and key[:1].isalpha() and not known
 
 
 def _is_name(token: Token, lower_case: set[str]) -> bool:
-    if not token.text[:1].isupper() or token.kind != Kind.WORD:
+    if not token.text[:1].isupper() or token.kind != TokenKind.WORD:
         return False
     is_acronym = token.key == "us" and token.text.isupper()
     return is_acronym or (_is_unknown(token) and token.key not in lower_case and len(token.key) > 1)
@@ -121,7 +121,7 @@ def _is_name(token: Token, lower_case: set[str]) -> bool:
 
 def _opens_clause(tokens: list[Token], index: int) -> bool:
     before = at(tokens, index - 1)
-    is_bullet = before.key == "-" and at(tokens, index - 2).kind == Kind.NEWLINE
+    is_bullet = before.key == "-" and at(tokens, index - 2).kind == TokenKind.NEWLINE
     return (before.key in _CLAUSE_OPENERS or is_bullet) and _is_unknown(tokens[index])
 
 
@@ -129,7 +129,7 @@ def _introduces_fields(tokens: list[Token], index: int) -> bool:
     """Whether the name is followed by words of its own, as in "auth: retries 3, workers 8"."""
     after, later = at(tokens, index + 1), at(tokens, index + 2)
     is_field = at(tokens, index - 1).key in words.BINDERS
-    return is_field or after.kind == Kind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
+    return is_field or after.kind == TokenKind.NEWLINE or _is_unknown(later) or later.key in ("\n", "{")
 
 
 def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> bool:
@@ -138,7 +138,7 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
     for side in (-1, 1):
         near, far = at(tokens, index + side), at(tokens, index + 2 * side)
         space = token.space if side < 0 else near.space
-        is_word = near.kind == Kind.WORD or near.is_stranger
+        is_word = near.kind == TokenKind.WORD or near.is_stranger
         if space == " " and is_word and not any(map(str.isdigit, token.text + near.text)):  # not "Delta DL106"
             if (
                 side > 0
@@ -156,7 +156,7 @@ def _is_inside_a_name(tokens: list[Token], names: list[bool], index: int) -> boo
     if at(tokens, link).key != "of" or link == 0 or not names[link - 1]:
         return False
     # Any word may have a capital at the start of a sentence: "Altitude of Quito".
-    return at(tokens, link - 2).kind in (Kind.WORD, Kind.LABEL)
+    return at(tokens, link - 2).kind in (TokenKind.WORD, TokenKind.LABEL)
 
 
 def _same_case(word: Token, name: Token) -> bool:
@@ -164,7 +164,7 @@ def _same_case(word: Token, name: Token) -> bool:
 
 
 def _extends_identifier(token: Token) -> bool:
-    is_word = token.kind == Kind.WORD or (token.is_stranger and token.dimension == ENTITY)
+    is_word = token.kind == TokenKind.WORD or (token.is_stranger and token.dimension == ENTITY)
     return is_word and token.key not in _DESCRIPTIONS and token.key not in UNITS
 
 

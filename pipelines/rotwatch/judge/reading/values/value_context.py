@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import SCALES, UNITS
 from rotwatch.judge.reading.values.times import TIMES
-from rotwatch.judge.reading.values.tokens import ENTITY, Kind, Token, at
+from rotwatch.judge.reading.values.tokens import ENTITY, Token, TokenKind, at
 
 REACH = 14  # tokens; a cue further from its value than this is not looked for
 _LINKS = words.ARROWS | {"to"}
@@ -28,7 +28,7 @@ _ORIGINS = frozenset(["from", "previously", "formerly", "vs", "versus", "against
 
 
 @dataclass(slots=True)
-class Cues:
+class ValueContext:
     aside: bool = False  # surely a change, a count or a rank
     computed: bool = False  # its clause speaks of changes or averages, so it is one unless it has a time of its own
     operand: bool = False
@@ -53,25 +53,25 @@ def mark_blanks(sentence: list[Token]) -> None:
     """Marks what stands in the place of a value, so that it takes that value's labels."""
     for index, token in enumerate(sentence):
         before, after = at(sentence, index - 1), at(sentence, index + 1)
-        if token.kind == Kind.WORD and token.key in words.MISSING:
-            is_blank = (after.kind != Kind.VALUE and after.key not in (".", "only", "change")) or token.key != "no"
-            if is_blank and before.kind != Kind.BLANK and after.key not in ("only", "surprisingly"):
-                token.kind = Kind.BLANK
+        if token.kind == TokenKind.WORD and token.key in words.MISSING:
+            is_blank = (after.kind != TokenKind.VALUE and after.key not in (".", "only", "change")) or token.key != "no"
+            if is_blank and before.kind != TokenKind.BLANK and after.key not in ("only", "surprisingly"):
+                token.kind = TokenKind.BLANK
         elif token.key in ("?", "—", "–", "-", "--", "...") and (before.key in words.BINDERS or not token.glued):
             opens = before.key in words.BINDERS or before.key in _LINKS or before.key in (",", "/")
             if (opens or token.key == "?") and (after.key in _LINKS or after.key in (",", "/", ";", "\n", "(")):
-                token.kind = Kind.BLANK
+                token.kind = TokenKind.BLANK
 
 
-def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> Cues:
+def read_context(sentence: list[Token], index: int, unit_words: frozenset[str]) -> ValueContext:
     token = sentence[index]
     clause = _clause_before(sentence, index)
-    keys = [word.key for word in clause if word.kind != Kind.LABEL]
+    keys = [word.key for word in clause if word.kind != TokenKind.LABEL]
     near = next((word for word in clause if word.key not in words.FILLERS), at(sentence, -1))
-    near_key = near.key if near.kind != Kind.LABEL else ""
+    near_key = near.key if near.kind != TokenKind.LABEL else ""
     after, later = at(sentence, index + 1), at(sentence, index + 2)
     leads_on = after.key in _LINKS and later.is_slot
-    cues = Cues(
+    context = ValueContext(
         computed=not (words.CHANGES.isdisjoint(keys) and words.STATISTICS.isdisjoint(keys)),
         operand=_is_operand(sentence, index),
         origin=near_key in _ORIGINS or (leads_on and after.key != "to") or after.key in ("earlier", "previously"),
@@ -86,20 +86,20 @@ def read_cues(sentence: list[Token], index: int, unit_words: frozenset[str]) -> 
         former=not _PAST.isdisjoint(keys) or ("last" in keys and _is_last_period(keys)),
         in_passing=words.COPULAS.isdisjoint(keys) and not _follows_label(clause),
     )
-    cues.measure, cues.is_subject = _measure(clause, sentence[index + 1 : index + 4], unit_words)
-    cues.counts = cues.measure == after.key and len(after.key) > 2
-    is_bare = after.kind != Kind.WORD or (after.key in words.COMMON and after.key != "of")
-    cues.keyed = after.is_qualifier or (cues.direct and is_bare and (not clause or _follows_label(clause)))
+    context.measure, context.is_subject = _measure(clause, sentence[index + 1 : index + 4], unit_words)
+    context.counts = context.measure == after.key and len(after.key) > 2
+    is_bare = after.kind != TokenKind.WORD or (after.key in words.COMMON and after.key != "of")
+    context.keyed = after.is_qualifier or (context.direct and is_bare and (not clause or _follows_label(clause)))
     has_time = later.dimension in TIMES and after.key in ("(", "in")
-    introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind == Kind.GROUP)
-    if cues.operand and has_time:
-        return cues
-    if near_key in words.CHANGES and not introduced and token.kind != Kind.GROUP:
-        cues.aside = True
-    elif token.amount and token.kind == Kind.VALUE:
+    introduced = bool(keys) and keys[0] == ":" and (leads_on or has_time or token.kind == TokenKind.GROUP)
+    if context.operand and has_time:
+        return context
+    if near_key in words.CHANGES and not introduced and token.kind != TokenKind.GROUP:
+        context.aside = True
+    elif token.amount and token.kind == TokenKind.VALUE:
         is_signed = token.amount.signed and not has_time
-        cues.aside = is_signed or _is_bound(sentence, index) or _is_aside(sentence, index, near_key, unit_words)
-    return cues
+        context.aside = is_signed or _is_bound(sentence, index) or _is_aside(sentence, index, near_key, unit_words)
+    return context
 
 
 def _is_last_period(keys: list[str]) -> bool:
@@ -109,7 +109,7 @@ def _is_last_period(keys: list[str]) -> bool:
 def _is_bound(sentence: list[Token], index: int) -> bool:
     """Whether a value is a limit, as in "under 500" or "the 500 cap". "Just under 500" is an estimate."""
     after = at(sentence, index + 1)
-    if after.key in _LIMITS and after.kind == Kind.WORD and at(sentence, index + 2).key not in words.BINDERS:
+    if after.key in _LIMITS and after.kind == TokenKind.WORD and at(sentence, index + 2).key not in words.BINDERS:
         return True
     place = index - 1 - (at(sentence, index - 1).key in {"the", "a", "our", "your", "my", *_POSSESSIVES})
     return at(sentence, place).key in words.BOUNDS and at(sentence, place - 1).key not in _NARROWLY
@@ -117,11 +117,11 @@ def _is_bound(sentence: list[Token], index: int) -> bool:
 
 def _follows_label(clause: list[Token]) -> bool:
     """Whether a label comes before a value with no other noun between them."""
-    return next((token.kind == Kind.LABEL for token in clause if token.dimension or names_a_measure(token)), False)
+    return next((token.kind == TokenKind.LABEL for token in clause if token.dimension or names_a_measure(token)), False)
 
 
 def _up_to_label(clause: list[Token]) -> list[str]:
-    return [token.key for token in takewhile(lambda token: token.kind != Kind.LABEL, clause)]
+    return [token.key for token in takewhile(lambda token: token.kind != TokenKind.LABEL, clause)]
 
 
 def _order(keys: list[str]) -> int | None:
@@ -132,7 +132,7 @@ def _clause_before(sentence: list[Token], index: int) -> list[Token]:
     """Returns the tokens back to the clause's start or the value before, nearest first."""
     clause = []
     for token in reversed(sentence[max(index - REACH, 0) : index]):
-        if token.kind in (Kind.VALUE, Kind.GROUP) or token.key in _CLAUSE_ENDS:
+        if token.kind in (TokenKind.VALUE, TokenKind.GROUP) or token.key in _CLAUSE_ENDS:
             break
         clause.append(token)
     return clause
@@ -142,8 +142,12 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     token, before, after = sentence[index], at(sentence, index - 1), at(sentence, index + 1)
     if near in words.MOVES:
         return near.isalpha() or not (after.key == "(" and at(sentence, index + 2).dimension in TIMES)
-    if after.kind == Kind.WORD and after.key not in unit_words and at(sentence, index + 2).key not in words.BINDERS:
-        is_key = at(sentence, index + 2).kind == Kind.VALUE
+    if (
+        after.kind == TokenKind.WORD
+        and after.key not in unit_words
+        and at(sentence, index + 2).key not in words.BINDERS
+    ):
+        is_key = at(sentence, index + 2).kind == TokenKind.VALUE
         compares = after.key in words.COMPARATIVES and (after.key not in ("ahead", "behind") or not is_key)
         # "0.6 points below", "21 degrees warmer than"
         following = {at(sentence, index + 2).key, at(sentence, index + 3).key}
@@ -154,7 +158,7 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
         return True
     if not token.text.isdecimal():
         return after.key == "×" or (
-            token.key in words.SPELT_NUMBERS and after.kind == Kind.WORD and not _has_unit(token)
+            token.key in words.SPELT_NUMBERS and after.kind == TokenKind.WORD and not _has_unit(token)
         )
     if near in words.ORDINALS and (near not in ("figure", "no") or len(token.text) < 2):
         return True
@@ -163,14 +167,16 @@ def _is_aside(sentence: list[Token], index: int, near: str, unit_words: frozense
     if (at(sentence, index - 2).key, before.key) == ("out", "of"):
         return True
     if before.key in ("of", "/") and at(sentence, index - 2).text.isdecimal():
-        return at(sentence, index - 2).kind == Kind.VALUE and (before.key == "of" or before.glued)
+        return at(sentence, index - 2).kind == TokenKind.VALUE and (before.key == "of" or before.glued)
     counted = after if after.key not in ("more", "other", "annual", "yearly") else at(sentence, index + 2)
     if counted.key == "of":
         whole = at(sentence, index + 2)
-        return whole.kind == Kind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
+        return whole.kind == TokenKind.VALUE or whole.key == "the" or whole.key in words.PRONOUNS
     named = next((t for t in _clause_before(sentence, index) if t.key not in words.FILLERS), before)
     is_key = at(sentence, index + 2).key in words.BINDERS or (named.is_qualifier and counted.key != "out")
-    return counted.kind == Kind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
+    return (
+        counted.kind == TokenKind.WORD and counted.key in words.COUNTED and counted.key not in unit_words and not is_key
+    )
 
 
 def _has_unit(token: Token) -> bool:
@@ -179,7 +185,7 @@ def _has_unit(token: Token) -> bool:
 
 def _is_operand(sentence: list[Token], index: int) -> bool:
     """Whether a value is on the left of a sum such as "3.1 (2012) - 2.9 (2007) = 0.2"."""
-    if at(sentence, index).kind not in (Kind.VALUE, Kind.GROUP):
+    if at(sentence, index).kind not in (TokenKind.VALUE, TokenKind.GROUP):
         return False
     has_operator = at(sentence, index - 1).key in _OPERATORS
     for position in range(index + 1, min(index + REACH, len(sentence))):
@@ -193,14 +199,14 @@ def _is_operand(sentence: list[Token], index: int) -> bool:
 
 
 def _ends_term(sentence: list[Token], equals: int) -> bool:
-    return sentence[equals - 1].kind in (Kind.VALUE, Kind.GROUP) or sentence[equals - 1].key == ")"
+    return sentence[equals - 1].kind in (TokenKind.VALUE, TokenKind.GROUP) or sentence[equals - 1].key == ")"
 
 
 def names_a_measure(token: Token, unit_words: frozenset[str] = frozenset(), is_noun: bool = False) -> bool:
     key = token.key
     is_unit = key in UNITS or key in SCALES or key in unit_words
     is_plain = key in words.COMMON if is_noun else words.is_plain(key)
-    return token.kind == Kind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not is_plain
+    return token.kind == TokenKind.WORD and key[:1].isalpha() and len(key) > 1 and not is_unit and not is_plain
 
 
 def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[str]) -> tuple[str, bool]:
@@ -214,7 +220,7 @@ def _measure(clause: list[Token], following: list[Token], unit_words: frozenset[
         is_noun = at(clause, place - 1).key in _AFTER_NOUNS or at(clause, place + 1).key in _POSSESSIVES
         is_noun = is_noun and at(clause, place + 1).key not in words.POSTFIX_LINKS
         if names_a_measure(token, unit_words, is_noun):
-            return token.key, is_noun or (place == 0 and at(clause, 1).kind != Kind.LABEL)
+            return token.key, is_noun or (place == 0 and at(clause, 1).kind != TokenKind.LABEL)
         if token.dimension == ENTITY:
             break
     return "", False

@@ -7,14 +7,14 @@ from functools import cached_property, lru_cache
 
 from rotwatch.judge.reading import words
 from rotwatch.judge.reading.numerals import METRE, UNITS, Unit, own_unit, parse_unit
-from rotwatch.judge.reading.values.facts import Fact
+from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.times import TIMES, YEAR, mark_times
 from rotwatch.judge.reading.values.tokens import (
     ENTITY,
     QUALIFIER,
     STRANGER,
-    Kind,
     Token,
+    TokenKind,
     at,
     letters_of,
     merged,
@@ -55,7 +55,7 @@ def _as_time(qualifier: str) -> tuple[tuple[str, str], ...]:
     """Returns the parts of a qualifier such as "Q1 2024", or nothing if it is more than a time."""
     tokens = tokenize(f"in {qualifier}")
     mark_times(tokens, ())
-    parts = [token for token in tokens[1:] if token.kind != Kind.MARK]
+    parts = [token for token in tokens[1:] if token.kind != TokenKind.MARK]
     found = {token.dimension: token.key for token in parts if token.dimension in TIMES}
     return tuple(found.items()) if len(found) == len(parts) else ()
 
@@ -71,7 +71,7 @@ def _other_forms(qualifier: str) -> list[str]:
 class Vocabulary:
     """Entities and qualifiers, each in a dimension whose members exclude one another, as 2007 excludes 2012."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
+    def __init__(self, facts: Iterable[DeclaredFact]) -> None:
         self.facts = list(facts)
         self._names: dict[str, tuple[str, str]] = {}  # key as written -> dimension, key of the label
         self._shapes: dict[str, str] = {}  # "shard#" -> dimension, so that an undeclared shard is still a shard
@@ -125,7 +125,7 @@ class Vocabulary:
             for form in _other_forms(qualifier.lower()):
                 self._add(form, *self._names[name_key(qualifier)])
 
-    def _labels_of(self, fact: Fact) -> Iterator[tuple[str, str]]:
+    def _labels_of(self, fact: DeclaredFact) -> Iterator[tuple[str, str]]:
         for qualifier in fact.qualifiers:
             if time := _as_time(qualifier):
                 yield from time
@@ -145,7 +145,7 @@ class Vocabulary:
             token = tokens[index]
             if _shape(token.key) in self._starts and (found := self._longest(tokens, index)):
                 end, dimension, key = found
-                marked.append(merged(tokens[index:end], text, Kind.LABEL, key, dimension))
+                marked.append(merged(tokens[index:end], text, TokenKind.LABEL, key, dimension))
                 index = end
             else:
                 marked.append(token)

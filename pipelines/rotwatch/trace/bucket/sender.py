@@ -16,7 +16,7 @@ _SHORT_PATIENCE_SECONDS = 0.5
 _log = logging.getLogger("rotwatch")
 
 
-class Courier:
+class BackgroundSender:
     def __init__(self, outbox: str) -> None:
         self._outbox = outbox
         self._is_failing = False
@@ -26,7 +26,7 @@ class Courier:
         self._has_more = False
         self.has_looked_for_killed_runs = False
 
-    def carry(self, bucket: Bucket, send: Callable[[], None], wait: bool = True) -> None:
+    def start(self, bucket: Bucket, send: Callable[[], None], wait: bool = True) -> None:
         """Starts `send` in a thread and waits a little, or in an event loop not at all. The process outlasts it."""
         try:
             # Now, since the caller may have changed the AWS settings by the time that the thread runs.
@@ -76,11 +76,11 @@ def kept_in(outbox: object) -> str:
 
 
 @cache
-def courier_of(outbox: str) -> Courier:
-    return Courier(outbox)
+def sender_of(outbox: str) -> BackgroundSender:
+    return BackgroundSender(outbox)
 
 
-os.register_at_fork(after_in_child=courier_of.cache_clear)
+os.register_at_fork(after_in_child=sender_of.cache_clear)
 
 
 def _in_an_event_loop() -> bool:

@@ -8,15 +8,15 @@ from itertools import dropwhile
 from typing import Literal
 
 from rotwatch.judge.grouping.links import RECENT
-from rotwatch.judge.grouping.observed import Message
+from rotwatch.judge.grouping.observed import ObservedMessage
 from rotwatch.judge.ledger import successors, system_prompts
-from rotwatch.judge.ledger.content import Content, Finder, Rest, identity_of
+from rotwatch.judge.ledger.content import Content, ContentFinder, Rest, identity_of
 from rotwatch.judge.ledger.steps import Step
 from rotwatch.judge.ledger.stubs import Stubs
 from rotwatch.judge.ledger.successors import Pairs
 from rotwatch.judge.ledger.summaries import Summary, SummaryReader
 from rotwatch.judge.reading.summaries.rewrites import is_a_field_of, is_a_notice, is_a_template, is_cut, wrapping_of
-from rotwatch.judge.reading.summaries.shown import TELLING, Shown, bare
+from rotwatch.judge.reading.summaries.shown import TELLING, Shown, search_key
 
 Fate = Literal["rewritten", "summarised", "offloaded", "closed", "cleared", "removed", "unknown"]
 _FOOTER_LINES, _LEAST_QUESTION = 20, 6
@@ -25,9 +25,9 @@ _FOOTER_LINES, _LEAST_QUESTION = 20, 6
 @dataclass
 class Departure:
     step: Step
-    message: Message
+    message: ObservedMessage
     fate: Fate
-    successor: Message | None = None
+    successor: ObservedMessage | None = None
     offload_path: str | None = None
     # For one that was summarised: whether the summariser was shown it, if the trace tells, and whether redaction may
     # have hidden that it was.
@@ -40,10 +40,10 @@ class Account:
     """What a message that a harness made answers for: what it holds word for word, and what it took the place of."""
 
     carries: list[Content] = field(default_factory=list)
-    stands_for: list[Message] = field(default_factory=list)
+    stands_for: list[ObservedMessage] = field(default_factory=list)
 
 
-class Books:
+class Ledger:
     """Gives a fate to each message that leaves one conversation. Takes its steps in order."""
 
     def __init__(self, reader: SummaryReader, stubs: Stubs) -> None:
@@ -51,28 +51,30 @@ class Books:
         self.departures: list[Departure] = []
         self.summaries: list[Summary] = []
         # A reminder that middleware adds is not history, and is not among these.
-        self._owed: set[Message] = set()
-        self._accounts: dict[Message, Account] = defaultdict(Account)
+        self._tracked: set[ObservedMessage] = set()
+        self._accounts: dict[ObservedMessage, Account] = defaultdict(Account)
         # The step that opened the latest turn, the requests by their ids, and the request that each result answers.
         self._turn: Step | None = None
         self._requests: dict[str | None, str] = {}
-        self._answered: dict[Message, str | None] = {}
+        self._answered: dict[ObservedMessage, str | None] = {}
 
     def settle(self, step: Step) -> None:
         made, prompt = step.made, step.call.prompt
         for message in step.arrivals:
             self._requests |= {request["id"]: identity_of(request) for request in message.requests}
             self._answered[message] = self._requests.get(message.tool_call_id)
-        self._owed.update(step.arrivals)
-        gone = [message for message in step.gone if message in self._owed]
+        self._tracked.update(step.arrivals)
+        gone = [message for message in step.gone if message in self._tracked]
         if gone or any(message.is_summary for message in made):
             self._account_for(step, gone)
-        self._stubs.follow(step, lambda message: Finder(prompt, [], self._answered).holder(message))
+        self._stubs.follow(step, lambda message: ContentFinder(prompt, [], self._answered).holder(message))
         # What ends a prompt may be a reminder, or the first words of the reply.
-        self._owed.update(m for m in made if m.role == "tool" or m.is_pin or (m.role != "user" and m is not prompt[-1]))
+        self._tracked.update(
+            m for m in made if m.role == "tool" or m.is_pin or (m.role != "user" and m is not prompt[-1])
+        )
         self._turn = step if step.is_a_new_turn or step.previous is None else self._turn
 
-    def _account_for(self, step: Step, gone: list[Message]) -> None:
+    def _account_for(self, step: Step, gone: list[ObservedMessage]) -> None:
         made = step.made
         new, holders = set(made), self._holders(step, gone, made)
         pairs = successors.by_id(gone, made + [m for m in step.arrivals if m.role == "assistant" and m not in gone])
@@ -119,19 +121,19 @@ class Books:
                 departures.append(Departure(step, message, fate, successor, reference))
             elif message.content or message.requests or message.is_hidden or message.attachments:
                 departures.append(Departure(step, message, "removed"))
-            self._pass_on(message, holder if holder in made or holder not in self._owed else None, successor)
+            self._pass_on(message, holder if holder in made or holder not in self._tracked else None, successor)
         self._keep_the_rest(step, holders, new)
         if summary:
             self._enter(summary, [each for each in departures if each.fate == "summarised"], holders)
         self.departures += departures
 
-    def _is_setup(self, message: Message) -> bool:
+    def _is_setup(self, message: ObservedMessage) -> bool:
         return message.is_fixed and not self._accounts[message].stands_for
 
-    def _holders(self, step: Step, gone: list[Message], made: list[Message]) -> Pairs:
+    def _holders(self, step: Step, gone: list[ObservedMessage], made: list[ObservedMessage]) -> Pairs:
         # A lookup that is made again may have the very same copy again.
         again = [each for each in step.call.prompt[-RECENT:] if each not in made and self._accounts[each].carries]
-        finder = Finder(step.call.prompt, made + again, self._answered)
+        finder = ContentFinder(step.call.prompt, made + again, self._answered)
         holders = {}
         for message in gone:
             account = self._accounts[message]
@@ -147,7 +149,7 @@ class Books:
                 holders.setdefault(message, as_text[message.requests[0]["id"]])
         return holders
 
-    def _is_accounted_for(self, message: Message, is_found: Callable[[Content], object]) -> bool:
+    def _is_accounted_for(self, message: ObservedMessage, is_found: Callable[[Content], object]) -> bool:
         """Whether a message is found: itself, all that it carries, or all that it stands for."""
         pending, followed = [message], {message}
         for each in pending:
@@ -159,7 +161,9 @@ class Books:
                 followed.update(originals)
         return True
 
-    def _pass_on(self, message: Message, holder: Message | None, successor: Message | None) -> None:
+    def _pass_on(
+        self, message: ObservedMessage, holder: ObservedMessage | None, successor: ObservedMessage | None
+    ) -> None:
         """Makes whatever now holds a message, or stands in its place, answer for it from here on."""
         old = self._accounts[message]
         if holder and not (self._is_setup(message) and holder.is_fixed):
@@ -168,9 +172,9 @@ class Books:
             holder.holds_a_summary |= message.holds_a_summary
         if successor and successor is not holder:
             self._accounts[successor].stands_for.append(message)
-        self._owed.update(filter(None, (holder, successor)))
+        self._tracked.update(filter(None, (holder, successor)))
 
-    def _keep_the_rest(self, step: Step, holders: Pairs, made: set[Message]) -> None:
+    def _keep_the_rest(self, step: Step, holders: Pairs, made: set[ObservedMessage]) -> None:
         """Tracks the newest input of a history that is sent as one text, which is what follows the last reply."""
         if not (
             step.previous and step.previous.prompt and (reply := step.previous.reply) and (last := holders.get(reply))
@@ -180,13 +184,15 @@ class Books:
             # The lines that end every prompt are not its own.
             footer = set(step.previous.prompt[-1].text.splitlines()[-_FOOTER_LINES:])
             lines = list(dropwhile(footer.__contains__, reversed(last.text.splitlines())))
-            text = bare("\n".join(reversed(lines)))
-            rest = text.rpartition(reply.content or bare(str(reply.requests[-1]["name"])))[2]
+            text = search_key("\n".join(reversed(lines)))
+            rest = text.rpartition(reply.content or search_key(str(reply.requests[-1]["name"])))[2]
             self._accounts[last].carries += [Rest(rest)] * (len(rest) >= TELLING)
 
-    def _closed(self, step: Step, missing: list[Message], made: list[Message], holders: Pairs) -> set[Message]:
+    def _closed(
+        self, step: Step, missing: list[ObservedMessage], made: list[ObservedMessage], holders: Pairs
+    ) -> set[ObservedMessage]:
         """Returns what only served a request now answered: all lookups, and what was sent with the question."""
-        closed, turn, prompt = set[Message](), self._turn, step.call.prompt
+        closed, turn, prompt = set[ObservedMessage](), self._turn, step.call.prompt
         kept = [*prompt, *(message for message, holder in holders.items() if holder in made)]
         was_answered = step.previous and step.previous.reply and step.previous.reply.content
         if step.is_a_new_turn and was_answered and not any(message.is_lookup for message in kept):
@@ -206,11 +212,11 @@ class Books:
                 questions += [each for each in prompt[-RECENT:-1] if _fills_the_template(message, each, prompt[-1])]
                 questions = [m for m in questions if m.role == "user" and m.attachments >= message.attachments]
                 closed.update([message] if questions else [])
-                self._owed.update(questions)
+                self._tracked.update(questions)
         return closed
 
     def _of_system_prompt(
-        self, step: Step, old: Message, made: list[Message], summary: Summary | None
+        self, step: Step, old: ObservedMessage, made: list[ObservedMessage], summary: Summary | None
     ) -> list[Departure]:
         is_the_main_one, turn = step.previous is not None and old.text == step.previous.system, self._turn
         came_with_the_last_turn = step.is_a_new_turn and turn and turn.previous and old in turn.entered
@@ -237,21 +243,23 @@ class Books:
             if any((each.was_shown and each.message.text) or each.may_be_hidden for each in replaced):
                 break
         account = self._accounts[summary.message]
-        account.carries += [bare(summary.text)] if summary.text and summary.text != summary.message.text.strip() else []
+        account.carries += (
+            [search_key(summary.text)] if summary.text and summary.text != summary.message.text.strip() else []
+        )
         account.stands_for += [each.message for each in replaced]
-        self._owed.add(summary.message)
+        self._tracked.add(summary.message)
         summary.message.holds_a_summary = True
         summary.step.arrivals = [message for message in summary.step.arrivals if message is not summary.message]
         self.summaries.append(summary)
 
 
-def _fills_the_template(sent: Message, kept: Message, newest: Message) -> bool:
+def _fills_the_template(sent: ObservedMessage, kept: ObservedMessage, newest: ObservedMessage) -> bool:
     """Whether the history keeps a question without what is put around each for its own turn."""
     wrapping = wrapping_of(sent.text, kept.text)
     return wrapping is not None and any(wrapping) and is_a_template(wrapping, newest.text)
 
 
-def _is_a_field(sent: Message, kept: Message, newest: Message) -> bool:
+def _is_a_field(sent: ObservedMessage, kept: ObservedMessage, newest: ObservedMessage) -> bool:
     """Whether the history keeps a question without the document that it was sent with."""
     if not (wrapping := wrapping_of(sent.text, kept.text)):
         return not is_cut(sent.text, kept.text) and is_a_field_of(sent.text, kept.text)
@@ -260,7 +268,7 @@ def _is_a_field(sent: Message, kept: Message, newest: Message) -> bool:
     return not is_the_users and len(kept.content) >= _LEAST_QUESTION and is_a_field_of(sent.text, kept.text)
 
 
-def _is_shown(shown: Shown, given: set[Message], content: Content) -> bool:
+def _is_shown(shown: Shown, given: set[ObservedMessage], content: Content) -> bool:
     if isinstance(content, bytes):
         return shown.holds(content)
     # What redaction left of a text says nothing of the rest.
