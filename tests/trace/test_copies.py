@@ -13,7 +13,7 @@ import pytest
 import rotwatch
 from importing.support import Claude
 from rotwatch.cli import main
-from rotwatch.judge.connection import open_store, stored_views_of
+from rotwatch.judge.connection import open_batches, open_store
 from rotwatch.judge.database import new_database
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.pack import pack
@@ -160,8 +160,8 @@ def test_importing_again_into_another_batch_leaves_the_first_as_it_was(tmp_path,
     with open_store(store, "monday") as db:
         assert [run for (run,) in db.sql("select run_id from runs").fetchall()] == first
     assert held(store) == held(store, "tuesday") != first
-    in_the_trend = stored_views_of(store_at(store), ["monday", "tuesday"], ["runs"])["runs"]
-    assert sorted(in_the_trend["batch"].to_pylist()) == ["monday", "tuesday"]
+    with open_batches(store_at(store), ["monday", "tuesday"], "details") as in_the_trend:
+        assert sorted(in_the_trend.sql("select batch from runs").fetchall()) == [("monday",), ("tuesday",)]
     assert main(["import", str(file), "--batch", "wednesday", "--store", str(store)]) == 0
     assert "1 run(s) stay in batch tuesday, and were not added to wednesday" in capsys.readouterr().out
 
