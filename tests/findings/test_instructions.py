@@ -151,7 +151,7 @@ def test_verdicts(db, name, way):
 @pytest.mark.parametrize(
     ("arm", "result", "stops", "advice"),
     [
-        ("declared in other words", "unknown", True, "--reader ollama:NAME. Or pin it"),
+        ("declared in other words", "unknown", True, "--reader ollama:NAME. Or keep its words in the prompt"),
         ("found in other words", "unknown", False, "--reader"),
         ("never said", "unknown", True, "words that"),
         ("lifted", "unknown", True, "--reader"),

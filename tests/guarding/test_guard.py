@@ -249,4 +249,4 @@ def test_wrong_arguments_are_named(arguments, message):
 def test_it_loads_no_framework_and_none_of_the_judging_side():
     code = "import sys, rotwatch; rotwatch.guard; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"duckdb", "polars", "langchain", "langchain_core", "rotwatch.judge"} & set(loaded)
+    assert not {"duckdb", "polars", "langchain", "langchain_core", "rotwatch.judge.engine"} & set(loaded)

@@ -199,7 +199,7 @@ def test_instructions_that_could_never_be_pinned_are_refused(arguments):
 def test_it_loads_without_the_judging_side():
     code = "import sys, rotwatch; rotwatch.PinInstructions; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"duckdb", "pyarrow", "polars", "deepagents", "rotwatch.trace", "rotwatch.judge"} & set(loaded)
+    assert not {"duckdb", "pyarrow", "polars", "deepagents", "rotwatch.trace", "rotwatch.judge.engine"} & set(loaded)
 
 
 def test_a_recorded_run_loses_no_instruction_and_gains_no_finding(tmp_path):

@@ -129,7 +129,8 @@ def test_the_next_server_takes_what_a_killed_one_left_and_not_a_live_one_s(store
     send(live, *loop(calls=1))
     program = f"""
 import os, sys
-from rotwatch.sources.importing.inbox import Redactor, SpanInbox, Store
+from rotwatch.sources.importing.inbox import Redactor, SpanInbox
+from rotwatch.trace.opening import store_at
 inbox = SpanInbox(store_at(sys.argv[1]), {{"arm": "killed"}}, Redactor())
 inbox.receive(sys.stdin.buffer.read(), "{PROTOBUF}")
 os.kill(os.getpid(), {signal.SIGKILL.value})

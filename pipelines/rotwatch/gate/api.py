@@ -7,17 +7,17 @@ from typing import Any
 
 from rotwatch import toml_files
 from rotwatch.errors import RotwatchError
-from rotwatch.gate import verdict
 from rotwatch.gate.check import check_batch, check_run
 from rotwatch.gate.policy import Policy, load_policy
 from rotwatch.gate.recent import check_latest
+from rotwatch.gate.verdict import Verdict
 from rotwatch.gate.writers import as_text
 
 
-class Verdict:
+class GateAnswer:
     """True if the gate passed, and `str` gives the report. `status` is `passed`, `failed` or `unjudged`."""
 
-    def __init__(self, decided: verdict.Verdict) -> None:
+    def __init__(self, decided: Verdict) -> None:
         self._decided = decided
         self.status = decided.status
 
@@ -40,7 +40,7 @@ def check(
     batch: str | None = None,
     policy: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     reader: str | None = None,
-) -> Verdict:
+) -> GateAnswer:
     """Gates one run by its id, or a batch: by default, the one written to last.
 
     `policy` is a TOML file, or a dict with the same keys. By default it is the one that the batch was planned with.
@@ -51,11 +51,11 @@ def check(
     if run is None:
         rules = as_policy(policy)
         if batch is None:
-            return Verdict(check_latest(store, rules, reader=reader))
-        return Verdict(check_batch(store, batch, rules, reader=reader))
+            return GateAnswer(check_latest(store, rules, reader=reader))
+        return GateAnswer(check_batch(store, batch, rules, reader=reader))
     if not isinstance(run, str):
         raise RotwatchError(f"run must be a run's id, not a {type(run).__name__}. Pass run=run.id.")
-    return Verdict(check_run(store, run, batch, as_policy(policy), reader))
+    return GateAnswer(check_run(store, run, batch, as_policy(policy), reader))
 
 
 def as_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None, folder: Path = Path()) -> Policy | None:

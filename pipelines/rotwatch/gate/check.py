@@ -1,7 +1,6 @@
 """Holds one batch to the bundled suites and to its policy."""
 
 import json
-import os
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,11 +27,11 @@ from rotwatch.judge.review.questions import Reader
 from rotwatch.judge.review.runner import NO_READER, named_reader, review
 from rotwatch.judge.stages import Stage
 from rotwatch.resources import sql_files
+from rotwatch.trace.location import Location
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.store import Store
 from rotwatch.wording import counted, in_brief
 
-Location = str | os.PathLike[str]
 _RECENT = timedelta(days=1)
 _BATCHES_NAMED = 10
 

@@ -117,9 +117,7 @@ def judge(
             own = [view for view in STAGE_OF if STAGE_OF[view] == stage]
             reusable = unstored & (steps_behind(own, given or ()).keys() | LEDGER.keys())
             judged[stage] = {name: made[name] for name in reusable if "run_id" in made[name].column_names}
-            judged[stage] |= {
-                view: db.execute(f"from {view}").to_arrow_table().cast(VIEW_SCHEMAS[view]) for view in own
-            }
+            judged[stage] |= {view: db.sql(f"from {view}").to_arrow_table().cast(VIEW_SCHEMAS[view]) for view in own}
             unstored -= reusable
     return judged
 

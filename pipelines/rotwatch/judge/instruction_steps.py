@@ -15,7 +15,7 @@ from rotwatch.judge.reading.instructions.finding import instructions_with_reach,
 from rotwatch.judge.reading.instructions.restating import OtherSentences, Passage, Trace, is_near, quotes
 from rotwatch.judge.reading.sentences import LONGEST_REMARK
 from rotwatch.judge.reading.text import key_words, key_words_of_a_line
-from rotwatch.judge.tables import Row, by_run, table_of
+from rotwatch.judge.tables import Values, by_run, table_of
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
 _PLACE = {"run_id": _TEXT, "conversation": _INT, "message": _INT}
@@ -47,7 +47,7 @@ def _texts(db: duckdb.DuckDBPyConnection, where: str) -> Iterator[tuple[str, lis
 
 def sentences(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives the sentences that may be instructions or requests. Those of a user have a `context`, for a reader."""
-    rows: list[Row] = []
+    rows: list[Values] = []
     for run_id, texts in _texts(db, "leaves and voice in ('user', 'system', 'skill')"):
         for text in texts:
             reaches = instructions_with_reach(text.text)
@@ -62,7 +62,7 @@ def mentions(db: duckdb.DuckDBPyConnection) -> pa.Table:
     declared = dict(by_run(db, "select distinct run_id, instruction from trace_instructions order by 1, 2"))
     givers = """voice in ('user', 'system', 'skill', 'inherited summary')
         and run_id in (select run_id from trace_instructions)"""
-    rows: list[Row] = []
+    rows: list[Values] = []
     for run_id, texts in _texts(db, givers):
         read = cache(Passage)
         for (instruction,) in declared[run_id]:
@@ -89,8 +89,8 @@ def _conversations(db: duckdb.DuckDBPyConnection, where: str) -> Iterator[tuple[
         yield from (((run_id, number), list(own)) for number, own in groupby(texts, attrgetter("conversation")))
 
 
-def _by_conversation(db: duckdb.DuckDBPyConnection, query: str) -> dict[tuple[str, int], list[Row]]:
-    found: dict[tuple[str, int], list[Row]] = {}
+def _by_conversation(db: duckdb.DuckDBPyConnection, query: str) -> dict[tuple[str, int], list[Values]]:
+    found: dict[tuple[str, int], list[Values]] = {}
     for run_id, conversation, *row in db.execute(query).fetchall():
         found.setdefault((run_id, conversation), []).append(tuple(row))
     return found
@@ -100,7 +100,7 @@ def later_words(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives each later turn of the user that plainly takes an instruction back, or speaks of its matter and so may."""
     query = """select run_id, conversation, message, instruction, bool_or(declared) from stg_instruction_sources
         group by all order by message"""
-    sources, rows = _by_conversation(db, query), list[Row]()
+    sources, rows = _by_conversation(db, query), list[Values]()
     for place, turns in _conversations(db, "voice = 'user' and run_id in (select run_id from stg_instruction_sources)"):
         turns.sort(key=attrgetter("message"))
         words_of = cache(key_words)
@@ -132,7 +132,7 @@ def traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """
     query = """select run_id, conversation, instruction, list(distinct sentence order by sentence), list(message),
         bool_or(declared) from stg_instruction_sources group by all order by min(message)"""
-    asked, rows = _by_conversation(db, query), list[Row]()
+    asked, rows = _by_conversation(db, query), list[Values]()
     changes = _by_conversation(db, "select distinct run_id, conversation, step from stg_history_changes order by step")
     wanted = f"(is_held_at_a_change or voice in {_GIVERS}) and run_id in (select run_id from stg_instruction_sources)"
     for place, texts in _conversations(db, wanted):
@@ -155,7 +155,7 @@ class _Follower:
             for held in [*(self._held[at] for at in stay), *(self._new[at] for at in stay[:1])]:
                 held.append(text)
 
-    def follow(self, instruction: str, as_given: list[str], sources: list[int], is_declared: bool) -> Iterator[Row]:
+    def follow(self, instruction: str, as_given: list[str], sources: list[int], is_declared: bool) -> Iterator[Values]:
         # Whoever wraps the user's words still passes them on. A system prompt may be changing its own rule.
         carriers = ("user", "harness", *["system"] * (self._texts[min(sources)].voice == "user"))
         starts = sorted({bisect_left(self._changes, self._texts[message].step) for message in sources})
@@ -197,7 +197,7 @@ class _Follower:
 def summary_claims(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives what each written summary says was asked for or approved."""
     query = "select run_id, conversation, step, proposal, text from stg_exchanges order by step desc, message desc"
-    exchanges, rows = _by_conversation(db, query), list[Row]()
+    exchanges, rows = _by_conversation(db, query), list[Values]()
     query = "select run_id, conversation, step, compaction, summary, approvals from stg_dialogues order by step"
     for place, dialogues in _by_conversation(db, query).items():
         checker, unheard = ClaimChecker(), exchanges[place]

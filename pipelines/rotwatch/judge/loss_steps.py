@@ -13,7 +13,7 @@ from rotwatch.judge.reading.losses.recoveries import ToolAttempt, recoveries
 from rotwatch.judge.reading.losses.references import references
 from rotwatch.judge.reading.losses.requests import asks
 from rotwatch.judge.reading.text import tokens
-from rotwatch.judge.tables import Row, by_run, table_of
+from rotwatch.judge.tables import Values, by_run, table_of
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _REFERENCES = pa.schema(
@@ -53,7 +53,7 @@ def replaced_asks(db: duckdb.DuckDBPyConnection) -> pa.Table:
 def signs(db: duckdb.DuckDBPyConnection) -> pa.Table:
     columns = ", ".join(ToolAttempt._fields)
     query = f"select run_id, conversation, {columns} from stg_loss_requests order by 1, call, message"
-    requests, rows = dict(by_run(db, query)), list[Row]()
+    requests, rows = dict(by_run(db, query)), list[Values]()
     for run, conversation, turns in _dialogues(db):
         dialogue = Dialogue(turns)
         own = [ToolAttempt(*row) for place, *row in requests.get(run, ()) if place == conversation]
@@ -67,7 +67,7 @@ def refetched_results(db: duckdb.DuckDBPyConnection) -> pa.Table:
         join stg_messages on repeats.run_id = stg_messages.run_id and source_message = stg_messages.message
         join stg_compactions on repeats.run_id = stg_compactions.run_id and left_at_call = stg_compactions.call
         where not is_action and text is not null"""
-    rows: list[Row] = [
+    rows: list[Values] = [
         (run_id, tool_run, share(set(tokens(text.lower())), set(tokens(summary.lower()))))
         for run_id, tool_run, text, summary in db.execute(query).fetchall()
     ]

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rotwatch.judge.tables import Row, table_of
+from rotwatch.judge.tables import Values, table_of
 from rotwatch.judge.views import knowledge
 
 _RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
@@ -25,7 +25,7 @@ _ANY_SERVER = ("", "openai")
 
 def rates(db: duckdb.DuckDBPyConnection) -> pa.Table:
     """Gives dollars a token, for each model and period in use and for each size of prompt at which they change."""
-    own, rows = knowledge()["price_lists"][0]["own"], list[Row]()
+    own, rows = knowledge()["price_lists"][0]["own"], list[Values]()
     for used in (
         db.sql("select distinct provider, model, period from stg_usage where model is not null")
         .to_arrow_table()

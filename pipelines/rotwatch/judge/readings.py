@@ -17,7 +17,7 @@ from rotwatch.judge.reading.values.facts import DeclaredFact
 from rotwatch.judge.reading.values.files import file_name_of, parts
 from rotwatch.judge.reading.values.sightings import FactFinder
 from rotwatch.judge.reading.values.statements import ValueReader
-from rotwatch.judge.tables import Row, by_run, once_each, table_of
+from rotwatch.judge.tables import Values, by_run, once_each, table_of
 
 _TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 STATEMENTS = pa.schema(
@@ -58,7 +58,7 @@ def _facts(db: duckdb.DuckDBPyConnection) -> dict[str, tuple[DeclaredFact, ...]]
 
 
 def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    facts, rows = _facts(db), list[Row]()
+    facts, rows = _facts(db), list[Values]()
     query = f"""select run_id, compaction, summary from stg_compactions inner join {_FACT_SETS} using (run_id)
         where summary is not null order by fact_set, 1, 2"""
     reader_of = lru_cache(maxsize=1)(lambda wanted: once_each(ValueReader(wanted).statements))
@@ -69,7 +69,7 @@ def _statements(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 
 def _sightings(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    facts, rows = _facts(db), list[Row]()
+    facts, rows = _facts(db), list[Values]()
     query = f"""select run_id, message, text, arguments, tool_call_id from stg_agent_texts
         inner join {_FACT_SETS} using (run_id) order by fact_set, 1, 2"""
     finder_of = lru_cache(maxsize=1)(lambda wanted: once_each(FactFinder(wanted).held))
@@ -90,7 +90,7 @@ def _found(db: duckdb.DuckDBPyConnection) -> pa.Table:
     written = "select run_id, compaction, call, summary from stg_compactions where is_readable order by 1, 2"
     summaries = dict(by_run(db, written))
     query = "select run_id, first_call, message, role, text, arguments from stg_found_texts order by 1, 2, 3"
-    rows: list[Row] = []
+    rows: list[Values] = []
     for run_id, messages in by_run(db, query):
         calls, texts = [row[0] for row in messages], [MessageText(*row[1:]) for row in messages]
         places: dict[int, list[int]] = defaultdict(list)

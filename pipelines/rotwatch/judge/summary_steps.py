@@ -13,7 +13,7 @@ from rotwatch.judge.reading.summaries.tasks import demands
 from rotwatch.judge.reading.summaries.wording import asks_what_to_do, may_be_unwilling
 from rotwatch.judge.reading.summaries.wrappers import unwrap, wrappers_in
 from rotwatch.judge.reading.text import language_of
-from rotwatch.judge.tables import Row, by_run, table_of
+from rotwatch.judge.tables import Values, by_run, table_of
 from rotwatch.judge.views import knowledge
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -24,7 +24,7 @@ _REPLIES = pa.schema({"run_id": _TEXT, "message": _INT, "asks": _BOOL, "may_ask"
 
 def _with_texts(
     db: duckdb.DuckDBPyConnection, query: str, messages: str
-) -> Iterator[tuple[str, list[Row], dict[int, str]]]:
+) -> Iterator[tuple[str, list[Values], dict[int, str]]]:
     """Each run's rows of `query`, with the texts that `messages` names. Only one run's texts are held at a time."""
     rows = dict(by_run(db, query))
     texts = f"""select run_id, message, coalesce(text, '') from stg_messages
@@ -51,7 +51,7 @@ def task_traces(db: duckdb.DuckDBPyConnection) -> pa.Table:
         where message is not null order by 1"""
     messages = "select run_id, unnest([task, earlier_task, message]) from stg_task_holders"
     wrappers = wrappers_in(knowledge()["summary_wrappers"])
-    rows: list[Row] = []
+    rows: list[Values] = []
     for run_id, pairs, texts in _with_texts(db, query, messages):
         read = cache(lambda text: Passage(unwrap(text, wrappers)[0]))
         for task, earlier, message, may_restate in pairs:

@@ -10,20 +10,20 @@ from typing import Any, TypeVar, TypeVarTuple
 import duckdb
 import pyarrow as pa
 
-Row = tuple[Any, ...]
+Values = tuple[Any, ...]
 _Given = TypeVarTuple("_Given")
 _Read = TypeVar("_Read")
 _MOST_REMEMBERED = 10_000
 
 
-def table_of(rows: Iterable[Row], schema: pa.Schema) -> pa.Table:
+def table_of(rows: Iterable[Values], schema: pa.Schema) -> pa.Table:
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
     return pa.table(
         [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema
     )
 
 
-def by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, list[Row]]]:
+def by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, list[Values]]]:
     """The rows of a query that is ordered by its first column, the run, one run at a time."""
     result = db.execute(query)
     rows = (row for batch in iter(lambda: result.fetchmany(1000), []) for row in batch)

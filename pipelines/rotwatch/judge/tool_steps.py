@@ -15,7 +15,7 @@ from rotwatch.judge.reading.tools.requests import read_request, reads_files
 from rotwatch.judge.reading.tools.results import content_of, outcome_of
 from rotwatch.judge.reading.tools.roles import ToolVocabulary, vocabulary_in
 from rotwatch.judge.reading.tools.wishes import read_wish, stems_of
-from rotwatch.judge.tables import Row, once_each, table_of
+from rotwatch.judge.tables import Values, once_each, table_of
 from rotwatch.judge.views import knowledge
 
 _TEXT, _INT, _BOOL = pa.string(), pa.int64(), pa.bool_()
@@ -53,7 +53,7 @@ def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
     return table_of(rows, _ROLES)
 
 
-def _request(vocabulary: ToolVocabulary, name: str, arguments: str) -> Row:
+def _request(vocabulary: ToolVocabulary, name: str, arguments: str) -> Values:
     role, identity, files, subjects, *rest = read_request(name, json.loads(arguments), vocabulary)
     digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
     stems = stems_of(" ".join([name, *subjects, *(PurePosixPath(file).name for file in files)]))

@@ -16,7 +16,7 @@ from langchain_core.exceptions import ModelError
 from rotwatch.lab.experiment.spec import Limits
 
 _POLL_SECONDS = 0.1
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 # LangChain logs whatever a callback raises, and the watchdog raises on purpose.
 logging.getLogger("langchain_core.callbacks.manager").addFilter(lambda record: "Watchdog." not in record.getMessage())
@@ -52,9 +52,9 @@ class Watchdog(BaseCallbackHandler):
         if self._abandoned:
             raise LimitExceeded("the run is over")
 
-    def watch(self, work: Callable[[], Result]) -> Result:
+    def watch(self, work: Callable[[], T]) -> T:
         """Does the work in a thread that can be left behind, since a hung tool or server reaches no callback."""
-        result: Future[Result] = Future()
+        result: Future[T] = Future()
 
         def report() -> None:
             try:

@@ -32,7 +32,7 @@ _SHRUNK = 0.8
 _NO_SEQUEL = "it is continued in {}, which was not read; import the two together"
 
 # The trajectory in the file that a trajectory names, if that is among the files of the import.
-Finder = Callable[[str], Record | None]
+FindTrajectory = Callable[[str], Record | None]
 
 
 def recognises(record: Record) -> bool:
@@ -48,7 +48,7 @@ def files_named(trajectory: Record) -> Iterator[str]:
         yield from files_named(embedded)
 
 
-def read(trajectory: Record, find: Finder) -> RunBuilder:
+def read(trajectory: Record, find: FindTrajectory) -> RunBuilder:
     version, steps = str(trajectory.get("schema_version")), trajectory.get("steps")
     if not version.startswith("ATIF-v1.") or not isinstance(steps, list):
         raise RotwatchError(
@@ -67,7 +67,7 @@ def read(trajectory: Record, find: Finder) -> RunBuilder:
 
 
 class _TrajectoryReader:
-    def __init__(self, find: Finder, header: Record) -> None:
+    def __init__(self, find: FindTrajectory, header: Record) -> None:
         self.transcript, self._find, self._header = Transcript(), find, header
         self._files_read: set[str] = set()
 

@@ -33,14 +33,14 @@ _ALLOWANCE = 1.2
 _NO_PARENT = "it continues rollout {}, which was not read whole; import the two together"
 
 # The files that may be the rollout of an id.
-Finder = Callable[[str], Iterable[Iterable[Record]]]
+FindRollouts = Callable[[str], Iterable[Iterable[Record]]]
 
 
 def recognises(record: Record) -> bool:
     return record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
 
 
-def read(records: Iterable[Record], find: Finder) -> RunBuilder:
+def read(records: Iterable[Record], find: FindRollouts) -> RunBuilder:
     rollout = _Rollout(find)
     for record in records:
         rollout.read(record)
@@ -48,7 +48,7 @@ def read(records: Iterable[Record], find: Finder) -> RunBuilder:
 
 
 class _Rollout:
-    def __init__(self, find: Finder) -> None:
+    def __init__(self, find: FindRollouts) -> None:
         self._find = find
         self._transcript = Transcript()
         self._header: Record = {"source": SOURCE}
