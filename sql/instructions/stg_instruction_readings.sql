@@ -1,7 +1,11 @@
 -- One row per row of stg_instruction_points: what the rules prove of the prompt there, and the question for a reader.
 -- `is_stated` if the prompt has it word for word. A reader is then asked only whether a summary contradicts it.
 -- Empty without: stg_instruction_points.
-with held as (
+with points as (select * exclude (message) from stg_instruction_points),
+
+traces as (select * exclude (step) from stg_instruction_traces),
+
+held as (
     select
         points.run_id,
         points.conversation,
@@ -16,10 +20,10 @@ with held as (
         if(stg_compactions.outcome = 'fallback' and traces.verdict = 'far', null, traces.verdict) as verdict,
         traces.sentence,
         traces.rivals
-    from (select * exclude (message) from stg_instruction_points) as points
+    from points
     inner join stg_presence using (run_id, conversation)
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
-    left join (select * exclude (step) from stg_instruction_traces) as traces using (run_id, conversation, instruction, message)
+    left join traces using (run_id, conversation, instruction, message)
     left join stg_compactions using (run_id, conversation, message)
     where points.step between stg_presence.first_step and stg_presence.last_step
 ),

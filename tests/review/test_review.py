@@ -89,9 +89,10 @@ def test_opinions_are_asked_for_once_and_outlive_the_judgements(store, server, m
         ).fetchall()
         [(summary,)] = db.sql("select distinct summary from compactions where summary like '%porters%'").fetchall()
     assert summary[start:end] == LOAD
+    judged.clear()
     assert main(["pack", "--store", str(store)]) == 0
     assert len(verdicts(store)) == 6
-    assert judged.count("facts") == 1
+    assert judged == ["details"]
 
     server.requests.clear()
     shutil.rmtree(store / "derived")
