@@ -28,7 +28,7 @@ class GateAnswer:
         return as_text(self._decided)
 
     def __repr__(self) -> str:
-        """All that pytest shows of `assert rotwatch.check(...)`."""
+        """Names the faults, since this is all that pytest shows of `assert rotwatch.check(...)`."""
         faults = ", ".join(dict.fromkeys(result.name for result in self._decided.having("failed", "unjudged")))
         return f"<Verdict {self.status}: {faults}>" if faults else f"<Verdict {self.status}>"
 

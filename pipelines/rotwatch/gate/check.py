@@ -179,7 +179,7 @@ def _explaining_faults(batch: str) -> Iterator[None]:
 
 
 def _left_out(store: Location, latest: str, max_age: timedelta | None) -> list[Result]:
-    """Or one healthy run in a later batch would hide a night that failed."""
+    """Warns of recent batches that were not gated, lest one healthy run in a later batch hide a failed night."""
     written_at = store_at(store).batches()
     start = written_at[latest] - max(_RECENT, max_age or _RECENT).total_seconds()
     others = sorted((name for name in written_at if written_at[name] >= start), key=lambda name: -written_at[name])

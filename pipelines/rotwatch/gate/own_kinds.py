@@ -24,7 +24,7 @@ _ALLOWED = {"result": ("failed", "passed", "unknown"), "severity": _SEVERITIES}
 
 
 def add_own_kinds(db: duckdb.DuckDBPyConnection, files: Sequence[str]) -> list[tuple[str, RotwatchError]]:
-    """From then on, `findings` and `checks` hold them. Gives each kind that is faulty, and so left out."""
+    """Adds the kinds to `findings` and `checks`, and gives each that is faulty, and so left out."""
     if not files:
         return []
     kinds, judgements, faults = [], [], []
@@ -108,7 +108,7 @@ def _explained(error: duckdb.Error, path: Path) -> str:
 
 
 def _line_of(sql: str, pattern: str) -> int:
-    """The last line that holds it, since the columns are chosen last."""
+    """Returns the last line that holds it, since the columns are chosen last."""
     holders = (number for number, line in enumerate(sql.splitlines(), 1) if re.search(pattern, line, re.IGNORECASE))
     return max(holders, default=1)
 

@@ -32,7 +32,7 @@ Rate = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 def _beside_the_file(path: str, info: ValidationInfo) -> str:
-    """Made absolute, since a batch keeps its policy and may be checked from another folder."""
+    """Makes paths absolute, since a batch keeps its policy and may be checked from another folder."""
     if not info.context:
         return path
     file = Path(info.context["folder"], path)
@@ -83,7 +83,7 @@ class Rules(BaseModel):
         return rates
 
     def named_kinds(self) -> Iterator[tuple[str, str]]:
-        """Each kind that a key names, with its place."""
+        """Returns each kind that a key names, with its place."""
         for key in ("control", "allow_unknown"):
             yield from ((f"{key}[{number}]", kind) for number, kind in enumerate(getattr(self, key) or (), start=1))
         for key in ("severity", "max_finding_rate"):
@@ -149,7 +149,7 @@ def load_policy(path: Path) -> Policy:
 
 
 def planned_policy(db: "DuckDBPyConnection") -> Policy:
-    """What the open batch was planned with. If a file that it names is gone, that shows when it is read."""
+    """Returns the policy that the open batch was planned with. A missing file shows only when it is read."""
     planned = db.sql("select batch, policy from batches where policy is not null").fetchall()
     if not planned:
         return Policy()
@@ -161,7 +161,7 @@ def planned_policy(db: "DuckDBPyConnection") -> Policy:
 
 
 def _refuse_stray_rules(content: dict[str, Any], path: Path) -> None:
-    """Only `[policy]` is read from an experiment file, so a rule written anywhere else would silently not hold."""
+    """Refuses a rule outside `[policy]` in an experiment file, since it would silently not hold."""
     arms = content.get("arms")
     tables = {f"arms.{name}.": arm for name, arm in arms.items()} if isinstance(arms, dict) else {}
     for prefix, table in ({"": content} | tables).items():

@@ -20,7 +20,7 @@ _LONGEST_PAUSE = timedelta(hours=2)
 
 
 def recent_batches(store: str | os.PathLike[str], since: timedelta) -> list[str]:
-    """The oldest first."""
+    """Returns the batches that were written to within `since`, the oldest first."""
     store_at(store).require()
     written_at, start = store_at(store).batches(), time.time() - since.total_seconds()
     return sorted((name for name in written_at if written_at[name] >= start), key=written_at.__getitem__)
@@ -34,7 +34,7 @@ def check_recent(
     baseline: str | None = None,
     reader: str | None = None,
 ) -> Verdict:
-    """`max_age` is held to the last of them."""
+    """Gates every recent batch. `max_age` is held to the last of them."""
     names = recent_batches(store, since)
     if not names:
         case = Case("", "Find out why nothing was recorded, or give --since a longer time.")
@@ -57,7 +57,7 @@ def check_latest(
 
 
 def _of_one_job(store: Store) -> list[str]:
-    """The latest batch, after a neighbouring date's if the later date began as the earlier ended."""
+    """Returns the latest batch, after a neighbouring date's if the later date began as the earlier ended."""
     written_at = store.batches()
     latest = max(written_at, key=written_at.__getitem__, default="")
     if not _DATE.fullmatch(latest):

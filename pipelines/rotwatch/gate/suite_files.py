@@ -55,7 +55,7 @@ class Check:
 
     @property
     def outcome(self) -> Outcome:
-        """What it means for the batch when the expectation is not met."""
+        """Returns what it means for the batch when the expectation is not met."""
         return self.meta.outcome or _OUTCOME_OF_SEVERITY[self.expectation.severity.value]
 
     @cached_property

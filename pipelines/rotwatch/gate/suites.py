@@ -40,5 +40,5 @@ def _results(validator: Validator, check: Check, arm: str | None = None) -> list
 
 
 def _worth_saying(check: Check, result: Result) -> bool:
-    """Some bundled expectations only bring up warnings and notes; that they found none is not a rule passed."""
+    """Whether to report a result. That an expectation found no warning or note is not a rule passed."""
     return result.outcome != "passed" or check.outcome in ("failed", "unjudged")

@@ -65,7 +65,7 @@ class Validator:
         self._runs = {run_id: {"arm": arm, "task": task} for run_id, arm, task in runs}
 
     def results(self, check: Check, arm: str | None = None) -> list[Result]:
-        """What one expectation finds in the whole batch, or in the rows of one arm."""
+        """Returns what one expectation finds in the whole batch, or in the rows of one arm."""
         frame = self._frame(check, arm)
         columns = _columns(check, frame)
         results: list[Result] = []
@@ -137,7 +137,7 @@ class Validator:
         return validation
 
     def _results_for_rows(self, check: Check, rows: pd.DataFrame, arm: str | None) -> list[Result]:
-        """One result for each arm and cause, however many rows share it."""
+        """Returns one result for each arm and cause, however many rows share it."""
         meta = check.meta
         evidence = meta.evidence
         if evidence is None:
@@ -181,7 +181,7 @@ def _nothing_to_check(check: Check, arm: str | None) -> list[Result]:
 
 
 def _about_unknowns(check: Check, columns: list[str]) -> Check:
-    """The same check, worded for the rows that Great Expectations would pass over for being null."""
+    """Returns the same check, worded for the rows that Great Expectations would pass over for being null."""
     wording = {
         "outcome": "unjudged" if check.outcome == "failed" else check.meta.outcome,
         "cause": f"{' or '.join(columns)} is unknown, so it can't be held to this: {check.description}",

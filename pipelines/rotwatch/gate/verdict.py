@@ -72,7 +72,7 @@ class Result:
         return f"{self.name}{arm}{batch}" + (f" ({counted(self.runs, 'run')})" if self.runs else "")
 
     def details(self, limit: int) -> tuple[list[str], list[str]]:
-        """Lines for at most `limit` cases, from as many different runs as there are, and the remedies for those."""
+        """Returns lines for at most `limit` cases, from as many different runs as there are, and their remedies."""
         first_of_run = {case.run_id: case for case in reversed(self.cases)}
         shown = sorted(self.cases, key=lambda case: first_of_run[case.run_id] is not case)[:limit]
         lines = [case.line for case in shown if case.line]
@@ -82,7 +82,7 @@ class Result:
 
 
 def not_run(rule: str, cause: str, error: Exception, arm: str | None = None) -> Result:
-    """A rule that can't be run must not hide what the others found, so it is a result and not an error."""
+    """Reports a rule that can't be run as a result, so that it does not hide what the others found."""
     return Result(rule, "unjudged", cause, arm, (Case(str(error)),))
 
 

@@ -24,7 +24,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNO
 
 
 def as_text(verdict: Verdict, verbose: bool = False, may_repeat: bool = True) -> str:
-    """The verdict, and then the results from the worst down."""
+    """Returns the verdict, and then the results from the worst down."""
     headline = _line(verdict.headline)
     asides = [_heading(result) for result in verdict.having("note")]
     if skipped := verdict.having("not_applicable"):
@@ -41,7 +41,7 @@ def faults_as_text(verdict: Verdict) -> str:
 
 
 def as_brief_text(verdict: Verdict) -> str:
-    """A few lines, however much was found: the verdict, the first faults, and the names of the rest."""
+    """Returns a few lines, however much was found: the verdict, the first faults, and the names of the rest."""
     faults = verdict.having("failed", "unjudged")
     lines = [_line(verdict.headline)]
     for result in faults[:_FAULTS_IN_BRIEF]:
@@ -72,7 +72,7 @@ def _heading(result: Result) -> str:
 
 
 def as_json(verdict: Verdict) -> str:
-    """Everything, with no case left out."""
+    """Returns everything, with no case left out."""
     content = {key: getattr(verdict, key) for key in _JSON_KEYS}
     content["batches"] = verdict.batches or [verdict.batch] * (verdict.batch is not None)
     content["results"] = [
@@ -137,7 +137,7 @@ def _details(result: Result, limit: int) -> list[str]:
 
 
 def _line(text: str) -> str:
-    """One line that neither a terminal nor an XML parser will act on."""
+    """Returns one line that neither a terminal nor an XML parser will act on."""
     text = " ".join(text.split())
     text = text if len(text) <= _LINE_WIDTH else text[: _LINE_WIDTH - 1] + "…"
     return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)

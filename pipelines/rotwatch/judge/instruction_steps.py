@@ -188,7 +188,7 @@ class _Follower:
 
     @cached_property
     def _told(self) -> tuple[OtherSentences, dict[int, int]]:
-        """All that the agent was told, and for each message how many of those sentences came before it."""
+        """Returns all that the agent was told, and for each message how many of those sentences came before it."""
         said = [self._read(text.text).sentences if text.voice in _GIVERS else [] for text in self._texts.values()]
         told = OtherSentences(sentence.text for each in said for sentence, _ in each)
         return told, dict(zip(self._texts, accumulate(map(len, said)), strict=True))

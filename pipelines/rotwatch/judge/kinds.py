@@ -27,7 +27,7 @@ def kinds() -> dict[str, Kind]:
 
 
 def remedies(sql: str) -> dict[str, str]:
-    """Key -> text. A kind selects only the key, so no stored judgement depends on the words."""
+    """Returns each remedy's text by key. A kind selects only the key, so no judgement depends on the words."""
     return {key: " ".join(text.replace("\n--", " ").split()) for key, text in _REMEDY.findall(sql)}
 
 

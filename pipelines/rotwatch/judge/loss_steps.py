@@ -62,7 +62,7 @@ def signs(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 
 def refetched_results(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """For each result that was fetched again, the share of its words and figures that the summary held."""
+    """Returns, for each result that was fetched again, the share of its words and figures that the summary held."""
     query = """select repeats.run_id, tool_run, text, coalesce(summary, '') from stg_repeats as repeats
         join stg_messages on repeats.run_id = stg_messages.run_id and source_message = stg_messages.message
         join stg_compactions on repeats.run_id = stg_compactions.run_id and left_at_call = stg_compactions.call

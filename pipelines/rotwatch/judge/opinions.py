@@ -70,7 +70,7 @@ def _read(file: Path) -> list[Opinion]:
 
 
 def opinion_writer(store: Store, batch: str | None = None) -> Callable[[Opinion], None]:
-    """A function that appends an opinion to a new file. Files sort by age."""
+    """Gives a function that appends an opinion to a new file. Files sort by age."""
     file = store.opinion_folder(batch) / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.jsonl"
 
     def save(opinion: Opinion) -> None:

@@ -67,7 +67,7 @@ def _from_the_table(provider: str | None, model: str, period: datetime) -> Itera
 
 
 def _filled(listed: dict[str, Any]) -> Iterator[float | None]:
-    """A cache with no price of its own costs what other input does."""
+    """Fills in missing prices: a cache with no price of its own costs what other input does."""
     known = {name: rate for name, rate in listed.items() if rate is not None}
     for name, like in (("cache_read", "input"), ("cache_write", "input"), ("cache_write_1h", "cache_write")):
         known.setdefault(name, known.get(like))

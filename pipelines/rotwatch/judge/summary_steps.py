@@ -25,7 +25,7 @@ _REPLIES = pa.schema({"run_id": _TEXT, "message": _INT, "asks": _BOOL, "may_ask"
 def _with_texts(
     db: duckdb.DuckDBPyConnection, query: str, messages: str
 ) -> Iterator[tuple[str, list[Values], dict[int, str]]]:
-    """Each run's rows of `query`, with the texts that `messages` names. Only one run's texts are held at a time."""
+    """Yields each run's rows of `query`, with the texts that `messages` names, one run at a time."""
     rows = dict(by_run(db, query))
     texts = f"""select run_id, message, coalesce(text, '') from stg_messages
         semi join ({messages}) as wanted (run_id, message) using (run_id, message) order by run_id"""

@@ -24,7 +24,7 @@ def table_of(rows: Iterable[Values], schema: pa.Schema) -> pa.Table:
 
 
 def by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, list[Values]]]:
-    """The rows of a query that is ordered by its first column, the run, one run at a time."""
+    """Returns the rows of a query that is ordered by its first column, the run, one run at a time."""
     result = db.execute(query)
     rows = (row for batch in iter(lambda: result.fetchmany(1000), []) for row in batch)
     for run_id, found in groupby(rows, key=itemgetter(0)):
@@ -32,7 +32,7 @@ def by_run(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[str, lis
 
 
 def once_each(read: Callable[[*_Given], _Read]) -> Callable[[*_Given], _Read]:
-    """`read`, remembering its answers. Unlike `lru_cache`, it keeps only a digest of the texts, which may be large."""
+    """Caches `read`. Unlike `lru_cache`, it keeps only a digest of the texts, which may be large."""
     known: dict[bytes, _Read] = {}
 
     def recalled(*given: *_Given) -> _Read:

@@ -40,7 +40,7 @@ def _rows(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]
 
 
 def tool_roles(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """One row per tool run. `outcome` is null if the trace holds no result."""
+    """Returns one row per tool run. `outcome` is null if the trace holds no result."""
     read, rows = once_each(partial(_request, vocabulary_in(knowledge()))), []
     query = """select run_id, tool_run, coalesce(name, ''), coalesce(arguments, '{}'), error is not null or is_error,
             coalesce(error, if(length(text) > 600, left(text, 400) || right(text, 200), text))
@@ -61,7 +61,7 @@ def _request(vocabulary: ToolVocabulary, name: str, arguments: str) -> Values:
 
 
 def result_contents(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """One row per result of a lookup that may have been repeated."""
+    """Returns one row per result of a lookup that may have been repeated."""
     wrappers = re.compile("|".join(pattern for (pattern,) in _rows(db, "select pattern from result_wrappers")), re.M)
     query = """select run_id, message, text from stg_messages semi join (
             select run_id, unnest([message, source_message]) as message from stg_like_requests where not is_action
@@ -70,7 +70,7 @@ def result_contents(db: duckdb.DuckDBPyConnection) -> pa.Table:
 
 
 def offered_tools(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """One row per tool schema, in the runs that offloaded something."""
+    """Returns one row per tool schema, in the runs that offloaded something."""
     vocabulary = vocabulary_in(knowledge())
     query = """select run_id, message, unnest(text ->> '$[*]') from (
             from stg_messages where role = 'tools' and json_valid(text)
@@ -94,7 +94,7 @@ def _schemas(tool: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def user_wishes(db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """One row per user's message, in the runs that may have repeated something."""
+    """Returns one row per user's message, in the runs that may have repeated something."""
     query = """select run_id, message, text from stg_messages
         semi join stg_like_requests using (run_id) anti join stg_compactions using (run_id, message)
         where role = 'user' and not is_summary and text is not null"""

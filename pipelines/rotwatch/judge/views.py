@@ -36,13 +36,13 @@ class View:
 
     @property
     def empty_without(self) -> list[str]:
-        """The sources that its opening comment names. If none of them has a row, it has none."""
+        """Returns the sources that its opening comment names. If none of them has a row, it has none."""
         return [name for names in _EMPTY_WITHOUT.findall(self.sql) for name in names.split(", ")]
 
 
 @cache
 def knowledge() -> dict[str, list[dict[str, Any]]]:
-    """Table -> rows, from each `[[table]]` in the files of sql/knowledge/."""
+    """Returns the rows of each `[[table]]` in the files of sql/knowledge/."""
     tables: dict[str, list[dict[str, Any]]] = {}
     for file in sorted((resource("sql") / "knowledge").glob("*.toml")):
         for name, rows in tomllib.loads(file.read_text(encoding="utf-8")).items():
