@@ -2,14 +2,37 @@
 
 import difflib
 import math
+import re
+import shlex
 from collections.abc import Iterable
 
 # Heads the message that `PinInstructions` adds in the user's role. By it, the judge knows that message in any trace.
 PINNED_FOR_THE_USER = "Standing instructions from my earlier messages, which still hold:"
+DEFAULT_STORE = "traces"
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would obey rather than show."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def command_line(store: str, *words: object) -> str:
+    """Returns a rotwatch command on this store, ready to be pasted into a shell."""
+    options = [] if store == DEFAULT_STORE else ["--store", store]
+    return printable(shlex.join(["rotwatch", *map(str, words), *options]))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shortened(text: str, width: int) -> str:
+    """Cuts a text to `width` characters, between words unless that would lose half of it."""
+    if len(text) <= width:
+        return text
+    space = text.rfind(" ", width // 2, width)
+    return text[: width - 1 if space < 0 else space] + "…"
 
 
 def dollars(amount: float) -> str:

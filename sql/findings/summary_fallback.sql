@@ -3,7 +3,7 @@
 -- meaning: A placeholder or an error text stands in for a summary.
 -- not applicable: no call was made
 -- in a replay: judged
--- remedy trace_the_summary: Supply a trace that holds it, or allow this unknown in the policy.
+-- remedy trace_the_summary: Record the summariser's call, unless the provider encrypts its summaries, as for Codex.
 -- remedy fix_the_summariser: Fix the summariser, and pass its text through rotwatch.guard, which raises on a notice.
 -- remedy trace_whole_prompts: Trace whole prompts, or allow this unknown in the policy.
 select

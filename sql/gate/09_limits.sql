@@ -9,8 +9,7 @@ with limits as (
         'max_dropped_rate' as kind,
         max_dropped_rate as maximum,
         dropped as hits,
-        'declared facts are dropped' as loss,
-        'fact_verdicts where verdict = ''dropped''' as listing
+        'dropped' as verdict
     from gate_arms
     union all
     select
@@ -18,23 +17,23 @@ with limits as (
         'max_wrong_rate' as kind,
         max_wrong_rate as maximum,
         wrong as hits,
-        'declared facts are misstated' as loss,
-        'fact_verdicts where verdict = ''wrong''' as listing
+        'wrong' as verdict
     from gate_arms
 )
 
 select
     arm,
     kind,
-    loss,
-    listing,
+    verdict,
+    if(verdict = 'wrong', 'misstated', verdict) as loss,
     hits::bigint as hits,
     facts::bigint as judged,
     unknown,
     compactions,
     maximum,
     hits / nullif(judged, 0) as rate,
-    round(rate, 4) as rounded_rate,
+    format('{:.4g}%', 100 * rate) as rate_in_words,
+    format('{:.4g}%', 100 * maximum::double) as maximum_in_words,
     coalesce(rate <= maximum and (hits + unknown) / nullif(judged, 0) > maximum, false) as undecided,
     compactions = 0 and (
         needs_summaries is false

@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from markdown_it import MarkdownIt
 
 import rotwatch
 from agents import WINDOW, ScriptedModel, ask, plain_agent
+from rotwatch.cli import main
 from rotwatch.gate import suites
 from rotwatch.judge.connection import open_store
 from rotwatch.resources import resource
@@ -101,6 +103,16 @@ def test_a_limit_may_be_reached_but_not_passed(check):
     assert over.code == 1
 
 
+def test_a_broken_limit_names_each_fact_and_a_command_that_shows_it(check, store, capsys):
+    out = check("healthy", "max_dropped_rate = 0.49").out
+    dropped = "select entity, value from fact_verdicts where verdict = 'dropped'"
+    facts = open_store(store, "healthy").sql(dropped).fetchall()
+    assert facts and all(re.search(f"call \\d+: The summary dropped {name}.* = {value}", out) for name, value in facts)
+    assert "That is 50%, and the limit is 49%." in out
+    assert main(shlex.split(re.search("See: rotwatch (.*)", out)[1])) == 0
+    assert "Call " in capsys.readouterr().out
+
+
 def test_a_declared_fact_that_no_lookup_holds_is_warned_of(check):
     result = check("misnamed")
     assert (result.code, result.warning) == (0, {("unseen facts", None, "a")})
@@ -139,7 +151,7 @@ def test_what_cannot_be_judged_exits_2_and_says_what_to_supply(check, batch, pol
 @pytest.mark.parametrize(
     ("batch", "policy", "shown"),
     [
-        ("uncounted", 'allow_unknown = ["overflow"]', "NOTE check overflow in arm a"),
+        ("uncounted", 'allow_unknown = ["overflow"]', "NOTE overflow in arm a"),
         ("one-crash", "max_failed_rate = 0.5", "WARNING failed runs in arm a (1 run)"),
         ("control-crash", 'control = ["overflow"]', "WARNING failed runs in arm plain (1 run)"),
     ],

@@ -71,7 +71,7 @@ def test_the_fixture_gives_each_test_its_own_verdict_under_xdist(tmp_path):
     [(_, message)] = ends["test_falls_back"]
     assert "summary_fallback" in message and "trim_tokens_to_summarize=None" in message and "rotwatch show" in message
     assert "Quito" in ends["test_wrong_and_falls_back"][0][1] and "Captured rotwatch call" in output
-    assert "WARNING finding summary_fallback" in output.partition("warnings summary")[2]
+    assert "WARNING summary_fallback" in output.partition("warnings summary")[2]
     assert len(store_at(tmp_path / "traces").batches()) == 1
 
     (tmp_path / "test_agent.py").write_text(SUITE.replace("ask(trimmed_agent", "ask(plain_agent"))

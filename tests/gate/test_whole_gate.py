@@ -53,7 +53,8 @@ def test_the_default_trim_fails_the_command_with_no_network_and_no_stray_file(su
     assert (result.returncode, result.stderr) == (1, "")
     assert "summary_fallback in arm prod" in result.stdout and "trim_tokens_to_summarize=None" in result.stdout
     lines = result.stdout.splitlines()
-    assert lines[0].startswith("FAILED: ") and lines[2].startswith("FAILED finding")
+    assert lines[0].startswith("FAILED: ")
+    assert lines[2].startswith(("FAILED overflow in arm", "FAILED summary_fallback in arm"))
     assert sum("not apply" in line.lower() for line in lines) == 1
     assert list(tmp_path.iterdir()) == []
 

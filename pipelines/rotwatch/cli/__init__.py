@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
-from rotwatch.cli.output import DEFAULT_STORE, say
+from rotwatch.cli.output import say
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import DEFAULT_STORE
 
 COMMANDS = {
     "demo": "demo",

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-age", metavar="AGE", help="refuse a batch whose last run is older, such as 26h or 2d")
     parser.add_argument("--baseline", metavar="BATCH", help="fail on a significant drop against this batch")
     parser.add_argument("--reader", help=f"the model to ask what is open: {READERS}")
-    parser.add_argument("--verbose", action="store_true", help="also list each check that did not apply, and why")
+    parser.add_argument("--verbose", action="store_true", help="also say why a check did not apply, or is unknown")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the judging over this Dask cluster")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the result as JUnit XML")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result as JSON")
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         _write_files(_refusal(args, "The gate could not start.", Case(str(error))), args)
         raise
     written = _write_files(verdict, args)
-    print(as_text(verdict, args.verbose), end="")
+    print(as_text(verdict, args.verbose, store=args.store), end="")
     return verdict.exit_code or (0 if written else _BAD_INPUT)
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.arguments import parse_duration
-from rotwatch.cli.output import command_line, one_line, print_table, say
+from rotwatch.cli.output import one_line, print_table, say
 from rotwatch.cli.run_options import add_text_options, redactor_of
 from rotwatch.cli.stores import refuse_a_file
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import command_line, counted
 
 if TYPE_CHECKING:
     from rotwatch.sources.importing.importer import ImportTally
@@ -25,6 +26,10 @@ _FATES = {
 _CHECKS = """
     select kind, result, count(*), min(run_id), arg_min_null(reason, run_id) from checks
     where run_id in (select unnest($runs)) and result in ('failed', 'unknown') group by all order by result, kind
+"""
+_LOSSES = """
+    select count(*), count(distinct run_id), mode(run_id order by run_id) from losses
+    where run_id in (select unnest($runs))
 """
 _THINNED_SPANS = """
     select count(*) from trace_calls join trace_runs using (run_id)
@@ -123,8 +128,13 @@ def _print_checks(store: str, batch: str, runs: list[str]) -> None:
 
     with open_store(store, batch) as db:
         checks = db.execute(_CHECKS, {"runs": runs}).fetchall()
+        [(losses, runs_with_losses, worst)] = db.execute(_LOSSES, {"runs": runs}).fetchall()
         [(thinned,)] = db.execute(_THINNED_SPANS, {"runs": runs}).fetchall()
     print(f"\nBatch {one_line(batch)}:" + ("" if checks else " no findings, and no check is unknown."))
+    if losses:
+        print(f"  Compactions lost {counted(losses, 'thing')} that mattered, in {counted(runs_with_losses, 'run')}.")
+        print(f"    See: {command_line(store, 'show', worst)}")
+        print(f"    All of them: {command_line(store, 'sql', 'from losses')}")
     # A run that is unfinished or incomplete has one reason for all its checks.
     alike: dict[tuple[str, int, str, str], list[str]] = {}
     for kind, result, count, run_id, reason in checks:

@@ -1,32 +1,17 @@
 """Prints untrusted text and tables to a terminal."""
 
-import re
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 
 from rotwatch.credentials import mask
-
-DEFAULT_STORE = "traces"
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Spells out the characters that a terminal would obey rather than show."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+from rotwatch.wording import printable
 
 
 def say(text: str) -> None:
     """Prints progress or a warning to standard error, so that standard output holds only results."""
     print(printable(mask(text)), file=sys.stderr, flush=True)
-
-
-def command_line(store: str, *words: object) -> str:
-    """Returns a rotwatch command on this store, ready to be pasted into a shell."""
-    options = [] if store == DEFAULT_STORE else ["--store", store]
-    return printable(shlex.join(["rotwatch", *map(str, words), *options]))
 
 
 def one_line(value: object, width: int | None = None) -> str:

@@ -5,7 +5,7 @@ import sys
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
 
-from rotwatch.cli.output import printable
+from rotwatch.wording import printable
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "unknown": 2}
 

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from rotwatch.cli.arguments import parse_duration
-from rotwatch.cli.output import printable, say
+from rotwatch.cli.output import say
 from rotwatch.cli.stores import warn_of_damage
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rotwatch.cli.arguments import positive
-from rotwatch.cli.output import command_line, printable, say
+from rotwatch.cli.output import say
 from rotwatch.cli.review import READERS
 from rotwatch.cli.stores import refuse_a_file
+from rotwatch.wording import command_line, printable
 
 if TYPE_CHECKING:
     from rotwatch.judge.review.questions import Reader

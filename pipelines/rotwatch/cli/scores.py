@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from rotwatch.cli.output import print_table, printable
+from rotwatch.cli.output import print_table
 from rotwatch.gate.policy import planned_policy
 from rotwatch.gate.verdict import Verdict
 from rotwatch.judge.connection import open_store
 from rotwatch.lab.models import REFERENCE
 from rotwatch.report.choice import choice_in
-from rotwatch.wording import dollars
+from rotwatch.wording import dollars, printable
 
 _Row = dict[str, Any]
 _Columns = dict[str, Callable[[_Row], object]]

@@ -1,4 +1,4 @@
-"""Tell one run's story, call by call, or show what the model was sent."""
+"""Say what one run lost and when, or show what the model was sent."""
 
 import argparse
 from collections import defaultdict
@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rotwatch.cli.output import command_line, excerpt, one_line, print_table, say
+from rotwatch.cli.output import excerpt, one_line, print_table, say
 from rotwatch.cli.stores import connect_and_warn
 from rotwatch.credentials import mask_all
 from rotwatch.errors import RotwatchError
-from rotwatch.wording import counted
+from rotwatch.wording import command_line, counted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -19,6 +19,7 @@ Row = dict[str, Any]
 _SHOWN_PER_KIND = 3
 _LOSSES_SHOWN = 3
 _FACTS_SHOWN = 12
+_CALLS_SHOWN = 40
 _SUMMARY_WIDTH = 240
 _CALLS = """
     select calls.*, trace_messages.text, trace_messages.tool_calls ->> '$[*].name' as tools,
@@ -64,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     view = parser.add_mutually_exclusive_group()
     view.add_argument("--call", type=int, metavar="N", help="what this call was sent, and what changed since the last")
     view.add_argument("--find", metavar="TEXT", help="at which calls the model could see this text")
-    parser.add_argument("--verbose", action="store_true", help="print whole summaries and messages, and every match")
+    parser.add_argument("--verbose", action="store_true", help="print whole texts, and every call and match")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="for your own kinds (default: the batch's policy)")
 
 
@@ -97,13 +98,14 @@ def _print_story(rows: Callable[[str], list[Row]], findings: list[Row], command:
     _print_header(rows("from runs join run_metrics using (run_id) where run_id = $run")[0])
     compactions = rows(_COMPACTIONS)
     offloads = rows("select call, offload_path from departures where run_id = $run and fate = 'offloaded'")
-    _print_calls(rows(_CALLS), compactions, offloads, findings)
-    _print_compactions(compactions, rows("from losses where run_id = $run order by rank"), rows(_MISSTATED), verbose)
-    _print_findings(findings, rows("from checks where run_id = $run and result = 'unknown'"), command)
+    _print_findings(findings, command)
     for blame in rows("from blame where run_id = $run"):
         print(f"\nWhy the answer was wrong: {blame['cause']}\n  {one_line(blame['evidence'])}")
         _point_to_call([blame], command)
+    _print_compactions(compactions, rows("from losses where run_id = $run order by rank"), rows(_MISSTATED), verbose)
+    _print_unknowns(rows("from checks where run_id = $run and result = 'unknown'"))
     _print_facts(rows("from fact_fates where run_id = $run order by fate = 'in_plain_sight', fact_id"))
+    _print_calls(rows(_CALLS), compactions, offloads, findings, verbose)
 
 
 def _add_own_kinds(db: "DuckDBPyConnection", run_id: str, policy_file: Path | None) -> None:
@@ -157,7 +159,9 @@ def _print_header(run: Row) -> None:
             print(f"  {label:<10} {one_line(value, 200)}")
 
 
-def _print_calls(calls: list[Row], compactions: list[Row], offloads: list[Row], findings: list[Row]) -> None:
+def _print_calls(
+    calls: list[Row], compactions: list[Row], offloads: list[Row], findings: list[Row], verbose: bool
+) -> None:
     events: dict[int, list[str]] = defaultdict(list)
     for compaction in compactions:
         events[compaction["call"]].append(f"compaction {compaction['compaction']}")
@@ -165,6 +169,7 @@ def _print_calls(calls: list[Row], compactions: list[Row], offloads: list[Row], 
         events[row["call"]].append("offload")
     for finding in findings:
         events[finding["call"]].append(finding["kind"].upper())
+    shown = calls if verbose or len(calls) <= _CALLS_SHOWN else _telling_calls(calls, set(events))
     table = [
         (
             call["call"],
@@ -175,10 +180,21 @@ def _print_calls(calls: list[Row], compactions: list[Row], offloads: list[Row], 
             ", ".join(dict.fromkeys(events[call["call"]])),
             one_line(_reply(call), 60),
         )
-        for call in calls
+        for call in shown
     ]
     print()
     print_table(["call", "role", "sent", "counted by", "reported", "events", "reply"], table)
+    if len(shown) < len(calls):
+        print(f"{counted(len(calls) - len(shown), 'uneventful call')} left out. --verbose lists all.")
+
+
+def _telling_calls(calls: list[Row], eventful: set[int]) -> list[Row]:
+    """Returns the first, last and largest calls, those that failed, and each with an event and the one before it."""
+    largest = max(calls, key=lambda call: call["sent_tokens"] or 0)
+    wanted = eventful | {call["call"] for call in (calls[0], calls[-1], largest)}
+    return [
+        call for call in calls if call["call"] in wanted or call["call"] + 1 in eventful or call["status"] != "answered"
+    ]
 
 
 def _reply(call: Row) -> str:
@@ -196,7 +212,8 @@ def _print_compactions(compactions: list[Row], losses: list[Row], misstated: lis
         counts = ", ".join(f"{row[verdict]} {verdict}" for verdict in ("kept", "wrong", "dropped", "unknown"))
         facts = "" if row["kept"] is None else f"; {counts}"
         print(f"\nCompaction {row['compaction']} at call {row['call']}: {row['outcome']}, {sizes}{facts}")
-        print(f"  {one_line(row['summary']) if verbose else _both_ends(row)}")
+        text = one_line(row["summary"]) if verbose else _both_ends(row)
+        print(f"  {'The trace does not hold its text.' if row['summary'] is None else text}")
         _print_misstated(row["summary"], [each for each in misstated if each["compaction"] == row["compaction"]])
         _print_losses([loss for loss in losses if loss["compaction"] == row["compaction"]])
 
@@ -230,7 +247,7 @@ def _print_losses(losses: list[Row]) -> None:
         print(f"  and {len(losses) - _LOSSES_SHOWN} more, in the view losses")
 
 
-def _print_findings(findings: list[Row], unknowns: list[Row], command: str) -> None:
+def _print_findings(findings: list[Row], command: str) -> None:
     by_kind: dict[str, list[Row]] = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: finding["severity"]):
         by_kind[finding["kind"]].append(finding)
@@ -245,6 +262,9 @@ def _print_findings(findings: list[Row], unknowns: list[Row], command: str) -> N
         _point_to_call(found, command)
     if not findings:
         print("\nNo findings.")
+
+
+def _print_unknowns(unknowns: list[Row]) -> None:
     by_reason: dict[str, list[str]] = defaultdict(list)
     for check in unknowns:
         by_reason[check["reason"]].append(check["kind"])

@@ -3,11 +3,11 @@
 import textwrap
 from collections import Counter
 
-from rotwatch.cli.output import one_line, print_table, printable, ranges
+from rotwatch.cli.output import one_line, print_table, ranges
 from rotwatch.cli.sent_messages import SentMessages
 from rotwatch.errors import RotwatchError
 from rotwatch.trace.schema import Row
-from rotwatch.wording import counted
+from rotwatch.wording import counted, printable
 
 _PREVIEW = 70
 _NOT_HELD = "(the trace lacks its text)"

@@ -10,10 +10,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from rotwatch.cli.output import print_table, printable
+from rotwatch.cli.output import print_table
 from rotwatch.cli.stores import connect_and_warn
 from rotwatch.credentials import mask_all
 from rotwatch.errors import RotwatchError
+from rotwatch.wording import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

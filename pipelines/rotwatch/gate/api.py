@@ -17,15 +17,15 @@ from rotwatch.gate.writers import as_text
 class GateAnswer:
     """True if the gate passed, and `str` gives the report. `status` is `passed`, `failed` or `unjudged`."""
 
-    def __init__(self, decided: Verdict) -> None:
-        self._decided = decided
+    def __init__(self, decided: Verdict, store: str | os.PathLike[str]) -> None:
+        self._decided, self._store = decided, os.fspath(store)
         self.status = decided.status
 
     def __bool__(self) -> bool:
         return self.status == "passed"
 
     def __str__(self) -> str:
-        return as_text(self._decided)
+        return as_text(self._decided, store=self._store)
 
     def __repr__(self) -> str:
         """Names the faults, since this is all that pytest shows of `assert rotwatch.check(...)`."""
@@ -51,11 +51,11 @@ def check(
     if run is None:
         rules = as_policy(policy)
         if batch is None:
-            return GateAnswer(check_latest(store, rules, reader=reader))
-        return GateAnswer(check_batch(store, batch, rules, reader=reader))
+            return GateAnswer(check_latest(store, rules, reader=reader), store)
+        return GateAnswer(check_batch(store, batch, rules, reader=reader), store)
     if not isinstance(run, str):
         raise RotwatchError(f"run must be a run's id, not a {type(run).__name__}. Pass run=run.id.")
-    return GateAnswer(check_run(store, run, batch, as_policy(policy), reader))
+    return GateAnswer(check_run(store, run, batch, as_policy(policy), reader), store)
 
 
 def as_policy(policy: str | os.PathLike[str] | Mapping[str, Any] | None, folder: Path = Path()) -> Policy | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from rotwatch.wording import counted
+from rotwatch.wording import counted, shortened
 
 # In the order in which they are shown. Only the first two keep a batch from passing.
 Outcome = Literal["failed", "unjudged", "warning", "note", "not_applicable", "passed"]
@@ -24,6 +24,9 @@ _TALLIES: list[tuple[Outcome, str]] = [
     ("warning", "warned"),
     ("passed", "passed"),
 ]
+# The names of these rules tell a person nothing that the kind and the cause do not.
+_TOLD_BY_THE_KIND = {"finding", "check", "limit", "decided limit", "measurable limit"}
+_TASK_WIDTH = 60
 _EXIT_CODES: dict[Status, int] = {"passed": 0, "failed": 1, "unjudged": 2}
 
 
@@ -39,7 +42,7 @@ class Case:
 
     @property
     def line(self) -> str:
-        places = {"run": self.run_id, "task": self.task, "call": self.call}
+        places = {"run": self.run_id, "task": self.task and shortened(self.task, _TASK_WIDTH), "call": self.call}
         place = ", ".join(f"{name} {value}" for name, value in places.items() if value is not None)
         return ": ".join(part for part in (place, self.evidence) if part)
 
@@ -69,7 +72,8 @@ class Result:
     def title(self) -> str:
         arm = "" if self.arm is None else f" in arm {self.arm}"
         batch = "" if self.batch is None else f" of batch {self.batch}"
-        return f"{self.name}{arm}{batch}" + (f" ({counted(self.runs, 'run')})" if self.runs else "")
+        name = self.kind if self.kind and self.rule in _TOLD_BY_THE_KIND else self.name
+        return f"{name}{arm}{batch}" + (f" ({counted(self.runs, 'run')})" if self.runs else "")
 
     def details(self, limit: int) -> tuple[list[str], list[str]]:
         """Returns lines for at most `limit` cases, from as many different runs as there are, and their remedies."""
@@ -77,7 +81,8 @@ class Result:
         shown = sorted(self.cases, key=lambda case: first_of_run[case.run_id] is not case)[:limit]
         lines = [case.line for case in shown if case.line]
         if len(self.cases) > limit:
-            lines.append(f"and {len(self.cases) - limit:,} more")
+            where = " in the same runs" if 1 < self.runs <= limit else ""
+            lines.append(f"and {len(self.cases) - limit:,} more{where}")
         return lines, list(dict.fromkeys(case.remedy for case in shown if case.remedy))
 
 
@@ -117,4 +122,4 @@ class Verdict:
         scope = f"batch {self.batch}, " if self.batch is not None else ""
         scope += f"batches {', '.join(self.batches)}, " if self.batches else ""
         size = f"{counted(self.runs, 'run')} in {counted(len(self.arms), 'arm')}"
-        return f"{LABELS[self.status]}: {scope}{size}. Rules: {', '.join(tallies)}."
+        return f"{LABELS[self.status]}: {scope}{size}. Checks: {', '.join(tallies)}."

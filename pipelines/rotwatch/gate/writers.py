@@ -9,7 +9,7 @@ from itertools import groupby
 from xml.etree import ElementTree
 
 from rotwatch.gate.verdict import LABELS, OUTCOMES, Result, Verdict
-from rotwatch.wording import counted
+from rotwatch.wording import command_line, counted
 
 REFERENCE_NOTE = "The reference model made these runs: they measure the harness, not a language model."
 _CASES_SHOWN = {"failed": 3, "unjudged": 3, "warning": 1}
@@ -23,21 +23,23 @@ _JUNIT_ELEMENTS = {"failed": "failure", "unjudged": "error", "not_applicable": "
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def as_text(verdict: Verdict, verbose: bool = False, may_repeat: bool = True) -> str:
-    """Returns the verdict, and then the results from the worst down."""
+def as_text(verdict: Verdict, verbose: bool = False, may_repeat: bool = True, store: str | None = None) -> str:
+    """Returns the verdict, and then the results from the worst down, each with a command that shows it in `store`."""
     headline = _line(verdict.headline)
-    asides = [_heading(result) for result in verdict.having("note")]
+    faults = verdict.having("failed", "unjudged", "warning")
+    untold = [] if verbose else [result for result in verdict.having("warning") if result.rule == "check"]
+    blocks = [_block(result, store) for result in faults if result not in untold]
+    asides = [_heading(result) for result in verdict.having("note")] + [_untold_in_brief(untold)] * bool(untold)
     if skipped := verdict.having("not_applicable"):
         asides += map(_heading, skipped) if verbose else [_skipped_in_brief(skipped)]
     asides += [REFERENCE_NOTE] * verdict.reference_model
-    text = "\n\n".join(filter(None, [headline, faults_as_text(verdict), "\n".join(asides)])) + "\n"
+    text = "\n\n".join(filter(None, [headline, *blocks, "\n".join(asides)])) + "\n"
     # A terminal shows only the end of a long report.
     return f"{text}\n{headline}\n" if may_repeat and text.count("\n") > _SCREEN_LINES else text
 
 
 def faults_as_text(verdict: Verdict) -> str:
-    results = verdict.having("failed", "unjudged", "warning")
-    return "\n\n".join("\n".join(_block(result, _CASES_SHOWN[result.outcome])) for result in results)
+    return "\n\n".join(map(_block, verdict.having("failed", "unjudged", "warning")))
 
 
 def as_brief_text(verdict: Verdict) -> str:
@@ -63,8 +65,17 @@ def _skipped_in_brief(results: list[Result]) -> str:
     return f"{counted(len(names), 'check')} did not apply to one arm or more. `rotwatch check --verbose` says why."
 
 
-def _block(result: Result, cases: int) -> list[str]:
-    return [_heading(result), *(f"    {line}" for line in _details(result, cases))]
+def _untold_in_brief(results: list[Result]) -> str:
+    titles = ", ".join(result.title for result in results)
+    return _line(f"Unknown, which does not stop the gate: {titles}. `rotwatch check --verbose` says why.")
+
+
+def _block(result: Result, store: str | None = None) -> str:
+    lines = _details(result, _CASES_SHOWN[result.outcome])
+    if store and (case := next((case for case in result.cases if case.run_id), None)):
+        at_call = () if case.call is None else ("--call", case.call)
+        lines.append(f"See: {command_line(store, 'show', case.run_id, *at_call)}")
+    return "\n    ".join([_heading(result), *lines])
 
 
 def _heading(result: Result) -> str:

@@ -10,9 +10,11 @@ from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.message import Message
 from rotwatch.trace.schema import Row
 from rotwatch.trace.stretches import rebuilt_prompts
+from rotwatch.wording import shortened
 
 # A prompt under this share of the one before, its replies aside, has lost something that the file does not show.
 _SHRUNK = 0.8
+_TITLE_WIDTH = 80
 
 
 @dataclass
@@ -111,8 +113,18 @@ class Transcript:
                 writers[thread] = _Writer(run, thread, writers.get(thread.parent))
             writers[thread].write(entry)
         asked = (entry.message.text for _, entry in self._order if isinstance(entry, InputMessage) and entry.by_user)
-        run.put("runs", task=next((" ".join(text[:400].split())[:80] for text in asked if text), None))
+        run.put("runs", task=_title(filter(None, asked)))
         return run
+
+
+def _title(requests: Iterable[str]) -> str | None:
+    """Returns the start of the first request in plain words. One that opens with a tag is usually a program's."""
+    starts = [" ".join(text[:400].split()) for text in requests]
+    return next((shortened(start, _TITLE_WIDTH) for start in sorted(starts, key=_opens_with_a_tag) if start), None)
+
+
+def _opens_with_a_tag(text: str) -> bool:
+    return text.startswith("<")
 
 
 class _Writer:
