@@ -143,6 +143,7 @@ class Sorter:
         ]
 
     def _next_on_its_connection(self, run: SortedRun, later: list[SortedRun]) -> SortedRun | None:
+        """Finds the run that came next on a connection of this run's own, if it opens with or asks for a summary."""
         following = next((other for other in later if other.calls[0].follows == run.calls[-1].began), None)
         if following is None or not run.has_its_own_connection:
             return None

@@ -16,6 +16,7 @@ from rotwatch.trace.message import Message
 
 _content = attrgetter("content")
 # Comparing every old request at every step was a sixth of recording's cost. Only long ones can change a finding.
+# So an edit to nothing but a short request goes unnoticed once it is no longer among the recent ones.
 _RECENT_REQUESTS = 16
 _LONG_REQUEST_CHARS = 200
 

@@ -72,7 +72,10 @@ def _restore_agents(steps: list[TraceStep]) -> None:
 
 
 def _restore_prompts(steps: list[TraceStep]) -> None:
-    """Where a span kept only a stretch of its prompt, takes the rest from the graph's state, if the two agree."""
+    """Where a span kept only a stretch of its prompt, takes the rest from the graph's state, if the two agree.
+
+    Middleware that shortened only the missing messages is not seen, and can then look like an overflow.
+    """
     last_whole: dict[tuple[TraceStep | None, str], TraceStep] = {}
     for call in steps:
         node = _node_of(call) if call.kind == "llm" and "lc_source" not in call.metadata else None

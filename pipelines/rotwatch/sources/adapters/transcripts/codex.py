@@ -157,7 +157,10 @@ class _Rollout:
                     self._uncounted = []
 
     def _result(self, item: Record, whole: Message, own_limit: int | None) -> InputMessage:
-        """Cuts a tool's output as Codex did. A rollout holds it whole, and an older one states only a turn's policy."""
+        """Cuts a tool's output as Codex did. A rollout holds it whole, and an older one states only a turn's policy.
+
+        A rollout that states neither a limit nor a policy shows no cut.
+        """
         limit = self._turn_limit if own_limit is None else own_limit
         output = item.get("output")
         texts = [as_record(part).get("text") for part in output] if isinstance(output, list) else [whole.text]

@@ -184,7 +184,10 @@ class _PiSession:
         self.transcript.add(self._thread, ReplacedHistory(self._rebuilt(path)))
 
     def _summariser(self, line: Record, columns: Record) -> None:
-        """Records the call behind a summary if its usage is given. Its prompt is not, nor an extension's model."""
+        """Records the call behind a summary if its usage is given. Its prompt is not, nor an extension's model.
+
+        It counts as one call, though pi may have made two.
+        """
         if usage := _usage(line):
             model = {} if line.get("fromHook") else self._model
             columns = columns | model | usage | {"ended_at": self.transcript.now, "prompt_held": "part"}
