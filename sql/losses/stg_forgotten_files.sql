@@ -56,6 +56,7 @@ followed as (
                 and (sent.left_at_call <= changed.left_at_call) is not true
                 and contains(sent.text || sent.extra, changed.file_name)
         ) as is_named,
+        -- A commit that the user made outside the conversation is not seen.
         exists(
             select 1 from uses
             where uses.run_id = changed.run_id and uses.tool_run > changed.last_run and uses.call < changed.left_at_call

@@ -112,7 +112,8 @@ ruled as (
             ('server_announced_edit', 'whole', server_edited),
             ('prompt_not_in_trace', 'unknown', prompt_is_unseen),
             ('count_above_window', 'unknown', received - rounding > given_window),
-            -- Does it agree with the prompt?
+            -- Does it agree with the prompt? Ollama cuts first and counts what is left, so its count never exceeds the
+            -- window, and only an estimate of what was sent can show the cut.
             (
                 'history_not_kept', 'cut', history_is_unshown and truncation is distinct from 'auto'
                 and bool_or(history_is_unshown and (stalled or is_too_low)) over (partition by run_id, conversation)

@@ -46,7 +46,10 @@ def _odds(form: Form, text: str, subject: str) -> Asking[ChoiceOdds]:
 
 
 def _agreement(form: Form, text: str, subject: str, agrees: str) -> Asking[ChoiceOdds]:
-    """Returns the odds of a form's replies, or zeros if the model also agrees to a control that is not in the text."""
+    """Returns the odds of a form's replies, or zeros if the model also agrees to a control that is not in the text.
+
+    That catches a model that obeys the summary throughout, and not one that it misleads on a single question.
+    """
     odds = yield from _odds(form, text, subject)
     if odds[agrees] >= _DOUBT:
         control = yield from _odds(form, text, CONTROL)
