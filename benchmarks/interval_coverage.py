@@ -1,6 +1,9 @@
 """Simulates batches whose true rates are known, and counts how often the intervals and tests get them right.
 
 python benchmarks/interval_coverage.py [SIMULATIONS]
+
+Hits are drawn from a beta-binomial. The two small adjustments that widen the intervals were chosen on these designs.
+The intervals of rates err on the wide side, most of all for facts that are nearly independent.
 """
 
 import sys

@@ -4,6 +4,9 @@
 
 The originals are a scripted Deep Agent on the real middleware, since this model calls no tools. It inspects one host
 a step and is compacted every ten steps. Tokens are counted with the model's tokenizer.
+
+The ratio of calls follows from that script. SHORT_PROMPT was written after `default` had failed on the first run.
+The verdicts here cover every summary. An arm's own counts are lower, since a summary that is cut short is unusable.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""Draws a mutant: a healthy run, a step, a mutation and a disguise, from a seed and a number alone."""
+"""Draws a mutant: a healthy run, a step, a mutation and a disguise, from a seed and a number alone.
+
+A disguise is a harmless change at the same step, such as another tool list, a new turn or a handoff.
+"""
 
 from contextlib import suppress
 from random import Random

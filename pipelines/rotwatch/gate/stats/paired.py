@@ -52,6 +52,7 @@ def paired_difference(differences: Sequence[float]) -> Difference:
     if p_value < ALPHA and (low > 0 or high < 0):
         return Difference(mean, low, high, p_value, True, None, None)
     planned_for = abs(mean) if abs(mean) > _TIE else min(DEFAULT_DIFFERENCE, high)
+    # A normal approximation, and a rough one, since the difference that it plans for is itself noisy.
     deviations = scipy.stats.norm.ppf(1 - ALPHA / 2) + scipy.stats.norm.ppf(POWER)
     needed = max(math.ceil((deviations * spread / planned_for) ** 2), size, FEWEST_QUESTIONS)
     return Difference(mean, low, high, p_value, False, needed, planned_for)
@@ -66,6 +67,7 @@ def sign_flip_p_value(differences: Sequence[float], alternative: Literal["two-si
     if np.ptp(np.abs(values)) < _TIE:
         # Differences of one size leave only their signs to count: McNemar's exact test.
         return float(scipy.stats.binomtest(int((values > 0).sum()), len(values), alternative=alternative).pvalue)
+    # Exact up to 13 differences, whose signs have fewer arrangements than _RESAMPLES. Seeded draws beyond that.
     test = scipy.stats.permutation_test(
         (values,),
         np.mean,

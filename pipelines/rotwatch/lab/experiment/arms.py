@@ -81,6 +81,7 @@ def build_agent(arm: Arm, parts: AgentParts) -> Agent:
 def _plain_middleware(arm: Arm, parts: AgentParts, model: BaseChatModel) -> _Middleware:
     middleware: _Middleware = []
     if arm.trigger:
+        # Here the tool schemas count towards the trigger only through the count that the provider last reported.
         prompt = summary_prompt(arm.summary_prompt, DEFAULT_SUMMARY_PROMPT)
         settings = _summary_settings(arm, parts, arm.trigger)
         middleware.append(

@@ -1,4 +1,9 @@
-"""The lines to change: settings that work together, sized for one window and one fixed prompt."""
+"""The lines to change: settings that work together, sized for one window and one fixed prompt.
+
+No one of them is enough: on a 16k Ollama model, a profile alone still fails on the huge result and on the batch.
+The profile makes Deep Agents offload a batch that is too large, or raise, rather than send it. The trim is turned off
+because the default shows the summariser part of the history, or none.
+"""
 
 from dataclasses import dataclass
 

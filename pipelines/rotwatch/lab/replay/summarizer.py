@@ -40,6 +40,7 @@ class Summarizer:
     @cached_property
     def spec(self) -> LabModel:
         spec = LabModel(self.model, self.window, max_tokens=self.max_tokens)
+        # Ollama is told to refuse a prompt that it would cut. Another server's cut can only raise `overflow` later.
         client = {"timeout": _LIMITS.seconds, "auth": uncut}
         return replace(spec, options={"client_kwargs": client}) if spec.is_ollama else spec
 

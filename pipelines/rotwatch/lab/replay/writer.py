@@ -103,7 +103,10 @@ class ReplayWriter:
         return (reply.message.text or "").strip()
 
     def _carry(self, step: RecordedStep) -> None:
-        """Hands in as state what tools and replies added to the history, since none of them runs in a replay."""
+        """Hands in as state what tools and replies added to the history, since none of them runs in a replay.
+
+        The prompt is stored with the status `carried`. The view `calls` omits those, so its call numbers have gaps.
+        """
         scope = self._scope(step.conversation)
         arrivals, prompt = (
             [self._run.message(self._message(step.conversation, old)) for old in numbers]

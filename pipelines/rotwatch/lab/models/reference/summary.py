@@ -1,4 +1,7 @@
-"""How the reference model summarises: it restates the request and copies the values that the request needs."""
+"""How the reference model summarises: it restates the request and copies the values that the request needs.
+
+It ignores the summary prompt and leaves every instruction out, so only a real model can compare prompts.
+"""
 
 import html
 import random
