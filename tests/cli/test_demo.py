@@ -32,18 +32,22 @@ def test_it_gates_every_run_and_writes_the_dashboards(shown):
     assert "small-model.html" in [page.name for page in store.glob("reports/*")]
 
 
-def test_the_docs_give_its_results(shown):
+@pytest.mark.parametrize(
+    ("batch", "heading", "count"), [("small-model", "Results", 9), ("guarded-chat", "The guard", 4)]
+)
+def test_the_docs_give_its_results(shown, batch, heading, count):
     query = """select arm, hits, total, round(100 * low), round(100 * high) from arm_rates
-        where batch = 'small-model' and measure in ('correct', 'dropped')"""
-    rows = {line.split("|")[1].strip(" `"): line for line in table_rows("docs/real-model.md")[::-1]}
-    rates = rotwatch.connect(shown[0]).sql(query).fetchall()
-    assert len(rates) == 9
+        where batch = ? and measure in ('correct', 'dropped')"""
+    rows = {line.split("|")[1].strip(" `"): line for line in table_rows("docs/real-model.md", heading)[::-1]}
+    rates = rotwatch.connect(shown[0]).execute(query, [batch]).fetchall()
+    assert len(rates) == count
     for arm, hits, total, low, high in rates:
         assert f"{hits} of {total} ({low:.0f}–{high:.0f}%)" in rows[arm]
 
 
-def table_rows(page):
-    return [line for line in (CHECKOUT / page).read_text(encoding="utf-8").splitlines() if line.startswith("| `")]
+def table_rows(page, heading):
+    section = (CHECKOUT / page).read_text(encoding="utf-8").partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return [line for line in section.splitlines() if line.startswith("| `")]
 
 
 def test_the_model_is_not_blamed_while_its_instruction_may_be_lost(shown):
