@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from agents import TASK, readings, text_tokens
 from rotwatch.judge.database import new_database
-from rotwatch.judge.engine import compute
+from rotwatch.judge.engine import compute, steps_behind
 from rotwatch.trace.builder import RunBuilder
 from rotwatch.trace.events import Call, Reply, Scope
 from rotwatch.trace.message import Message, to_json
@@ -67,5 +67,5 @@ def judged(runs, *views):
     """A database with these views of the runs, each under its name as run_id."""
     traces = [tables_of(name, *made) for name, made in runs.items()]
     db = new_database()
-    compute(db, {table: pa.concat_tables([trace[table] for trace in traces]) for table in SCHEMAS}, list(views))
+    compute(db, {table: pa.concat_tables([trace[table] for trace in traces]) for table in SCHEMAS}, steps_behind(views))
     return db

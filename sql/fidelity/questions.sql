@@ -102,4 +102,3 @@ select
     opinions.stated
 from asked
 left join opinions using (question)
-order by asked.run_id, asked.text, asked.question

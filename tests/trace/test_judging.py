@@ -83,7 +83,7 @@ def test_processes_give_the_same_rows(store, expected, monkeypatch):
 def test_each_step_reads_only_its_sources_and_gives_the_listed_columns(recorded):
     """Steps run side by side, so one with a source that was missed would fail only now and then."""
     db = new_database()
-    engine.compute(db, read_together(store_at(recorded).contents().segments), STAGE_OF)
+    engine.compute(db, read_together(store_at(recorded).contents().segments), engine.steps_behind(STAGE_OF))
     for name, sources in engine.steps_behind(STAGE_OF).items():
         if name in PYTHON_STEPS or name in views():
             with db.cursor() as alone:
@@ -109,7 +109,7 @@ def test_a_view_is_empty_without_the_sources_that_it_names(recorded, tmp_path):
     """Its other sources keep their rows, so a part of it that does without those would show."""
     demo = store_at(shutil.copytree(resource("demo"), tmp_path / "demo")).contents("long-chat").segments
     db = new_database()
-    engine.compute(db, read_together([*demo, *store_at(recorded).contents().segments]), STAGE_OF)
+    engine.compute(db, read_together([*demo, *store_at(recorded).contents().segments]), engine.steps_behind(STAGE_OF))
     for name, view in views().items():
         if view.empty_without:
             assert db.table(name).fetchall() or name == "stg_repeats"

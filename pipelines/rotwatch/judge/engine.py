@@ -1,6 +1,7 @@
 """Judges a trace: runs the ledger, the Python steps and the SQL views, each after the tables that it reads."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cache
@@ -56,7 +57,7 @@ def compute(
     opinions: Opinions | None = None,
     given: Tables | None = None,
 ) -> Tables:
-    """Fills `db` with the wanted tables and all that they need. Returns those that Python made or was given."""
+    """Fills `db` with the wanted tables. Returns the tables that Python made on the way, or was given."""
     trace = without_secrets(trace)
     tables = {f"trace_{name}": table for name, table in trace.items()} | _knowledge_tables() | (given or {})
     tables["opinions"] = (opinions or Opinions()).table()
@@ -81,16 +82,24 @@ def compute(
                     f'"{each}" {kind}' for each, kind, *_ in own.sql(f"describe {name}").fetchall()
                 )
         has_rows[name] = not is_empty
+        pa.default_memory_pool().release_unused()
         return name
 
-    order, running = TopologicalSorter(steps_behind(wanted, given or ())), set[Future[str]]()
+    steps = steps_behind(wanted, given or ())
+    order, running = TopologicalSorter(steps), set[Future[str]]()
+    readers_left = Counter(source for name in steps for source in steps[name])
     order.prepare()
     pool = ThreadPoolExecutor(_THREADS)
     try:
         while order.is_active():
             running |= {pool.submit(make, name) for name in order.get_ready()}
             done, running = wait(running, return_when=FIRST_COMPLETED)
-            order.done(*(future.result() for future in done))
+            for name in (future.result() for future in done):
+                order.done(name)
+                readers_left.subtract(steps[name])
+                for spent in steps[name].difference(wanted):
+                    if not readers_left[spent]:
+                        db.execute(f"drop table if exists {spent}")
     finally:
         pool.shutdown(cancel_futures=True)
     return tables
@@ -111,6 +120,8 @@ def judge(
     with new_database() as db:
         # On tables this small, DuckDB's own threads cost more than they save.
         db.execute("set threads = 1")
+        # Or each thread keeps the memory of its largest query.
+        db.execute("set allocator_flush_threshold = '1MB'; set allocator_bulk_deallocation_flush_threshold = '1MB'")
         made = compute(db, trace, [view for view in STAGE_OF if STAGE_OF[view] in stages], opinions, given)
         unstored = (LEDGER.keys() | PYTHON_STEPS.keys()) - STAGE_OF.keys() - set(given or ())
         for stage in stages:
