@@ -35,7 +35,7 @@ function gateCard(isFirst) {
       folded(`${blocking.length - RESULTS_IN_SIGHT} more that block it`, blocking.slice(RESULTS_IN_SIGHT)),
       folded(counted(having("warning").length, "warning"), having("warning")),
       folded(counted(having("note", "not_applicable").length, "note"), having("note", "not_applicable")),
-      folded(`${counted(having("passed").length, "rule")} passed`, having("passed")),
+      folded(`${counted(having("passed").length, "check")} passed`, having("passed")),
     ),
   );
 }
