@@ -23,6 +23,7 @@ _COMMENT = re.compile(r"(?m)^ *--.*")
 _SOURCE, _OWN_TABLE = re.compile(r"\b(?:from|join)\s+(\w+)"), re.compile(r"(\w+) as (?:materialized )?\(")
 # DuckDB works on one while Python reads on another. More would only wait for Python's lock.
 _THREADS = 2
+_LARGE_BYTES = 1_000_000
 # Planning is most of the cost of a small run, and DuckDB keeps no plan. So an empty table is planned once in a process.
 _columns: dict[str, str] = {}
 
@@ -62,6 +63,9 @@ def compute(
     tables = {f"trace_{name}": table for name, table in trace.items()} | _knowledge_tables() | (given or {})
     tables["opinions"] = (opinions or Opinions()).table()
     has_rows: dict[str, bool] = {}
+    # Each thread keeps the memory of its largest step. Handing that back takes time, which a small trace can't spare.
+    if is_large := sum(table.nbytes for table in trace.values()) > _LARGE_BYTES:
+        db.execute("set allocator_flush_threshold = '1MB'; set allocator_bulk_deallocation_flush_threshold = '1MB'")
 
     def make(name: str) -> str:
         if name == "ledger":
@@ -82,7 +86,8 @@ def compute(
                     f'"{each}" {kind}' for each, kind, *_ in own.sql(f"describe {name}").fetchall()
                 )
         has_rows[name] = not is_empty
-        pa.default_memory_pool().release_unused()
+        if is_large:
+            pa.default_memory_pool().release_unused()
         return name
 
     steps = steps_behind(wanted, given or ())
@@ -120,8 +125,6 @@ def judge(
     with new_database() as db:
         # On tables this small, DuckDB's own threads cost more than they save.
         db.execute("set threads = 1")
-        # Or each thread keeps the memory of its largest query.
-        db.execute("set allocator_flush_threshold = '1MB'; set allocator_bulk_deallocation_flush_threshold = '1MB'")
         made = compute(db, trace, [view for view in STAGE_OF if STAGE_OF[view] in stages], opinions, given)
         unstored = (LEDGER.keys() | PYTHON_STEPS.keys()) - STAGE_OF.keys() - set(given or ())
         for stage in stages:
