@@ -16,14 +16,13 @@ held as (
         texts.voice like '%summary' as is_summary,
         texts.is_hidden and texts.voice not in ('tool', 'assistant') as is_hidden,
         -- What stands in for a summary that failed restates nothing.
-        if(stg_compactions.outcome = 'fallback' and traces.verdict = 'far', null, traces.verdict) as verdict,
+        if(texts.is_fallback and traces.verdict = 'far', null, traces.verdict) as verdict,
         traces.sentence,
         traces.rivals
     from points
     inner join stg_presence using (run_id, conversation)
     inner join stg_instruction_texts as texts using (run_id, conversation, message)
     left join traces using (run_id, conversation, instruction, message)
-    left join stg_compactions using (run_id, conversation, message)
     where points.step between stg_presence.first_step and stg_presence.last_step
 ),
 

@@ -48,6 +48,18 @@ at_changes as (
         on spans.run_id = later.run_id and spans.conversation = later.conversation and spans.last_step < later.step
 ),
 
+-- Many compactions may leave the same message.
+summaries as (
+    select
+        run_id,
+        conversation,
+        message,
+        any_value(summary) as summary,
+        bool_and(outcome = 'fallback') as is_fallback
+    from stg_compactions
+    group by all
+),
+
 skills as (
     select
         run_id,
@@ -72,7 +84,7 @@ select
     at_changes.last_step,
     at_changes.is_held_at_a_change,
     case
-        when stg_compactions.message is not null then 'summary'
+        when summaries.message is not null then 'summary'
         when stg_messages.holds_a_summary then 'inherited summary'
         when skills.message is not null then 'skill'
         when stg_messages.role = 'user' and not at_changes.was_handed then 'harness'
@@ -80,10 +92,11 @@ select
     end as voice,
     -- A system prompt that changes by itself, with no history leaving, changes by design.
     if(voice = 'system', at_changes.leaves_at_a_change, at_changes.is_gone_at_a_change) as leaves,
-    coalesce(stg_compactions.summary, stg_messages.text, '') as text,
+    coalesce(summaries.summary, stg_messages.text, '') as text,
+    summaries.is_fallback,
     stg_messages.text is null or stg_messages.is_blinded as is_hidden
 from at_changes
 inner join stg_messages using (run_id, message)
-left join stg_compactions using (run_id, conversation, message)
+left join summaries using (run_id, conversation, message)
 left join skills using (run_id, message)
 where stg_messages.role != 'tools' and stg_messages.text is distinct from ''
