@@ -1,4 +1,6 @@
 -- One row per step: did messages leave the prompt, or never reach it, with no summary or file in their place?
+-- It is unknown where the trace can't tell a loss from a new conversation, a refused reply, an edited system prompt or
+-- a redacted rewrite, and where an older Codex transcript has an output that Codex may have cut.
 -- severity: error
 -- meaning: Messages are gone, with no summary or file in their place.
 -- not applicable: no agent ran

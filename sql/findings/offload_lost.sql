@@ -1,4 +1,6 @@
 -- One row per stub that names a file, and one per failed read of such a file: can the content be read back?
+-- It can't if the read fails, the file was overwritten, or the agent has no tool that reads files. A tool that says
+-- "unchanged, see above" of a result that has left the prompt fails too.
 -- severity: error
 -- meaning: An offloaded result cannot be read back.
 -- not applicable: nothing was offloaded

@@ -1,4 +1,5 @@
 -- One row per answered call: was more sent than the model received?
+-- With no window from the user or the server, the model's LangChain profile is a guess that never fails a call.
 -- severity: error
 -- meaning: More was sent than the model received.
 -- not applicable: no call was answered

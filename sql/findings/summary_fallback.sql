@@ -1,4 +1,7 @@
 -- One row per compaction, and one per run: does a placeholder or an error text stand where a summary should?
+-- A summary that the user's own code built from the history passes.
+-- LangChain's default trim is the usual cause. It keeps at most 4,000 tokens that must begin at a user message, so in a
+-- run with one question nothing is left to summarise.
 -- severity: error
 -- meaning: A placeholder or an error text stands in for a summary.
 -- not applicable: no call was made

@@ -1,5 +1,7 @@
 -- One row per step of a run with a trigger: was the history past it, with no effective compaction just before?
 -- The system prompt and tool schemas are left out, since a middleware's counter may not see them.
+-- The usual causes are a stock Deep Agent on Ollama, whose trigger defaults to 170,000 tokens, and a counter that
+-- assumes four characters a token.
 -- severity: error
 -- meaning: The history passed the trigger and was not summarised.
 -- not applicable: no trigger was declared

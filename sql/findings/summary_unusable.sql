@@ -1,5 +1,6 @@
 -- One row per compaction that is not a fallback: is its summary empty, cut short or not a summary?
 -- Empty without: stg_compactions.
+-- A finish reason that knowledge/finish_reasons.toml does not know to be normal leaves the result unknown.
 -- severity: error
 -- meaning: A summary is empty, cut short or not a summary.
 -- not applicable: there was no summary, or only a fallback
