@@ -50,7 +50,8 @@ class GuardSummaries(AgentMiddleware[_GuardState, Any]):
     """Passes each summary through `rotwatch.guard` before the model sees it.
 
     If the text is no summary, `summarizer`, or else the agent's model, summarises the whole history again.
-    If that fails too, it raises `SummaryError`.
+    If that fails too, it raises `SummaryError`. The history is not trimmed for that, so with a small window, give a
+    `summarizer` that has a larger one.
     """
 
     state_schema = _GuardState
