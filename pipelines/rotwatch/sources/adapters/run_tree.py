@@ -70,7 +70,10 @@ class RunTree:
             self._hand(self.scope_below(span.parent), self._read(span.inputs), "summarizer")
 
     def leave(self, node: Span) -> None:
-        """Takes in a node's outcome. An agent whose middleware ends it before its model answers is unfinished."""
+        """Takes in a node's outcome. An agent whose middleware ends it before its model answers is unfinished.
+
+        One that ends on a `return_direct` tool, structured output, a pause for approval or a handoff is finished.
+        """
         if not (node.kind == "node" and node.outcome and (agent := node.parent)):
             return
         if node.outcome == "jumped":

@@ -1,4 +1,8 @@
-"""Has LangChain, the model clients and workers report to whichever recordings they work for."""
+"""Has LangChain, the model clients and workers report to whichever recordings they work for.
+
+The first block wraps methods of the HTTP libraries, threads, processes, pools and `Queue` for good. Outside a block
+they behave as before.
+"""
 
 import threading
 from collections.abc import Callable
