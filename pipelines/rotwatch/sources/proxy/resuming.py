@@ -17,7 +17,10 @@ _LONGEST_PAUSE_SECONDS = 6 * 3600
 
 
 class Bookmarks:
-    """Keeps a small file in the store for each named run that may go on, which says where that run stands."""
+    """Keeps a small file in the store for each named run that may go on, which says where that run stands.
+
+    Only a server with the same folder, arm and `--batch` finds it.
+    """
 
     def __init__(self, store: Store, arm: str, batch: str | None) -> None:
         self._store, self._group = store, [arm, batch]
