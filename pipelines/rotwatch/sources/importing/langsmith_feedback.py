@@ -72,6 +72,7 @@ def _create(server: Server, item: Feedback, run: Record) -> bool:
             start_time=as_time(run["start_time"]),
             stop_after_attempt=2,
             # Otherwise feedback moves the trace to longer retention, which LangSmith bills for.
+            # Feedback would otherwise have LangSmith keep the trace for longer.
             extend_trace_retention=False,
         )
         return True

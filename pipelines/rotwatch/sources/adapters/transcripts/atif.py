@@ -225,6 +225,7 @@ class _AgentSteps:
         contents = [
             _message("user", result["content"]) for result in _results(step) if result.get("content") is not None
         ]
+        # Declared pruning leaves no summary, so it is judged as lost history.
         is_pruning = change.get("type") == "pruning"
         is_compaction = change.get("type") not in ("pruning", "injection")
         boundary = change.get("boundary") or ("truncate" if is_pruning else "replace" if is_compaction else "append")

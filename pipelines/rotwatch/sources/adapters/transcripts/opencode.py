@@ -29,6 +29,7 @@ _WORDS_FOR = {"compaction": "What did we do so far?", "subtask": "The following 
 # The content of such a file stands in a text part beside it.
 _INLINED = ("text/plain", "application/x-directory")
 _ABORTED = "MessageAbortedError"
+# What the model is sent for a pruned output. It names no copy, so it is judged as lost history.
 _PRUNED = "[Old tool result content cleared]"
 _SANITIZED = "its text was taken out by --sanitize; export it without that, since the import masks credentials"
 
