@@ -1,4 +1,7 @@
-"""The folder of traces. docs/store.md gives its layout and the rules that let processes share it."""
+"""The folder of traces. docs/store.md gives its layout.
+
+Processes share it by `flock`. A segment never changes, so a reader sees whole runs, as they were when it listed them.
+"""
 
 import errno
 import fcntl
