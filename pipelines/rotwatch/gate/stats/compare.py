@@ -13,7 +13,11 @@ _WIDER = {"solved": "correct", "kept_with_fallbacks": "kept"}
 
 @dataclass(frozen=True)
 class Contrast:
-    """One measure on the questions that both arms have it for. Each question weighs the same."""
+    """One measure on the questions that both arms have it for. Each question weighs the same.
+
+    Its rates can therefore differ from those of `arm_rates`, which pools hits. Its p is not adjusted for the number of
+    measures.
+    """
 
     measure: str
     compacted_only: bool
