@@ -123,6 +123,7 @@ def _summary_settings(arm: Arm, parts: AgentParts, trigger: float | None) -> dic
 
 
 def _remedies(arm: Arm, parts: AgentParts) -> _Middleware:
+    """Adds the pin and the guard. Neither is told the task's declared facts or instructions."""
     pins: _Middleware = [PinInstructions(token_counter=parts.counter)] if arm.pin else []
     return [*pins, GuardSummaries(summarizer=parts.summarizer)] if arm.guard else pins
 

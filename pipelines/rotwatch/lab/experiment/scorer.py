@@ -73,6 +73,7 @@ class Scorer:
 
 
 def _as_plain_data(task: Task) -> dict[str, Any]:
+    """Gives the line of the task file with its `id`, or a bundled task as its id, question, answer and difficulty."""
     if task.as_written:
         return copy.deepcopy(task.as_written) | {"id": task.id}
     answer = task.answer and task.answer.model_dump(mode="json", exclude_defaults=True)
