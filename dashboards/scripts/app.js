@@ -11,6 +11,10 @@ const VIEWS = new Map([
   ["run", runView],
   ["call", callView],
 ]);
+const THEME_KEY = "rotwatch-theme";
+// How far each entry of the browser's history was scrolled when it was left.
+const scrolls = new Map();
+let entry = null;
 let drawn = Promise.resolve();
 // How many views are waiting for a run to be unpacked.
 let pending = 0;
@@ -25,14 +29,20 @@ function currentAddress() {
   return { view: VIEWS.has(view) ? view : "overview", settings: Object.fromEntries(new URLSearchParams(query)) };
 }
 
+function changeAddress(changes) {
+  const { view, settings } = currentAddress();
+  history.replaceState(history.state, "", address(view, { ...settings, ...changes }));
+}
+
 // A part of a view that its own controls rebuild, leaving the focus and the scroll where they are.
 function changeable(build) {
   const holder = el("div.stack");
-  const rebuild = () => holder.replaceChildren(...present([build(currentAddress().settings)]));
+  const rebuild = () => holder.replaceChildren(...present([build(currentAddress().settings, change)]));
   const change = (changes) => {
-    const { view, settings } = currentAddress();
-    history.replaceState(null, "", address(view, { ...settings, ...changes }));
+    const focused = document.activeElement.id;
+    changeAddress(changes);
     rebuild();
+    document.getElementById(focused)?.focus({ preventScroll: true });
     redraw();
   };
   rebuild();
@@ -52,27 +62,42 @@ function redraw() {
   return latest;
 }
 
-async function show(isFollowing) {
+function scrollers() {
+  return [document.scrollingElement, ...document.querySelectorAll(".pane")];
+}
+
+async function show() {
   const { view, settings } = currentAddress();
   const main = document.querySelector("main");
-  const asked = location.hash;
+  const [asked, left, focused] = [location.hash, entry, document.activeElement.id];
+  scrolls.set(
+    left,
+    scrollers().map((node) => node.scrollTop),
+  );
+  entry = history.state ?? Math.random();
+  history.replaceState(entry, "");
   main.setAttribute("aria-busy", "true");
   pending += 1;
   const content = DATA.batch === null ? emptyStoreView() : await VIEWS.get(view)(settings);
   pending -= 1;
   if (asked !== location.hash) return redraw();
-  const focused = main.contains(document.activeElement) && document.activeElement.id;
-  main.replaceChildren(...present([content]));
-  // Stepping from call to call by keyboard stays on the same control.
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  else if (isFollowing) main.focus({ preventScroll: true });
-  for (const link of document.querySelectorAll("nav a")) {
+  // A run's two panes stay in place from one call to the next.
+  if (content !== main.firstChild) main.replaceChildren(...present([content]));
+  if (left !== null) (document.getElementById(focused) ?? scrollers()[1] ?? main).focus({ preventScroll: true });
+  for (const link of document.querySelectorAll(".bar nav a")) {
     link.ariaCurrent = link.hash === `#${["run", "call"].includes(view) ? "runs" : view}` ? "page" : null;
   }
   document.getElementById("tooltip").hidden = true;
-  scrollTo(0, 0);
+  const place = () => {
+    const tops = scrolls.get(entry);
+    scrollers().forEach((node, index) => (node.scrollTop = tops?.[index] ?? 0));
+    if (!tops) main.querySelector("[data-sought]")?.scrollIntoView();
+    revealChosenCall();
+  };
+  place();
+  const isStillToGrow = main.querySelector(".chart:empty") !== null;
   await redraw();
-  main.querySelector("[data-sought]")?.scrollIntoView();
+  if (isStillToGrow && asked === location.hash) place();
 }
 
 function emptyStoreView() {
@@ -80,17 +105,31 @@ function emptyStoreView() {
   return el("section.card", el("h1", "This store holds no runs yet"), el("p", withCode(advice)));
 }
 
+// A page in a sandboxed frame, as some CI systems show it, may keep nothing.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
 function start() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const setTheme = (dark) => {
-    root.dataset.theme = dark ? "dark" : "light";
+  const usual = () => (system.matches ? "dark" : "light");
+  const setTheme = (theme) => {
+    root.dataset.theme = theme;
+    withStorage((storage) => (theme === usual() ? storage.removeItem(THEME_KEY) : storage.setItem(THEME_KEY, theme)));
     redraw();
   };
-  root.dataset.theme = system.matches ? "dark" : "light";
-  system.addEventListener("change", () => setTheme(system.matches));
-  document.getElementById("theme").addEventListener("click", () => setTheme(root.dataset.theme !== "dark"));
+  root.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? usual();
+  system.addEventListener("change", () => setTheme(usual()));
+  document.getElementById("theme").onclick = () => setTheme(root.dataset.theme === "dark" ? "light" : "dark");
+  history.scrollRestoration = "manual";
   addEventListener("resize", redraw);
-  addEventListener("hashchange", () => show(true));
-  show(false);
+  addEventListener("toggle", redraw, true);
+  addEventListener("hashchange", show);
+  addEventListener("keydown", onKey);
+  show();
 }

@@ -8,6 +8,7 @@ function armsCard() {
   const interval = (bounds) =>
     el("small", bounds?.[0] == null ? "interval unknown" : `${percent(bounds[0])} to ${percent(bounds[1])}`);
   const verdictColumn = (verdict, title) => ({
+    key: `${verdict}_rate`,
     title,
     kind: "number",
     cell: (row) => {
@@ -73,6 +74,7 @@ function armsCard() {
     const excused = purpose === "control" ? [] : DATA.gate.excused.filter(({ arm }) => arm === row.arm);
     return [
       el("b", toRuns(row, row.runs, row.arm)),
+      choiceChip(row.arm),
       purpose && el("small", PURPOSE_NAMES[purpose]),
       excused.map(({ kind, cause }) => el("small", { title: cause }, `may raise ${kind}`)),
     ];
@@ -80,27 +82,45 @@ function armsCard() {
   const any = (...keys) => DATA.arms.some((arm) => keys.some((key) => arm[key]));
   const hasFacts = any("kept", "wrong", "dropped", "unknown");
   const columns = present([
-    { title: "Arm", kind: "name", cell: name },
-    { title: "Runs", kind: "number", cell: runs },
-    any("scored") && { title: "Correct", kind: "number", cell: correct },
-    { title: "Over window", kind: "number", cell: overWindow },
-    { title: "Summaries", kind: "number", cell: summaries },
-    { title: "Fallbacks", kind: "number", cell: fallbacks },
-    any("instructions") && { title: "Instructions kept", kind: "number", cell: instructions },
+    { key: "arm", title: "Arm", kind: "name", cell: name },
+    { key: "runs", title: "Runs", kind: "number", cell: runs },
+    any("scored") && { key: "correct_rate", title: "Correct", kind: "number", cell: correct },
+    { key: "runs_over_window", title: "Over window", kind: "number", cell: overWindow },
+    { key: "summaries_written", title: "Summaries", kind: "number", cell: summaries },
+    { key: "silent_fallbacks", title: "Fallbacks", kind: "number", cell: fallbacks },
+    any("instructions") && {
+      key: "instructions_kept_rate",
+      title: "Instructions kept",
+      kind: "number",
+      cell: instructions,
+    },
     hasFacts && [
       verdictColumn("kept", "Facts kept"),
       verdictColumn("wrong", "Wrong"),
       verdictColumn("dropped", "Dropped"),
     ],
     any("unknown") && verdictColumn("unknown", "Unknown"),
-    DATA.arms.some((arm) => arm.cost !== null) && { title: "Cost a run", kind: "number", cell: cost },
+    DATA.arms.some((arm) => arm.cost !== null) && {
+      key: "cost",
+      title: "Cost a run",
+      kind: "number",
+      cell: cost,
+      value: (row) => row.cost && row.cost / row.runs,
+    },
   ]);
   const lead = [
-    "A count leads to its runs.",
+    "A heading sorts the table, and a count leads to its runs.",
     (hasFacts || any("scored", "instructions")) && " Under each rate is its 95% interval.",
     hasFacts && any("lost_to_fallback") && " Rates of facts are those of written summaries, without the fallbacks.",
   ];
-  return card("Arms", lead, table("Arms", columns, byArm(DATA.arms)), behind("arms", []));
+  const [body] = changeable((settings, change) =>
+    table("Arms", ...sortable(columns, byArm(DATA.arms), settings, change)),
+  );
+  return card("Arms", lead, body, behind("arms", []));
+}
+
+function choiceChip(arm) {
+  return DATA.choice?.arm === arm && [" ", chip("good", "✓ the choice")];
 }
 
 // Why an arm has no verdict on a fact.

@@ -1,197 +1,190 @@
-// The prompt at one call: what it held, what had changed, and what the provider cut.
+// One call: its reply, what had changed, and then its prompt with what the provider cut.
 
-const CHANGES_IN_SIGHT = 6;
+const ENTERED_OPEN = 4;
 const CUT_SHADES = { cut: "bad", partly_cut: "bad", perhaps_cut: "unsure" };
-const LACKING = {
-  history: "The trace holds this call's history, but not all of its system prompt and tool schemas.",
-  unconfirmed: "The trace shows which messages were sent, but not that each was sent unchanged.",
-  part: "The trace holds only part of this prompt.",
-};
 
-function callView(settings) {
-  return withDetail(settings.id, (run, detail) => {
-    const call = detail.calls.find((each) => String(each.call) === settings.call);
-    if (!call)
-      return el(
-        "section.card",
-        el("h1", "No such call"),
-        el("p", runLink(run), ` has no call ${settings.call ?? ""}.`),
-      );
-    const calls = detail.conversations.get(call.conversation);
-    const previous = calls[calls.indexOf(call) - 1];
+function callView({ id }) {
+  return inViewer(id, (run, detail, settings) => {
+    const call = detail.callsByNumber.get(Number(settings.call));
+    if (!call) return card("No such call", null, el("p", runLink(run), ` has no call ${settings.call ?? ""}.`));
     const passage = soughtPassage(detail, call, settings);
-    const marks = (message) => [
-      ...(passage?.[0] === message.message
-        ? [{ start: passage[1], end: passage[2], tone: "sought", isSource: true }]
-        : []),
-      ...marksOf(message, currentAddress().settings.find),
+    const matches = matchesIn(detail);
+    const marks = (number) => [
+      ...(passage?.[0] === number ? [{ start: passage[1], end: passage[2], tone: "sought.source" }] : []),
+      ...(matches.get(number) ?? []),
     ];
+    const [now, before] = [call, detail.callsByNumber.get(call.previous_call)].map(
+      (each) => each && promptOf(detail, each).map((stretch) => stretch.message),
+    );
+    const compaction = compactionAt(detail, call.call);
+    const losses = detail.losses.filter((row) => row.compaction === compaction?.compaction);
     return [
-      callHeader(run, detail, call, calls, settings),
-      passage && passageCard(detail, call, passage),
-      searchCard(detail),
-      changesSince(detail, call, previous, marks),
-      promptCard(detail, call, previous, marks),
+      callHeader(detail, call),
+      passage && passageCard(detail, call, passage[0], marks(passage[0])),
       detail.messages.has(call.reply) &&
-        card("The reply", null, el("div.text.tall", { tabindex: 0 }, messageText(detail.messages.get(call.reply)))),
+        card("The reply", null, el("div.reply", messageBody(detail.messages.get(call.reply), marks(call.reply)))),
+      compaction && compactionCard(detail, compaction, true, losses),
+      changesCard(detail, call, now, before, marks),
+      promptCard(detail, call, now, before, marks),
     ];
   });
 }
 
 // A link from the overview names a finding or a loss, as only the run's detail knows its passage.
-function soughtPassage(detail, { call }, { passage, finding }) {
+function soughtPassage(detail, { call }, { passage, finding, loss }) {
   const compaction = compactionAt(detail, call)?.compaction;
   const verdict = { "dropped fact": "dropped", "misstated fact": "wrong" }[finding];
   const fact = detail.verdicts.find((row) => row.compaction === compaction && row.verdict === verdict);
+  const isNamed = (row) => String(row.rank) === loss || `lost ${row.kind}` === finding;
   const found =
     passage?.split("_").map(Number) ??
     detail.findings.find((row) => row.call === call && row.kind === finding)?.passage ??
-    detail.losses.find((row) => row.compaction === compaction && `lost ${row.kind}` === finding)?.passage ??
+    detail.losses.find((row) => row.compaction === compaction && isNamed(row))?.passage ??
     (fact && sourceOf(detail, fact.fact_id, call));
   return found?.length === 3 && found.every(Number.isInteger) && detail.messages.has(found[0]) ? found : null;
 }
 
-function callHeader(run, detail, call, calls, { passage }) {
-  const to = (number) =>
-    address("call", { id: run.run_id, call: number, passage, find: currentAddress().settings.find });
-  const step = (label, offset) => {
-    const target = calls[calls.indexOf(call) + offset];
-    return el(
+function callHeader(detail, call) {
+  const isLast = [...viewer.timeline.querySelectorAll("a.call")].at(-1).id === `call-${call.call}`;
+  const step = (label, isForward) =>
+    el(
       "button",
-      { id: `step${offset}`, disabled: !target, onclick: () => (location.hash = to(target.call)) },
+      { id: `step-${label}`, disabled: isForward && isLast, onclick: () => follow(neighbour("a.call", isForward)) },
       label,
     );
-  };
-  const compaction = compactionAt(detail, call.call);
-  const figures = [
-    ["Tokens sent", call.sent === null ? null : `${call.counted_by === "estimate" ? "about " : ""}${whole(call.sent)}`],
-    ["Provider's count", whole(call.received)],
-    ["Window", whole(call.context_window)],
-  ];
+  const finding = ({ severity, kind, evidence, remedy: advice, passage }) =>
+    el(
+      "div.result",
+      el(
+        "p",
+        chip(tone(severity), kind),
+        " ",
+        evidence,
+        " ",
+        passage && callLink(detail.run_id, call.call, { passage }, "Source"),
+      ),
+      advice && remedy(advice),
+    );
   return el(
-    "section.card",
-    el("p.note.one-line", "Run ", runLink(run), ` · ${run.arm}`),
+    "section.card.call-header",
     el(
       "div.row",
-      el("h1", `Call ${call.call}`),
-      el("span.lead", conversationName(detail, call.conversation)),
+      el("h2", `Call ${call.call}`),
+      el("span.lead", present([conversationName(detail, call.conversation), call.model]).join(" · ")),
       call.status !== "answered" && chip(tone(call.status), call.status),
-      compaction && chip(tone(compaction.outcome), `compaction ${compaction.compaction}: ${compaction.outcome}`),
-      el("div.row.right", step("Previous", -1), callChoice(detail, detail.calls, call.call, to), step("Next", 1)),
+      el(
+        "div.row.right",
+        copyButton(
+          "the command that prints this call",
+          () => command("show", detail.run_id, "--call", call.call),
+          "Copy command",
+        ),
+        step("Previous", false),
+        step("Next", true),
+      ),
     ),
-    figureList(figures),
+    figureList([
+      [
+        "Tokens sent",
+        call.sent === null ? null : `${call.counted_by === "estimate" ? "about " : ""}${whole(call.sent)}`,
+      ],
+      ["Provider's count", whole(call.received)],
+      ["Window", whole(call.context_window)],
+      ["Tokens written", whole(call.written) ?? undefined],
+      ["Time", duration(call.seconds) ?? undefined],
+      ["Cost", dollars(call.cost) ?? undefined],
+    ]),
     call.error && el("p", el("b", "Error: "), call.error),
-    someOf(
-      detail.findings.filter((row) => row.call === call.call),
-      2,
-      (row) => el("p", chip(tone(row.severity), row.kind), " ", row.evidence),
-    ),
+    someOf(detail.findingsAt.get(call.call) ?? [], 2, finding),
   );
 }
 
-function callChoice(detail, calls, chosen, to) {
-  const label = ({ call, conversation, status, overflowed }) =>
-    present([
-      call,
-      detail.conversations.size > 1 && conversationName(detail, conversation),
-      status !== "answered" && status,
-      overflowed && "cut",
-      compactionAt(detail, call) && "compaction",
-    ]).join(" · ");
-  const options = [...(chosen ? [] : [["", "choose"]]), ...calls.map((call) => [call.call, label(call)])];
-  return choice("Call", options, chosen, (call) => (location.hash = to(call)));
-}
-
-function passageCard(detail, call, [number, start, end]) {
+function passageCard(detail, call, number, marks) {
   const message = detail.messages.get(number);
-  const marks = [{ start, end, tone: "sought" }];
   const isSent = detail.stretchesOf.get(number)?.some((stretch) => isSentIn(stretch, call));
   const state = isSent && stateAt(detail, number, call);
   const [shade, standing] =
     state in CUT_SHADES ? [CUT_SHADES[state], `${words(state)} from`] : isSent ? ["good", "in"] : ["warn", "not in"];
   return el(
     "section.card.passage",
+    { "data-sought": true },
     el(
       "div.row",
-      el("h2", start === end ? "The source" : "The passage"),
+      el("h2", "The passage"),
       el("span.note", `${roleOf(message)} · ${sizeOf(message)}`),
-      number > 0 && chip(shade, `its message is ${standing} this prompt`),
+      number > 0 && chip(shade, `its message is ${standing} the prompt of call ${call.call}`),
     ),
-    el("div.text", { role: "region", "aria-label": "The passage" }, excerpt(message, marks)),
-    number > 0 && sightSentence(detail, [number], { passage: [number, start, end] }),
-    message.characters > AROUND_A_PASSAGE && fold("The whole message", () => wholeMessage(message, marks)),
+    messageBody(message, marks),
+    number > 0 && sightSentence(detail, [number], { passage: [number, marks[0].start, marks[0].end] }),
   );
 }
 
-function changesSince(detail, call, previous, marks) {
-  const numbers = (each) => new Set(each ? promptOf(detail, each).map((stretch) => stretch.message) : []);
-  const [now, before] = [numbers(call), numbers(previous)];
+function changesCard(detail, call, now, before, marks) {
+  const [held, earlier] = [new Set(now), new Set(before)];
   const departures = new Map(
     detail.departures.filter((row) => row.call === call.call).map((row) => [row.message, row]),
   );
-  const entered = previous ? [...now].filter((number) => !before.has(number)) : [];
-  const left = distinct([...before, ...departures.keys()]).filter((number) => !now.has(number));
-  if (!entered.length && !left.length) return null;
+  const entered = [...held].filter((number) => !earlier.has(number));
+  const left = distinct([...earlier, ...departures.keys()]).filter((number) => !held.has(number));
   const largest = largestOf([...entered, ...left].map((number) => detail.messages.get(number)));
-  const row = (number, chips) => {
-    const message = detail.messages.get(number);
-    return messageRow(message, { chips, largest, marks: marks(message) });
+  // The model's own last reply is one key away, and a summary has its own card.
+  const isNews = ({ role, is_summary }) =>
+    ["user", "tool"].includes(role) && !(is_summary && compactionAt(detail, call.call));
+  const open = entered.filter((number) => isNews(detail.messages.get(number))).slice(-ENTERED_OPEN);
+  const row = (number) => {
+    const chips = !held.has(number) && !earlier.has(number) && chip("plain", "never sent");
+    return messageRow(detail.messages.get(number), {
+      chips,
+      largest,
+      marks: marks(number),
+      isOpen: open.includes(number),
+    });
   };
-  const fate = (number) => {
-    const { fate, offload_path } = departures.get(number) ?? {};
-    return [
-      fate && el(`span.chip.${fate === "unknown" ? "unsure" : "warn"}`, { title: offload_path }, fate),
-      !before.has(number) && chip("plain", "never sent"),
-    ];
-  };
-  const side = (title, some, build) =>
-    some.length > 0 &&
-    el(
-      "div.messages",
-      { role: "region", "aria-label": title },
-      el("h3", `${title}: ${counted(some.length, "message")}`),
-      someOf(some, CHANGES_IN_SIGHT, build),
+  const ways = Map.groupBy(left, (number) => departures.get(number)?.how ?? "not sent again");
+  const gone = ([how, numbers]) =>
+    fold(
+      el("b", `${counted(numbers.length, "message")} ${numbers.length > 1 ? "were" : "was"} ${how}`),
+      () => messageList("Left", numbers, row),
+      numbers.length <= ENTERED_OPEN,
     );
+  if (!entered.length && !left.length) return null;
   return card(
-    previous ? `Since call ${previous.call}` : "Before this call",
+    before ? `What changed since call ${call.previous_call}` : "What it began with",
     null,
-    side("Entered", entered, (number) => row(number)),
-    side("Left", left, (number) => row(number, fate(number))),
+    [...ways].map(gone),
+    entered.length > 0 && [
+      before && el("h3", `${counted(entered.length, "message")} entered`),
+      messageList("Entered", entered, row),
+    ],
   );
 }
 
-function promptCard(detail, call, previous, marks) {
-  const prompt = promptOf(detail, call);
-  const before = new Set(previous ? promptOf(detail, previous).map((stretch) => stretch.message) : []);
-  const largest = largestOf(prompt.map((stretch) => detail.messages.get(stretch.message)));
-  const states = prompt.map((stretch) => stateAt(detail, stretch.message, call));
-  const rows = prompt.map((stretch, at) => {
-    const message = detail.messages.get(stretch.message);
-    const [shade, found] = [CUT_SHADES[states[at]], marks(message)];
+function promptCard(detail, call, now, before, marks) {
+  const earlier = new Set(before);
+  const messages = now.map((number) => detail.messages.get(number));
+  const largest = largestOf(messages);
+  const stateOf = ({ message }) => stateAt(detail, message, call);
+  const row = (message) => {
+    const [state, found] = [stateOf(message), marks(message.message)];
     const chips = [
-      shade && chip(shade, words(states[at])),
-      previous && !before.has(stretch.message) && chip("good", "new"),
-      found.length > 0 && chip("sought", found[0].isSource ? "source" : "match"),
+      state in CUT_SHADES && chip(CUT_SHADES[state], words(state)),
+      before && !earlier.has(message.message) && chip("good", "new"),
+      found.length > 0 && chip("sought", found[0].tone === "sought" ? "match" : "source"),
     ];
-    return messageRow(message, { chips, largest, marks: found, kind: shade === "bad" ? "cut" : "" });
-  });
-  const cut = states.filter((state) => CUT_SHADES[state] === "bad").length;
-  const lacking = LACKING[detail.partial.find((row) => row.call === call.call)?.prompt_held];
+    return messageRow(message, { chips, largest, marks: found, kind: CUT_SHADES[state] === "bad" ? "cut" : "" });
+  };
+  const sortOf = (message) =>
+    present([stateOf(message) in CUT_SHADES && stateOf(message), marks(message.message).length > 0 && "marked"]).join(
+      " and ",
+    ) || null;
+  const asText = () => messages.map((message) => `[${roleOf(message)}]\n${textOf(message)}`).join("\n\n");
+  const isInDoubt = call.overflowed === null && call.status === "answered";
+  const gap = detail.partial.find((each) => each.call === call.call)?.gap;
   return card(
     "The prompt",
-    `${counted(prompt.length, "message")}, in the order sent. Open one to read it.`,
-    call.overflowed &&
-      el(
-        "p.notice.bad",
-        cut
-          ? `The provider cut this prompt. It does not say where, so the ${counted(cut, "message")} marked below ` +
-              `${cut > 1 ? "are" : "is"} an estimate from the token counts.`
-          : "The provider cut this prompt, and the trace does not show where. Any message marked below may be gone.",
-      ),
-    call.overflowed === null &&
-      call.status === "answered" &&
-      el("p.notice.unsure", "It is unknown whether the provider cut this prompt."),
-    lacking && el("p.note", lacking),
-    el("div.messages", { role: "region", "aria-label": "The prompt" }, rows),
+    [`${counted(now.length, "message")}, in the order sent. `, gap && `${gap} `, copyButton("the prompt", asText)],
+    call.cut && el("p.notice.bad", call.cut),
+    isInDoubt && el("p.notice.unsure", "It is unknown whether the provider cut this prompt."),
+    messageList("The prompt", messages, row, sortOf),
   );
 }

@@ -1,4 +1,4 @@
-// Draws the specs of charts/ with Vega-Lite, each with its legend, its numbers and its SQL.
+// Draws the specs of charts/ with Vega-Lite, each with its legend.
 
 const MAX_SVG_ROWS = 400;
 const LOG_ERRORS_ONLY = 1;
@@ -39,29 +39,37 @@ function chart(name, rows, values = {}, onClick = null) {
   const arms = values.arms ?? DATA.arm_order;
   drawings.set(holder, { name, rows, onClick, settings: { arms, names: arms, ...values } });
   const { legend } = DATA.charts[name].usermeta;
-  const entries = legend === "arms" ? arms.map((arm) => ({ label: arm, ...armLook(arm) })) : legend;
+  const entries = legend === "arms" ? arms.map((arm) => ({ label: arm, arm, ...armLook(arm) })) : legend;
   // An entry `needs` a field that some row has, or that `is` a given value.
   const isUsed = ({ needs, is }) => !needs || rows.some((row) => (is === undefined ? row[needs] : row[needs] === is));
   const shown = entries.filter(isUsed);
   return [shown.length > 0 && el("ul.legend", shown.map(legendEntry)), holder];
 }
 
-function legendEntry({ label, colour, glyph = "■" }) {
-  const swatch = el("span", { "aria-hidden": "true" }, glyph);
-  swatch.style.color = colour;
-  return el("li", swatch, label);
+// A click on an `arm` singles it out in every chart of the view.
+function legendEntry({ label, colour, glyph = "■", arm }) {
+  const swatch = el("span", { "aria-hidden": "true", style: { color: colour } }, glyph);
+  const onclick = () => singleOut(currentAddress().settings.arm === arm ? null : arm);
+  return el("li", arm === undefined ? [swatch, label] : el("button.small", { value: arm, onclick }, swatch, label));
 }
 
-// Draws the charts that are new, or whose width or theme has changed.
+function singleOut(arm) {
+  changeAddress({ arm });
+  redraw();
+}
+
+// Draws the charts that are new, or whose width, theme or arm has changed.
 async function drawCharts() {
+  const chosen = currentAddress().settings.arm ?? "";
+  for (const button of document.querySelectorAll(".legend button")) button.ariaPressed = button.value === chosen;
   for (const [holder, drawing] of drawings) {
     if (!holder.isConnected) {
       drawing.finalize?.();
       drawings.delete(holder);
       continue;
     }
-    const state = `${holder.clientWidth} ${document.documentElement.dataset.theme}`;
-    if (drawing.state === state) continue;
+    const state = `${holder.clientWidth} ${document.documentElement.dataset.theme} ${chosen}`;
+    if (drawing.state === state || !holder.clientWidth) continue;
     drawing.state = state;
     drawing.finalize?.();
     const { names } = drawing.settings;
@@ -75,6 +83,7 @@ async function drawCharts() {
     const spec = filledSpec(drawing.name, { ...drawing.settings, ...slant });
     // Each label is set apart, so that it reads in its own direction.
     const params = [
+      { name: "chosen", value: chosen },
       { name: "names", value: names },
       { name: "labels", value: labels.map((label) => `\u2068${label}\u2069`) },
     ];

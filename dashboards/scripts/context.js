@@ -1,25 +1,28 @@
 // The size of a conversation's prompts, call by call.
 
+const MAX_BARS = 120;
+
 function contextCard(detail) {
   if (!detail.calls.length) return null;
-  const troubles = new Map([...detail.conversations].map(([key, calls]) => [key, troubleIn(detail, calls)]));
-  const weight = (key) => troubles.get(key).weight + (detail.conversations.get(key)[0].role === "main" ? 0.5 : 0);
+  const troubles = new Map([...detail.conversations].map(([key, { calls }]) => [key, troubleIn(detail, calls)]));
+  const weight = (key) => troubles.get(key).weight + (detail.conversations.get(key).role === "main" ? 0.5 : 0);
   const keys = [...troubles.keys()].toSorted((a, b) => weight(b) - weight(a));
   const chosen = ({ conversation }) => keys.find((key) => String(key) === conversation) ?? keys[0];
   const open = (call) => address("call", { id: detail.run_id, call, find: currentAddress().settings.find });
   const [body, change] = changeable((settings) => {
     const conversation = chosen(settings);
-    const calls = detail.conversations.get(conversation);
+    const { calls } = detail.conversations.get(conversation);
+    const drawn = thinned(withEvents(calls, detail));
     const unsized = calls.filter((call) => call.sent === null).length;
-    const step = Math.ceil(calls.length / 12);
-    const labelled = calls.filter((_, index) => index % step === 0).map((call) => call.call);
+    const step = Math.ceil(drawn.length / 12);
+    const labelled = drawn.filter((_, index) => index % step === 0).map((call) => call.call);
     const onClick = ({ call }) => call && (location.hash = open(call));
     return [
-      unsized < calls.length &&
-        chart("context", withEvents(calls, detail), { labelled, dot: calls.length > 40 ? 10 : 46 }, onClick),
+      unsized < calls.length && chart("context", drawn, { labelled, dot: calls.length > 40 ? 10 : 46 }, onClick),
       el(
         "div.row",
-        callChoice(detail, calls, null, open),
+        drawn.length < calls.length &&
+          el("p.note", `It draws ${drawn.length} calls: of each stretch, one with an event or else the largest.`),
         unsized > 0 && el("p.note", `The size of ${counted(unsized, "call")} is unknown.`),
         calls.every((call) => call.context_window === null) && el("p.note", "The window is unknown."),
       ),
@@ -27,7 +30,7 @@ function contextCard(detail) {
     ];
   });
   const options = keys.map((key) => {
-    const calls = detail.conversations.get(key);
+    const { calls } = detail.conversations.get(key);
     const span = calls.length > 1 ? `calls ${calls[0].call} to ${calls.at(-1).call}` : `call ${calls[0].call}`;
     return [key, [conversationName(detail, key), span, ...troubles.get(key).labels].join(" · ")];
   });
@@ -56,6 +59,13 @@ function troubleIn(detail, calls) {
     compactions ? [counted(compactions, "compaction")] : [],
   ];
   return { labels: ranks.flat(), weight: ranks.reduce((sum, labels) => 2 * sum + (labels.length > 0), 0) };
+}
+
+function thinned(calls) {
+  const stretches = Map.groupBy(calls, (_, index) => Math.floor((index * MAX_BARS) / calls.length));
+  const weight = (call) => [call.compaction, call.finding || call.unanswered, call.offload].map(Boolean).join();
+  const larger = (a, b) => (weight(a) === weight(b) ? b.sent > a.sent : weight(b) > weight(a));
+  return [...stretches.values()].map((some) => some.reduce((best, call) => (larger(best, call) ? call : best)));
 }
 
 function withEvents(calls, detail) {

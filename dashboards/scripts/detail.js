@@ -20,6 +20,10 @@ async function detailOf(id) {
     last_call,
     state,
   }));
+  const callsOf = Map.groupBy(detail.calls, (call) => call.conversation);
+  const conversations = detail.conversations
+    .filter((row) => callsOf.has(row.conversation))
+    .map((row) => [row.conversation, { ...row, calls: callsOf.get(row.conversation) }]);
   lastUnpacked = {
     ...detail,
     run_id: id,
@@ -27,19 +31,12 @@ async function detailOf(id) {
     messages: new Map(detail.messages.map((message) => [message.message, message])),
     prompts,
     stretchesOf: Map.groupBy(prompts, (stretch) => stretch.message),
-    conversations: Map.groupBy(detail.calls, (call) => call.conversation),
+    conversations: new Map(conversations),
+    callsByNumber: new Map(detail.calls.map((call) => [call.call, call])),
+    findingsAt: Map.groupBy(detail.findings, (row) => row.call),
     deliveriesOf: Map.groupBy(deliveries, (series) => series.message),
   };
   return lastUnpacked;
-}
-
-// Builds a view of a run, or says why the page can't.
-async function withDetail(id, build) {
-  const run = RUNS.get(id);
-  if (!run) return el("section.card", el("h1", "No such run"), el("p", `This page lists no run ${id ?? ""}.`));
-  if (DETAILS.has(id)) return build(run, await detailOf(id));
-  const advice = `This run's detail was left out to keep the file small. To see it: \`rotwatch show ${id}\``;
-  return [runHeader(run, {}), el("section.card", findingChips(run, "no finding"), empty(advice)), threadCard(run)];
 }
 
 function isSentIn(stretch, { conversation, call }) {
@@ -59,20 +56,22 @@ function promptOf(detail, call) {
 // State -> the calls that were sent any of these messages. The message that fared best decides.
 function sightOf(detail, messages) {
   const states = ["seen", "perhaps_cut", "partly_cut", "cut", "unanswered"];
-  const ranks = new Map();
+  const ranks = [];
   for (const stretch of messages.flatMap((message) => detail.stretchesOf.get(message) ?? [])) {
-    for (const call of detail.conversations.get(stretch.conversation) ?? []) {
-      if (!isSentIn(stretch, call)) continue;
-      const rank = states.indexOf(stateAt(detail, stretch.message, call));
-      ranks.set(call, Math.min(rank, ranks.get(call) ?? rank));
+    for (let number = stretch.first_call; number <= stretch.last_call; number += 1) {
+      const call = ranks[number] !== 0 && detail.callsByNumber.get(number);
+      if (call?.conversation !== stretch.conversation) continue;
+      ranks[number] = Math.min(states.indexOf(stateAt(detail, stretch.message, call)), ranks[number] ?? Infinity);
     }
   }
-  return Map.groupBy(ranks.keys(), (call) => states[ranks.get(call)]);
+  return Map.groupBy(
+    detail.calls.filter(({ call }) => call in ranks),
+    ({ call }) => states[ranks[call]],
+  );
 }
 
 function conversationName(detail, conversation) {
-  const calls = detail.conversations.get(conversation);
-  const { role, agent } = calls.at(-1);
+  const { role, agent } = detail.conversations.get(conversation) ?? {};
   const name = { main: "Main agent", subagent: "Subagent", summarizer: "Summariser" }[role] ?? "Other calls";
   return agent ? `${name} ${agent}` : name;
 }

@@ -5,6 +5,8 @@ const RIGHT_TO_LEFT_STRETCH = new RegExp(`(${RIGHT_TO_LEFT}(?:[^"\\n]*${RIGHT_TO
 const OPENS_RIGHT_TO_LEFT = new RegExp(`^\\P{L}*${RIGHT_TO_LEFT}`, "u");
 // These take their direction line by line, or can hold no element.
 const NEVER_ISOLATED = ["pre", "mark", "option", "bdi"];
+const COPIED_FOR_MS = 1500;
+const unbuilt = new WeakMap();
 
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -13,11 +15,14 @@ function el(selector, ...children) {
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) {
       if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+      // The security policy forbids the attribute.
+      else if (name === "style") Object.assign(node.style, value);
       else if (value != null && value !== false) node.setAttribute(name, value);
     }
   }
   for (const child of present(children)) {
-    node.append(...(typeof child === "string" && !NEVER_ISOLATED.includes(tag) ? isolated(child) : [child]));
+    const parts = typeof child === "string" && !NEVER_ISOLATED.includes(tag) ? isolated(child) : [child];
+    for (const part of parts) node.append(part);
   }
   return node;
 }
@@ -46,10 +51,31 @@ function absent(text = "unknown") {
 }
 
 // Its content is built when it is first opened.
-function fold(title, build) {
-  const details = el("details", el("summary", title));
-  details.addEventListener("toggle", () => details.append(...present([build()])), { once: true });
+function fold(title, build, isOpen = false) {
+  const details = el("details", { ontoggle: () => details.open && unfold(details) }, el("summary", title));
+  unbuilt.set(details, build);
+  return isOpen ? unfold(details) : details;
+}
+
+function unfold(details) {
+  if (unbuilt.has(details)) details.append(...present([unbuilt.get(details)()]));
+  unbuilt.delete(details);
+  details.open = true;
   return details;
+}
+
+function copyButton(what, getText, label = "Copy") {
+  const onclick = async () => {
+    // A page that is served over plain HTTP has no clipboard.
+    const copied = navigator.clipboard?.writeText(getText()) ?? Promise.reject();
+    button.textContent = await copied.then(
+      () => "Copied",
+      () => "Can't copy",
+    );
+    setTimeout(() => (button.textContent = label), COPIED_FOR_MS);
+  };
+  const button = el("button.small", { "aria-label": `Copy ${what}`, onclick }, label);
+  return button;
 }
 
 // The first few items, and the rest behind a fold.
@@ -79,11 +105,46 @@ function table(label, columns, rows) {
   );
 }
 
+// Orders rows as the address says, and makes a link of each column's title. Unknown values come last.
+// A column is sorted by its `value`, or else by the row's field of that key.
+function sortable(columns, rows, { sort, order }, change) {
+  const chosen = columns.find(({ key }) => key === sort);
+  const value = chosen?.value ?? ((row) => row[sort]);
+  const collator = new Intl.Collator("en", { numeric: true });
+  const compare = (first, second) => {
+    const [a, b] = [value(first), value(second)];
+    if (a === null || b === null) return (a === null) - (b === null);
+    return (typeof a === "number" ? a - b : collator.compare(a, b)) * (order === "up" ? 1 : -1);
+  };
+  const headed = (column) => {
+    const isUp = column === chosen ? order !== "up" : column.kind === "name";
+    const changes = { sort: column.key, order: isUp ? "up" : null, page: null };
+    const { view, settings } = currentAddress();
+    const onclick = (event) => {
+      event.preventDefault();
+      change(changes);
+    };
+    const link = { id: `sort-${column.key}`, href: address(view, { ...settings, ...changes }), onclick };
+    const sorted = column === chosen && (isUp ? "descending" : "ascending");
+    return { ...column, title: el("a", link, column.title), sorted };
+  };
+  return [columns.map(headed), chosen ? rows.toSorted(compare) : rows];
+}
+
 // `options` are pairs of a value and its label.
 function choice(label, options, chosen, onChoose) {
   const items = options.map(([value, text]) => el("option", { value, selected: value === chosen }, text));
   const onchange = (event) => onChoose(event.target.value);
   return el("label", label, el("select", { id: `choose-${label}`, "aria-label": label, onchange }, items));
+}
+
+function sum(rows, key) {
+  return rows.reduce((total, row) => total + (row[key] ?? 0), 0);
+}
+
+// Null unless every row has it, since a part of a sum would be too low.
+function knownSum(rows, key) {
+  return rows.some((row) => row[key] === null) ? null : sum(rows, key);
 }
 
 function distinct(values) {

@@ -1,6 +1,7 @@
 // Spells figures and names. An unknown figure stays null, which tables show as unknown.
 
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 const TONES = {
   passed: "good",
@@ -29,6 +30,10 @@ function tone(word) {
 
 function whole(value) {
   return value == null ? null : NUMBER.format(Math.round(value));
+}
+
+function compact(value) {
+  return value == null ? null : COMPACT.format(value);
 }
 
 function dollars(amount) {
@@ -94,6 +99,11 @@ function shortLabels(names, room) {
 function withCall(row) {
   const [, call, evidence] = (row.evidence ?? "").match(/^(?:Call (\d+): )?(.*)$/s);
   return { ...row, call: row.call ?? (call ? Number(call) : null), evidence };
+}
+
+function command(...words) {
+  const quoted = (word) => (/^[\w.:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return ["rotwatch", ...words].map(String).map(quoted).join(" ");
 }
 
 // Commands in the gate's sentences stand between backticks.

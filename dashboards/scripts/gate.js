@@ -1,33 +1,22 @@
 // The gate's verdict, with each failure, its evidence and its remedy.
 
 const VERDICTS = {
-  passed: ["✓", "The gate passed"],
-  failed: ["✕", "The gate failed"],
-  unjudged: ["?", "This batch can't be judged"],
+  passed: { word: "Passed", title: "The gate passed", details: "What the gate checked" },
+  failed: { word: "Failed", title: "The gate failed", details: "Why the gate failed" },
+  unjudged: { word: "Unknown", title: "This batch can't be judged", details: "Why the gate can't judge it" },
 };
 const RESULT_LABELS = { unjudged: "can't be judged", not_applicable: "does not apply" };
-const RESULTS_IN_SIGHT = 5;
+const RESULTS_IN_SIGHT = 3;
 
-function gateCard(isFirst) {
+function gateCard() {
   const { status, results } = DATA.gate;
   const having = (...outcomes) => results.filter((result) => outcomes.includes(result.outcome));
-  const [sign, title] = VERDICTS[status];
   const blocking = having("failed", "unjudged");
   const folded = (label, some) => some.length > 0 && fold(label, () => el("div.stack", some.map(gateResult)));
-  const size = `${counted(DATA.run_count, "run")} in ${counted(DATA.arms.length, "arm")}`;
   const excused = DATA.gate.excused.map(({ arm, kind }) => `${kind} in ${arm}`).join(", ");
-  const models = distinct(DATA.arms.flatMap((arm) => arm.models ?? [])).join(", ");
   return el(
     `section.card.verdict.${tone(status)}`,
-    el(
-      "div.row",
-      el("span.sign", { "aria-hidden": "true" }, sign),
-      el(
-        "div",
-        el(isFirst ? "h1" : "h2", title),
-        el("p.lead", `Batch ${DATA.batch} · ${size}`, models && ` · model ${models}`),
-      ),
-    ),
+    el("h2", VERDICTS[status].details),
     excused !== "" && el("p.note", `The policy expects or allows these findings: ${excused}.`),
     blocking.slice(0, RESULTS_IN_SIGHT).map(gateResult),
     el(
@@ -41,9 +30,14 @@ function gateCard(isFirst) {
 }
 
 function gateResult(result) {
-  const { outcome, cases } = result;
-  const more = result.case_count - cases.length;
-  const armLink = result.runs > 0 && el("a", { href: address("runs", { arm: result.arm }) }, "See the runs");
+  const { outcome, cases, uncited } = result;
+  const armLink =
+    result.runs > 0 &&
+    el(
+      "a",
+      { href: address("runs", { arm: result.arm, finding: result.rule === "finding" && result.kind }) },
+      "See the runs",
+    );
   return el(
     "div.result",
     el("div.row", chip(tone(outcome), RESULT_LABELS[outcome] ?? outcome), el("h3", result.title)),
@@ -53,7 +47,7 @@ function gateResult(result) {
       el(
         "ul",
         cases.map((each) => gateCase(withCall(each), result.kind)),
-        more > 0 && el("li", `and ${whole(more)} more. `, armLink),
+        uncited > 0 && el("li", `and ${whole(uncited)} more. `, armLink),
       ),
     result.remedies.map(remedy),
   );

@@ -26,25 +26,26 @@ function causeOf(detail) {
   return el("p.cause", el("b", "Why it was wrong: "), blame, place);
 }
 
+function lossItem(detail, row) {
+  const { call } = detail.compactions.find(({ compaction }) => compaction === row.compaction);
+  const needed = row.needed_at_call !== null && callLink(detail.run_id, row.needed_at_call, { passage: row.passage });
+  return lossText(row, ["Lost at ", placeLink(detail, call, row.passage), needed && [", needed at ", needed]]);
+}
+
+// What was lost, why it counts and what to do.
+function lossText({ kind, text, evidence, remedy: advice }, place) {
+  const isRequest = ["action", "value"].includes(kind);
+  return el(
+    "div.result.loss",
+    el("div.row", chip(kind === "value" ? "warn" : "bad", kind), el("span.note", place)),
+    el("div.quoted", isRequest ? el("pre", text) : markdownOf(markedText(text ?? ""))),
+    el("p", el("b", "Why it counts: "), withCode(evidence ?? "")),
+    remedy(advice),
+  );
+}
+
 function lostCard(detail) {
-  const callOf = (compaction) => detail.compactions.find((row) => row.compaction === compaction).call;
-  const loss = (row) =>
-    el(
-      "div.result",
-      el("p", chip(row.kind === "value" ? "warn" : "bad", row.kind), " ", el("b", row.text)),
-      el(
-        "p.note",
-        withCode(row.evidence ?? ""),
-        " Lost at ",
-        placeLink(detail, callOf(row.compaction), row.passage),
-        row.needed_at_call !== null && [
-          ", needed at ",
-          callLink(detail.run_id, row.needed_at_call, { passage: row.passage }),
-        ],
-        ". ",
-        row.remedy,
-      ),
-    );
+  const loss = (row) => lossItem(detail, row);
   const fates = Map.groupBy(
     detail.facts.filter((row) => !NOT_LOST.includes(row.fate)),
     (row) => row.fate,
@@ -106,7 +107,7 @@ function runInstructionsCard(detail) {
   const item = (rows) => {
     const [first] = rows;
     const changed = rows.find((row) => row.verdict === "wrong" && row.stated);
-    const isElsewhere = detail.conversations.get(first.conversation)?.[0].role === "subagent";
+    const isElsewhere = detail.conversations.get(first.conversation)?.role === "subagent";
     return el(
       "div.result",
       el(

@@ -1,8 +1,14 @@
-// Shows a message, whole or around a passage. Offsets count code points, as Python and DuckDB do.
+// Shows a message: as one line, whole, or around a passage. Offsets count code points, as Python and DuckDB do.
 
-const AROUND_A_PASSAGE = 240;
+const AROUND_A_PASSAGE = 160;
 const PREVIEW_LENGTH = 160;
+// Past this many characters a message is shown raw, as drawing it would take seconds.
+const MAX_DRAWN = 200_000;
+// A list longer than the first keeps the second at each end of a stretch of like messages, and folds the rest.
+const [MESSAGES_IN_SIGHT, ENDS_IN_SIGHT] = [16, 3];
+const SIGNS_OF_MARKDOWN = /^#{2,6} \w|^ *(?:[-*] |\d+\. )?\*\*\w.{0,400}\*\*/m;
 const ROLE_NAMES = { tools: "tool schemas", tool: "tool result", assistant: "reply" };
+let prefersRaw = false;
 
 function roleOf(message) {
   const name = message.is_summary ? "summary" : (ROLE_NAMES[message.role] ?? message.role);
@@ -18,119 +24,131 @@ function isShortened(message) {
   return message.pieces?.length > 1;
 }
 
-// The text from `from` up to `to`. A mark has a `start`, an `end`, a `tone` and maybe a `title`.
-function messageText(message, marks = [], from = 0, to = message.characters) {
-  if (!message.pieces) return el("p", absent("The trace does not hold its text."));
-  if (!message.characters) return el("p", absent("It has no text."));
-  const ordered = marks.toSorted((a, b) => a.start - b.start || (b.tone === "bad") - (a.tone === "bad"));
-  const parts = [];
-  let reached = from;
-  for (const [offset, text] of message.pieces) {
-    const letters = /[\ud800-\udbff]/.test(text) ? [...text] : text;
-    const slice = (start, end) => [letters.slice(start - offset, end - offset)].flat().join("");
-    const [start, end] = [Math.max(from, offset), Math.min(to, offset + letters.length)];
-    if (start >= end) continue;
-    if (start > reached) parts.push(gapNote(start - reached));
-    const pieces = [];
-    reached = start;
-    for (const mark of ordered) {
-      if (mark.start < reached || mark.start >= Math.min(mark.end, end)) continue;
-      const stop = Math.min(mark.end, end);
-      pieces.push(slice(reached, mark.start), el(`mark.${mark.tone}`, { title: mark.title }, slice(mark.start, stop)));
-      reached = stop;
-    }
-    parts.push(
+function textOf(message) {
+  return message.pieces?.map(([, text]) => text).join("\n[…]\n") ?? "";
+}
+
+function previewOf(message) {
+  return message?.pieces?.[0][1].slice(0, PREVIEW_LENGTH).toWellFormed();
+}
+
+// One piece of a message as a `markedText`, with `part(start, end)` to narrow it.
+function markedPiece([offset, text], marks) {
+  const units = unitsOf(text);
+  const unit = (point) => units(point - offset);
+  const source = markedText(
+    text,
+    marks.map((mark) => ({ ...mark, start: unit(mark.start), end: unit(mark.end) })),
+  );
+  return (start = offset, end = Infinity) => ({ ...source, from: unit(start), to: unit(end) });
+}
+
+function rawText(message, marks) {
+  let reached = 0;
+  return message.pieces.map(([offset, text]) => {
+    const gap = offset > reached && el("p.gap", `${counted(offset - reached, "character")} left out of this page.`);
+    reached = offset + [...text].length;
+    return [gap, plainOf(markedPiece([offset, text], marks)())];
+  });
+}
+
+function drawnText(message, marks) {
+  const part = markedPiece(message.pieces[0], marks);
+  const words = part(0, message.requests?.[0].start);
+  const request = ({ name, arguments: given }) =>
+    el(
+      "div.request",
+      el("b", `→ ${name}`),
       el(
-        "pre",
-        start === from && from > 0 && "…",
-        pieces,
-        slice(reached, end),
-        end === to && to < message.characters && "…",
+        "dl",
+        given.map(([key, start, end]) => [el("dt", key), el("dd", formatted(part(start, end)))]),
       ),
     );
-    reached = end;
-  }
-  return parts;
+  return [words.to > 0 && formatted(words, message.role !== "tool"), message.requests?.map(request)];
 }
 
-function gapNote(characters) {
-  return el("p.gap", `${counted(characters, "character")} left out of this page.`);
+// Most of what tools take and return is code or a terminal's output, in which * and # mean something else.
+function formatted(source, isProse = false) {
+  if (isJson(source)) return jsonOf(source);
+  return (isProse || SIGNS_OF_MARKDOWN.test(source.text.slice(source.from, source.to)) ? markdownOf : plainOf)(source);
 }
 
-function excerpt(message, marks) {
-  const [{ start, end }] = marks;
-  const to = start === end ? start + 3 * AROUND_A_PASSAGE : end + AROUND_A_PASSAGE;
-  return messageText(message, marks, Math.max(0, start - AROUND_A_PASSAGE), Math.min(to, message.characters));
-}
-
-function wholeMessage(message, marks) {
+// A mark has a `start`, an `end`, a `tone` and maybe a `title`.
+function messageBody(message, marks = [], opensAtItsMark = true) {
   const notes = present([
+    !message.pieces && "The trace does not hold its text.",
+    message.characters === 0 && "It has no text.",
     message.is_redacted && "It was redacted before it was stored.",
     message.attachments && `It also holds ${counted(message.attachments, "image or file", "images or files")}.`,
     message.thinking && `Its thinking, ${counted(message.thinking, "character")}, is not shown.`,
   ]);
-  const box = el(
-    "div.text.tall",
-    { tabindex: 0 },
-    messageText(message, marks),
-    notes.length > 0 && el("p.note", notes.join(" ")),
+  const note = notes.length > 0 && el("p.note", notes.join(" "));
+  if (!message.characters) return el("div.body", note);
+  const box = el("div.text.tall", { tabindex: 0 });
+  const canBeDrawn = !isShortened(message) && message.characters <= MAX_DRAWN;
+  const draw = (isRaw) => {
+    toggle.ariaPressed = isRaw;
+    box.replaceChildren(el("div", (isRaw || !canBeDrawn ? rawText : drawnText)(message, marks)));
+    const mark = opensAtItsMark && (box.querySelector("mark.source") ?? box.querySelector("mark"));
+    if (mark) requestAnimationFrame(() => scrollWithin(box, mark));
+  };
+  const toggle = el("button.small.raw", { onclick: () => draw(toggle.ariaPressed !== "true") }, "Raw");
+  draw(prefersRaw);
+  const tools = el(
+    "div.tools",
+    canBeDrawn && toggle,
+    copyButton("this message", () => textOf(message)),
   );
-  requestAnimationFrame(() => (box.scrollTop = (box.querySelector("mark")?.offsetTop ?? 0) - 80));
-  return box;
+  return el("div.body", tools, box, note);
+}
+
+// Unlike `scrollIntoView`, it moves nothing around the box.
+function scrollWithin(box, node) {
+  const [outer, inner] = [box, node].map((each) => each.getBoundingClientRect());
+  if (inner.top < outer.top || inner.bottom > outer.bottom) box.scrollTop += inner.top - outer.top - outer.height / 3;
+}
+
+function excerpt(message, marks) {
+  const [{ start, end }] = marks;
+  const piece = message.pieces.findLast(([offset]) => offset <= start);
+  const around = markedPiece(piece, marks)(start - AROUND_A_PASSAGE, end + AROUND_A_PASSAGE);
+  return el("pre", around.from > 0 && "…", around.nodes(around.from, around.to), around.to < piece[1].length && "…");
 }
 
 // One line that opens into the whole message. `largest` is the length that fills its bar.
-function messageRow(message, { chips, marks, largest, kind = "" } = {}) {
-  const bar = el("span.size-bar", { "aria-hidden": "true" });
-  bar.style.setProperty("--share", `${(100 * (message.characters ?? 0)) / (largest || 1)}%`);
-  const preview = message.pieces?.[0][1].slice(0, PREVIEW_LENGTH).toWellFormed() ?? absent("no text in the trace");
+function messageRow(message, { chips, marks, largest, kind = "", isOpen } = {}) {
+  const width = `${(100 * (message.characters ?? 0)) / (largest || 1)}%`;
   const line = [
     el("span.role", roleOf(message)),
-    el("span.preview", preview),
+    el("span.preview", previewOf(message) ?? absent("no text in the trace")),
     el("span.chips", chips, isShortened(message) && chip("plain", "shortened here")),
-    el("span.size", sizeOf(message), largest > 0 && bar),
+    el("span.size", sizeOf(message), largest > 0 && el("span.size-bar", { style: { width } })),
   ];
-  const row = fold(line, () => wholeMessage(message, marks));
+  const row = fold(line, () => messageBody(message, marks), isOpen);
   row.className = `message ${kind} from-${message.is_summary ? "summary" : message.role?.replace(/\W/g, "")}`;
   row.dataset.message = message.message;
   return row;
 }
 
-function largestOf(messages) {
-  return messages.reduce((most, message) => Math.max(most, message.characters ?? 0), 0);
+// Items in a row are alike if `sortOf` gives them the same. Where that is a text, it names their fold.
+function messageList(label, items, build, sortOf = () => null) {
+  const stretches = [];
+  for (const item of items) {
+    const sort = sortOf(item);
+    if (stretches.length && stretches.at(-1).sort === sort) stretches.at(-1).items.push(item);
+    else stretches.push({ sort, items: [item] });
+  }
+  const rows = ({ sort, items: alike }) => {
+    const middle = alike.slice(ENDS_IN_SIGHT, -ENDS_IN_SIGHT);
+    if (items.length <= MESSAGES_IN_SIGHT || middle.length < ENDS_IN_SIGHT) return alike.map(build);
+    const title = [`${whole(middle.length)} more messages`, typeof sort === "string" && `, all ${words(sort)}`];
+    const more = fold(title, () => el("div", middle.map(build)));
+    more.className = "more";
+    return [alike.slice(0, ENDS_IN_SIGHT).map(build), more, alike.slice(-ENDS_IN_SIGHT).map(build)];
+  };
+  return el("div.messages", { role: "region", "aria-label": label }, stretches.map(rows));
 }
 
-// Says at which calls the model could see these messages, with links that carry `settings`.
-function sightSentence(detail, messages, settings) {
-  const sight = sightOf(detail, messages);
-  const link = (call) => callLink(detail.run_id, call.call, settings, String(call.call));
-  const stretches = (calls) => {
-    const groups = [
-      ...Map.groupBy(
-        calls.toSorted((a, b) => a.call - b.call),
-        (call) => call.conversation,
-      ),
-    ];
-    return groups.map(([conversation, own], index) => {
-      const [all, chosen] = [detail.conversations.get(conversation), new Set(own)];
-      const firsts = all.filter((call, at) => chosen.has(call) && !chosen.has(all[at - 1]));
-      const lasts = all.filter((call, at) => chosen.has(call) && !chosen.has(all[at + 1]));
-      return [
-        index > 0 && "; ",
-        own.length > 1 ? "calls " : "call ",
-        firsts.map((first, at) => [at > 0 && ", ", link(first), lasts[at] !== first && [" to ", link(lasts[at])]]),
-        detail.conversations.size > 1 && ` (${conversationName(detail, conversation)})`,
-      ];
-    });
-  };
-  const sentence = (state, opening) => sight.has(state) && [opening, stretches(sight.get(state)), "."];
-  return el(
-    "p.sight",
-    sentence("seen", "The model could see it at ") ||
-      (sight.size ? "No call is known to have seen it." : "No prompt in the trace holds it."),
-    sentence("perhaps_cut", " It was sent, and perhaps cut, at "),
-    sentence("partly_cut", " It was sent, in a message that the provider partly cut, at "),
-    sentence("cut", " It was sent, and cut by the provider, at "),
-    sentence("unanswered", " It was sent, with no answer, at "),
-  );
+function largestOf(messages) {
+  return messages.reduce((most, message) => Math.max(most, message.characters ?? 0), 0);
 }

@@ -13,14 +13,16 @@ function behind(name, rows, variables = {}, only = {}) {
     "div.behind",
     { "data-query": name },
     rows.length > 0 && fold("Numbers", () => table("Numbers", columns, rows)),
-    fold("SQL", () =>
-      el("div.stack", el("pre.text.sql", runnable(name, variables, only)), el("p.note", withCode(advice))),
-    ),
+    fold("SQL", () => {
+      const query = runnable(name, variables, only);
+      const copy = copyButton("the query", () => query);
+      return el("div.stack", el("pre.text.sql", query), el("p.note", copy, " ", withCode(advice)));
+    }),
   );
 }
 
 function runnable(name, variables, only) {
-  const values = { batch: DATA.batch, batches: DATA.batches, ...variables };
+  const values = { batch: DATA.batch, batches: DATA.batches, severities: DATA.severities, ...variables };
   const query = DATA.sql[name].replace(/getvariable\('(\w+)'\)/g, (_, variable) => literal(values[variable]));
   const conditions = Object.entries(only).map(([column, value]) => `${column} = ${literal(value)}`);
   if (!conditions.length && !values.runs) return query;

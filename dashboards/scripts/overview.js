@@ -1,214 +1,182 @@
-// The batch as a whole. A card with nothing to show is left out.
+// The batch as a whole: the conclusion in a few figures, one line for each arm, and then the details.
 
-const MEASURE_NAMES = {
-  correct: "correct answers",
-  solved: "correct answers, unfinished runs counted",
-  overflowed: "runs over the window",
-  instructions_kept: "instructions kept",
-  instructions_lost: "instructions lost",
-  instructions_unknown: "instructions unknown",
-  kept: "facts kept",
-  wrong: "facts wrong",
-  dropped: "facts dropped",
-  kept_with_fallbacks: "facts kept, fallbacks counted",
-};
+const WORST_RUNS_IN_SIGHT = 3;
 
 function overviewView() {
-  if (!DATA.arms.length) return gateCard(true);
-  const chosen = choiceCard();
-  const lead = chosen ?? worstRunsCard(true);
-  const charts = [
-    fidelityCard(),
-    instructionsCard(),
-    survivalCard("facts"),
-    survivalCard("instructions"),
-    accuracyCard(),
-    differencesCard(),
-    blameCard(),
-    peaksCard(),
-    summariesCard(),
-  ];
-  return [
-    lead,
-    gateCard(!lead),
-    armsCard(),
-    chosen && worstRunsCard(false),
-    el("div.pair", charts),
-    costCard(),
-    replaysCard(),
-  ];
+  if (!DATA.arms.length) return [headlineCard(), gateCard()];
+  if (isUnscored()) return [headlineCard(), lossesCard(), gateCard(), armLinesCard(), armsCard(), moreCard()];
+  return [headlineCard(), armLinesCard(), gateCard(), armsCard(), worstRunsCard(), moreCard()];
+}
+
+// As after an import: with no score and no declared fact, all that there is to know is what was lost.
+function isUnscored() {
+  return !DATA.arms.some((arm) => arm.scored) && !DATA.fidelity.some((row) => row.judged);
 }
 
 function byArm(rows) {
   return rows.toSorted((a, b) => DATA.arm_order.indexOf(a.arm) - DATA.arm_order.indexOf(b.arm));
 }
 
-function fidelityCard() {
-  if (!DATA.fidelity.some((row) => row.judged)) return null;
-  const rows = byArm(DATA.fidelity);
-  const drawn = rows.map((row) => ({
-    ...row,
-    note: row.judged ? null : whyNoFacts(DATA.arms.find(({ arm }) => arm === row.arm)),
-    warning:
-      row === rows.find(({ arm }) => arm === row.arm) && row.runs_not_finished
-        ? `${whole(row.runs_not_finished)} of ${counted(row.runs, "run")} did not finish`
-        : null,
-  }));
-  const lead = "The facts that the task needed, after each compaction that replaced them.";
-  return card("What summaries kept", lead, chart("fidelity", drawn), behind("fidelity", rows));
-}
-
-function instructionsCard() {
-  if (!DATA.instructions.length) return null;
-  const rows = byArm(DATA.instructions);
-  const lead = "Standing instructions that left a prompt, each by its worst verdict in a run.";
-  const arms = distinct(rows.map((row) => row.arm));
-  return card("Instructions kept", lead, chart("instructions", rows, { arms }), behind("instructions", rows));
-}
-
-function survivalCard(subject) {
-  const rows = byArm(DATA.survival.filter((row) => row.subject === subject));
-  const most = Math.max(0, ...rows.map((row) => row.compactions));
-  if (!most) return null;
-  const values = { arms: distinct(rows.map((row) => row.arm)), end: most + 0.5, ticks: Math.min(most, 8) };
-  return card(
-    `Survival of ${subject}`,
-    `Of the ${subject} that went through so many compactions, the share that every one of them kept. ` +
-      "Fewer runs lie behind later points." +
-      (rows.some((row) => row.unknown)
-        ? " A line above a point reaches as far as unknown verdicts could take it."
-        : ""),
-    chart("survival", rows, values),
-    behind("survival", rows, {}, { subject }),
-  );
-}
-
-// A table and no chart, so that any number of levels with names of any length can be read.
-function accuracyCard() {
-  if (!DATA.accuracy.some((row) => !row.all_levels)) return null;
-  const arms = distinct(byArm(DATA.accuracy).map((row) => row.arm));
-  const column = (title, isIn) => ({
-    title,
-    kind: "score",
-    cell: (arm) => {
-      const row = DATA.accuracy.find((each) => each.arm === arm && isIn(each));
-      if (!row) return absent("–");
-      const shade = row.correct_rate >= 0.75 ? "good" : row.correct_rate <= 0.25 ? "bad" : "plain";
-      return el(
-        `span.tile.${shade}`,
-        { title: percent(row.correct_rate) },
-        `${whole(row.correct)}/${whole(row.scored)}`,
-      );
-    },
-  });
-  const columns = [
-    { title: "Arm", kind: "name", cell: (arm) => arm },
-    ...distinct(DATA.accuracy.map((row) => row.difficulty)).map((level) =>
-      column(level, (row) => row.difficulty === level),
+function headlineCard() {
+  const { choice, gate } = DATA;
+  const lost = isUnscored() && DATA.losses[0]?.total;
+  const title = choice?.title ?? (lost ? `Compactions lost ${counted(lost, "thing")} that mattered` : null);
+  const models = distinct(DATA.arms.flatMap((arm) => arm.models ?? []));
+  const size = `${counted(DATA.run_count, "run")} in ${counted(DATA.arms.length, "arm")}`;
+  const why = choice && [
+    choice.reasons[choice.arm === null ? 0 : 1],
+    choice.level_with !== null && ` These runs are too few to tell it from ${choice.level_with}.`,
+  ];
+  return el(
+    "section.card.headline",
+    el(
+      "div",
+      el("h1", title ?? VERDICTS[gate.status].title),
+      why && el("p", why),
+      el("p.lead", present([DATA.batch, size, models.length > 3 ? `${models.length} models` : models]).join(" · ")),
     ),
-    column(el("i", "All levels"), (row) => row.all_levels),
-  ];
-  const lead = "Correct answers out of scored runs, by difficulty.";
-  return card("Accuracy", lead, table("Accuracy", columns, arms), behind("accuracy", DATA.accuracy));
-}
-
-function peaksCard() {
-  if (DATA.peaks.every((row) => row.highest_peak === null)) return null;
-  const rows = byArm(DATA.peaks);
-  const drawn = rows.map((row) => {
-    const isSplit = rows.some((other) => other !== row && other.arm === row.arm);
-    return { ...row, line: isSplit ? `${row.arm} · ${whole(row.context_window) ?? "unknown"}` : row.arm };
-  });
-  const lead = [
-    "The most tokens that a run sent in one call.",
-    rows.every((row) => row.context_window === null) && " The window is unknown.",
-    rows.length > DATA.arms.length && " An arm has a row for each of its windows.",
-  ];
-  return card(
-    "Peak context",
-    lead,
-    chart("peaks", drawn, { names: drawn.map((row) => row.line) }),
-    behind("peaks", rows),
-  );
-}
-
-function summariesCard() {
-  if (DATA.summaries.every((row) => row.outcome === null)) return null;
-  const rows = byArm(DATA.summaries);
-  const lead = "A fallback puts a placeholder where the summary should be, and the harness raises no error.";
-  return card("Summaries and silent fallbacks", lead, chart("summaries", rows), behind("summaries", rows));
-}
-
-function blameCard() {
-  if (!DATA.blame.length) return null;
-  const rows = byArm(DATA.blame);
-  const lead = "What had become of the needed facts and instructions when the agent answered.";
-  return card("Why answers were wrong", lead, chart("blame", rows), behind("blame", rows));
-}
-
-function differencesCard() {
-  const baselines = distinct(DATA.arm_order.filter((arm) => DATA.differences.some((row) => row.baseline === arm)));
-  if (!baselines.length) return null;
-  const measures = Object.keys(MEASURE_NAMES).filter((name) => DATA.differences.some((row) => row.measure === name));
-  const chosen = ({ baseline, measure }) => ({
-    baseline: baselines.includes(baseline) ? baseline : baselines[0],
-    measure: measures.includes(measure) ? measure : measures[0],
-  });
-  const [body, change] = changeable((settings) => {
-    const { baseline, measure } = chosen(settings);
-    const rows = byArm(DATA.differences.filter((row) => row.baseline === baseline && row.measure === measure));
-    if (!rows.length) return empty("The baseline shares this measure with no other arm. Choose another.");
-    const drawn = rows.map(({ test, ...row }) => ({ ...row, ...test }));
-    return [
-      chart("differences", drawn, { arms: rows.map((row) => row.arm) }),
-      fold("The intervals, from rotwatch compare", () =>
-        el(
-          "ul.sentences",
-          rows.map((row) => el("li", el("b", row.arm), `: ${reading(row)}`)),
-        ),
+    el(
+      "dl.large-figures",
+      largeFigures().map(({ name, value, note, shade = "plain" }) =>
+        el(`div.${shade}`, el("dt", name), el("dd", value ?? absent()), el("dd.note", note)),
       ),
-      behind("differences", rows, { baselines: [baseline], measures: [measure] }),
-    ];
-  });
-  const { baseline, measure } = chosen(currentAddress().settings);
-  const controls = el(
-    "div.row",
-    choice(
-      "Baseline",
-      baselines.map((arm) => [arm, arm]),
-      baseline,
-      (arm) => change({ baseline: arm }),
     ),
-    choice(
-      "Measure",
-      measures.map((name) => [name, MEASURE_NAMES[name]]),
-      measure,
-      (name) => change({ measure: name }),
-    ),
+    choice && fold(choice.code ? "How sure that is, and its code" : "How sure that is", choiceDetails),
   );
-  const lead = "Each arm minus the baseline on the same questions, with 95% intervals.";
-  return card("Against a baseline", lead, controls, body);
 }
 
-function costCard() {
-  const isKnown = (row) => row.correct_rate !== null && (row.mean_tokens !== null || row.median_seconds !== null);
-  if (DATA.cost.filter(isKnown).length < 2) return null;
-  const panel = (field, title) => {
-    const known = DATA.cost.filter((row) => row[field] !== null && row.correct_rate !== null);
-    const unknown = DATA.cost.filter((row) => !known.includes(row)).map((row) => row.arm);
-    const arms = byArm(known).map((row) => row.arm);
+// The gate's figure is of the batch. The others are of the chosen arm, since a sum over good and bad arms says little.
+function largeFigures() {
+  const chosen = DATA.choice?.arm ?? null;
+  const isCounted = ({ arm }) => chosen === null || arm === chosen;
+  const arms = DATA.arms.filter(isCounted);
+  const where = chosen !== null ? " in the choice" : arms.length > 1 ? " in all arms" : "";
+  const rate = (name, hits, total, unknown = 0) =>
+    total > 0 && {
+      name,
+      value: unknown < total ? percent(hits / total) : null,
+      note: `${whole(hits)} of ${whole(total)}${where}${unknown ? `, ${whole(unknown)} unknown` : ""}`,
+    };
+  const tonight = DATA.trend.filter((row) => row.batch === DATA.batch);
+  const [errors, unknown] = [sum(tonight, "runs_with_errors"), sum(tonight, "runs_unknown")];
+  const facts = ["kept", "wrong", "dropped", "unknown", "lost_to_fallback"].reduce(
+    (all, key) => all + sum(arms, key),
+    0,
+  );
+  const controls = tonight.some((row) => row.runs_with_errors && PURPOSES.has(row.arm)) ? ", controls included" : "";
+  const runs = `${whole(errors)} of ${counted(DATA.run_count, "run")} had an error${controls}`;
+  return present([
+    {
+      name: "The gate",
+      value: VERDICTS[DATA.gate.status].word,
+      note: unknown ? `${runs}, and ${whole(unknown)} can't be judged` : runs,
+      shade: tone(DATA.gate.status),
+    },
+    rate(
+      "Right answers",
+      sum(arms, "correct"),
+      sum(arms, "scored") && sum(arms, "scored") + sum(arms, "runs_not_finished"),
+    ),
+    rate("Facts kept", sum(arms, "kept"), facts, sum(arms, "unknown")),
+    isUnscored() && DATA.arms.length > 0
+      ? compactionFigures()
+      : rate(
+          "Instructions kept",
+          ...["instructions_kept", "instructions", "instructions_unknown"].map((key) => sum(arms, key)),
+        ),
+  ]);
+}
+
+function compactionFigures() {
+  const compactions = sum(DATA.summaries, "compactions");
+  const unread = DATA.runs.filter((run) => run.losses === null).length;
+  const compacting = DATA.arms.filter(({ arm }) => DATA.summaries.some((row) => row.arm === arm && row.compactions));
+  const [cost, total] = [knownSum(compacting, "compaction_cost"), knownSum(DATA.arms, "cost")];
+  const about = DATA.arms.some((arm) => arm.compaction_cost_is_estimate) ? "about " : "";
+  const losses = DATA.losses[0]?.total ?? 0;
+  return [
+    {
+      name: "Losses",
+      value: losses || !unread ? whole(losses) : null,
+      note: `in ${counted(compactions, "compaction")}${unread ? `; unknown for ${counted(unread, "run")}` : ""}`,
+      shade: losses ? "bad" : "plain",
+    },
+    compactions > 0 && {
+      name: "What compaction cost",
+      value: cost === null ? null : [el("small", about), dollars(cost)],
+      note:
+        cost === null
+          ? "no price or token count is known"
+          : total !== null && `the runs' own calls cost ${dollars(total)}`,
+    },
+  ];
+}
+
+// Fidelity is that of declared facts, or where there are none, of instructions or else of the summaries themselves.
+function armLinesCard() {
+  const measure = mainMeasure();
+  const remark = (arm) => {
+    const row = DATA.causes.find((each) => each.arm === arm.arm);
+    if (!row) return el("p.remark", absent(arm.runs ? "Nothing was found wrong." : "It has no runs."));
+    const href = address("runs", { arm: arm.arm, finding: row.kind });
+    const count = el(
+      `a.chip.${row.is_error ? "bad" : "warn"}`,
+      { href },
+      `${whole(row.runs)} of ${counted(arm.runs, "run")}`,
+    );
+    return el("p.remark", count, " ", row.cause);
+  };
+  const line = (arm) => ({
+    name: [
+      el("a", { href: address("runs", { arm: arm.arm }) }, arm.arm),
+      choiceChip(arm.arm),
+      el(
+        "small",
+        present([
+          PURPOSE_NAMES[PURPOSES.get(arm.arm)],
+          arm.scored > 0 && `${whole(arm.correct)} of ${whole(arm.scored)} right`,
+          arm.runs_not_finished > 0 && `${whole(arm.runs_not_finished)} of ${counted(arm.runs, "run")} did not finish`,
+        ]).join(" · "),
+      ),
+    ],
+    ...MEASURES[measure].of(arm),
+    remark: remark(arm),
+  });
+  const { title, lead } = MEASURES[measure];
+  return card(title, lead, bars(measure, byArm(DATA.arms).map(line)), behind(measure, byArm(DATA[measure])));
+}
+
+function lossesCard() {
+  const rows = DATA.losses.filter((row) => RUNS.has(row.run_id));
+  if (!rows.length) return null;
+  const item = (row) => {
+    const call = DETAILS.has(row.run_id) ? callLink(row.run_id, row.call, { loss: row.rank }) : `call ${row.call}`;
+    return lossText(row, ["at ", call, " of ", runLink(RUNS.get(row.run_id))]);
+  };
+  const lead = rows[0].total > rows.length && `The first ${rows.length}. Each run's page has its own.`;
+  return card("What was lost", lead, someOf(rows, LOSSES_IN_SIGHT, item), behind("losses", []));
+}
+
+function worstRunsCard() {
+  const rows = DATA.worst_runs.filter((row) => RUNS.has(row.run_id));
+  if (!rows.length) return null;
+  const item = (row) => {
+    const counts = present([
+      row.errors > 0 && counted(row.errors, "kind of error", "kinds of error"),
+      row.losses > 0 && counted(row.losses, "loss", "losses"),
+      row.facts_lost > 0 && `${counted(row.facts_lost, "fact")} lost`,
+    ]);
+    const place = row.call !== null &&
+      DETAILS.has(row.run_id) && [" at ", callLink(row.run_id, row.call, { finding: row.kind })];
     return el(
-      "div.stack",
-      known.length > 0 && chart("cost", known, { field, title, arms }),
-      unknown.length > 0 && el("p.note", `${title} or accuracy is unknown for ${unknown.join(", ")}.`),
+      "div.result",
+      el(
+        "div.row",
+        el("b.one-line", runLink(RUNS.get(row.run_id))),
+        el("span.note", present([DATA.arms.length > 1 && row.arm, counts]).join(" · ")),
+      ),
+      el("p", chip(row.errors ? "bad" : "warn", row.kind), place, ": ", row.evidence),
     );
   };
-  const body = el(
-    "div.pair",
-    DATA.cost.some((row) => row.mean_cost !== null)
-      ? panel("mean_cost", "Mean US dollars a run")
-      : panel("mean_tokens", "Mean tokens a run"),
-    panel("median_seconds", "Median seconds a run"),
-  );
-  return card("What accuracy costs", "Higher and further left is better.", body, behind("cost", byArm(DATA.cost)));
+  return card("The runs that lost most", null, someOf(rows, WORST_RUNS_IN_SIGHT, item), behind("worst_runs", []));
 }

@@ -3,17 +3,16 @@
 const MAX_FACTS_DRAWN = 40;
 const THREAD_IN_SIGHT = 8;
 
-function runView({ id, facts }) {
-  return withDetail(id, (run, detail) => [
-    runHeader(run, detail.header, causeOf(detail)),
+function runView({ id }) {
+  return inViewer(id, (run, detail, { facts }) => [
+    outcomeCard(run, detail),
     lostCard(detail),
     runInstructionsCard(detail),
     findingsCard(detail),
     contextCard(detail),
-    detail.messages.size > 0 && searchCard(detail),
-    threadCard(run),
     compactionCards(detail, facts),
     factsCard(detail),
+    threadCard(run),
   ]);
 }
 
@@ -25,27 +24,26 @@ function figureList(figures) {
   );
 }
 
-function runHeader(run, header, cause) {
+function outcomeCard(run, detail) {
+  const { header } = detail;
   const said = (label, text) => text != null && el("p.said", el("b", `${label}: `), text);
   const original = RUNS.get(header.replay_of);
   return el(
     "section.card",
-    el("div.row", el("h1", runName(run)), chip(tone(run.outcome), run.outcome)),
     figureList([
-      ["Arm", run.arm],
       ["Model", header.model],
-      ["Calls", whole(run.model_calls)],
       ["Peak context", whole(run.peak_context)],
-      ["Window", header.context_window && whole(header.context_window)],
-      ["Time", duration(run.seconds)],
+      ["Window", whole(header.context_window)],
+      ["Compactions", whole(run.compactions)],
+      ["Losses", whole(run.losses)],
       ["Started", header.started],
-      ["Run", run.run_id],
+      ["Run", [run.run_id, " ", copyButton("the command that prints this run", () => command("show", run.run_id))]],
     ]),
+    causeOf(detail),
     said("No agent ran. This replays the summaries of run", original ? runLink(original) : header.replay_of),
-    said("Answer", header.answer),
+    header.answer !== null && [el("h3", "Answer"), el("div.quoted.said", markdownOf(markedText(header.answer)))],
     said("Error", header.error),
     said("The trace is incomplete", header.incomplete),
-    cause,
   );
 }
 
@@ -70,19 +68,28 @@ function findingsCard(detail) {
     ),
   );
   // One cause, such as a run that was killed, can leave every check unknown. It is said once.
-  const undecided = having(
-    (row) => row.severity === "unknown",
-    (row) => row.evidence,
-  ).map((rows) => {
-    const kinds = rows.map((row) => row.kind).join(", ");
-    return el(
-      "div.result",
-      el("div.row", chip("unsure", "unknown"), el("h3", rows.length > 3 ? counted(rows.length, "check") : kinds)),
-      evidence(withCall(rows[0])),
-      rows.length > 3 && fold("Which ones", () => el("p.note", kinds)),
-    );
-  });
-  return card("Findings", null, raised, undecided);
+  const undecided = (stops) =>
+    having(
+      (row) => row.severity === "unknown" && row.stops_gate === stops,
+      (row) => row.evidence,
+    ).map((rows) => {
+      const kinds = rows.map((row) => row.kind).join(", ");
+      return el(
+        "div.result",
+        el("div.row", chip("unsure", "unknown"), el("h3", rows.length > 3 ? counted(rows.length, "check") : kinds)),
+        evidence(withCall(rows[0])),
+        rows.length > 3 && fold("Which ones", () => el("p.note", kinds)),
+      );
+    });
+  const harmless = detail.findings.filter((row) => row.stops_gate === false).map((row) => row.kind);
+  return card(
+    "Findings",
+    harmless.length === detail.findings.length && "None.",
+    raised,
+    undecided(true),
+    harmless.length > 0 &&
+      fold(`Unknown, which does not stop the gate: ${harmless.join(", ")}`, () => undecided(false)),
+  );
 }
 
 function threadCard(run) {
@@ -94,7 +101,7 @@ function threadCard(run) {
     el(
       "div.row",
       el("span.note", `${each.thread_place}.`),
-      el("span.one-line", each === run ? el("b", `${runName(each)} (this run)`) : runLink(each)),
+      el("span.one-line", each === run ? el("b", `${each.title} (this run)`) : runLink(each)),
       findingChips(each, "no finding"),
     );
   const ordered = others.toSorted((a, b) => a.thread_place - b.thread_place);
@@ -106,7 +113,7 @@ function threadCard(run) {
 }
 
 function factsCard(detail) {
-  if (!detail.facts.length) return null;
+  if (!detail.facts[0]?.last_call) return null;
   const rows = detail.facts.slice(0, MAX_FACTS_DRAWN);
   const [{ last_call }] = rows;
   const values = { names: distinct(rows.map((row) => row.fact)), end: last_call + 0.5, ticks: Math.min(last_call, 8) };

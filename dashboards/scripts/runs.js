@@ -3,12 +3,8 @@
 const RUNS_A_PAGE = 50;
 const FACT_VERDICTS = ["kept", "wrong", "dropped", "unknown", "lost_to_fallback"];
 
-function runName(run) {
-  return `${run.task || run.run_id}${run.repeat > 1 ? ` (repeat ${run.repeat})` : ""}`;
-}
-
 function runLink(run, facts) {
-  return el("a", { href: address("run", { id: run.run_id, facts }) }, runName(run));
+  return el("a", { href: address("run", { id: run.run_id, facts }) }, run.title);
 }
 
 function findingChips(run, nothing = "none") {
@@ -21,7 +17,8 @@ function findingChips(run, nothing = "none") {
 }
 
 function runsView(settings) {
-  const [list, change] = changeable((current) => runList(current, (changes) => change(changes)));
+  if (settings.batch && settings.batch !== DATA.batch) return earlierRunsView(settings);
+  const [list, change] = changeable(runList);
   const filter = (key, label, values) => {
     const options = [
       ["", "all"],
@@ -62,7 +59,7 @@ function matches(run, { arm, finding, outcome, facts, search }) {
     (!finding || run.errors.includes(finding) || run.warnings.includes(finding)) &&
     (!outcome || run.outcome === outcome) &&
     (!facts || run[facts] > 0) &&
-    (!search || `${run.task ?? ""} ${run.run_id} ${run.thread_id ?? ""}`.toLowerCase().includes(search.toLowerCase()))
+    (!search || `${run.title} ${run.run_id} ${run.thread_id ?? ""}`.toLowerCase().includes(search.toLowerCase()))
   );
 }
 
@@ -77,66 +74,61 @@ function runColumns(facts) {
   const ifAny = (keys, ...columns) => (DATA.runs.some((run) => keys.some((key) => run[key])) ? columns : []);
   const seriousness = (run) => run.errors.length * 100 + run.warnings.length;
   return [
-    { key: "task", title: "Task", kind: "name", cell: name, value: runName },
+    { key: "task", title: "Task", kind: "name", cell: name, value: (run) => run.title },
     { key: "arm", title: "Arm", kind: "name", cell: (run) => run.arm },
     { key: "outcome", title: "Outcome", cell: outcome },
     { key: "findings", title: "Findings", cell: (run) => findingChips(run), value: seriousness },
-    figure("model_calls", "Calls"),
+    figure("calls", "Calls"),
     figure("peak_context", "Peak"),
     figure("compactions", "Compactions"),
-    ...ifAny(["losses"], figure("losses", "Losses")),
+    ...ifAny(["losses", "compactions"], figure("losses", "Losses")),
     ...ifAny(["instructions_lost"], figure("instructions_lost", "Instructions lost")),
     ...ifAny(FACT_VERDICTS, judged("kept", "Kept"), judged("wrong", "Wrong"), judged("dropped", "Dropped")),
     ...ifAny(["lost_to_fallback"], judged("lost_to_fallback", "Lost to fallback")),
     ...ifAny(["unknown"], judged("unknown", "Unknown")),
     figure("seconds", "Time", duration),
+    ...ifAny(["cost"], figure("cost", "Cost", dollars)),
   ];
 }
 
-// Unknown values come last in both directions.
-function sortedRuns(runs, column, descending) {
-  const value = column.value ?? ((run) => run[column.key]);
-  const collator = new Intl.Collator("en", { numeric: true });
-  return runs.toSorted((first, second) => {
-    const [a, b] = [value(first), value(second)];
-    if (a === null || b === null) return (a === null) - (b === null);
-    return (typeof a === "number" ? a - b : collator.compare(a, b)) * (descending ? -1 : 1);
-  });
-}
-
 function runList(settings, change) {
-  const columns = runColumns(settings.facts);
-  const descending = settings.order !== "up";
-  const sortColumn = columns.find(({ key }) => key === settings.sort);
   const matching = DATA.runs.filter((run) => matches(run, settings));
   if (!matching.length) return empty("No run matches.");
-  const runs = sortColumn ? sortedRuns(matching, sortColumn, descending) : matching;
+  const [columns, runs] = sortable(runColumns(settings.facts), matching, settings, change);
   const pages = Math.ceil(runs.length / RUNS_A_PAGE);
   const page = Math.min(Math.max(parseInt(settings.page) || 1, 1), pages);
-  // The control that was used is rebuilt with the list, so its successor is given the focus.
-  const control = (id, changes) => ({
-    id,
-    onclick: (event) => {
-      event.preventDefault();
-      change(changes);
-      document.getElementById(id).focus();
-    },
-  });
-  const headed = columns.map((column) => {
-    const isSorted = column === sortColumn;
-    const up = isSorted ? descending : ["task", "arm"].includes(column.key);
-    const changes = { sort: column.key, order: up ? "up" : null, page: null };
-    const href = address("runs", { ...settings, ...changes });
-    const title = el("a", { href, ...control(`sort-${column.key}`, changes) }, column.title);
-    return { ...column, title, sorted: isSorted && (descending ? "descending" : "ascending") };
-  });
-  const turn = (label, to) => el("button", { ...control(label, { page: to }), disabled: to < 1 || to > pages }, label);
+  const turn = (label, to) =>
+    el("button", { id: label, onclick: () => change({ page: to }), disabled: to < 1 || to > pages }, label);
   return [
-    table("Runs", headed, runs.slice((page - 1) * RUNS_A_PAGE, page * RUNS_A_PAGE)),
+    table("Runs", columns, runs.slice((page - 1) * RUNS_A_PAGE, page * RUNS_A_PAGE)),
     el(
       "div.row",
       el("span.note", { role: "status" }, counted(runs.length, "run"), pages > 1 && `, page ${page} of ${pages}`),
       pages > 1 && [turn("Previous", page - 1), turn("Next", page + 1)],
     ),
+  ];
+}
+
+// The page holds the calls of one batch only, so each of these runs comes with the command that prints it.
+function earlierRunsView({ batch, arm }) {
+  const runs = DATA.trend_runs.filter((run) => run.batch === batch && run.arm === arm);
+  const total = DATA.trend.find((row) => row.batch === batch && row.arm === arm)?.runs ?? 0;
+  const pasted = (text) => [el("code", text), " ", copyButton("the command", () => text)];
+  const columns = [
+    { title: "Task", kind: "name", cell: (run) => run.task || run.run_id },
+    { title: "Outcome", cell: (run) => chip(tone(run.outcome), run.outcome) },
+    { title: "Findings", cell: (run) => findingChips(run) },
+    { title: "To see it", cell: (run) => pasted(command("show", run.run_id)) },
+  ];
+  return [
+    el(
+      "div",
+      el("h1", `Runs of ${arm ?? "no arm"} in ${batch}`),
+      el("p.lead", runs.length < total ? `The ${runs.length} that went worst, of ${whole(total)}. ` : "", [
+        "That batch's own dashboard has every call: ",
+        pasted(command("report", "--batch", batch)),
+      ]),
+    ),
+    el("section.card", runs.length ? table("Runs", columns, runs) : empty("No run matches.")),
   ];
 }

@@ -1,6 +1,12 @@
 // Each arm over recent batches.
 
 const MAX_BATCH_LABEL = 17;
+const SHIFT_NAMES = {
+  correct_rate: "right answers",
+  kept_rate: "facts kept",
+  instructions_kept_rate: "instructions kept",
+  error_rate: "runs with an error",
+};
 const TREND_PANELS = [
   ["correct_rate", "Accuracy", "Correct answers out of scored runs."],
   [
@@ -24,7 +30,8 @@ function trendView() {
   if (!batches.length) return el("div", el("h1", "Trend"), el("p.lead", "This batch has no runs."));
   const lead =
     batches.length > 1
-      ? `The last ${batches.length} batches of this kind, up to ${DATA.batch}.`
+      ? `The last ${batches.length} batches of this kind, up to ${DATA.batch}. ` +
+        "Click a point to open its runs, or an arm's name to single it out."
       : "There is no earlier batch of this kind yet. Each later night adds a point.";
   const reference = distinct(DATA.trend.filter((row) => row.reference_model).map((row) => row.batch));
   return [
@@ -41,12 +48,36 @@ function trendView() {
         reference.length < batches.length &&
         el("p.lead", `Made with the rule-based reference model: ${reference.join(", ")}.`),
     ),
+    batches.length > 1 && shiftsCard(),
     el(
       "div.pair",
       TREND_PANELS.map((panel) => trendCard(batches, ...panel)),
     ),
-    DATA.changes.length > 0 && changesCard(),
+    DATA.changes.length > 0 && versionsCard(),
   ];
+}
+
+function shiftsCard() {
+  const sentence = ({ arm, batch, measure, before, after }) => {
+    const changed = DATA.changes.filter((row) => row.batch === batch && row.arms.includes(arm));
+    return el(
+      "p",
+      el("b", arm),
+      `: ${SHIFT_NAMES[measure]} ${after > before ? "rose" : "fell"} from ${percent(before)} to ${percent(after)} at `,
+      el("a", { href: address("runs", { batch, arm }) }, batch),
+      changed.length > 0 && `, when ${listed(changed.map((row) => `${row.part} became ${row.after_it}`))}`,
+      ".",
+    );
+  };
+  const [clear, [largest]] = [DATA.shifts.filter((row) => row.is_clear), DATA.shifts];
+  const doubt = largest && "With this many runs, every move could be chance. The largest:";
+  return clear.length
+    ? card(`${counted(clear.length, "arm")} changed`, null, el("div.shifts", clear.map(sentence)))
+    : card(
+        largest ? "No arm clearly changed" : "No arm changed",
+        doubt,
+        largest && el("div.shifts", sentence(largest)),
+      );
 }
 
 function trendCard(batches, field, title, lead) {
@@ -62,24 +93,17 @@ function trendCard(batches, field, title, lead) {
   // Of many batches, only so many can be named.
   const labelled = batches.filter((_, index) => (batches.length - 1 - index) % Math.ceil(batches.length / 10) === 0);
   const unknown = field === "runs_with_errors" && DATA.trend.some((row) => row.runs_unknown);
+  const values = { field, title, room: MAX_BATCH_LABEL, names: batches, labelled, changes, arms, ...axis };
+  const onClick = ({ batch, arm }) => arm !== undefined && (location.hash = address("runs", { batch, arm }));
   return card(
     title,
     unknown ? `${lead} There may be more, as some runs can't be judged.` : lead,
-    chart("trend", DATA.trend, {
-      field,
-      title,
-      room: MAX_BATCH_LABEL,
-      names: batches,
-      labelled,
-      changes,
-      arms,
-      ...axis,
-    }),
+    chart("trend", DATA.trend, values, onClick),
     behind("trend", DATA.trend),
   );
 }
 
-function changesCard() {
+function versionsCard() {
   const columns = [
     { title: "Batch", cell: (row) => row.batch },
     { title: "What", cell: (row) => el("b", row.part) },

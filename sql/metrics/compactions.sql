@@ -18,6 +18,7 @@ sizes as (
         run_id,
         call,
         sent_tokens,
+        prompt_held,
         fine,
         fine_rate
     from stg_delivery
@@ -33,8 +34,11 @@ select
     case
         when replaced.messages is not null
             then round(coalesce(
-                    before_it.sent_tokens
-                    + (after_it.fine - stg_estimates.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
+                    before_it.sent_tokens + greatest(
+                        (after_it.fine - stg_estimates.fine + replaced.fine - before_it.fine) * after_it.fine_rate,
+                        -- A transcript's own notices leave with the history, and are not among what was replaced.
+                        if(before_it.prompt_held = 'whole', null, 0)
+                    ),
                     after_it.sent_tokens + (replaced.fine - stg_estimates.fine) * after_it.fine_rate
                 ))::bigint
     end as tokens_before,

@@ -1,14 +1,30 @@
 -- One row per model call: what was sent, what filled it (an estimate), and what the provider says it received.
 -- Where the trace lacks part of a prompt, the rest of the sent count is not_in_trace.
-with parts as (
+with cut_messages as (
+    select
+        run_id,
+        calls.call,
+        count(*) as messages_cut
+    from calls
+    inner join deliveries using (run_id, conversation)
+    where list_contains(getvariable('runs'), run_id) and calls.overflowed and deliveries.state in ('cut', 'partly_cut')
+        and calls.call between deliveries.first_call and deliveries.last_call
+    group by run_id, calls.call
+),
+
+parts as (
     select
         run_id,
         calls.* exclude (run_id),
+        cut_messages.messages_cut,
+        sent_tokens - coalesce(reported_tokens, calls.context_window) as missing,
+        if(missing > 0, format('about {:,} tokens', missing), 'a part') as amount,
         round(calls.context_window * runs.trigger) as trigger_tokens,
         list_sum([schema_tokens, system_tokens, summary_tokens, user_tokens, reply_tokens, result_tokens]) as held,
         least(1, sent_tokens / nullif(held, 0)) as share
     from calls
     inner join runs using (run_id)
+    left join cut_messages using (run_id, call)
     where list_contains(getvariable('runs'), run_id)
 )
 
@@ -16,8 +32,10 @@ select
     run_id,
     call,
     conversation,
+    lag(call) over (partition by run_id, conversation order by call) as previous_call,
     role,
     agent,
+    model,
     status,
     error,
     overflowed,
@@ -33,6 +51,17 @@ select
     round(result_tokens * share) as results,
     -- Rounding the six parts can leave three tokens over.
     if(sent_tokens - coalesce(held, 0) > 3, sent_tokens - coalesce(held, 0), null)::bigint as not_in_trace,
-    reply
+    output_tokens as written,
+    seconds,
+    cost,
+    reply,
+    case
+        when overflowed is not true then null
+        when overflow_rule = 'reply_shifted_window'
+            then 'The reply filled the window, and the provider discarded the start of the prompt to go on.'
+        when messages_cut > 0
+            then format('The provider cut {}. It does not say where, so the messages marked are an estimate.', amount)
+        else format('The provider cut {}, and the trace does not show from which messages.', amount)
+    end as cut
 from parts
 order by run_id, call

@@ -31,7 +31,7 @@ select
     coalesce(losses.dropped_at, []) as dropped_at,
     fact_fates.fate
 from fact_fates
-inner join endings using (run_id)
+left join endings using (run_id)
 left join losses using (run_id, fact_id)
 where list_contains(getvariable('runs'), run_id)
 order by run_id, fact_fates.fate = 'in_plain_sight', fact_fates.entered_call, fact_id

@@ -5,8 +5,9 @@ select
     severity,
     call,
     evidence,
-    remedy
-from findings
+    remedy,
+    null as stops_gate
+from ruled_findings
 where list_contains(getvariable('runs'), run_id)
 union all
 select
@@ -15,7 +16,8 @@ select
     'unknown' as severity,
     null as call,
     reason as evidence,
-    null as remedy
+    null as remedy,
+    stops_gate
 from checks
 where list_contains(getvariable('runs'), run_id) and result = 'unknown'
 order by run_id, severity, call, kind

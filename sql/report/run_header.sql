@@ -1,6 +1,11 @@
 -- One row per run: its settings, its answer and, if that was wrong, why.
 select
     run_id,
+    runs.batch,
+    runs.arm,
+    runs.task,
+    runs.status,
+    runs.correct,
     runs.model,
     if(runs.source = 'replay', runs.derived_from, null) as replay_of,
     runs.context_window,

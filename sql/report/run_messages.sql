@@ -1,19 +1,6 @@
--- One row per distinct message. Its tool requests follow its text, without the escapes that would defeat a search.
+-- One row per distinct message. A tool's result has that tool's name.
 with chosen as (
-    select
-        *,
-        list_transform(try_cast(tool_calls as json[]), lambda request: concat(
-            '→ ', request ->> 'name', '(',
-            coalesce(
-                array_to_string(list_transform(
-                    map_entries(try_cast(request -> 'args' as map (varchar, varchar))),
-                    lambda argument: concat(argument.key, '=', argument.value)
-                ), ', '),
-                request ->> 'args'
-            ),
-            ')'
-        )) as request_lines
-    from trace_messages
+    select * from trace_messages
     where list_contains(getvariable('runs'), run_id)
 ),
 
@@ -39,12 +26,10 @@ select
     chosen.message,
     chosen.role,
     tools.tool,
-    if(
-        len(chosen.request_lines) > 0,
-        concat_ws(chr(10), nullif(chosen.text, ''), array_to_string(chosen.request_lines, chr(10))),
-        chosen.text
-    ) as text,
+    chosen.text,
+    chosen.tool_calls,
     chosen.tokens,
+    if(chosen.text is null or chosen.is_redacted, chosen.chars, null) as unseen_characters,
     nullif(length(chosen.reasoning), 0) as thinking,
     nullif(chosen.attachments, 0) as attachments,
     nullif(chosen.is_redacted, false) as is_redacted,

@@ -4,7 +4,7 @@ with raised as (
         run_id,
         list(distinct kind order by kind) filter (where severity = 'error') as errors,
         list(distinct kind order by kind) filter (where severity = 'warning') as warnings
-    from findings
+    from ruled_findings
     group by run_id
 ),
 
@@ -13,7 +13,7 @@ undecided as (
         run_id,
         count(*) as unknown_checks
     from checks
-    where result = 'unknown'
+    where stops_gate
     group by run_id
 ),
 
@@ -25,12 +25,55 @@ lost as (
     group by run_id
 ),
 
+-- Where a summary or the run's end is not in the trace, finding no loss shows nothing.
+unread as (
+    select run_id from checks
+    where kind = 'summary_fallback' and result = 'unknown'
+),
+
+all_calls as (
+    select
+        run_id,
+        count(*) as calls,
+        max(sent_tokens) filter (where role in ('main', 'subagent')) as peak_context
+    from calls
+    group by run_id
+),
+
+-- A message that opens with a tag is usually a program's.
+openings as (
+    select
+        run_id,
+        arg_min(left(messages.text, 400), messages.message) as opening
+    from messages
+    semi join (select runs.run_id from runs where coalesce(runs.task, '') = '') as untitled using (run_id)
+    where messages.role = 'user' and regexp_matches(messages.text, '^\s*[^<\s]')
+    group by run_id
+),
+
+named as (
+    select
+        runs.*,
+        trim(regexp_replace(coalesce(nullif(runs.task, ''), openings.opening, 'Untitled run'), '\s+', ' ', 'g'))
+            as words,
+        if(length(words) > 120, regexp_replace(left(words, 120), ' [^ ]{0,40}$', '') || '…', words)
+        || if(runs.repeat > 1, format(' (repeat {})', runs.repeat), '') as name,
+        strftime(runs.started_at, '%b %-d, %H:%M') as start
+    from runs
+    left join openings using (run_id)
+    where runs.batch = getvariable('batch')
+),
+
 listed as (
     select
         run_id,
         runs.arm,
-        if(length(runs.task) > 200, left(runs.task, 200) || '…', runs.task) as task,
-        runs.repeat,
+        case
+            when count(*) over (partition by runs.arm, runs.name) = 1 then runs.name
+            when count(runs.start) over (partition by runs.arm, runs.name, runs.start) = 1
+                then format('{} ({})', runs.name, runs.start)
+            else format('{} (run {})', runs.name, run_id)
+        end as title,
         runs.thread_id,
         row_number() over (partition by runs.arm, runs.thread_id order by runs.started_at, run_id) as thread_place,
         case
@@ -40,8 +83,8 @@ listed as (
             else 'unscored'
         end as outcome,
         blame.cause,
-        run_metrics.model_calls,
-        run_metrics.peak_context,
+        coalesce(all_calls.calls, 0) as calls,
+        all_calls.peak_context,
         run_metrics.compactions,
         run_metrics.kept,
         run_metrics.wrong,
@@ -49,19 +92,21 @@ listed as (
         run_metrics.unknown,
         run_metrics.lost_to_fallback,
         coalesce(instruction_counts.instructions_lost, 0) as instructions_lost,
-        coalesce(lost.losses, 0) as losses,
+        coalesce(lost.losses, if(unread.run_id is null, 0, null)) as losses,
+        run_metrics.cost,
         round(runs.seconds, 2) as seconds,
         coalesce(raised.errors, []) as errors,
         coalesce(raised.warnings, []) as warnings,
         coalesce(undecided.unknown_checks, 0) as unknown_checks
-    from runs
+    from named as runs
     inner join run_metrics using (run_id)
     left join raised using (run_id)
     left join undecided using (run_id)
     left join blame using (run_id)
     left join instruction_counts using (run_id)
     left join lost using (run_id)
-    where runs.batch = getvariable('batch')
+    left join unread using (run_id)
+    left join all_calls using (run_id)
 ),
 
 ranked as (
@@ -71,7 +116,7 @@ ranked as (
             partition by arm, outcome, cause, errors, warnings, wrong > 0, dropped > 0, losses > 0
             order by losses desc, wrong + dropped desc, peak_context desc, run_id asc
         ) as turn,
-        len(errors) + wrong + dropped + losses + instructions_lost > 0
+        len(errors) + wrong + dropped + coalesce(losses, 0) + instructions_lost > 0
         or outcome not in ('correct', 'unscored') as in_trouble
     from listed
 )

@@ -5,7 +5,8 @@ with raised as (
         bool_or(severity = 'error') as has_error,
         bool_or(severity = 'warning') as has_warning,
         list(distinct kind) as kinds
-    from findings
+    from ruled_findings
+    where severity != 'allowed'
     group by run_id
 ),
 
@@ -34,6 +35,7 @@ select
     arm,
     runs,
     runs_not_finished,
+    scored,
     -- Where every verdict is unknown, so is the rate.
     kept / (nullif(kept + wrong + dropped + lost_to_fallback, 0) + unknown) as kept_rate,
     if(instructions_unknown < instructions, instructions_kept_rate, null) as instructions_kept_rate,

@@ -7,7 +7,8 @@ with causes as (
         evidence,
         kind || evidence as place,
         if(severity = 'error', 1, 5) as weight
-    from findings
+    from ruled_findings
+    where severity != 'allowed'
     union all
     select
         run_id,

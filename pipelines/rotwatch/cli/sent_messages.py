@@ -1,43 +1,27 @@
-"""Reads what a run's calls were sent, and which of it reached the model."""
+"""Reads from a run's description what its calls were sent, and which of it reached the model."""
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
 
-import duckdb
-
-from rotwatch.judge.database import rows
+from rotwatch.report.description import Description
 from rotwatch.trace.schema import Row
 
-_CALLS = """
-    select
-        calls.*,
-        trace_calls.prompt_held,
-        lag(call) over (partition by calls.conversation order by call) as previous_call
-    from calls
-    inner join trace_calls using (run_id, call)
-    where run_id = ?
-    order by call
-"""
-# The column of `calls` that holds the tokens of each role's messages.
-_PARTS = {"tools": "schema", "system": "system", "assistant": "reply", "tool": "result"}
+# The column of a call that holds the tokens of each role's messages.
+_SHARES = {"tools": "fixed", "system": "fixed", "assistant": "replies", "tool": "results"}
 _FRAMING_CHARS = 16
 
 
 class SentMessages:
-    """A run's `calls` and `messages`, by number. A message's `content` is its text and the tools it asks for."""
+    """A run's `calls` and `messages` by number, and its `gaps`: what the trace lacks of each call's prompt."""
 
-    def __init__(self, db: duckdb.DuckDBPyConnection, run_id: str) -> None:
-        self.calls = {call["call"]: call for call in rows(db, _CALLS, run_id)}
-        self.messages = {
-            row["message"]: row | {"content": _content(row)}
-            for row in rows(db, "from trace_messages where run_id = ?", run_id)
-        }
-        self.stretches = rows(db, "from prompts where run_id = ? order by position", run_id)
-        self.departures = rows(db, "from departures where run_id = ? order by call, message", run_id)
+    PARTS = ("calls", "messages", "prompts", "departures", "deliveries", "partial", "findings")
+
+    def __init__(self, run: Description) -> None:
+        self.calls = {call["call"]: call for call in run["calls"]}
+        self.messages = {message["message"]: message for message in run["messages"]}
+        self.gaps = {row["call"]: row["gap"] for row in run["partial"]}
+        self.stretches, self.departures, self.findings = run["prompts"], run["departures"], run["findings"]
         self._deliveries: dict[int, list[Row]] = defaultdict(list)
-        for row in rows(db, "from deliveries where run_id = ?", run_id):
+        for row in run["deliveries"]:
             self._deliveries[row["message"]].append(row)
 
     def sent_in(self, call: Row) -> list[Row]:
@@ -45,20 +29,21 @@ class SentMessages:
         sent: list[int] = [stretch["message"] for stretch in self.stretches if _covers(stretch, call)]
         sizes = [(number, *_size(self.messages[number])) for number in sent]
         totals: Counter[str] = Counter()
-        for _, part, size in sizes:
-            totals[part] += size
+        for _, share, size in sizes:
+            totals[share] += size
         return [
             {
                 "message": number,
-                "tokens": call[part] and round(call[part] * size / totals[part]),
+                "tokens": call[share] and round(call[share] * size / totals[share]),
                 "state": self.state(number, call),
             }
-            for number, part, size in sizes
+            for number, share, size in sizes
         ]
 
     def state(self, message: int, call: Row) -> str | None:
-        """Gives the message's state in `deliveries`, or None if the call did not send it or was not answered."""
-        return next((row["state"] for row in self._deliveries[message] if _covers(row, call)), None)
+        """Gives the state in `deliveries` of a message that the call was sent, or None if it was not answered."""
+        usual = "seen" if call["status"] == "answered" else None
+        return next((row["state"] for row in self._deliveries[message] if _covers(row, call)), usual)
 
     def calls_sending(self, message: int) -> list[int]:
         return sorted(
@@ -78,24 +63,5 @@ def _covers(series: Row, call: Row) -> bool:
 
 
 def _size(message: Row) -> tuple[str, int]:
-    part = "summary" if message["is_summary"] else _PARTS.get(message["role"], "user")
-    chars = message["chars"] or len(message["text"] or "")
-    return f"{part}_tokens", _FRAMING_CHARS + chars + len(message["tool_calls"] or "")
-
-
-def _content(message: Row) -> str:
-    requests = json.loads(message["tool_calls"] or "[]")
-    lines = [f"{request.get('name')}({', '.join(_words(request.get('args')))})" for request in requests]
-    return "\n".join(filter(None, [message["text"], *lines]))
-
-
-def _words(value: Any, label: str = "") -> Iterator[str]:
-    """Yields arguments as text with no JSON escapes, which a search would not see through."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _words(item, f"{label}.{key}" if label else key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _words(item, label)
-    elif value is not None:
-        yield f"{label}={value}" if label else str(value)
+    share = "summary" if message["is_summary"] else _SHARES.get(message["role"], "user_text")
+    return share, _FRAMING_CHARS + (message["unseen_characters"] or len(message["text"] or ""))

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from rotwatch.cli.output import excerpt, one_line, ranges
 from rotwatch.cli.sent_messages import SentMessages
-from rotwatch.cli.show_call import how_it_left, role_of
+from rotwatch.cli.show_call import role_of
 from rotwatch.trace.schema import Row
 from rotwatch.wording import counted
 
@@ -20,10 +20,8 @@ _SIGHTS = {
 
 
 def print_search(run: SentMessages, text: str, verbose: bool) -> None:
-    pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
-    matches = {
-        number: match for number in sorted(run.messages) if (match := pattern.search(run.messages[number]["content"]))
-    }
+    pattern = _pattern(text)
+    matches = {number: match for number, row in run.messages.items() if (match := pattern.search(row["text"] or ""))}
     print(f'"{one_line(text, 100)}" is in {counted(len(matches), "message") if matches else "no message"} of this run.')
     if any(message["text"] is None or message["is_redacted"] for message in run.messages.values()):
         print("Some messages were redacted, or the trace lacks their text.")
@@ -38,8 +36,24 @@ def print_search(run: SentMessages, text: str, verbose: bool) -> None:
         print(f"\nand {len(matches) - _MESSAGES_SHOWN} more, which --verbose lists")
 
 
+def _pattern(text: str) -> re.Pattern[str]:
+    """Matches a text whatever its case and spacing, also as JSON escapes it. The page's search.js does the same."""
+
+    def spellings(letter: str) -> str:
+        if letter.isascii() and letter.isalnum():
+            return letter
+        codes = (form.encode("utf-16-be", "surrogatepass").hex(" ", 2) for form in {letter, letter.swapcase()})
+        escapes = ("".join(rf"\\{{1,2}}u{code}" for code in form.split()) for form in codes)
+        return "(?:{}{}|{})".format(r"\\{0,3}" * (letter in '"\\/'), re.escape(letter), "|".join(escapes))
+
+    return re.compile(r"(?:\s|\\{1,2}[nrt])+".join("".join(map(spellings, word)) for word in text.split()), re.I)
+
+
 def _print_sight(run: SentMessages, senders: dict[int, list[int]]) -> None:
-    sending = {call for calls in senders.values() for call in calls}
+    sending: dict[int, list[int]] = defaultdict(list)
+    for message, numbers in senders.items():
+        for number in numbers:
+            sending[number].append(message)
     conversations: dict[int, list[Row]] = defaultdict(list)
     for call in run.calls.values():
         conversations[call["conversation"]].append(call)
@@ -49,23 +63,24 @@ def _print_sight(run: SentMessages, senders: dict[int, list[int]]) -> None:
             continue
         by_sight: dict[str, list[int]] = defaultdict(list)
         for call in calls:
-            states = {run.state(message, call) for message in senders}
-            by_sight[_sight(call, call["call"] in sending, states)].append(call["call"])
+            states = {run.state(message, call) for message in sending.get(call["call"], ())}
+            by_sight[_sight(states, call["call"] in run.gaps)].append(call["call"])
         print(f"\nConversation {conversation} ({calls[0]['role']})")
         for sight, numbers in by_sight.items():
             print(f"  {_calls(numbers)}: {sight}")
 
 
-def _sight(call: Row, was_sent: bool, states: set[str | None]) -> str:
-    if not was_sent:
-        return "not sent" if call["prompt_held"] == "whole" else "not in what the trace holds of the prompt"
+def _sight(states: set[str | None], has_a_gap: bool) -> str:
+    if not states:
+        return "not in what the trace holds of the prompt" if has_a_gap else "not sent"
     return next((sight for state, sight in _SIGHTS.items() if state in states), "sent, and the call was not answered")
 
 
 def _life(run: SentMessages, message: int, senders: list[int]) -> str:
     events = [f"the reply to call {call['call']}" for call in run.calls.values() if call["reply"] == message]
     events.append(f"sent in {_calls(senders)}" if senders else "never sent")
-    events += [f"{how_it_left(row)} at call {row['call']}" for row in run.departures if row["message"] == message]
+    departures = [row for row in run.departures if row["message"] == message]
+    events += [f"{one_line(row['how'], 100)} at call {row['call']}" for row in departures]
     return "; ".join(events)
 
 

@@ -16,7 +16,7 @@ from rotwatch.report.choice import choice_in, planned_settings, purposes_of
 from rotwatch.report.clipping import clipped
 from rotwatch.report.details import run_details
 from rotwatch.report.differences import differences
-from rotwatch.report.queries import queries, rows
+from rotwatch.report.queries import follow_policy, queries, rows
 from rotwatch.report.trend import trend
 from rotwatch.trace.location import Location
 from rotwatch.trace.schema import Row
@@ -24,7 +24,7 @@ from rotwatch.trace.schema import Row
 MAX_LISTED_RUNS = 10_000
 _CASES_SHOWN = 3
 _OVERVIEW = (
-    *("arms", "worst_runs", "fidelity", "instructions", "survival"),
+    *("arms", "causes", "worst_runs", "losses", "fidelity", "instructions", "survival"),
     *("accuracy", "peaks", "summaries", "blame", "cost"),
 )
 _READ_OFTEN = ("runs", "run_metrics", "findings", "checks", "question_rates", "arm_rates", "arm_scores")
@@ -39,18 +39,19 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
         db.execute("set variable batch = ?", [batch])
         verdict = verdict or check_batch(store, batch, policy)
         add_own_kinds(db, verdict.kinds)
+        policy = policy or planned_policy(db)
+        follow_policy(db, policy)
         _compute_once(db)
         overview = {name: list(map(clipped, rows(db, name))) for name in _OVERVIEW}
         settings = planned_settings(db)["arms"]
         names = [row["arm"] for row in overview["arms"]]
         # An experiment lists its arms in an order that means something, the baseline first.
         arms = list(dict.fromkeys([*(arm for arm in settings if arm in names), *names]))
-        policy = policy or planned_policy(db)
         purposes, choice = purposes_of(arms, settings, policy), choice_in(db, batch, verdict, policy)
         leader = choice["arm"] or choice["best"] if choice else None
         runs = rows(db, "runs")
         cited = {case["run_id"] for result in verdict.having("failed", "unjudged") for case in _cases(result)}
-        cited |= {row["run_id"] for row in overview["worst_runs"]}
+        cited |= {row["run_id"] for row in [*overview["worst_runs"], *overview["losses"]]}
         # The runs that the overview links to must be there to open.
         first = sorted(runs, key=lambda run: run["run_id"] not in cited)[:MAX_LISTED_RUNS]
         return {
@@ -65,7 +66,7 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
             **overview,
             "replays": rows(db, "replays") if any(row["is_replay"] for row in overview["arms"]) else [],
             "differences": differences(db, batch, arms, leader, len(runs)),
-            **trend(store, batch),
+            **trend(store, batch, policy),
             "run_count": len(runs),
             "runs": sorted(first, key=lambda run: not run["in_trouble"]),
             "details": list(run_details(db, [run["run_id"] for run in first]).items()),
@@ -94,8 +95,9 @@ def _gate(verdict: Verdict) -> Row:
                 "title": result.title,
                 "cause": result.cause,
                 "cases": _cases(result),
-                "case_count": len(result.cases),
+                "uncited": (result.runs or len(result.cases)) - len(_cases(result)),
                 "remedies": result.details(_CASES_SHOWN)[1],
+                "rule": result.rule,
                 "arm": result.arm,
                 "kind": result.kind,
                 "runs": result.runs,

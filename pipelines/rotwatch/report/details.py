@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import duckdb
 
 from rotwatch.report.clipping import clipped, fair_length, pieces
+from rotwatch.report.description import Description, describe_runs
 from rotwatch.report.passages import MessageSpan, add_passages
-from rotwatch.report.queries import queries, rows
 from rotwatch.trace.schema import Row
 
 # Bytes in the page, where each run is compressed.
@@ -24,17 +24,15 @@ _MAX_WORK = 60_000_000
 _WORK_AT_ONCE = 15_000_000
 _WORK_A_MESSAGE = 500
 
-_RunDetail = dict[str, list[Row]]
-
 
 def run_details(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, str]:
     """Returns each run's detail as deflated JSON in base 64. Takes runs in order, and skips any that won't fit."""
     details = {}
     room = MAX_DETAIL_BYTES
     for group in _in_groups(db, run_ids[:_MAX_RUNS]):
-        for run_id, run in _read(db, group).items():
+        for run_id, run in describe_runs(db, group).items():
             content = json.dumps(_for_the_page(run), ensure_ascii=False, separators=(",", ":"))
-            packed = base64.b64encode(zlib.compress(content.encode(), 3)).decode()
+            packed = base64.b64encode(zlib.compress(content.encode(errors="replace"), 3)).decode()
             if len(packed) <= min(room, _MAX_BYTES_A_RUN):
                 details[run_id] = packed
                 room -= len(packed)
@@ -61,24 +59,14 @@ def _in_groups(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> Iterator[li
         yield group
 
 
-def _read(db: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, _RunDetail]:
-    """Reads each run's detail. The query named run_PART gives its list PART."""
-    db.execute("set variable runs = ?", [run_ids])
-    parts = [name.removeprefix("run_") for name in queries() if name.startswith("run_")]
-    runs: dict[str, _RunDetail] = {run_id: {part: [] for part in parts} for run_id in run_ids}
-    for part in parts:
-        for row in rows(db, f"run_{part}"):
-            runs[row.pop("run_id")][part].append(row)
-    return runs
-
-
-def _for_the_page(run: _RunDetail) -> dict[str, object]:
+def _for_the_page(run: Description) -> dict[str, object]:
     messages = run.pop("messages")
     texts = {row["message"]: text for row in messages if (text := row.pop("text")) is not None}
     marked = _place_summaries(run, messages, texts)
     spans = defaultdict(list)
     for message, start, end in [*add_passages(run, texts), *marked]:
         spans[message].append((start, end))
+    del run["repeats"]
     length = fair_length([len(text) for text in texts.values()], MAX_TEXT_A_RUN)
     for row in messages:
         if (text := texts.get(row["message"])) is not None:
@@ -90,7 +78,7 @@ def _for_the_page(run: _RunDetail) -> dict[str, object]:
     }
 
 
-def _place_summaries(run: _RunDetail, messages: list[Row], texts: dict[int, str]) -> list[MessageSpan]:
+def _place_summaries(run: Description, messages: list[Row], texts: dict[int, str]) -> list[MessageSpan]:
     """Moves each verdict's span from the summary alone to the message in which the harness wrapped that."""
     places: dict[int, tuple[int, int]] = {}
     for row in run["compactions"]:

@@ -5,23 +5,27 @@ This only chooses what to highlight. Where the words are not found, the passage 
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
 from rotwatch.trace.schema import Row
+from rotwatch.wording import shortened
 
 _QUOTED = re.compile(r'"(.{8,}?)"', re.DOTALL)
+_WORD = re.compile(r"\w+")
 _OPENING_WORDS = 8
 _MAX_CANDIDATES = 200
+_MAX_WORDS = 5_000
 _NEARBY = 300
 
 
 class MessageSpan(NamedTuple):
-    """Characters `start` up to `end` of a message. They are equal if only the message is known."""
+    """Characters `start` up to `end` of a message."""
 
     message: int
-    start: int = 0
-    end: int = 0
+    start: int
+    end: int
 
 
 def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[MessageSpan]:
@@ -32,11 +36,14 @@ def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Messa
         if row["verdict"] == "missed":
             row["passage"] = _of_value(row["message"], texts, row["value"], [row["fact"]])
     for row in run["losses"]:
-        row["passage"] = _of_words(row["text"], [row["message"]], texts) or _whole(row["message"])
+        # The text of a repeated action or lookup is the request, and what was lost is its result.
+        words = None if row["kind"] in ("action", "value") else row["text"]
+        message = row["message"]
+        row["passage"] = _of_words(words, [message], texts) or _around(words, message, texts) or _start(message, texts)
     summaries = {row["compaction"]: row["message"] for row in run["compactions"]}
     for row in run["instructions"]:
         holders = texts if row["message"] is None else [row["message"]]
-        row["passage"] = _of_words(row["instruction"], holders, texts) or _whole(row["message"])
+        row["passage"] = _of_words(row["instruction"], holders, texts) or _start(row["message"], texts)
         if row["stated"] and row["compaction"] in summaries:
             row["restated"] = _of_words(row["stated"], [summaries[row["compaction"]]], texts)
     for row in run["findings"]:
@@ -50,11 +57,22 @@ def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Messa
     ]
 
 
-def _whole(message: int | None) -> MessageSpan | None:
-    return None if message is None else MessageSpan(message)
+def _start(message: int | None, texts: dict[int, str]) -> MessageSpan | None:
+    return None if message is None else MessageSpan(message, 0, len(shortened(texts.get(message, ""), _NEARBY)))
 
 
-def _of_value(message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]) -> MessageSpan:
+def _around(words: str | None, message: int, texts: dict[int, str]) -> MessageSpan | None:
+    """Finds a passage that holds most of the words in their order, as a list holds its items between their numbers."""
+    sought, held = _WORD.findall(words or ""), list(islice(_WORD.finditer(texts.get(message, "")), _MAX_WORDS))
+    blocks = SequenceMatcher(None, sought, [word[0] for word in held], autojunk=False).get_matching_blocks()[:-1]
+    if 2 * sum(block.size for block in blocks) <= len(sought):
+        return None
+    return MessageSpan(message, held[blocks[0].b].start(), held[blocks[-1].b + blocks[-1].size - 1].end())
+
+
+def _of_value(
+    message: int, texts: dict[int, str], value: str | None, names: Sequence[str | None]
+) -> MessageSpan | None:
     """Of the places that hold the value, returns the one that most of its names stand near."""
     text, known = texts.get(message, ""), [name for name in names if name]
     spans = _spans(value or "", text) or next(filter(None, (_spans(name, text) for name in known)), [])
@@ -66,7 +84,7 @@ def _of_value(message: int, texts: dict[int, str], value: str | None, names: Seq
             for name in map(str.lower, known)
         )
 
-    return MessageSpan(message, *(min(spans, key=distance) if spans else ()))
+    return MessageSpan(message, *min(spans, key=distance)) if spans else _start(message, texts)
 
 
 def _spans(value: str, text: str) -> list[tuple[int, int]]:
@@ -82,7 +100,7 @@ def _spans(value: str, text: str) -> list[tuple[int, int]]:
 
 def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int, str]) -> MessageSpan | None:
     """Finds the words, however spaced or marked up, or else their opening, in the first message that has them."""
-    if not (words and (tokens := re.findall(r"\w+", words))):
+    if not (words and (tokens := _WORD.findall(words))):
         return None
     held = [(message, texts[message]) for message in messages if message in texts]
     for message, text in held:
@@ -92,7 +110,7 @@ def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int
         pattern = re.compile(r"\W+".join(some), re.IGNORECASE)
         for message, text in held:
             if match := pattern.search(text):
-                return MessageSpan(message, *match.span())
+                return (some != tokens and _around(words, message, texts)) or MessageSpan(message, *match.span())
     return None
 
 
@@ -102,18 +120,25 @@ def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) 
     summaries = [row["message"] for row in run["compactions"] if row["call"] == call]
     left = [row["message"] for row in run["departures"] if row["call"] == call]
     if kind == "overflow":
-        return _whole(_first_cut(call, run))
+        return _start(_first_cut(call, run), texts)
     if kind in ("refetch", "action_repeated"):
         needed = [row for row in run["losses"] if row["needed_at_call"] == call]
         named = [row for row in needed if row["text"] and row["text"][:100] in (finding["evidence"] or "")]
-        return next((row["passage"] for row in named + needed), None)
+        return next((row["passage"] for row in named + needed), None) or _of_earlier_result(finding, run, texts)
     is_of_summary = kind.startswith(("summary_", "compaction_")) or kind == "request_invented"
     likely = summaries + left if is_of_summary else left + summaries
     if quoted := _QUOTED.search(finding["evidence"] or ""):
         sources = [row["message"] for row in run["instructions"] if row["call"] == call and not is_of_summary]
         if passage := _of_words(quoted[1], sources + likely, texts):
             return passage
-    return _whole(next(iter(likely), None))
+    return _start(next(iter(likely), None), texts)
+
+
+def _of_earlier_result(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> MessageSpan | None:
+    """Finds the result that a call asked for again, among its repeated requests the one that the finding names."""
+    repeats = [row for row in run["repeats"] if row["call"] == finding["call"]]
+    named = [row for row in repeats if row["arguments"][:80] in (finding["evidence"] or "")]
+    return next((_start(row["message"], texts) for row in named + repeats), None)
 
 
 def _first_cut(call: int, run: dict[str, list[Row]]) -> int | None:

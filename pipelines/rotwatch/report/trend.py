@@ -4,8 +4,10 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from rotwatch.gate.policy import Policy
 from rotwatch.judge.connection import open_batches
-from rotwatch.report.queries import rows
+from rotwatch.report.queries import follow_policy, rows
+from rotwatch.report.shifts import shifts
 from rotwatch.trace.location import Location
 from rotwatch.trace.opening import store_at
 from rotwatch.trace.plans import created_at
@@ -14,12 +16,15 @@ from rotwatch.trace.store import Store
 MAX_BATCHES = 30
 
 
-def trend(location: Location, batch: str) -> dict[str, list[Any]]:
+def trend(location: Location, batch: str, policy: Policy) -> dict[str, list[Any]]:
     store = store_at(location)
     with store.held():
         batches = _leading_up_to(batch, store)
         with open_batches(store, batches, "findings") as db:
-            return {"batches": batches} | {name: rows(db, name, batches=batches) for name in ("trend", "changes")}
+            shown: dict[str, list[Any]] = {"batches": batches, "severities": follow_policy(db, policy)}
+            shown |= {name: rows(db, name, batches=batches) for name in ("trend", "changes")}
+            earlier = rows(db, "trend_runs", batches=batches[:-1]) if len(batches) > 1 else []
+            return shown | {"shifts": shifts(shown["trend"]), "trend_runs": earlier}
 
 
 def _leading_up_to(batch: str, store: Store) -> list[str]:

@@ -19,6 +19,8 @@ class Choice(NamedTuple):
     best: str
     title: str
     reasons: list[str]
+    # The nearest rival, if the runs can't tell the two apart.
+    level_with: str | None = None
 
 
 def choose(arms: Sequence[ArmStats], failing: Collection[str]) -> Choice | None:
@@ -60,9 +62,11 @@ def choose(arms: Sequence[ArmStats], failing: Collection[str]) -> Choice | None:
         if chosen is not best
         else next((arm for arm in others if arm.name not in failing), next(iter(others), None))
     )
+    level_with = None
     if rival and (contrast := contrast_of(rival, chosen, MEASURE)):
         reasons.append(_sureness(contrast, rival.name + " (which fails the gate)" * (rival.name in failing)))
-    return Choice(chosen.name, best.name, f"Choose {chosen.name}", reasons)
+        level_with = None if contrast.difference.significant else rival.name
+    return Choice(chosen.name, best.name, f"Choose {chosen.name}", reasons, level_with)
 
 
 def _is_level(contrast: Contrast | None, questions: int) -> bool:

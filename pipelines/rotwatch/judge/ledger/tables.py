@@ -42,7 +42,7 @@ def _schema(**columns: str) -> pa.Schema:
 LEDGER = {
     # `speaker` is a digest of what tells its agent from others, and `awaited_tool` is where its loop was cut off.
     "conversations": _schema(
-        whole="conversation parent",
+        whole="conversation parent parent_call",
         text="role agent harness thread_id scope_kind speaker awaited_tool",
         flags="start_missing start_in_doubt has_tools opens_with_history",
     ),
@@ -201,6 +201,7 @@ def _described(conversation: Conversation) -> Row:
         "conversation": conversation.number,
         "role": conversation.role,
         "parent": conversation.parent and conversation.parent.conversation.number,
+        "parent_call": conversation.parent and conversation.parent.number,
         "start_in_doubt": conversation.start_in_doubt,
         "start_missing": own.get("start_missing"),
         "scope_kind": own.get("kind"),
