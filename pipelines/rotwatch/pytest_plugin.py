@@ -42,10 +42,12 @@ class _RecordedTest:
     def judge(self) -> "tuple[Verdict, str]":
         from rotwatch.gate.check import check_run
         from rotwatch.gate.writers import faults_as_text
+        from rotwatch.wording import command_line
 
         with warnings.catch_warnings(action="ignore"):
             verdict = check_run(self.store, self.run.id, policy=self.policy, reader=self.reader)
-        return verdict, f"{faults_as_text(verdict)}\n\nTo see the run: rotwatch show {self.run.id} --store {self.store}"
+        command = command_line(str(self.store), "show", self.run.id)
+        return verdict, f"{faults_as_text(verdict)}\n\nTo see the run: {command}"
 
 
 def pytest_configure(config: pytest.Config) -> None:

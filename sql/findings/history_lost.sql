@@ -8,6 +8,7 @@
 --     SessionSettings(limit=...) do; if the loss is meant, allow history_lost in the policy.
 -- remedy resend_the_system_prompt: Send the whole system prompt with every call. With previous_response_id, OpenAI does
 --     not carry instructions over.
+-- remedy kept_by_the_agent: The agent cleared or cut something, and its transcript does not say what.
 -- remedy name_each_run: Record each conversation as a run of its own, or allow this unknown in the policy.
 with gone as (
     select
@@ -40,6 +41,14 @@ undecided as (
         'The last reply is not in the prompt. The trace cannot tell whether it was refused or lost.' as doubt
     from stg_steps
     where may_be_a_retry
+),
+
+-- Spans can be made to hold whole prompts, and a transcript can't.
+sources as (
+    select
+        run_id,
+        source in ('opentelemetry', 'jaeger', 'langfuse', 'langsmith') as is_of_spans
+    from trace_runs
 ),
 
 cleared_by_provider as (
@@ -103,6 +112,7 @@ select
         when lost.is_the_system_prompt then 'resend_the_system_prompt'
         when result = 'failed' then 'summarise_or_offload'
         when undecided.doubt is not null then 'name_each_run'
+        when result = 'unknown' and stg_calls.prompt_held = 'unconfirmed' and not is_of_spans then 'kept_by_the_agent'
     end as remedy,
     -- A prompt that is only partly held already stops the gate as an unknown summary_fallback.
     undecided.doubt is not null or stg_calls.prompt_held = 'unconfirmed' as stops_gate,
@@ -116,6 +126,7 @@ select
     ) as fix
 from stg_steps
 inner join stg_calls using (run_id, call)
+inner join sources using (run_id)
 left join lost using (run_id, call)
 left join undecided using (run_id, call)
 left join cleared_by_provider using (run_id, call)

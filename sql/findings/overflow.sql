@@ -1,7 +1,7 @@
 -- One row per answered call: was more sent than the model received?
 -- With no window from the user or the server, the model's LangChain profile is a guess that never fails a call.
 -- severity: error
--- meaning: More was sent than the model received.
+-- meaning: The model got only part of its prompt.
 -- not applicable: no call was answered
 -- in a replay: never passed
 -- remedy leave_room_for_the_reply: Use a larger window, or leave room in it for the reply.

@@ -6,9 +6,18 @@
 -- meaning: A placeholder or an error text stands in for a summary.
 -- not applicable: no call was made
 -- in a replay: judged
--- remedy trace_the_summary: Record the summariser's call, unless the provider encrypts its summaries, as for Codex.
+-- remedy trace_the_summary: Record the summariser's call.
+-- remedy kept_by_the_agent: The provider encrypts it.
 -- remedy fix_the_summariser: Fix the summariser, and pass its text through rotwatch.guard, which raises on a notice.
 -- remedy trace_whole_prompts: Trace whole prompts, or allow this unknown in the policy.
+with compacted as (
+    select
+        stg_compactions.*,
+        stg_compactions.by_provider or trace_runs.source = 'codex' as is_the_providers
+    from stg_compactions
+    inner join trace_runs using (run_id)
+)
+
 select
     run_id,
     call,
@@ -28,15 +37,15 @@ select
         when 'unknown' then 'The trace does not hold this summary''s text, or what it replaced.'
     end as evidence,
     case result
-        when 'unknown' then 'trace_the_summary'
+        when 'unknown' then if(summary is null and is_the_providers, 'kept_by_the_agent', 'trace_the_summary')
         when 'failed' then 'fix_the_summariser'
     end as remedy,
     if(result = 'failed', (
         select min(known_fallbacks.fix) from known_fallbacks
-        where contains(stg_compactions.summary, known_fallbacks.text)
+        where contains(compacted.summary, known_fallbacks.text)
     ), null) as fix,
     true as stops_gate
-from stg_compactions
+from compacted
 union all
 select
     run_id,

@@ -24,7 +24,7 @@ _FATES = {
     "no calls": "no model call",
 }
 _CHECKS = """
-    select kind, result, count(*), min(run_id), arg_min_null(reason, run_id) from checks
+    select kind, result, count(*), min(run_id), arg_min_null(reason, run_id), bool_or(stops_gate) from checks
     where run_id in (select unnest($runs)) and result in ('failed', 'unknown') group by all order by result, kind
 """
 _LOSSES = """
@@ -137,12 +137,18 @@ def _print_checks(store: str, batch: str, runs: list[str]) -> None:
         print(f"    All of them: {command_line(store, 'sql', 'from losses')}")
     # A run that is unfinished or incomplete has one reason for all its checks.
     alike: dict[tuple[str, int, str, str], list[str]] = {}
-    for kind, result, count, run_id, reason in checks:
-        alike.setdefault((result, count, run_id, reason), []).append(kind)
+    harmless = []
+    for kind, result, count, run_id, reason, stops_gate in checks:
+        if result == "failed" or stops_gate:
+            alike.setdefault((result, count, run_id, reason), []).append(kind)
+        else:
+            harmless.append(kind)
     for (result, count, run_id, reason), kinds in alike.items():
         verb = "Found" if result == "failed" else "Could not judge"
         where = f"run {one_line(run_id)}" if count == 1 else f"{count:,} runs, such as {one_line(run_id)}"
         print(f"  {verb} {', '.join(kinds)} in {where}. {one_line(reason, 260)}")
+    if harmless:
+        print(f"  Unknown, which does not stop the gate: {', '.join(harmless)}.")
     if checks:
         print(f"  See: {command_line(store, 'show', checks[0][3])}")
     if thinned:

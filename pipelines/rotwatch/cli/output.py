@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import groupby
 
 from rotwatch.credentials import mask
-from rotwatch.wording import printable
+from rotwatch.wording import printable, shortened
 
 
 def say(text: str) -> None:
@@ -25,7 +25,7 @@ def one_line(value: object, width: int | None = None) -> str:
     if isinstance(value, datetime):
         return value.isoformat(sep=" ", timespec="seconds")
     text = printable(" ".join(str(value).split()))
-    return text if width is None or len(text) <= width else text[: width - 1] + "…"
+    return text if width is None else shortened(text, width)
 
 
 def excerpt(text: str, start: int, end: int, margin: int = 60) -> str:

@@ -82,9 +82,11 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
 
     # The tables and the page read nearly every other view, and one pass costs less than two.
     verdict = check_batch(store.location, batch, reader=reader or NO_READER, stage="details")
-    print(as_text(verdict, verbose=True, may_repeat=False) if args.verbose else f"{as_brief_text(verdict)}\n")
     if args.verbose:
+        print(as_text(verdict, verbose=True, may_repeat=False, store=args.store))
         print_details(store.location, batch)
+    else:
+        print(f"{as_brief_text(verdict)}\n")
     print_arms(store.location, batch)
     print_choice(store.location, batch, verdict)
     if not args.verbose:

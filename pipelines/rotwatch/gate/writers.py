@@ -9,7 +9,7 @@ from itertools import groupby
 from xml.etree import ElementTree
 
 from rotwatch.gate.verdict import LABELS, OUTCOMES, Result, Verdict
-from rotwatch.wording import command_line, counted
+from rotwatch.wording import command_line, counted, shortened
 
 REFERENCE_NOTE = "The reference model made these runs: they measure the harness, not a language model."
 _CASES_SHOWN = {"failed": 3, "unjudged": 3, "warning": 1}
@@ -28,8 +28,12 @@ def as_text(verdict: Verdict, verbose: bool = False, may_repeat: bool = True, st
     headline = _line(verdict.headline)
     faults = verdict.having("failed", "unjudged", "warning")
     untold = [] if verbose else [result for result in verdict.having("warning") if result.rule == "check"]
-    blocks = [_block(result, store) for result in faults if result not in untold]
-    asides = [_heading(result) for result in verdict.having("note")] + [_untold_in_brief(untold)] * bool(untold)
+    blocks = [
+        _heading(result) if _is_unknowable(result) and not verbose else _block(result, store)
+        for result in faults
+        if result not in untold
+    ]
+    asides = [_note(result, store) for result in verdict.having("note")] + [_untold_in_brief(untold)] * bool(untold)
     if skipped := verdict.having("not_applicable"):
         asides += map(_heading, skipped) if verbose else [_skipped_in_brief(skipped)]
     asides += [REFERENCE_NOTE] * verdict.reference_model
@@ -58,6 +62,15 @@ def as_brief_text(verdict: Verdict) -> str:
         named = (f"{name} ({', '.join(filter(None, arms)) or 'the batch'})" for name, arms in arms_of.items())
         lines.append(_line(f"{LABELS[outcome]} {', '.join(named)}"))
     return "\n".join(lines)
+
+
+def _is_unknowable(result: Result) -> bool:
+    return (result.rule, result.outcome) == ("check", "unjudged") and not any(case.remedy for case in result.cases)
+
+
+def _note(result: Result, store: str | None) -> str:
+    command = f" See: {command_line(store, 'sql', 'from losses')}" if store and result.rule == "losses" else ""
+    return _heading(result) + command
 
 
 def _skipped_in_brief(results: list[Result]) -> str:
@@ -149,8 +162,7 @@ def _details(result: Result, limit: int) -> list[str]:
 
 def _line(text: str) -> str:
     """Returns one line that neither a terminal nor an XML parser will act on."""
-    text = " ".join(text.split())
-    text = text if len(text) <= _LINE_WIDTH else text[: _LINE_WIDTH - 1] + "…"
+    text = shortened(" ".join(text.split()), _LINE_WIDTH)
     return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)
 
 

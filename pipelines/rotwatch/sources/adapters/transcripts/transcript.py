@@ -112,19 +112,22 @@ class Transcript:
             if thread not in writers:
                 writers[thread] = _Writer(run, thread, writers.get(thread.parent))
             writers[thread].write(entry)
-        asked = (entry.message.text for _, entry in self._order if isinstance(entry, InputMessage) and entry.by_user)
-        run.put("runs", task=_title(filter(None, asked)))
+        run.put("runs", task=_title(entry for _, entry in self._order if isinstance(entry, InputMessage)))
         return run
 
 
-def _title(requests: Iterable[str]) -> str | None:
-    """Returns the start of the first request in plain words. One that opens with a tag is usually a program's."""
-    starts = [" ".join(text[:400].split()) for text in requests]
-    return next((shortened(start, _TITLE_WIDTH) for start in sorted(starts, key=_opens_with_a_tag) if start), None)
+def _title(inputs: Iterable[InputMessage]) -> str | None:
+    """Returns the start of the user's first request, or else of what a slash command stood for.
 
-
-def _opens_with_a_tag(text: str) -> bool:
-    return text.startswith("<")
+    A message that opens with a tag is usually a program's, so it comes last.
+    """
+    starts = [
+        (start.startswith("<"), not entry.by_user, place, start)
+        for place, entry in enumerate(inputs)
+        if entry.message.role == "user" and not entry.message.is_summary
+        if (start := " ".join((entry.message.text or "")[:400].split()))
+    ]
+    return shortened(min(starts)[-1], _TITLE_WIDTH) if starts else None
 
 
 class _Writer:
