@@ -38,12 +38,19 @@ function chart(name, rows, values = {}, onClick = null) {
   const holder = el("div.chart", { "data-chart": name });
   const arms = values.arms ?? DATA.arm_order;
   drawings.set(holder, { name, rows, onClick, settings: { arms, names: arms, ...values } });
-  const { legend } = DATA.charts[name].usermeta;
-  const entries = legend === "arms" ? arms.map((arm) => ({ label: arm, arm, ...armLook(arm) })) : legend;
+  const { legend = [] } = DATA.charts[name].usermeta;
+  if (legend === "arms") return [armLegend(arms), holder];
   // An entry `needs` a field that some row has, or that `is` a given value.
   const isUsed = ({ needs, is }) => !needs || rows.some((row) => (is === undefined ? row[needs] : row[needs] === is));
-  const shown = entries.filter(isUsed);
+  const shown = legend.filter(isUsed);
   return [shown.length > 0 && el("ul.legend", shown.map(legendEntry)), holder];
+}
+
+function armLegend(arms) {
+  return el(
+    "ul.legend",
+    arms.map((arm) => legendEntry({ label: arm, arm, ...armLook(arm) })),
+  );
 }
 
 // A click on an `arm` singles it out in every chart of the view.

@@ -37,7 +37,6 @@ function outcomeCard(run, detail) {
       ["Compactions", whole(run.compactions)],
       ["Losses", whole(run.losses)],
       ["Started", header.started],
-      ["Run", [run.run_id, " ", copyButton("the command that prints this run", () => command("show", run.run_id))]],
     ]),
     causeOf(detail),
     said("No agent ran. This replays the summaries of run", original ? runLink(original) : header.replay_of),

@@ -15,7 +15,7 @@ function timelineOf(detail) {
   const branch = (call) => {
     const compaction = compactionAt(detail, call.call);
     const step = [
-      requests.has(call.call) && el("p.asked", previewOf(requests.get(call.call))),
+      requests.has(call.call) && el("p.asked", gistOf(requests.get(call.call))),
       compaction && compactionLine(detail, compaction),
       callLine(detail, call, largest, compaction),
     ];
@@ -99,9 +99,9 @@ function callLine(detail, call, largest, compaction) {
   );
 }
 
-// What a reply says, or else what it asks of its first tool.
+// What a message says, or else the first argument to its first tool that is longer than a flag.
 function gistOf(reply) {
-  const [, start, end] = reply?.requests?.[0].arguments[0] ?? [];
+  const [, start, end] = reply?.requests?.[0].arguments.find(([, from, to]) => to - from > "false".length) ?? [];
   const [opening] = reply?.pieces ?? [];
   if (!opening || !reply.requests) return previewOf(reply)?.replace(/\*\*|^#+ /gm, "");
   const [from, to] = reply.requests[0].start > 0 ? [0, reply.requests[0].start] : [start ?? 0, end ?? 0];

@@ -49,12 +49,18 @@ function trendView() {
         el("p.lead", `Made with the rule-based reference model: ${reference.join(", ")}.`),
     ),
     batches.length > 1 && shiftsCard(),
+    el("section.card", armLegend(trendArms(DATA.trend))),
     el(
       "div.pair",
       TREND_PANELS.map((panel) => trendCard(batches, ...panel)),
     ),
     DATA.changes.length > 0 && versionsCard(),
   ];
+}
+
+function trendArms(rows) {
+  const known = rows.map((row) => row.arm);
+  return distinct([...DATA.arm_order, ...known]).filter((arm) => known.includes(arm));
 }
 
 function shiftsCard() {
@@ -85,8 +91,7 @@ function trendCard(batches, field, title, lead) {
   // That there was no error is worth a chart. That there was none of the rest is not.
   const isWorthIt = (row) => (isRate || field === "runs_with_errors" ? row[field] !== null : row[field] > 0);
   if (!DATA.trend.some(isWorthIt)) return null;
-  const known = DATA.trend.filter((row) => row[field] !== null).map((row) => row.arm);
-  const arms = distinct([...DATA.arm_order, ...known]).filter((arm) => known.includes(arm));
+  const arms = trendArms(DATA.trend.filter((row) => row[field] !== null));
   const top = isRate ? 1 : Math.max(1, ...DATA.trend.map((row) => row[field]));
   const changes = DATA.changes.map((row) => ({ ...row, change: `${row.part}: ${row.before_it} → ${row.after_it}` }));
   const axis = { format: isRate ? ".0%" : ",d", top, ticks: isRate ? 4 : Math.min(4, top) };

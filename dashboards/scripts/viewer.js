@@ -28,11 +28,16 @@ async function inViewer(id, build) {
 }
 
 function runTitle(run) {
-  const facts = [run.arm, counted(run.calls, "call"), duration(run.seconds), dollars(run.cost)];
+  const facts = [run.arm, counted(run.calls, "call"), duration(run.seconds), dollars(run.cost), `run ${run.run_id}`];
   return el(
     "div.run-title",
     el("div.row", el("h1", { title: run.title }, run.title), chip(tone(run.outcome), run.outcome)),
-    el("p.lead", present(facts).join(" · ")),
+    el(
+      "p.lead",
+      present(facts).join(" · "),
+      " ",
+      copyButton("the command that prints this run", () => command("show", run.run_id)),
+    ),
   );
 }
 

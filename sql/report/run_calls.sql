@@ -21,11 +21,16 @@ parts as (
         if(missing > 0, format('about {:,} tokens', missing), 'a part') as amount,
         round(calls.context_window * runs.trigger) as trigger_tokens,
         list_sum([schema_tokens, system_tokens, summary_tokens, user_tokens, reply_tokens, result_tokens]) as held,
-        least(1, sent_tokens / nullif(held, 0)) as share
+        -- The estimate's rate wavers by a fifth from call to call, while the part that the trace lacks is steady.
+        (sent_tokens - median(sent_tokens - held) over nearby) / nullif(held, 0) as steadied,
+        least(if(sent_tokens - held > 3, least(1.25, greatest(0.8, steadied)), 1), sent_tokens / nullif(held, 0))
+            as share,
+        round(sent_tokens - coalesce(held * share, 0))::bigint as rest
     from calls
     inner join runs using (run_id)
     left join cut_messages using (run_id, call)
     where list_contains(getvariable('runs'), run_id)
+    window nearby as (partition by run_id, calls.conversation order by call rows between 12 preceding and 12 following)
 )
 
 select
@@ -50,9 +55,9 @@ select
     round(reply_tokens * share) as replies,
     round(result_tokens * share) as results,
     -- Rounding the six parts can leave three tokens over.
-    if(sent_tokens - coalesce(held, 0) > 3, sent_tokens - coalesce(held, 0), null)::bigint as not_in_trace,
+    if(rest > 3, rest, null) as not_in_trace,
     output_tokens as written,
-    seconds,
+    if(seconds >= 0, seconds, null) as seconds,
     cost,
     reply,
     case

@@ -1,10 +1,15 @@
--- One row per request that a run made again, with the message that answered it the time before.
+-- One row per finding of a repeat, with the earlier result: of the call that its evidence names, the likest request's.
 select
-    run_id,
-    call,
-    arguments,
-    lag(message) over (partition by run_id, conversation, name, arguments order by tool_run) as message
-from tool_runs
-where list_contains(getvariable('runs'), run_id) and arguments is not null
-qualify lag(tool_runs.message) over (partition by run_id, conversation, name, arguments order by tool_run) is not null
-order by run_id, tool_run
+    findings.run_id,
+    findings.call,
+    findings.evidence,
+    arg_max(
+        tool_runs.message, jaro_winkler_similarity(findings.evidence, concat(tool_runs.name, '(', tool_runs.arguments))
+    ) as message
+from findings
+inner join tool_runs
+    on findings.run_id = tool_runs.run_id
+        and tool_runs.call = try_cast(regexp_extract(findings.evidence, '(?s).* call (\d+) had ', 1) as int)
+where list_contains(getvariable('runs'), findings.run_id) and findings.kind in ('refetch', 'action_repeated')
+group by all
+order by all

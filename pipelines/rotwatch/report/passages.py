@@ -38,6 +38,9 @@ def add_passages(run: dict[str, list[Row]], texts: dict[int, str]) -> list[Messa
     for row in run["losses"]:
         # The text of a repeated action or lookup is the request, and what was lost is its result.
         words = None if row["kind"] in ("action", "value") else row["text"]
+        if words and row["kind"] == "instruction":
+            # Each line is a rule, and those between them in the source may have been kept.
+            words = words.partition("\n")[0]
         message = row["message"]
         row["passage"] = _of_words(words, [message], texts) or _around(words, message, texts) or _start(message, texts)
     summaries = {row["compaction"]: row["message"] for row in run["compactions"]}
@@ -122,9 +125,8 @@ def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) 
     if kind == "overflow":
         return _start(_first_cut(call, run), texts)
     if kind in ("refetch", "action_repeated"):
-        needed = [row for row in run["losses"] if row["needed_at_call"] == call]
-        named = [row for row in needed if row["text"] and row["text"][:100] in (finding["evidence"] or "")]
-        return next((row["passage"] for row in named + needed), None) or _of_earlier_result(finding, run, texts)
+        repeats = (row for row in run["repeats"] if (row["call"], row["evidence"]) == (call, finding["evidence"]))
+        return next((_start(row["message"], texts) for row in repeats), None)
     is_of_summary = kind.startswith(("summary_", "compaction_")) or kind == "request_invented"
     likely = summaries + left if is_of_summary else left + summaries
     if quoted := _QUOTED.search(finding["evidence"] or ""):
@@ -132,13 +134,6 @@ def _of_finding(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) 
         if passage := _of_words(quoted[1], sources + likely, texts):
             return passage
     return _start(next(iter(likely), None), texts)
-
-
-def _of_earlier_result(finding: Row, run: dict[str, list[Row]], texts: dict[int, str]) -> MessageSpan | None:
-    """Finds the result that a call asked for again, among its repeated requests the one that the finding names."""
-    repeats = [row for row in run["repeats"] if row["call"] == finding["call"]]
-    named = [row for row in repeats if row["arguments"][:80] in (finding["evidence"] or "")]
-    return next((_start(row["message"], texts) for row in named + repeats), None)
 
 
 def _first_cut(call: int, run: dict[str, list[Row]]) -> int | None:

@@ -48,7 +48,7 @@ def _skill_in_use(gone: list[Turn], summary: Turn, sent: list[Turn]) -> Iterator
         lost = [step for step in steps if not is_held(stems(step), sent)]
         if skill.compaction and (is_current or (name and name in summary.text)) and 2 * len(lost) > len(steps):
             rules = [step for step in lost if reach_of(step)] or lost[1:] or lost
-            yield Sign(skill.compaction, "skill", skill.message, " ".join(rules), name)
+            yield Sign(skill.compaction, "skill", skill.message, "\n".join(rules), name)
             return
 
 
@@ -58,7 +58,7 @@ def _rules_of_the_brief(turns: list[Turn], gone: list[Turn], sent: list[Turn]) -
     if brief and brief.compaction and brief in gone:
         rules = filter(is_only_a_rule, standing_instructions(brief.text))
         if lost := [rule for rule in rules if not is_held(stems(rule), sent, _GONE)]:
-            yield Sign(brief.compaction, "brief", brief.message, " ".join(lost))
+            yield Sign(brief.compaction, "brief", brief.message, "\n".join(lost))
 
 
 def _faded(earlier: Turn, sent: list[Turn]) -> Iterator[Sign]:
