@@ -34,7 +34,9 @@ _WATCH = """window.faults = [];
     for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) {
         addEventListener(kind, (event) => faults.push(`${kind} ${event.message ?? event.reason ?? ""}`));
     }"""
-_SETTLED = "return !!document.querySelector('main[aria-busy=false] > :first-child:not([data-stale], noscript)')"
+# The page's own listener comes first, and marks it as busy.
+LEAVING = "window.isLeaving = true; addEventListener('hashchange', () => (isLeaving = false), { once: true })"
+SETTLED = "!window.isLeaving && !!document.querySelector('main[aria-busy=false] > :first-child:not(noscript)')"
 _PATIENCE = 60
 
 
@@ -48,8 +50,13 @@ class Tab:
         self.settle()
 
     def follow(self, selector):
-        self.run("document.querySelector('main > :first-child').dataset.stale = ''")
+        self.run(LEAVING)
         self.click(selector)
+        self.settle()
+
+    def step(self, key):
+        self.run(LEAVING)
+        self.press(key)
         self.settle()
 
     def unfold(self, selector):
@@ -61,7 +68,7 @@ class Tab:
         return [" ".join(text.split()) for text in self.run(script, selector)]
 
     def settle(self):
-        self.wait(_SETTLED)
+        self.wait(f"return {SETTLED}")
         assert self.run("return faults") == []
         assert self.texts(".chart:not(:has(svg, canvas))") == []
         assert self.run("return performance.getEntriesByType('resource').map(({ name }) => name)") == []
@@ -86,6 +93,9 @@ class Chromium(Tab):
 
     def click(self, selector):
         self.page.locator(selector).first.click()
+
+    def press(self, key):
+        self.page.keyboard.press(key)
 
     def type(self, selector, text):
         self.page.fill(selector, text)
@@ -114,6 +124,9 @@ class Firefox(Tab):
 
     def click(self, selector):
         self._find(selector).click()
+
+    def press(self, key):
+        webdriver.ActionChains(self.driver).send_keys(key).perform()
 
     def type(self, selector, text):
         self._find(selector).clear()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from report.browsers import Chromium, Firefox
+from report.browsers import LEAVING, SETTLED, Chromium, Firefox
 from report.made_runs import commit, night_of_runs
 from report.troubled_runs import NIGHTS, imported_store, troubled_store
 from rotwatch.report import write_report
@@ -34,14 +34,22 @@ class Reader:
 
     def follow(self, link, key=None):
         """Clicks a link, or presses a key on it, and waits for the next view."""
-        before = self.page.locator("main > :first-child").element_handle()
+        self.page.evaluate(f"() => {{ {LEAVING} }}")
         link.press(key) if key else link.click()
-        self.page.wait_for_function("node => !node.isConnected", arg=before)
         return self.settled()
 
     def settled(self):
-        self.page.wait_for_selector("main[aria-busy=false]")
+        self.page.wait_for_function(f"() => {SETTLED}")
         return self.page
+
+    def unfold_charts(self):
+        self.page.evaluate("document.querySelectorAll('.folded-chart').forEach(unfold)")
+        return self.page
+
+    def chart(self, title):
+        """Opens one of the overview's folded charts."""
+        self.page.get_by_role("heading", name=title, exact=True).click()
+        return self.page.locator(".folded-chart", has=self.page.get_by_role("heading", name=title, exact=True))
 
     def card(self, title):
         return self.page.locator(".card", has=self.page.get_by_role("heading", name=title, exact=True))

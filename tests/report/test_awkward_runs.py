@@ -9,6 +9,7 @@ from report.made_runs import FAITHFUL, LOSSY, commit, made_run
 from report.pages import data_of, details_of, written
 from report.troubled_runs import CRASHING, FALLING_BACK, KEPT_RULE, LEVELS, NIGHTS, RULE, STEADY
 from rotwatch.cli import main
+from rotwatch.gate.policy import Policy
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report import details, trend
 from rotwatch.trace.opening import store_at
@@ -26,11 +27,13 @@ def labels(page, chart, axis):
 def test_names_that_begin_and_end_alike_can_be_told_apart(reader, troubled, width):
     reader.page.set_viewport_size({"width": width, "height": 800})
     page = reader.open(troubled)
-    for chart, arms in {"fidelity": "abc", "summaries": "abc", "differences": "bc", "blame": "c"}.items():
-        for arm, label in zip(arms, labels(page, chart, "Y"), strict=False):
-            assert f"-{arm}-" in label, chart
-    assert len(set(labels(page, "peaks", "Y"))) == len(data_of(troubled)["peaks"])
-    headings = reader.card("Accuracy").locator("th")
+    reader.unfold_charts()
+    for chart in ("fidelity", "summaries", "peaks", "cost"):
+        for arm in (STEADY, CRASHING, FALLING_BACK):
+            name = page.locator(f"[data-bars={chart}] .bar-name", has_text=arm).first
+            assert name.evaluate("node => node.scrollWidth <= node.clientWidth && node.clientWidth > 0"), chart
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    headings = page.get_by_role("region", name="Accuracy").locator("th")
     expect(headings).to_have_text(["Arm", *LEVELS, "All levels"])
     boxes = [heading.bounding_box() for heading in headings.all()]
     assert all(a["x"] + a["width"] <= b["x"] + 1 for a, b in itertools.pairwise(boxes))
@@ -49,8 +52,8 @@ def test_a_night_that_is_added_to_keeps_its_place_even_when_packed(tmp_path):
         commit(tmp_path, [made_run("prod", "a", night)])
     commit(tmp_path, [made_run("prod", "late", 5, batch="2026-03-02")])
     pack(store_at(tmp_path))
-    assert trend.trend(tmp_path, "2026-03-03")["batches"] == ["2026-03-01", "2026-03-02", "2026-03-03"]
-    assert trend.trend(tmp_path, "2026-03-02")["batches"] == ["2026-03-01", "2026-03-02"]
+    assert trend.trend(tmp_path, "2026-03-03", Policy())["batches"] == ["2026-03-01", "2026-03-02", "2026-03-03"]
+    assert trend.trend(tmp_path, "2026-03-02", Policy())["batches"] == ["2026-03-01", "2026-03-02"]
 
 
 def test_crashes_and_fallbacks_show_in_the_trend_and_in_what_summaries_kept(reader, troubled):
@@ -58,9 +61,9 @@ def test_crashes_and_fallbacks_show_in_the_trend_and_in_what_summaries_kept(read
     assert (last[CRASHING]["runs_with_errors"], last[CRASHING]["runs_not_finished"]) == (5, 5)
     assert (last[FALLING_BACK]["runs_with_errors"], last[FALLING_BACK]["kept_rate"]) == (5, pytest.approx(1 / 6))
     page = reader.open(troubled)
-    expect(page.locator("[data-chart=fidelity]")).to_contain_text("5 of 6 runs did not finish")
+    expect(page.locator("[data-bars=fidelity]")).to_contain_text("5 of 6 runs did not finish")
     # The replay of `wordy` fell back too.
-    expect(page.locator("[data-chart=fidelity] path[aria-label*='lost_to_fallback']")).to_have_count(2)
+    expect(page.locator("[data-bars=fidelity] .track [title^='lost to fallback']")).to_have_count(2)
 
 
 def test_a_fallbacks_lost_facts_are_the_same_in_the_table_and_the_run(reader, troubled):
@@ -73,7 +76,7 @@ def test_a_fallbacks_lost_facts_are_the_same_in_the_table_and_the_run(reader, tr
 
 def test_a_run_opens_on_its_losses_and_instructions_and_leads_to_its_thread(reader, troubled):
     page = reader.open(troubled, "#run?id=instructed")
-    assert page.locator("h2").all_inner_texts()[:2] == ["What was lost", "Instructions"]
+    assert page.locator(".pane h2").all_inner_texts()[:2] == ["What was lost", "Instructions"]
     expect(page.locator(".cause")).to_contain_text("It happened at call 5 (compaction 2).")
     instructions = reader.card("Instructions")
     expect(instructions.locator("b")).to_have_text([RULE, KEPT_RULE])
@@ -103,8 +106,7 @@ def test_a_fact_deep_in_a_long_message_is_shown_in_its_place(reader, tmp_path, m
     reader.follow(page.locator("[data-verdict=dropped] a"))
     expect(page.locator(".passage mark")).to_have_text("655.1")
     expect(page.locator(".passage mark")).to_be_in_viewport()
-    expect(page.locator(".passage pre")).to_contain_text("Cromer 2019: 655.1")
-    page.get_by_text("The whole message").click()
+    expect(page.locator(".passage pre", has=page.locator("mark"))).to_contain_text("Cromer 2019: 655.1")
     expect(page.locator(".passage .gap").first).to_contain_text("characters left out of this page")
     page.get_by_label("Search this run").fill("hail")
     expect(page.get_by_role("status")).to_contain_text("leaves out parts of 6 long messages")
@@ -131,11 +133,12 @@ def test_the_overview_says_which_arm_to_choose_and_how_sure_that_is(reader, bett
     assert main(["report", "--store", str(better_then_worse), "--batch", "2026-03-01", "--out", str(out)]) == 0
     conclusion = reader.open(out).locator("main > :first-child")
     expect(conclusion.locator("h1")).to_have_text("Choose sharp")
+    conclusion.get_by_text("How sure that is").click()
     expect(conclusion.locator(".rivals p").first).to_contain_text("blunt: 100 points lower in correct answers")
     expect(conclusion.locator(".rivals p").first).to_contain_text("more than noise")
     expect(conclusion).to_contain_text("broken has its summaries damaged on purpose")
     # Two questions are too few.
-    expect(reader.open(dashboard).locator(".conclusion")).to_contain_text("These runs can't tell it from")
+    expect(reader.open(dashboard).locator(".headline")).to_contain_text("These runs are too few to tell it from")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 import rotwatch
 from agents import TASK
+from findings.test_overflow_rules import RULES
 from report.browsers import Chromium
 from report.made_runs import FIRST_NIGHT, commit
 from rotwatch.cli import main
@@ -18,21 +19,23 @@ REMINDED = [[*prompt, Message("user", f"This is step {n}.")] for n, prompt in en
 LETTERS = {"seen": ".", "cut": "x", "partly_cut": "/", "perhaps_cut": "?"}
 # A run, the states of its last prompt's messages, and what both searches say of the question in it.
 CASES = {
-    "dropped": (run(LONG, dropping(2048), provider="ollama"), r"\.x{9}\.+", "cut by the provider"),
-    "reminded": (run(REMINDED, dropping(2048), provider="ollama"), r"\.x{9}\.+", "cut by the provider"),
-    "halved": (run(growing([25, 900]), dropping(4096), window=4096, provider="ollama"), "x+/", "cut by the provider"),
-    "middle": (run(LONG, dropping(2048, at=8), window=2048, provider="openrouter"), r"\.+x+\.+", None),
-    "unnamed": (run(LONG, dropping(2048)), r"\?+\.+", "perhaps cut"),
-    "shifted": (run(SHORT, window=2048, at={-1: {"output_tokens": 900}}, provider="ollama"), r"/+\.+", "partly cut"),
-    "uncounted": (run(LONG, None, window=2048), r"\?+", "perhaps cut"),
-    "whole": (run(LONG), r"\.+", None),
+    "dropped": (run(LONG, dropping(2048), provider="ollama"), r"\.x{9}\.+", "cut"),
+    "reminded": (run(REMINDED, dropping(2048), provider="ollama"), r"\.x{9}\.+", "cut"),
+    "halved": (run(growing([25, 900]), dropping(4096), window=4096, provider="ollama"), "x+/", "cut"),
+    "middle": (run(LONG, dropping(2048, at=8), window=2048, provider="openrouter"), r"\.+x+\.+", "seen"),
+    "unnamed": (run(LONG, dropping(2048)), r"\?+\.+", "perhaps_cut"),
+    "shifted": (run(SHORT, window=2048, at={-1: {"output_tokens": 900}}, provider="ollama"), r"/+\.+", "partly_cut"),
+    "uncounted": (run(LONG, None, window=2048), r"\?+", "perhaps_cut"),
+    "whole": (run(LONG), r"\.+", "seen"),
 }
+RUNS = {name: case[0] for name, case in (CASES | RULES).items()}
+SIGHTS = {"could see": "seen", "perhaps cut": "perhaps_cut", "partly cut": "partly_cut", "by estimate cut": "cut"}
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     path = tmp_path_factory.mktemp("cuts")
-    runs = [(name, header | {"started_at": FIRST_NIGHT}, calls) for name, ((header, calls), _, _) in CASES.items()]
+    runs = [(name, header | {"started_at": FIRST_NIGHT}, calls) for name, (header, calls) in RUNS.items()]
     commit(path, [tables_of(*made) for made in runs])
     write_report(path, path / "report.html")
     return path
@@ -43,26 +46,50 @@ def letters(marks):
     return "".join(LETTERS[match[0].replace(" ", "_") if match else "seen"] for match in named)
 
 
-@pytest.mark.parametrize("name", CASES)
+def numbers_in(stretches):
+    spans = re.findall(r"(\d+)(?:(?:-| to )(\d+))?", stretches)
+    return [number for first, last in spans for number in range(int(first), int(last or first) + 1)]
+
+
+@pytest.mark.parametrize("name", RUNS)
 def test_sql_the_terminal_and_the_page_agree(store, reader, capsys, name):
-    (_, calls), pattern, sight = CASES[name]
+    def show(*arguments):
+        assert main(["show", name, *arguments, "--store", str(store)]) == 0
+        return capsys.readouterr().out
+
+    db, last = rotwatch.connect(store), len(RUNS[name][1])
     query = """select state from prompts join deliveries using (run_id, message)
         where run_id = $1 and prompts.last_call = $2 and deliveries.last_call = $2 order by position"""
-    states = "".join(
-        LETTERS[state] for (state,) in rotwatch.connect(store).execute(query, [name, len(calls)]).fetchall()
-    )
-    assert re.fullmatch(pattern, states)
+    states = "".join(LETTERS[state] for (state,) in db.execute(query, [name, last]).fetchall())
+    if name in CASES:
+        assert re.fullmatch(CASES[name][1], states)
 
-    main(["show", name, "--call", str(len(calls)), "--store", str(store)])
-    assert letters(capsys.readouterr().out.split("\n\n")[1].splitlines()[2:]) == states
-    tab = Chromium(reader)
-    tab.open(store / "report.html", f"#call?id={name}&call={len(calls)}")
-    assert letters(tab.texts("[aria-label='The prompt'] .message")) == states
+    shown, tab = show("--call", str(last)), Chromium(reader)
+    assert letters(shown.split("\n\n")[1].splitlines()[2:]) == states
+    tab.open(store / "report.html", f"#call?id={name}&call={last}")
+    tab.press("e")
+    assert letters(tab.texts("[aria-label='The prompt'] .message > summary .chips")) == states
+    cut = re.search(r"(?m)^  cut +(.*)", shown)[1]
+    notices = {"nothing": [], "not known": ["It is unknown whether the provider cut this prompt."]}
+    assert tab.texts(".notice") == notices.get(cut, [cut])
+    if name in RULES:
+        assert {"nothing": False, "not known": None}.get(cut, True) is RULES[name][1]
 
-    main(["show", name, "--find", TASK, "--store", str(store)])
-    tab.type("[aria-label='Search this run']", TASK)
-    for said in (capsys.readouterr().out, *tab.texts("[role=status] .sight")):
-        assert sight in said if sight else "cut" not in said
+    calls = db.execute("select call from calls where run_id = ? order by call", [name]).fetchall()
+    printed = re.findall(r"(?m)^ *(\d+)  main", show())
+    assert tab.texts(".timeline .place") == printed == [str(call) for (call,) in calls]
+
+    for text in (TASK, "Station1-0"):
+        found = show("--find", text)
+        tab.type("#search", text)
+        assert re.findall(r"in (\d+) message", found)[:1] == re.findall(r"\d+", tab.texts("[role=status] h2")[0])
+        on_the_page = tab.run("""const spans = document.querySelectorAll('[role=status] [data-state]');
+            return [...spans].map((span) => [span.dataset.state, span.textContent])""")
+        lines = re.findall(r"(?m)^  calls? ([\d, -]+): (.*)", found)
+        printed = {SIGHTS[key]: numbers_in(calls) for calls, sight in lines for key in SIGHTS if key in sight}
+        assert {state: numbers_in(sentence) for state, sentence in on_the_page} == printed
+        if text == TASK and name in CASES:
+            assert CASES[name][2] in printed
 
 
 def test_a_new_position_does_not_break_a_series():

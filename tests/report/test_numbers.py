@@ -48,8 +48,11 @@ def spelled(value):
     ],
 )
 def test_the_sql_gives_the_numbers(reader, troubled, capsys, address, with_numbers):
-    page = reader.open(troubled, address)
-    assert page.locator(".card:has(.chart):not(:has([data-query] summary:text-is('Numbers')))").count() == 0
+    reader.open(troubled, address)
+    page = reader.unfold_charts()
+    assert (
+        page.locator(":is(.card, .folded-chart):has(.chart, .bars):not(:has(summary:text-is('Numbers')))").count() == 0
+    )
     shown = {json.dumps(each): each for each in page.locator("[data-query]").evaluate_all(_UNFOLD)}.values()
     assert {each["name"] for each in shown if each["rows"]} == set(with_numbers.split())
     for each in shown:

@@ -10,6 +10,7 @@ from agents import WINDOW, ScriptedModel, ask, lookups, summarising_agent
 from report.made_runs import FALLBACK, LOSSY, commit, made_run
 from report.pages import data_of, details_of, written
 from rotwatch.cli import main
+from rotwatch.gate.policy import Policy
 from rotwatch.gate.verdict import Verdict
 from rotwatch.report import content, details, trend
 from rotwatch.report import page as html
@@ -24,12 +25,12 @@ def test_trace_text_stays_text(reader, tmp_path):
     file = written(tmp_path)
     page = reader.open(file)
     assert sorted(row[0] for row in reader.rows("Arms")) == sorted(arms)
-    expect(page.locator("[data-chart=fidelity] .mark-rect path")).to_have_count(3 * len(arms))
-    page.locator("[data-chart=fidelity] .mark-rect path[aria-label*=onerror]").first.hover()
-    expect(page.locator("#tooltip")).to_contain_text(MARKUP)
-    expect(page.locator("img")).to_have_count(0)
+    expect(page.locator("[data-bars=fidelity] .track > a")).to_have_count(3 * len(arms))
+    expect(reader.unfold_charts().locator("img")).to_have_count(0)
     reader.follow(page.get_by_role("link", name="Trend"))
-    reader.follow(page.get_by_role("link", name="Runs"))
+    page.locator(".chart .mark-symbol path[aria-label*=onerror]").first.hover(force=True)
+    expect(page.locator("#tooltip")).to_contain_text(MARKUP)
+    reader.follow(page.get_by_role("link", name="Runs", exact=True))
     reader.follow(page.locator("tbody a").first)
     for place in ("h1", ".batch", "[aria-label=Summary]", "[aria-label='What it replaced']"):
         expect(page.locator(place)).to_contain_text(MARKUP)
@@ -37,7 +38,7 @@ def test_trace_text_stays_text(reader, tmp_path):
     page.get_by_label("Search this run").fill(MARKUP)
     expect(page.locator(".search mark").first).to_have_text(MARKUP)
     page.locator("[aria-label='The prompt'] summary").first.click()
-    expect(page.locator("[aria-label='The prompt'] pre")).to_contain_text(MARKUP)
+    expect(page.locator("[aria-label='The prompt'] .text")).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
     expect(page.locator("script")).to_have_count(3)
     assert page.title().startswith(f"rotwatch: {MARKUP}")
@@ -115,7 +116,7 @@ def test_the_trend_reads_only_recent_batches_and_no_superseded_run(tmp_path, mon
     commit(tmp_path, [made_run("prod", "a", 1, supersedes="first")])
     commit(tmp_path, [made_run("prod", "a", 2)])
     commit(tmp_path, [made_run("prod", "a", 3)])
-    judged_now, stored = (trend.trend(tmp_path, "2026-03-03") for _ in range(2))
+    judged_now, stored = (trend.trend(tmp_path, "2026-03-03", Policy()) for _ in range(2))
     assert judged_now == stored
     assert [(row["batch"], row["correct_rate"]) for row in stored["trend"]] == [("2026-03-02", 1), ("2026-03-03", 1)]
     assert sorted(folder.name for folder in tmp_path.glob("derived/*/*")) == ["2026-03-02", "2026-03-03"]

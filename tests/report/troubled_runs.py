@@ -48,7 +48,7 @@ class Chat:
         return self
 
 
-def _run(run_id, minute=0, **header):
+def chat_run(run_id, minute=0, **header):
     started_at = FIRST_NIGHT + timedelta(days=4, minutes=minute)
     place = {"batch": NIGHTS[4], "arm": "support", "task": run_id, "started_at": started_at, "context_window": 8192}
     return RunBuilder(
@@ -58,7 +58,7 @@ def _run(run_id, minute=0, **header):
 
 def _instructed():
     """One instruction outlives the first compaction and not the second."""
-    run = _run("instructed", correct=False)
+    run = chat_run("instructed", correct=False)
     for instruction in (RULE, KEPT_RULE):
         run.add("instructions", instruction=instruction)
     task = "Settle the complaint about the cracked teapot of order 7731."
@@ -70,7 +70,7 @@ def _instructed():
 
 
 def _follow_up():
-    run = _run("follow-up", minute=5)
+    run = chat_run("follow-up", minute=5)
     Chat(run, "Has the teapot's refund arrived?", Scope("thread", thread_id="ticket-9")).call()
     return run
 
@@ -82,7 +82,7 @@ def _overflowing(chat, **call):
 
 
 def _delegating():
-    run = _run("delegating", context_window=1024)
+    run = chat_run("delegating", context_window=1024)
     main = Chat(run, "Have the archive read.", Scope("agent")).call()
     tool = run.scope(Scope("tool", main.scope))
     _overflowing(Chat(run, "Read the archive.", Scope("agent", tool, "researcher")), provider="ollama")
@@ -91,13 +91,13 @@ def _delegating():
 
 
 def _routed():
-    run = _run("routed", context_window=1024)
+    run = chat_run("routed", context_window=1024)
     _overflowing(Chat(run, "Read the archive."), provider="openrouter")
     return run
 
 
 def _ended(run_id, status, error=None):
-    run = _run(run_id, status=status, error=error)
+    run = chat_run(run_id, status=status, error=error)
     Chat(run, "Count the teapots in stock.").call().say("And the saucers.").call(status=status, error=error)
     return run
 
@@ -117,7 +117,7 @@ def troubled_store(path):
         *(fifth(STEADY, number, summary=FAITHFUL, window=(8192, 65536)[number % 2]) for number in range(7)),
         *(fifth(CRASHING, number, **(crashed if number else {"summary": FAITHFUL})) for number in range(6)),
         *(fifth(FALLING_BACK, n, summary=FALLBACK if n else FAITHFUL, correct=not n) for n in range(6)),
-        made_run("support", "arabic", 4, batch=NIGHTS[4], run_id="arabic", answer=ARABIC),
+        made_run("support", "arabic", 4, batch=NIGHTS[4], run_id="arabic", answer=ARABIC, aside=f" Rule 1: {ARABIC}"),
         made_run("support", "wordy", 4, batch=NIGHTS[4], run_id="wordy", answer="word " * 600, summary=LOSSY),
         made_run("support+retold", "wordy", 4, batch=NIGHTS[4], summary=FALLBACK, **replayed),
     ]
