@@ -35,7 +35,7 @@ _WATCH = """window.faults = [];
         addEventListener(kind, (event) => faults.push(`${kind} ${event.message ?? event.reason ?? ""}`));
     }"""
 # The page's own listener comes first, and marks it as busy.
-LEAVING = "window.isLeaving = true; addEventListener('hashchange', () => (isLeaving = false), { once: true })"
+LEAVING = "window.isLeaving = true; addEventListener('hashchange', () => (window.isLeaving = false), { once: true })"
 SETTLED = "!window.isLeaving && !!document.querySelector('main[aria-busy=false] > :first-child:not(noscript)')"
 _PATIENCE = 60
 

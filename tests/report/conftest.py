@@ -43,8 +43,10 @@ class Reader:
         return self.page
 
     def unfold_charts(self):
-        self.page.evaluate("document.querySelectorAll('.folded-chart').forEach(unfold)")
-        return self.page
+        for summary in self.page.locator(".folded-chart > summary").all():
+            summary.click()
+        expect(self.page.locator(".folded-chart > summary:only-child")).to_have_count(0)
+        return self.settled()
 
     def chart(self, title):
         """Opens one of the overview's folded charts."""

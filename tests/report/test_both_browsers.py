@@ -6,6 +6,7 @@ from report.pages import data_of
 from report.troubled_runs import ARABIC, RULE
 
 PROMPT, ENTERED, LEFT = (f"[aria-label='{name}']" for name in ("The prompt", "Entered", "Left"))
+IN_SIGHT = ":is(.message:not([open]) .preview, .text)"
 CALL = ".call-header h2"
 SEARCH = "[aria-label='Search this run']"
 
@@ -20,7 +21,7 @@ def test_a_click_on_a_call_shows_its_prompt_and_what_changed(tab, troubled):
     assert tab.texts(CALL) == ["Call 3"]
     assert tab.texts(f"{PROMPT} .role") == ["user", "reply", "tool result: rain", "reply", "tool result: rain"]
     assert tab.texts(f"{PROMPT} .size")[0] == "30 tokens"
-    assert [text[:24] for text in tab.texts(f"{ENTERED} .preview")] == [
+    assert [text[:24] for text in tab.texts(f"{ENTERED} {IN_SIGHT}")] == [
         "→ rain(station=Braemar)",
         "Braemar 2019: 1093.7 Bra",
     ]
@@ -59,7 +60,7 @@ def test_a_search_gives_the_calls_that_could_see_the_text(tab, troubled):
         "It was sent, and cut by the provider, at calls 6 to 9 (Subagent researcher)."
     ]
     tab.follow("[role=status] a")
-    assert (tab.texts(CALL), tab.texts(".search mark")) == (["Call 3"], ["Page 1:"])
+    assert (tab.texts(CALL), tab.texts(f"{ENTERED} mark")) == (["Call 3"], ["Page 1:"])
     assert tab.texts(f"{PROMPT} .chip.sought") == ["match"]
 
 
@@ -83,7 +84,7 @@ def test_a_lost_instruction_leads_to_its_call_and_its_words_from_everywhere(tab,
 
 def test_imported_transcripts_show_what_they_hold_and_no_empty_card(tab, imported):
     tab.open(imported)
-    assert tab.texts("h2") == ["Why the gate failed", "How compactions ended", "Arms", "More charts"]
+    assert tab.texts("h2") == ["What was lost", "Why the gate failed", "How compactions ended", "Arms", "More charts"]
     assert "run.need" not in tab.texts("main")[0]
     assert tab.texts("[aria-label=Arms] tr:last-child td") == ["codex", "1", "0", "1 unknown", "unknown"]
     tab.follow("nav a[href='#trend']")
@@ -121,7 +122,7 @@ def test_a_failed_call_is_marked_and_gives_its_error(tab, troubled):
     assert tab.texts("#call-2 .chip") == ["failed"]
     tab.follow("[data-chart=context] .calls_marks path:last-child")
     assert "Error: RateLimitError: 429" in tab.texts("main p")
-    assert tab.texts(f"{ENTERED} .preview")[-1] == "And the saucers."
+    assert tab.texts(f"{ENTERED} {IN_SIGHT}")[-1] == "And the saucers."
     tab.type(SEARCH, "saucers")
     assert tab.texts(".sight") == ["No call is known to have seen it. It was sent, with no answer, at call 2."]
 

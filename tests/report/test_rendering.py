@@ -10,6 +10,7 @@ from report.made_runs import FIRST_NIGHT, commit
 from report.pages import written
 from rotwatch.cli import main
 from rotwatch.gate.verdict import Verdict
+from rotwatch.resources import resource
 from rotwatch.trace.message import Message, to_json
 from synthetic_runs import run, tables_of
 
@@ -116,7 +117,7 @@ def test_copy_gives_the_raw_text(reader, page):
         assert expected in shown.evaluate("navigator.clipboard.readText()")
 
 
-def test_any_text_keeps_its_words_and_its_mark_when_drawn(reader, page):
+def test_any_text_keeps_its_words_and_its_mark_when_drawn(reader):
     def words(text):
         return re.sub(r"[^\w🫖]", "", text)
 
@@ -128,9 +129,12 @@ def test_any_text_keeps_its_words_and_its_mark_when_drawn(reader, page):
         parts = ["".join(chance.choices(["tea", "42", "🫖", " ", ",", "{", ":", "]"], k=4)) for _ in range(4)]
         text = json.dumps({parts[0]: [parts[1:], {}, 1.5], "k": {parts[1]: None}}, ensure_ascii=False)
         cases.append((text, *sorted(chance.choices(range(len(text) + 1), k=2))))
-    script = """(cases) => cases.map(([text, start, end]) => {
+    folder = resource("dashboards") / "scripts"
+    code = "".join((folder / f"{name}.js").read_text() for name in ("dom", "text", "markdown", "json", "messages"))
+    draw = """cases.map(([text, start, end]) => {
         const node = formatted(markedPiece([0, text], [{ start, end, tone: 'sought' }])(), true);
         return [node.textContent, [...node.querySelectorAll('mark')].map((mark) => mark.textContent).join('')];
     })"""
-    for (text, start, end), drawn in zip(cases, reader.open(page).evaluate(script, cases), strict=True):
+    drawings = reader.page.evaluate(f"(cases) => {{ {code}; return {draw} }}", cases)
+    for (text, start, end), drawn in zip(cases, drawings, strict=True):
         assert list(map(words, drawn)) == [words(text), words(text[start:end])], (text, start, end)

@@ -36,7 +36,7 @@ def test_trace_text_stays_text(reader, tmp_path):
         expect(page.locator(place)).to_contain_text(MARKUP)
     reader.follow(page.locator(".cause a"))
     page.get_by_label("Search this run").fill(MARKUP)
-    expect(page.locator(".search mark").first).to_have_text(MARKUP)
+    expect(page.locator(".passage mark:not(.source)").first).to_have_text(MARKUP)
     page.locator("[aria-label='The prompt'] summary").first.click()
     expect(page.locator("[aria-label='The prompt'] .text")).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)

@@ -1,4 +1,4 @@
--- One row per finding, with the severity that the policy gives it. Each of `severities` is an arm, a kind and that.
+-- One row per finding, with the severity that the policy gives it. Each of the severities is an arm, a kind and that.
 select
     findings.* replace (coalesce(policy.rule[3], findings.severity) as severity),
     runs.arm
