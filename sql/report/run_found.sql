@@ -1,5 +1,5 @@
 -- One row per undeclared fact that a summary kept, states with no source, or dropped though the agent wanted it later.
--- A compaction gives at most 100, the kept ones last, out of `total`.
+-- A compaction gives at most 100, the kept ones last, out of total.
 select
     run_id,
     compaction,

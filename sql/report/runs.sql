@@ -40,13 +40,18 @@ all_calls as (
     group by run_id
 ),
 
+untitled as (
+    select run_id from runs
+    where coalesce(task, '') = ''
+),
+
 -- A message that opens with a tag is usually a program's.
 openings as (
     select
         run_id,
         arg_min(left(messages.text, 400), messages.message) as opening
     from messages
-    semi join (select runs.run_id from runs where coalesce(runs.task, '') = '') as untitled using (run_id)
+    semi join untitled using (run_id)
     where messages.role = 'user' and regexp_matches(messages.text, '^\s*[^<\s]')
     group by run_id
 ),

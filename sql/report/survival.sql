@@ -1,6 +1,6 @@
 -- One row per arm and number of compactions: the share of facts or instructions that come through so many in a row.
 -- It is the product of the shares kept at each (Kaplan and Meier's estimate), so runs that end early don't raise it.
--- `kept_rate` leaves unknown verdicts out, and `at_least` and `at_most` count them as lost and as kept.
+-- kept_rate leaves unknown verdicts out, and at_least and at_most count them as lost and as kept.
 with verdicts as (
     select
         run_id,

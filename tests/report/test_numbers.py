@@ -67,6 +67,7 @@ def test_the_sql_gives_the_numbers(reader, troubled, capsys, address, with_numbe
             assert sorted(rows) == sorted([spelled(value) for value in row.values()] for row in given), each["name"]
 
 
-def test_the_query_for_changes_can_be_pasted_too():
-    sql = (resource("sql") / "report" / "changes.sql").read_text()
-    assert as_a_shell_passes_it(sql) == sql
+def test_every_query_of_the_page_can_be_pasted():
+    queries = {file.name: file.read_text() for file in (resource("sql") / "report").rglob("*.sql")}
+    assert "changes.sql" in queries
+    assert [name for name, sql in queries.items() if as_a_shell_passes_it(sql) != sql] == []
