@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import rotwatch
-from importing.support import Claude, written
+from importing.support import Claude, Codex, written
 from rotwatch.cli import main
 
 REQUEST = "Find out why the invoices of last month were parsed with the wrong currency, and then repair the parser."
@@ -51,3 +51,29 @@ def test_an_import_points_to_what_a_compaction_lost(tmp_path, capsys):
     assert f"Compactions lost {lost} things that mattered, in 1 run." in said
     assert main(shlex.split(re.search("All of them: rotwatch (.*)", said)[1])) == 0
     assert "Never change the files" in capsys.readouterr().out
+    main(["check", "--store", store])
+    assert main(shlex.split(re.search("The view losses lists .* See: rotwatch (.*)", capsys.readouterr().out)[1])) == 0
+    assert "Never change the files" in capsys.readouterr().out
+
+
+def test_a_session_begun_by_a_slash_command_is_titled_by_what_that_stood_for(tmp_path):
+    session = Claude().user("<command-name>/review</command-name>").user("Review the open change.", isMeta=True).reply()
+    assert (
+        main(["import", str(written(tmp_path / "session.jsonl", session.lines)), "--store", str(tmp_path / "s")]) == 0
+    )
+    assert rotwatch.connect(tmp_path / "s").sql("select task from runs").fetchall() == [("Review the open change.",)]
+
+
+def test_what_nothing_can_settle_is_one_line_and_still_stops_the_gate(tmp_path, capsys):
+    kept = [
+        {"type": "message", "role": "user", "content": "Tidy up."},
+        {"type": "compaction", "encrypted_content": "gA"},
+    ]
+    rollout = Codex().say("user", "Tidy up.").shell(900).shell(1000).compact("", replacement_history=kept).shell(700)
+    store = str(tmp_path / "store")
+    assert main(["import", str(written(tmp_path / "rollout.jsonl", rollout.lines)), "--store", store]) == 0
+    capsys.readouterr()
+    assert main(["check", "--store", store]) == 2
+    [block] = [block for block in capsys.readouterr().out.split("\n\n") if "summary_fallback" in block]
+    assert len(block.splitlines()) == 1
+    assert "nothing can settle it" in block and 'allow_unknown = ["summary_fallback"]' in block

@@ -63,8 +63,8 @@ def test_a_call_lists_its_messages_in_order_and_what_entered(show):
 def test_a_call_after_a_compaction_says_what_left_and_how(show):
     out = show("careful", "--call", 8)
     assert [row.split()[1] for row in listed(out)] == ["summary"]
-    assert "1 message entered and 13 left" in out
-    assert out.count("replaced by compaction 1") == 14
+    assert "1 message entered. 14 were replaced by compaction 1." in out
+    assert out.count("replaced by compaction 1") == 15
 
 
 def test_the_cut_is_placed_only_where_the_providers_way_is_known(show):
