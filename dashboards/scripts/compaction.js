@@ -137,5 +137,6 @@ function markedIn(facts) {
 
 function markKey(facts) {
   const verdicts = distinct(markedIn(facts).map((fact) => fact.verdict));
-  return verdicts.sort().map((verdict) => el("span.note", el(`mark.${tone(verdict)}`, words(verdict))));
+  const marks = verdicts.sort().map((verdict) => [" ", el(`mark.${tone(verdict)}`, words(verdict))]);
+  return marks.length > 0 && el("span.note", "Facts are marked as", marks);
 }

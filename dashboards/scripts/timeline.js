@@ -99,15 +99,17 @@ function callLine(detail, call, largest, compaction) {
   );
 }
 
-// What a message says, or else the first argument to its first tool that is longer than a flag.
+// What a message says, or else the arguments to its first tool, flags aside.
 function gistOf(reply) {
-  const [, start, end] = reply?.requests?.[0].arguments.find(([, from, to]) => to - from > "false".length) ?? [];
-  const [opening] = reply?.pieces ?? [];
-  if (!opening || !reply.requests) return previewOf(reply)?.replace(/\*\*|^#+ /gm, "");
-  const [from, to] = reply.requests[0].start > 0 ? [0, reply.requests[0].start] : [start ?? 0, end ?? 0];
-  return [...opening[1].slice(0, 2 * (from + PREVIEW_LENGTH))]
-    .slice(from, Math.min(to, from + PREVIEW_LENGTH))
-    .join("");
+  const [request] = reply?.requests ?? [];
+  if (!reply?.pieces || !request) return previewOf(reply)?.replace(/\*\*|^#+ /gm, "");
+  const letters = [...reply.pieces[0][1].slice(0, 2 * PREVIEW_LENGTH)];
+  const spans = request.start > 0 ? [[0, request.start]] : request.arguments.map(([, ...span]) => span);
+  const values = spans.map((span) => letters.slice(...span).join(""));
+  return values
+    .filter((value) => !/^(true|false|null|)$/i.test(value))
+    .join(", ")
+    .toWellFormed();
 }
 
 function compactionLine(detail, row) {
