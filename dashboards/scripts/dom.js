@@ -5,6 +5,7 @@ const RIGHT_TO_LEFT_STRETCH = new RegExp(`(${RIGHT_TO_LEFT}(?:[^"\\n]*${RIGHT_TO
 const OPENS_RIGHT_TO_LEFT = new RegExp(`^\\P{L}*${RIGHT_TO_LEFT}`, "u");
 // These take their direction line by line, or can hold no element.
 const NEVER_ISOLATED = ["pre", "mark", "option", "bdi"];
+const TURNS_TEXT_AROUND = /[\u202a-\u202e\u2066-\u2069]/g;
 const COPIED_FOR_MS = 1500;
 const unbuilt = new WeakMap();
 
@@ -20,11 +21,16 @@ function el(selector, ...children) {
       else if (value != null && value !== false) node.setAttribute(name, value);
     }
   }
-  for (const child of present(children)) {
+  for (const each of present(children)) {
+    const child = typeof each === "string" ? printable(each) : each;
     const parts = typeof child === "string" && !NEVER_ISOLATED.includes(tag) ? isolated(child) : [child];
     for (const part of parts) node.append(part);
   }
   return node;
+}
+
+function printable(text) {
+  return text.replace(TURNS_TEXT_AROUND, (control) => `\\u${control.charCodeAt(0).toString(16)}`);
 }
 
 // Inside an English line, a Latin word would make the Arabic or Hebrew on its two sides change places.

@@ -102,8 +102,8 @@ function withCall(row) {
 }
 
 function command(...words) {
-  const quoted = (word) => (/^[\w.:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  return ["rotwatch", ...words].map(String).map(quoted).join(" ");
+  const quoted = (word) => (/^[\w./:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return ["rotwatch", ...words, ...DATA.store_options].map(String).map(quoted).join(" ");
 }
 
 // Commands in the gate's sentences stand between backticks.

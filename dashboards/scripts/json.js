@@ -43,8 +43,8 @@ function unescaped(source, { text, start, end }) {
   let reached = start;
   for (const { 0: escape, index } of text.matchAll(JSON_ESCAPE)) {
     const letter = JSON.parse(`"${escape}"`);
-    // What would be invisible, or would turn the text around, keeps its escape.
-    if (/[^\P{C}\n\t]/u.test(letter)) continue;
+    // What would be invisible, or would seem to end the string, keeps its escape.
+    if (/[^\P{C}\n\t]|"/u.test(letter)) continue;
     parts.push(source.nodes(reached, start + index), source.nodes(start + index, 0, letter));
     reached = start + index + escape.length;
   }

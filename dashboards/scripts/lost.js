@@ -129,7 +129,11 @@ function runInstructionsCard(detail) {
   const ordered = groups.toSorted((a, b) => seriousness(a) - seriousness(b));
   return card(
     "Instructions",
-    "Each standing instruction, from where it first left the prompt.",
+    [
+      "Each standing instruction, from where it first left the prompt.",
+      detail.instructions.some((row) => row.verdict === "unknown") &&
+        " Unknown means that its words are gone, and that it takes a reader to prove whether its meaning is too.",
+    ],
     someOf(ordered, LOSSES_IN_SIGHT, item),
   );
 }

@@ -94,7 +94,8 @@ function survivalChart(subject) {
       title: `Survival of ${subject}`,
       lead: [
         `The share of ${subject} that come through so many compactions in a row. Fewer runs lie behind later points.`,
-        rows.some((row) => row.unknown) && " A violet line spans what unknown verdicts leave open.",
+        rows.some((row) => row.unknown) &&
+          " A point leaves unknown verdicts out, and a violet line spans what they leave open.",
       ],
       build: () => [chart("survival", rows, values), behind("survival", rows, {}, { subject })],
     }
@@ -242,6 +243,7 @@ function costChart() {
   const caption = (row) =>
     present([
       `${percent(row.correct_rate) ?? "an unknown share"} right`,
+      row.runs_not_finished > 0 && `${counted(row.runs_not_finished, "run")} did not finish`,
       dollars(row.mean_cost),
       `${whole(row.mean_tokens) ?? "unknown"} tokens`,
       duration(row.median_seconds),

@@ -70,7 +70,8 @@ function drawnText(message, marks) {
 // Most of what tools take and return is code or a terminal's output, in which * and # mean something else.
 function formatted(source, isProse = false) {
   if (isJson(source)) return jsonOf(source);
-  return (isProse || SIGNS_OF_MARKDOWN.test(source.text.slice(source.from, source.to)) ? markdownOf : plainOf)(source);
+  const mayBeMarkdown = isProse || SIGNS_OF_MARKDOWN.test(source.text.slice(source.from, source.to));
+  return mayBeMarkdown ? markdownOf(source, !isProse) : plainOf(source);
 }
 
 // A mark has a `start`, an `end`, a `tone` and maybe a `title`.

@@ -7,8 +7,7 @@ const NOT_FROM_SQL = ["test"];
 function behind(name, rows, variables = {}, only = {}) {
   const keys = Object.keys(rows[0] ?? {}).filter((key) => !NOT_FROM_SQL.includes(key));
   const columns = keys.map((key) => ({ title: words(key), cell: (row) => spelled(row[key]) }));
-  const advice =
-    "Give it to `rotwatch sql`, between double quotes, with the `--store` that this page was written from.";
+  const advice = ["Give it to ", el("code", command("sql")), ", between double quotes."];
   return el(
     "div.behind",
     { "data-query": name },
@@ -16,7 +15,7 @@ function behind(name, rows, variables = {}, only = {}) {
     fold("SQL", () => {
       const query = runnable(name, variables, only);
       const copy = copyButton("the query", () => query);
-      return el("div.stack", el("pre.text.sql", query), el("p.note", copy, " ", withCode(advice)));
+      return el("div.stack", el("pre.text.sql", query), el("p.note", copy, " ", advice));
     }),
   );
 }

@@ -63,13 +63,17 @@ function largeFigures() {
     (all, key) => all + sum(arms, key),
     0,
   );
+  const blocking = DATA.gate.results.find(({ outcome }) => outcome === DATA.gate.status && outcome !== "passed");
   const controls = tonight.some((row) => row.runs_with_errors && PURPOSES.has(row.arm)) ? ", controls included" : "";
   const runs = `${whole(errors)} of ${counted(DATA.run_count, "run")} had an error${controls}`;
   return present([
     {
       name: "The gate",
       value: VERDICTS[DATA.gate.status].word,
-      note: unknown ? `${runs}, and ${whole(unknown)} can't be judged` : runs,
+      note:
+        errors || unknown || !blocking
+          ? `${runs}${unknown ? `, and ${whole(unknown)} can't be judged` : ""}`
+          : blocking.title,
       shade: tone(DATA.gate.status),
     },
     rate(
@@ -106,7 +110,7 @@ function compactionFigures() {
       value: cost === null ? null : [el("small", about), dollars(cost)],
       note:
         cost === null
-          ? "no price or token count is known"
+          ? "a price or a token count is missing"
           : total !== null && `the runs' own calls cost ${dollars(total)}`,
     },
   ];

@@ -97,8 +97,12 @@ function runList(settings, change) {
   const [columns, runs] = sortable(runColumns(settings.facts), matching, settings, change);
   const pages = Math.ceil(runs.length / RUNS_A_PAGE);
   const page = Math.min(Math.max(parseInt(settings.page) || 1, 1), pages);
+  const open = (to) => {
+    change({ page: to });
+    scrollTo(0, 0);
+  };
   const turn = (label, to) =>
-    el("button", { id: label, onclick: () => change({ page: to }), disabled: to < 1 || to > pages }, label);
+    el("button", { id: label, onclick: () => open(to), disabled: to < 1 || to > pages }, label);
   return [
     table("Runs", columns, runs.slice((page - 1) * RUNS_A_PAGE, page * RUNS_A_PAGE)),
     el(

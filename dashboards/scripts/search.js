@@ -4,7 +4,7 @@ const MATCHES_IN_SIGHT = 2;
 const MAX_MATCHES_LISTED = 50;
 const MAX_MARKS = 200;
 
-// Matches a text whatever its case and spacing, also as JSON escapes it. `rotwatch show --find` does the same.
+// Matches a text whatever its case and spacing, in Markdown or escaped as in JSON. `rotwatch show --find` does the same.
 function patternOf(sought) {
   const spellings = (letter) => {
     if (/[a-zA-Z\d]/.test(letter)) return letter;
@@ -14,8 +14,12 @@ function patternOf(sought) {
     const itself = `${/["\\/]/.test(letter) ? "\\\\{0,3}" : ""}\\u{${letter.codePointAt(0).toString(16)}}`;
     return `(?:${[itself, ...escapes].join("|")})`;
   };
-  const spelt = sought.split(/\s+/).map((word) => [...word].map(spellings).join(""));
-  return new RegExp(spelt.join("(?:\\s|\\\\{1,2}[nrt])+"), "giu");
+  const letters = [...sought.replace(/\s+/g, " ")];
+  const spelt = letters.map((letter, at) => {
+    const mayHaveSigns = at > 0 && !/[*`]|[a-z\d]{2}/i.test(letters[at - 1] + letter);
+    return (mayHaveSigns ? "[*`]{0,3}" : "") + (letter === " " ? "(?:\\s|\\\\{1,2}[nrt])+" : spellings(letter));
+  });
+  return new RegExp(spelt.join(""), "giu");
 }
 
 function marksOf(message, pattern) {

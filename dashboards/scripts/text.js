@@ -25,7 +25,8 @@ function markedText(text, marks = []) {
   };
   const markAfter = [];
   for (const mark of marks) for (let at = indexAt(mark.start); edges[at] < mark.end; at += 1) markAfter[at] ??= mark;
-  const node = (mark, words) => (mark ? el(`mark.${mark.tone}`, { title: mark.title }, words) : new Text(words));
+  const node = (mark, words) =>
+    mark ? el(`mark.${mark.tone}`, { title: mark.title }, words) : new Text(printable(words));
   const nodes = (from, to, shown) => {
     if (shown !== undefined) return [node(markAfter[indexAt(from)], shown)];
     const parts = [];

@@ -102,7 +102,7 @@ function callLine(detail, call, largest, compaction) {
 // What a message says, or else the arguments to its first tool, flags aside.
 function gistOf(reply) {
   const [request] = reply?.requests ?? [];
-  if (!reply?.pieces || !request) return previewOf(reply)?.replace(/\*\*|^#+ /gm, "");
+  if (!reply?.pieces || !request) return previewOf(reply)?.replace(new RegExp(`${BOLD.source}|^#{2,} `, "gm"), "$<b>");
   const letters = [...reply.pieces[0][1].slice(0, 2 * PREVIEW_LENGTH)];
   const spans = request.start > 0 ? [[0, request.start]] : request.arguments.map(([, ...span]) => span);
   const values = spans.map((span) => letters.slice(...span).join(""));

@@ -5,7 +5,9 @@ const SHIFT_NAMES = {
   correct_rate: "right answers",
   kept_rate: "facts kept",
   instructions_kept_rate: "instructions kept",
-  error_rate: "runs with an error",
+  runs_with_errors: "runs with an error",
+  runs_not_finished: "runs that did not finish",
+  runs_unknown: "runs that can't be judged",
 };
 const TREND_PANELS = [
   ["correct_rate", "Accuracy", "Correct answers out of scored runs."],
@@ -64,7 +66,7 @@ function trendArms(rows) {
 }
 
 function shiftsCard() {
-  const sentence = ({ arm, batch, measure, before, after }) => {
+  const sentence = ({ arm, batch, measure, before, after, batches, lasted }) => {
     const changed = DATA.changes.filter((row) => row.batch === batch && row.arms.includes(arm));
     return el(
       "p",
@@ -72,6 +74,8 @@ function shiftsCard() {
       `: ${SHIFT_NAMES[measure]} ${after > before ? "rose" : "fell"} from ${percent(before)} to ${percent(after)} at `,
       el("a", { href: address("runs", { batch, arm }) }, batch),
       changed.length > 0 && `, when ${listed(changed.map((row) => `${row.part} became ${row.after_it}`))}`,
+      batches > 1 && `, on average over the ${batches} batches since`,
+      !lasted && ", for that batch only",
       ".",
     );
   };

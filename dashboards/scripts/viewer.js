@@ -54,7 +54,7 @@ function newViewer(run, detail) {
     "aria-label": "Search this run",
     placeholder: "When could the model see…",
     oninput,
-    onkeydown: ({ key }) => key === "Enter" && pane.focus(),
+    onkeydown: ({ key }) => ["Enter", "Escape"].includes(key) && pane.focus(),
   });
   const pane = el("div.pane", { tabindex: -1 });
   const timeline = timelineOf(detail);

@@ -19,8 +19,11 @@ def printable(text: str) -> str:
 
 def command_line(store: str, *words: object) -> str:
     """Returns a rotwatch command on this store, ready to be pasted into a shell."""
-    options = [] if store == DEFAULT_STORE else ["--store", store]
-    return printable(shlex.join(["rotwatch", *map(str, words), *options]))
+    return printable(shlex.join(["rotwatch", *map(str, words), *store_options(store)]))
+
+
+def store_options(store: str) -> list[str]:
+    return [] if store == DEFAULT_STORE else ["--store", store]
 
 
 def counted(number: int, noun: str) -> str:

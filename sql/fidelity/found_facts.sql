@@ -40,5 +40,6 @@ select
 from stg_found
 left join replays using (run_id)
 -- A summary may also quote a message that it did not replace, which is neither a loss nor an invention.
-where message is not null or not is_elsewhere
+-- Nor is the name of a tool that ran.
+where message is not null or not (is_elsewhere or (run_id, value) in (select (run_id, name) from tool_runs))
 order by run_id, compaction, kind, value, label

@@ -42,7 +42,10 @@ select
         'The agent keeps this to itself, so nothing can settle it. To pass, ' || waiver,
         'The trace can''t tell, and unknown is not a pass.'
     ) as cause,
-    if(unknowns.is_unknowable or answer != 'required', null, 'If no trace can tell, ' || waiver) as remedy
+    if(
+        unknowns.is_unknowable or answer != 'required', null,
+        'Do as the line above says. Only if no trace can tell, ' || waiver
+    ) as remedy
 from gate_runs
 cross join finding_kinds
 inner join gate_rules on gate_runs.arm = gate_rules.arm

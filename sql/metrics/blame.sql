@@ -34,7 +34,7 @@ by_fate as (
         count(*) as facts,
         -- The call is that of the fact that the evidence names.
         arg_min(if(fate = 'misstated_by_summary', misstatements.call, left_call), fact_id) as call,
-        arg_min(concat_ws(' ', entity, array_to_string(qualifiers, ' ')), fact_id) as example,
+        arg_min(concat_ws(' ', entity, nullif(array_to_string(qualifiers, ' '), '')), fact_id) as example,
         sum(count(*)) over (partition by run_id)::bigint as facts_needed
     from fact_fates
     left join misstatements using (run_id, fact_id)
@@ -113,7 +113,7 @@ lost_instructions as (
         run_id,
         losses.call,
         format(
-            'The instruction "{}" {} from call {}.',
+            'The instruction "{}" {} by call {}.',
             left(losses.instruction, 200),
             if(losses.verdict = 'wrong', 'stood changed', 'was gone from the prompt'),
             losses.call

@@ -42,14 +42,15 @@ all_calls as (
 
 untitled as (
     select run_id from runs
-    where coalesce(task, '') = ''
+    where coalesce(task, '') = '' or ends_with(task, '…')
 ),
 
 -- A message that opens with a tag is usually a program's.
 openings as (
     select
         run_id,
-        arg_min(left(messages.text, 400), messages.message) as opening
+        arg_min(left(messages.text, 400), messages.message) as opening,
+        arg_min(right(messages.text, 60), messages.message) as closing
     from messages
     semi join untitled using (run_id)
     where messages.role = 'user' and regexp_matches(messages.text, '^\s*[^<\s]')
@@ -63,6 +64,7 @@ named as (
             as words,
         if(length(words) > 120, regexp_replace(left(words, 120), ' [^ ]{0,40}$', '') || '…', words)
         || if(runs.repeat > 1, format(' (repeat {})', runs.repeat), '') as name,
+        trim(regexp_replace(openings.closing, '^\S*|\s+', ' ', 'g')) as ending,
         strftime(runs.started_at, '%b %-d, %H:%M') as start
     from runs
     left join openings using (run_id)
@@ -75,6 +77,9 @@ listed as (
         runs.arm,
         case
             when count(*) over (partition by runs.arm, runs.name) = 1 then runs.name
+            when ends_with(runs.name, '…')
+                and count(runs.ending) over (partition by runs.arm, runs.name, runs.ending) = 1
+                then format('{} {}', runs.name, runs.ending)
             when count(runs.start) over (partition by runs.arm, runs.name, runs.start) = 1
                 then format('{} ({})', runs.name, runs.start)
             else format('{} (run {})', runs.name, run_id)

@@ -1,6 +1,7 @@
 -- One row per arm and number of compactions: the share of facts or instructions that come through so many in a row.
 -- It is the product of the shares kept at each (Kaplan and Meier's estimate), so runs that end early don't raise it.
--- kept_rate leaves unknown verdicts out, and at_least and at_most count them as lost and as kept.
+-- kept_rate leaves unknown verdicts out, and is null where they are half or more. at_least and at_most count them as
+-- lost and as kept.
 with verdicts as (
     select
         run_id,
@@ -47,7 +48,7 @@ counted as (
 
 select
     *,
-    if(unknown < followed, product(kept / nullif(followed - unknown, 0)) over so_far, null) as kept_rate,
+    if(2 * unknown < followed, product(kept / nullif(followed - unknown, 0)) over so_far, null) as kept_rate,
     product(kept / followed) over so_far as at_least,
     product((kept + unknown) / followed) over so_far as at_most
 from counted

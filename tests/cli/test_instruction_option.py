@@ -51,6 +51,20 @@ def test_an_import_holds_each_run_to_a_rule_that_it_was_given(tmp_path):
     assert "No run was given this declared instruction" in str(verdict) and "Bjørn" in str(verdict)
 
 
+def test_a_rule_that_no_run_was_given_does_not_pass(tmp_path):
+    transcript(tmp_path / "a.jsonl", f"{TASK} {RULE}", f"{TASK} Ticket 4471 is refunded. {RULE}")
+    for store, (rule, status) in enumerate([(RULE, "passed"), ("Sign as Bjørn.", "unjudged")]):
+        main(["import", str(tmp_path / "a.jsonl"), "--instruction", rule, "--store", str(tmp_path / str(store))])
+        assert rotwatch.check(tmp_path / str(store)).status == status
+
+
+def test_an_undeclared_rule_that_is_no_longer_quoted_is_named(tmp_path):
+    transcript(tmp_path / "a.jsonl", f"{TASK} {RULE}", f"{TASK} Ticket 4471 is refunded. Refunds have a ceiling.")
+    main(["import", str(tmp_path / "a.jsonl"), "--store", str(tmp_path / "store")])
+    verdict = rotwatch.check(tmp_path / "store")
+    assert verdict and f'no longer quotes "{RULE}"' in str(verdict)
+
+
 def test_record_declares_it(tmp_path):
     assert main(["record", "--store", str(tmp_path), "--instruction", RULE, "--", sys.executable, "-c", "pass"]) == 0
     declared = rotwatch.connect(tmp_path).sql("select instruction, if_given from private.trace_instructions")

@@ -255,7 +255,7 @@ def test_show_prints_the_top_three(db, store, capsys):
     assert main(["show", run_id, "--store", str(store)]) == 0
     shown = capsys.readouterr().out
     assert re.findall(r"^  Lost (\w+)", shown, re.MULTILINE) == ["history", "action", "request"]
-    assert "and 2 more, in the view losses" in shown
+    assert "and 2 more, which --verbose lists" in shown
 
 
 @pytest.mark.parametrize(

@@ -36,11 +36,22 @@ def test_trend_says_which_arm_changed_and_when_and_leads_to_its_runs(reader, nig
         assert ["summary_fallback" in str(row) and last_cell in row[-1] for row in reader.rows("Runs")] == [True] * 4
 
 
-def test_one_more_wrong_answer_is_no_clear_change():
-    unmeasured = {"arm": "a", "runs": 8, "scored": 8, "runs_with_errors": 0, "kept_rate": None}
-    rates = enumerate([1, 7 / 8, 1, 6 / 8])
-    [shift] = shifts([unmeasured | {"batch": n, "correct_rate": r, "instructions_kept_rate": None} for n, r in rates])
-    assert (shift["batch"], shift["is_clear"]) == (3, False)
+def shift_in(measure, values):
+    steady = {"arm": "a", "runs": 8, "scored": 8, "correct_rate": 1, "kept_rate": None, "instructions_kept_rate": None}
+    steady |= {"runs_with_errors": 0, "runs_not_finished": 0, "runs_unknown": 0}
+    [shift] = shifts([steady | {"batch": batch, measure: value} for batch, value in enumerate(values)])
+    return shift["batch"], shift["after"], shift["lasted"], shift["is_clear"]
+
+
+def test_a_rare_failure_is_no_clear_change():
+    assert shift_in("correct_rate", [1, 7 / 8, 1, 6 / 8]) == (3, 6 / 8, True, False)
+    assert shift_in("runs_with_errors", [0] * 29 + [1]) == (29, 1 / 8, True, False)
+
+
+@pytest.mark.parametrize("count", ["runs_with_errors", "runs_not_finished", "runs_unknown"])
+def test_a_night_on_which_every_run_went_wrong_is_a_clear_change(count):
+    assert shift_in(count, [0, 0, 8]) == (2, 1, True, True)
+    assert shift_in(count, [0, 0, 0, 0, 8, 0, 0, 0, 0]) == (4, 1, False, True)
 
 
 def test_a_policys_severity_holds_in_the_trend_and_in_what_lost_most(nights, tmp_path):

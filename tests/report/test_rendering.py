@@ -42,6 +42,10 @@ PROSE = """## Plan
 total = price * 2  # **not bold**
 ```"""
 RECORD = r'{"id": 12345678901234567890, "price": 31.50, "note": "say \"hi\"\nto Zo\u00eb", "path": "C:\\tea", "id": 2}'
+CODE = [
+    "rm *tmp* *log*; y = (p+t)*rate*(1+t) + (a-b)**2 + (c-d)**(0.5); f(*args, **kwargs); table()[i](x)",
+    "# rate = 0.5\n\n# Load it\nload()\n> 100 is too many\n- timeout = 30\n+ timeout = 60\n* starred",
+]
 DRAWING_TAGS = {*re.findall(r"\w+", "DIV P PRE SPAN B I CODE SMALL MARK HR BLOCKQUOTE TABLE TR TH TD DL DT DD BDI")}
 PIECES = [
     *("**", "*", "`", "```", "\n", "\n\n", "\r\n", "# ", "- ", "1. ", "> ", "|", "|--|--|\n", "---", "[", "](", ")"),
@@ -59,7 +63,9 @@ def page(tmp_path_factory):
         return tables_of(name, *run([prompt], header=header, reply=Message("assistant", text)))
 
     path = tmp_path_factory.mktemp("rendering")
-    commit(path, [chat("hostile", "## Notes\n" + "\n\n".join(HOSTILE)), chat("prose", PROSE), chat("record", RECORD)])
+    texts = {"hostile": "## Notes\n" + "\n\n".join(HOSTILE), "prose": PROSE, "record": RECORD}
+    texts |= {"code": "\n".join(CODE), "turned": "file \u202egnp.exe\n| a | b |\n|--|--|\n| `x || y` | z |"}
+    commit(path, [chat(name, text) for name, text in texts.items()])
     return written(path, Verdict(None, ()))
 
 
@@ -90,20 +96,38 @@ def test_markdown_is_drawn_and_the_passage_stays_marked_in_the_raw_text(tab, pag
     assert tab.texts(".reply mark") == ["7731** open"]
 
 
+def test_no_sign_that_may_be_code_is_hidden(tab, page):
+    def drawn(run, place):
+        tab.open(page, f"#call?id={run}&call=1")
+        tab.press("e")
+        return "".join(tab.texts(f"{place} .text")[0].split())
+
+    assert drawn("code", ".reply") == "".join("".join(CODE).split())
+    # A tool's result is only guessed to be Markdown.
+    assert drawn("prose", ".from-tool").startswith("##Plan1.Keep**order7731**open2.Call`refund()`")
+    assert drawn("turned", ".reply") == r"file\u202egnp.exeabx||yz"
+
+
 def test_json_is_laid_out_with_its_own_digits_and_repeated_keys(tab, page):
     tab.open(page, "#call?id=record&call=1")
     lines = tab.run("return document.querySelector('.reply .json').textContent").splitlines()
     assert lines == [
-        *("{", '  "id": 12345678901234567890,', '  "price": 31.50,', '  "note": "say "hi"', 'to Zoë",'),
+        *("{", '  "id": 12345678901234567890,', '  "price": 31.50,', r'  "note": "say \"hi\"', 'to Zoë",'),
         *(r'  "path": "C:\tea",', '  "id": 2', "}"),
     ]
 
 
-@pytest.mark.parametrize("text", ['say "hi"', r"say \"hi\"", "to ZOË", r"Zo\u00eb", r"C:\tea", '"hi" to'])
-def test_both_searches_find_text_however_json_spells_it(tab, page, capsys, text):
-    assert main(["show", "record", "--find", text, "--store", str(page.parent)]) == 0
+@pytest.mark.parametrize(
+    ("run_id", "text"),
+    [
+        *(("record", text) for text in ['say "hi"', r"say \"hi\"", "to ZOË", r"Zo\u00eb", r"C:\tea", '"hi" to']),
+        *(("prose", text) for text in ["Keep order 7731 open", "open 2. Call refund()", "**order"]),
+    ],
+)
+def test_both_searches_find_text_as_it_is_drawn_or_spelt(tab, page, capsys, run_id, text):
+    assert main(["show", run_id, "--find", text, "--store", str(page.parent)]) == 0
     [count] = re.findall(r"is in (\d+) messages", capsys.readouterr().out)
-    tab.open(page, "#run?id=record")
+    tab.open(page, f"#run?id={run_id}")
     tab.type("#search", text)
     assert tab.texts("[role=status] h2") == [f"It stands in {count} messages."]
 
@@ -111,7 +135,8 @@ def test_both_searches_find_text_however_json_spells_it(tab, page, capsys, text)
 def test_copy_gives_the_raw_text(reader, page):
     reader.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     shown = reader.open(page, "#call?id=prose&call=1")
-    for button, expected in [(".reply [aria-label^=Copy]", PROSE), (".call-header [aria-label^=Copy]", "--call 1")]:
+    command = f"rotwatch show prose --call 1 --store {page.parent}"
+    for button, expected in [(".reply [aria-label^=Copy]", PROSE), (".call-header [aria-label^=Copy]", command)]:
         shown.click(button)
         shown.wait_for_selector(f"{button}:text('Copied')")
         assert expected in shown.evaluate("navigator.clipboard.readText()")

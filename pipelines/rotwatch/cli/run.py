@@ -92,7 +92,7 @@ def gate_and_report(store: "Store", batch: str, args: argparse.Namespace, reader
     if not args.verbose:
         print(f"The gate in full: {command_line(args.store, 'check', '--batch', batch)}")
     dashboard = store.dashboard_of(batch)
-    write_report(store.location, dashboard, batch, verdict)
+    write_report(args.store, dashboard, batch, verdict)
     print(f"Dashboard: {printable(str(dashboard))}")
     return verdict.exit_code
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 
 from rotwatch.cli.output import excerpt, one_line, ranges
 from rotwatch.cli.sent_messages import SentMessages
@@ -10,6 +11,7 @@ from rotwatch.trace.schema import Row
 from rotwatch.wording import counted
 
 _MESSAGES_SHOWN = 10
+_NO_SIGNS_BETWEEN = re.compile("[*`]|[a-zA-Z0-9]{2}")
 # Of the messages that hold the text, the one that fared best decides.
 _SIGHTS = {
     "seen": "the model could see it",
@@ -37,16 +39,20 @@ def print_search(run: SentMessages, text: str, verbose: bool) -> None:
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """Matches a text whatever its case and spacing, also as JSON escapes it. The page's search.js does the same."""
+    """Matches a text whatever its case and spacing, in Markdown or escaped as in JSON, as search.js does."""
 
     def spellings(letter: str) -> str:
+        if letter == " ":
+            return r"(?:\s|\\{1,2}[nrt])+"
         if letter.isascii() and letter.isalnum():
             return letter
         codes = (form.encode("utf-16-be", "surrogatepass").hex(" ", 2) for form in {letter, letter.swapcase()})
         escapes = ("".join(rf"\\{{1,2}}u{code}" for code in form.split()) for form in codes)
         return "(?:{}{}|{})".format(r"\\{0,3}" * (letter in '"\\/'), re.escape(letter), "|".join(escapes))
 
-    return re.compile(r"(?:\s|\\{1,2}[nrt])+".join("".join(map(spellings, word)) for word in text.split()), re.I)
+    letters = " ".join(text.split())
+    signs = ["", *("" if _NO_SIGNS_BETWEEN.search(a + b) else "[*`]{0,3}" for a, b in pairwise(letters))]
+    return re.compile("".join(sign + spellings(letter) for sign, letter in zip(signs, letters, strict=True)), re.I)
 
 
 def _print_sight(run: SentMessages, senders: dict[int, list[int]]) -> None:

@@ -163,8 +163,22 @@ def _verdict(
     from rotwatch.gate.suites import run_suites
 
     results += run_suites(db, policy, arms)
+    results += _run_again(db, results)
     [(runs, reference_model)] = db.sql("select runs, reference_model from gate_batch").fetchall()
     return Verdict(batch, tuple(results), runs, tuple(arms), reference_model, kinds=tuple(policy.kinds))
+
+
+def _run_again(db: duckdb.DuckDBPyConnection, results: list[Result]) -> list[Result]:
+    """Tells someone who has fixed an agent, and recorded it into the same batch, why that still does not pass."""
+    cited = [case.run_id for result in results if result.outcome in ("failed", "unjudged") for case in result.cases]
+    query = """with latest as (from runs where not exists (from planned_runs) order by started_at desc limit 1)
+        select 1 from latest join runs using (arm)
+        where runs.task is not distinct from latest.task and list_contains($cited, runs.run_id)
+            and not list_contains($cited, latest.run_id)"""
+    cause = "The latest run is not at fault. Earlier ones stay in their batch: after a fix, record with a new --batch."
+    return (
+        [Result("earlier runs", "note", cause)] if any(cited) and db.execute(query, {"cited": cited}).fetchall() else []
+    )
 
 
 @contextmanager
@@ -190,7 +204,7 @@ def _left_out(store: Location, latest: str, max_age: timedelta | None) -> list[R
     cause = (
         f"Only the batch written to last was gated. Left out, and recent: {', '.join(others[:_BATCHES_NAMED])}{more}."
     )
-    remedy = "Gate all recent batches with --since 24h, or name one with --batch."
+    remedy = "If they should count, gate them all with --since 24h. If not, name this one with --batch."
     return [Result("other batches", "warning", cause, cases=(Case("", remedy),))]
 
 

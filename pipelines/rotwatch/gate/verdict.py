@@ -81,7 +81,8 @@ class Result:
         shown = sorted(self.cases, key=lambda case: first_of_run[case.run_id] is not case)[:limit]
         lines = [case.line for case in shown if case.line]
         if len(self.cases) > limit:
-            where = " in the same runs" if 1 < self.runs <= limit else ""
+            where = f" in these and {counted(self.runs - limit, 'other run')}" if self.runs > limit else ""
+            where = where or " in the same runs" * (self.runs > 1)
             lines.append(f"and {len(self.cases) - limit:,} more{where}")
         return lines, list(dict.fromkeys(case.remedy for case in shown if case.remedy))
 

@@ -20,6 +20,7 @@ from rotwatch.report.queries import follow_policy, queries, rows
 from rotwatch.report.trend import trend
 from rotwatch.trace.location import Location
 from rotwatch.trace.schema import Row
+from rotwatch.wording import store_options
 
 MAX_LISTED_RUNS = 10_000
 _CASES_SHOWN = 3
@@ -56,6 +57,7 @@ def gather(store: Location, batch: str, verdict: Verdict | None, policy: Policy 
         first = sorted(runs, key=lambda run: run["run_id"] not in cited)[:MAX_LISTED_RUNS]
         return {
             "batch": batch,
+            "store_options": store_options(str(store)),
             "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             "gate": _gate(verdict),
             "reference_model": verdict.reference_model,

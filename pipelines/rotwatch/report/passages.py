@@ -18,6 +18,9 @@ _OPENING_WORDS = 8
 _MAX_CANDIDATES = 200
 _MAX_WORDS = 5_000
 _NEARBY = 300
+# A name usually comes before its value, so one after it counts as this much farther.
+_AFTER = 100
+_RECORD_EDGE = re.compile(r"[\n{}]")
 
 
 class MessageSpan(NamedTuple):
@@ -82,19 +85,22 @@ def _of_value(
 
     def distance(span: tuple[int, int]) -> int:
         before, after = text[max(span[0] - _NEARBY, 0) : span[0]].lower(), text[span[1] : span[1] + _NEARBY].lower()
-        return sum(
-            len(before) - before.rfind(name) if name in before else _NEARBY * (1 + (name not in after))
-            for name in map(str.lower, known)
-        )
+        return sum(min(_gap(before[::-1], name[::-1]), _gap(after, name) + _AFTER) for name in map(str.lower, known))
 
     return MessageSpan(message, *min(spans, key=distance)) if spans else _start(message, texts)
+
+
+def _gap(text: str, name: str) -> int:
+    """Returns how far into the text the name stands. One in another line or record is far."""
+    between, found, _ = text.partition(name)
+    return len(between) + _NEARBY * (bool(_RECORD_EDGE.search(between)) if found else 3)
 
 
 def _spans(value: str, text: str) -> list[tuple[int, int]]:
     """Returns the spans at which the value stands whole. A number may have separators and further zeros."""
     if number := re.fullmatch(r"(-?\d+)(?:\.(\d*?)0*)?", value):
         fraction = rf"[.,]{number[2]}0*" if number[2] else r"(?:\.0+)?"
-        pattern = rf"(?<!\d)(?<!\d\.){'[, ]?'.join(number[1])}{fraction}(?!\.?\d)"
+        pattern = rf"(?<!\d)(?<!\d\.){'[, ]?'.join(number[1])}{fraction}(?!\.?\d|,\d{{3}}(?![\d.]))"
     else:
         pattern = re.escape(value)
     found = re.finditer(pattern, text, re.IGNORECASE) if value else ()
@@ -107,8 +113,11 @@ def _of_words(words: str | None, messages: Iterable[int | None], texts: dict[int
         return None
     held = [(message, texts[message]) for message in messages if message in texts]
     for message, text in held:
-        if (start := text.find(words)) >= 0:
-            return MessageSpan(message, start, start + len(words))
+        # Where they stand twice, a whole clause comes before the end of another, which may deny them.
+        if match := re.search(rf"(?:^|[\n,.:;!?]) *({re.escape(words)})", text) or re.search(
+            f"({re.escape(words)})", text
+        ):
+            return MessageSpan(message, *match.span(1))
     for some in (tokens, tokens[:_OPENING_WORDS]):
         pattern = re.compile(r"\W+".join(some), re.IGNORECASE)
         for message, text in held:

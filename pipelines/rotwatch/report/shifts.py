@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import sqrt
+from math import asin, sqrt
 
 from rotwatch.trace.schema import Row
 
-_MEASURES = ("correct_rate", "kept_rate", "instructions_kept_rate", "error_rate")
+_RATES = ("correct_rate", "kept_rate", "instructions_kept_rate")
+_COUNTS = ("runs_with_errors", "runs_not_finished", "runs_unknown")
 # In standard errors. The usual two would be passed by chance, with so many arms, measures and batches to choose from.
 _CLEAR = 3
 
 
 def shifts(trend: list[Row]) -> list[Row]:
-    """Returns each arm's sharpest change between its runs before a batch and those since, the sharpest first."""
+    """Returns each arm's sharpest change, the sharpest first. It is one that `lasted` since a batch, or is of one."""
     nights = defaultdict(list)
     for row in trend:
-        nights[row["arm"]].append(row | {"error_rate": row["runs_with_errors"] / row["runs"] if row["runs"] else None})
-    found = ([split for measure in _MEASURES for split in _splits(own, measure)] for own in nights.values())
+        nights[row["arm"]].append(row | {count: row[count] / row["runs"] if row["runs"] else None for count in _COUNTS})
+    found = ([split for measure in (*_RATES, *_COUNTS) for split in _splits(own, measure)] for own in nights.values())
     sharpest = [max(splits, key=lambda split: split["sharpness"]) for splits in found if splits]
     return sorted(sharpest, key=lambda split: -split["sharpness"])
 
@@ -31,8 +32,15 @@ def _splits(nights: list[Row], measure: str) -> Iterator[Row]:
         return sum(night[measure] * night[size] for night in some) / runs, runs
 
     for at in range(1, len(known)):
-        (before, earlier), (after, later), (rate, _) = pooled(known[:at]), pooled(known[at:]), pooled(known)
-        if round(after - before, 9):
-            sharpness = abs(after - before) / sqrt(rate * (1 - rate) * (1 / earlier + 1 / later))
-            place = {"arm": known[at]["arm"], "batch": known[at]["batch"], "measure": measure}
-            yield place | {"before": before, "after": after, "sharpness": sharpness, "is_clear": sharpness >= _CLEAR}
+        for end in dict.fromkeys((len(known), at + 1)):
+            (before, others), (after, own) = pooled(known[:at] + known[end:]), pooled(known[at:end])
+            if round(after - before, 9):
+                sharpness = abs(_steadied(after, own) - _steadied(before, others)) / sqrt(1 / own + 1 / others)
+                place = {"arm": known[at]["arm"], "batch": known[at]["batch"], "measure": measure}
+                span = {"batches": end - at, "lasted": end == len(known), "before": before, "after": after}
+                yield place | span | {"sharpness": sharpness, "is_clear": sharpness >= _CLEAR}
+
+
+def _steadied(rate: float, runs: int) -> float:
+    """Anscombe's transform, whose error is the same at any rate, so that one rare failure is no clear change."""
+    return 2 * asin(sqrt((rate * runs + 3 / 8) / (runs + 3 / 4)))

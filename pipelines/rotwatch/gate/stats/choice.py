@@ -46,9 +46,11 @@ def choose(arms: Sequence[ArmStats], failing: Collection[str]) -> Choice | None:
         )
     elif rivals:
         dearest = max(rivals, key=lambda arm: (arm.mean_cost or 0 if is_priced else 0, _tokens(arm)))
+        equals = f"{len(level)} arms that pass the gate and are not worse than the best"
         reasons.append(
-            f"It is the cheapest of the {len(level)} arms that pass the gate and are not worse than the best. "
-            f"The dearest, {dearest.name}, takes {_price(dearest, is_priced)}."
+            f"It is one of {equals}, and they cost the same."
+            if _price(dearest, is_priced) == _price(chosen, is_priced)
+            else f"It is the cheapest of the {equals}. The dearest, {dearest.name}, takes {_price(dearest, is_priced)}."
         )
     else:
         reasons.append(
