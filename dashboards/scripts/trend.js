@@ -71,10 +71,10 @@ function shiftsCard() {
     return el(
       "p",
       el("b", arm),
-      `: ${SHIFT_NAMES[measure]} ${after > before ? "rose" : "fell"} from ${percent(before)} to ${percent(after)} at `,
+      `: ${SHIFT_NAMES[measure]} ${after > before ? "rose" : "fell"} from ${percent(before)} to ${percent(after)} `,
+      batches > 1 ? "since " : "at ",
       el("a", { href: address("runs", { batch, arm }) }, batch),
       changed.length > 0 && `, when ${listed(changed.map((row) => `${row.part} became ${row.after_it}`))}`,
-      batches > 1 && `, on average over the ${batches} batches since`,
       !lasted && ", for that batch only",
       ".",
     );

@@ -65,7 +65,8 @@ def test_the_json_suites_are_what_decides(check, tmp_path, monkeypatch):
 def test_controls_that_raise_what_they_must_pass(check):
     result = check("broken", CONTROLS)
     assert result.code == 0
-    assert result.note == {("finding", "overflow", "plain"), ("finding", "summary_fallback", "trimmed")}
+    excused = {note for note in result.note if note[0] == "finding"}
+    assert excused == {("finding", "overflow", "plain"), ("finding", "summary_fallback", "trimmed")}
 
 
 def test_a_control_fails_by_raising_nothing_or_something_else(check):

@@ -25,7 +25,7 @@ def nights(tmp_path_factory):
 def test_trend_says_which_arm_changed_and_when_and_leads_to_its_runs(reader, nights):
     page = reader.open(nights, "#trend")
     expect(page.locator(".shifts")).to_have_text(
-        "brittle: facts kept fell from 100% to 0% at 2026-03-03, when langchain became 1.1."
+        "brittle: facts kept fell from 100% to 0% since 2026-03-03, when langchain became 1.1."
     )
     page.get_by_role("button", name="brittle").click()
     points = reader.card("Facts kept").locator(".mark-symbol path")

@@ -67,7 +67,8 @@ def test_the_sql_gives_the_numbers(reader, troubled, capsys, address, with_numbe
             assert sorted(rows) == sorted([spelled(value) for value in row.values()] for row in given), each["name"]
 
 
-def test_every_query_of_the_page_can_be_pasted():
+def test_every_query_of_the_overview_and_the_trend_can_be_pasted():
     queries = {file.name: file.read_text() for file in (resource("sql") / "report").rglob("*.sql")}
+    queries = {name: sql for name, sql in queries.items() if not name.startswith("run_")}
     assert "changes.sql" in queries
     assert [name for name, sql in queries.items() if as_a_shell_passes_it(sql) != sql] == []

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -11,14 +11,15 @@ from itertools import islice, product
 from rotwatch.judge.reading.numerals import PERCENT, UNITS, Amount, factors, is_in_unit
 from rotwatch.judge.reading.values.amounts import mark_amounts
 from rotwatch.judge.reading.values.binding import Binder
-from rotwatch.judge.reading.values.doubts import TELLING_DIGITS, is_alike, may_be, under_other_names, unread
+from rotwatch.judge.reading.values.doubts import is_alike, may_be, under_other_names, unread
 from rotwatch.judge.reading.values.facts import DeclaredFact, Role, Statement
 from rotwatch.judge.reading.values.markup import mask
 from rotwatch.judge.reading.values.order import settle
 from rotwatch.judge.reading.values.outline import nest
 from rotwatch.judge.reading.values.scope import LabelledValue, Labels, LabelScope
+from rotwatch.judge.reading.values.serials import near_serials, serial_of, with_serial_aliases
 from rotwatch.judge.reading.values.strings import SERIAL, WORDS, Strings, abridges, shape
-from rotwatch.judge.reading.values.times import TIMES, looks_like_a_year, mark_times
+from rotwatch.judge.reading.values.times import TIMES, mark_times
 from rotwatch.judge.reading.values.tokens import ENTITY, STRANGER, Token, TokenKind, fold_text, tokenize
 from rotwatch.judge.reading.values.undeclared_names import mark_strangers
 from rotwatch.judge.reading.values.vocabulary import Vocabulary, name_key
@@ -27,7 +28,6 @@ MAX_CANDIDATES = 12  # facts that one vaguely labelled value is tried against; p
 FEW = 20  # a smaller count is too likely to equal a fact by chance
 
 _CODE = re.compile(r"[A-Z]+[-_]\d{3,}")
-_NUMBERED = re.compile(r"([^\W\d_]\D*?) #?(\d{1,15})")
 _DENIAL = re.compile(r"(?:\b(?:not|never|no longer|yet to)|n['’]t)(?: (?:yet|be|been|an?|the|in|at))*+ [*`\"']*+$")
 _ASSERTED = (Role.FIRM, Role.SHARED, Role.LOOSE)
 _FactKey = tuple[str, bool]  # an entity, and whether the value is a string
@@ -70,29 +70,20 @@ class ValueReader:
         """
         found = self._under_whole_names(text)
         stated = {statement.fact_id for statement in found if statement.role in _ASSERTED}
-        left = {fact_id for fact_id, serial in self._serials.items() if fact_id not in stated and serial in text}
-        for statement in self._by_serial._under_whole_names(text) if left else ():
-            if statement.fact_id in left and statement.role in _ASSERTED:
-                found.append(statement._replace(role=Role.POSSIBLE, is_doubtful=True))
-        return found
-
-    @cached_property
-    def _serials(self) -> dict[int, str]:
-        return {fact.fact_id: name[2] for fact in self.vocabulary.facts if (name := _NUMBERED.fullmatch(fact.entity))}
+        left = [fact for fact in self.vocabulary.facts if fact.fact_id not in stated and serial_of(fact)]
+        if not (near := list(near_serials(left, text))):
+            return found
+        wanted = {statement.fact_id for statement in near}
+        found += [
+            statement._replace(role=Role.POSSIBLE, is_doubtful=True)
+            for statement in self._by_serial._under_whole_names(text)
+            if statement.fact_id in wanted and statement.role in _ASSERTED
+        ]
+        return found + near
 
     @cached_property
     def _by_serial(self) -> "ValueReader":
-        facts = self.vocabulary.facts
-        owners = Counter(serial for _, serial in {(name_key(f.entity), self._serials.get(f.fact_id)) for f in facts})
-
-        def aliases(fact: DeclaredFact) -> Iterator[str]:
-            if name := _NUMBERED.fullmatch(fact.entity):
-                noun, serial = name.groups()
-                yield from (f"{noun}{sign}{serial}" for sign in "=:#")
-                if owners[serial] == 1 and len(serial) >= TELLING_DIGITS and not looks_like_a_year(float(serial)):
-                    yield serial
-
-        return ValueReader(replace(fact, aliases=(*fact.aliases, *aliases(fact))) for fact in facts)
+        return ValueReader(with_serial_aliases(self.vocabulary.facts))
 
     def _tokens(self, text: str, strings: bool) -> list[Token]:
         tokens = tokenize(mask(text))
