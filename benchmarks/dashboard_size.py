@@ -79,7 +79,7 @@ def large_batch(store: Path) -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         steps: list[Step] = [
             ("Open the overview", lambda: page.goto(out.as_uri()), "[data-bars=fidelity]"),
-            ("List the runs", page.get_by_role("link", name="Runs", exact=True).click, "#sort-task"),
+            ("List the runs", page.locator("nav a[href='#runs']").click, "#sort-task"),
             ("Sort them by task", page.locator("#sort-task").click, "[aria-sort]"),
             ("Filter by arm", lambda: page.get_by_label("Arm").select_option("lossy"), "td .warn, td .bad"),
             ("Open a run", page.locator("td:not(:has(small)) a").first.click, "[data-chart=facts] svg"),

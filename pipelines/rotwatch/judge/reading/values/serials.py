@@ -37,10 +37,10 @@ def with_serial_aliases(facts: Sequence[DeclaredFact]) -> Iterator[DeclaredFact]
 def near_serials(facts: Sequence[DeclaredFact], text: str) -> Iterator[Statement]:
     """Finds what may be a fact's value near its number: the value itself, or later in the line one that is like it."""
     places = defaultdict(list)
-    for match in _WHOLE_NUMBER.finditer(text) if facts else ():
+    for match in _WHOLE_NUMBER.finditer(text):
         places[match[1]].append(match.span())
     serials = {serial_of(fact) for fact in facts} & places.keys()
-    numerals = [token for token in tokenize(text) if token.amount] if serials else []
+    numerals = [token for token in tokenize(text) if token.amount]
     starts = [token.start for token in numerals]
 
     def spans(fact: DeclaredFact) -> Iterator[tuple[int, int]]:

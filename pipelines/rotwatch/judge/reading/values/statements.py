@@ -69,17 +69,21 @@ class ValueReader:
         The number may be something else's, so there the right value counts and another leaves the fact unknown.
         """
         found = self._under_whole_names(text)
-        stated = {statement.fact_id for statement in found if statement.role in _ASSERTED}
-        left = [fact for fact in self.vocabulary.facts if fact.fact_id not in stated and serial_of(fact)]
-        if not (near := list(near_serials(left, text))):
+        values = {fact.fact_id: fact.value for fact in self.vocabulary.facts}
+        stated = {each.fact_id for each in found if each.role in _ASSERTED or each.number == values[each.fact_id]}
+        left = {
+            fact.fact_id: fact
+            for fact in self.vocabulary.facts
+            if fact.fact_id not in stated and (serial := serial_of(fact)) and serial in text
+        }
+        if not left:
             return found
-        wanted = {statement.fact_id for statement in near}
         found += [
             statement._replace(role=Role.POSSIBLE, is_doubtful=True)
             for statement in self._by_serial._under_whole_names(text)
-            if statement.fact_id in wanted and statement.role in _ASSERTED
+            if statement.fact_id in left and statement.role in _ASSERTED
         ]
-        return found + near
+        return [*found, *near_serials(list(left.values()), text)]
 
     @cached_property
     def _by_serial(self) -> "ValueReader":
