@@ -109,8 +109,11 @@ ruled as (
         *,
         list_filter([
             -- Is the count one of this prompt?
+            -- The server reported its edit, which other checks judge.
             ('server_announced_edit', 'whole', server_edited),
+            -- The counts far exceed the traced prompts.
             ('prompt_not_in_trace', 'unknown', prompt_is_unseen),
+            -- The given window may be wrong.
             ('count_above_window', 'unknown', received - rounding > given_window),
             -- Does it agree with the prompt? Ollama cuts first and counts what is left, so its count never exceeds the
             -- window, and only an estimate of what was sent can show the cut.
@@ -118,6 +121,7 @@ ruled as (
                 'history_not_kept', 'cut', history_is_unshown and truncation is distinct from 'auto'
                 and bool_or(history_is_unshown and (stalled or is_too_low)) over (partition by run_id, conversation)
             ),
+            -- The reply pushed the prompt's start out of the window.
             (
                 'reply_shifted_window', 'cut',
                 full_window = 'shifts' and filled > server_window and received <= server_window and not shows_a_cut
@@ -128,45 +132,62 @@ ruled as (
                 (shows_a_cut or received < least_sent) and long_prompt = 'refuses' and prompt_held != 'whole'
                 and not (on_a_plateau or is_half_a_window) and (received >= least_held or prompt_held != 'history')
             ),
+            -- The prompt grew, and the count did not.
             ('count_stalled', 'cut', stalled),
+            -- The prompt exceeds the window.
             ('past_window', 'cut', is_past_window),
+            -- Ollama cut a message to half the window.
             ('message_halved', 'cut', was_halved),
+            -- The count is far too low.
             ('count_too_low', 'cut', is_too_low),
+            -- The count is a little too low.
             ('count_below_bound', 'unknown', received < least_sent),
+            -- No count shows that the server kept the history.
             ('history_not_shown', 'unknown', history_is_unshown),
             -- Could a window have cut it all the same?
+            -- The reply may have overrun the window.
             ('reply_may_have_shifted', 'unknown', case
                 when full_window = 'shifts' and server_window is null
                     then filled > coalesce(context_window, greatest(round_window, default_window))
                 when full_window is null then filled > (1 + telling_overshoot) * server_window
             end),
+            -- The estimate proved too low, near the window.
             (
                 'estimate_is_no_bound', 'unknown', received > above_the_most * most_sent and is_anchored
                 and tokens is null and received + least(largest_drop, (1 - ceiling_share) * given_window) > given_window
             ),
+            -- A prompt as large was counted in this run.
             ('larger_prompt_fitted', 'whole', most_sent <= most_received),
+            -- The count stopped rising near a common window size.
             ('count_hovers', 'unknown', prompt_held = 'part' and is_at_a_ceiling and is_no_new_peak),
+            -- The count suggests a smaller window.
             (
                 'window_may_be_smaller', 'unknown', may_be_halved or is_low
                 or coalesce(round_window < given_window, true) and received + largest_drop > round_window
                 and excess > if(model_window is null and round_window > smallest_window, -likely_error, 0)
                 and (is_anchored or shortfall > 0)
             ),
+            -- The highest estimate fits.
             (
                 'fits_window', 'whole', most_sent <= coalesce(context_window, round_window)
                 or most_sent is null and received < far_below_share * context_window
             ),
+            -- The count matches the estimate.
             (
                 'count_agrees', 'whole', is_tokenized and shortfall <= exact_slack * (1 + changed_messages) + rounding
                 or is_anchored and context_window is null and received is not null
                 or messages - fixed_messages > 1 and most_sent - received < least_cut
             ),
+            -- More of the window is free than a cut leaves.
             (
                 'room_to_spare', 'whole', prompt_held != 'part' and not could_follow_a_cut
                 and (likely_sent > well_past * given_window and received < far_below_share * likely_sent) is not true
             ),
+            -- The trace lacks part of the prompt.
             ('prompt_partly_held', 'unknown', most_sent is null),
+            -- The prompt may not fit, and has no usable count.
             ('no_count', 'unknown', received is null),
+            -- A cut prompt could give the same count.
             ('count_fits_a_cut_too', 'unknown', true)
         ], lambda rule: rule[3] and status = 'answered')[1] as first_rule
     from measured
