@@ -138,5 +138,5 @@ function markedIn(facts) {
 function markKey(facts) {
   const verdicts = distinct(markedIn(facts).map((fact) => fact.verdict));
   const marks = verdicts.sort().map((verdict) => [" ", el(`mark.${tone(verdict)}`, words(verdict))]);
-  return marks.length > 0 && el("span.note", "Facts are marked as", marks);
+  return marks.length > 0 && el("span.note", "Key to its marks:", marks);
 }

@@ -1,14 +1,5 @@
 -- One row per run, those that matter most first: each arm's worst run of every sort of trouble, then its next worst.
-with raised as (
-    select
-        run_id,
-        list(distinct kind order by kind) filter (where severity = 'error') as errors,
-        list(distinct kind order by kind) filter (where severity = 'warning') as warnings
-    from ruled_findings
-    group by run_id
-),
-
-undecided as (
+with undecided as (
     select
         run_id,
         count(*) as unknown_checks
@@ -110,7 +101,7 @@ listed as (
         coalesce(undecided.unknown_checks, 0) as unknown_checks
     from named as runs
     inner join run_metrics using (run_id)
-    left join raised using (run_id)
+    left join raised_kinds as raised using (run_id)
     left join undecided using (run_id)
     left join blame using (run_id)
     left join instruction_counts using (run_id)

@@ -1,16 +1,5 @@
 -- One row per batch and arm, oldest batch first. Facts that a fallback lost count as not kept.
-with raised as (
-    select
-        run_id,
-        bool_or(severity = 'error') as has_error,
-        bool_or(severity = 'warning') as has_warning,
-        list(distinct kind) as kinds
-    from ruled_findings
-    where severity != 'allowed'
-    group by run_id
-),
-
-undecided as (
+with undecided as (
     select distinct run_id from checks
     where stops_gate
 ),
@@ -19,13 +8,13 @@ of_runs as (
     select
         runs.batch,
         runs.arm,
-        count(*) filter (where raised.has_error or runs.status = 'failed') as runs_with_errors,
-        count(*) filter (where raised.has_warning) as runs_with_warnings,
+        count(*) filter (where raised.errors is not null or runs.status = 'failed') as runs_with_errors,
+        count(raised.warnings) as runs_with_warnings,
         count(undecided.run_id) as runs_unknown,
-        list_sort(list_distinct(flatten(list(coalesce(raised.kinds, []))))) as kinds,
+        list_sort(list_distinct(flatten(list(list_concat(raised.errors, raised.warnings, []))))) as kinds,
         coalesce(bool_or(runs.model = 'reference'), false) as reference_model
     from runs
-    left join raised using (run_id)
+    left join raised_kinds as raised using (run_id)
     left join undecided using (run_id)
     group by runs.batch, runs.arm
 )

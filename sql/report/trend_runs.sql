@@ -1,13 +1,4 @@
 -- One row for each of the 10 runs of a batch and arm that went worst.
-with raised as (
-    select
-        run_id,
-        list(distinct kind order by kind) filter (where severity = 'error') as errors,
-        list(distinct kind order by kind) filter (where severity = 'warning') as warnings
-    from ruled_findings
-    group by run_id
-)
-
 select
     runs.batch,
     runs.arm,
@@ -22,7 +13,7 @@ select
     coalesce(raised.errors, []) as errors,
     coalesce(raised.warnings, []) as warnings
 from runs
-left join raised using (run_id)
+left join raised_kinds as raised using (run_id)
 where list_contains(getvariable('batches'), runs.batch)
 qualify row_number() over (
         partition by runs.batch, runs.arm

@@ -15,7 +15,8 @@ from rotwatch.trace.schema import Row
 def queries() -> dict[str, str]:
     """Returns each query, with the steps of shared/ that it reads written into it, so that a user can run it alone."""
     whole = dict(sql_files("report"))
-    for step, body in sql_files("report/shared").items():
+    # Each goes before those already there, so a step may read one whose name sorts after its own.
+    for step, body in sorted(sql_files("report/shared").items()):
         for name in [name for name, query in whole.items() if step in query]:
             heading, has_steps, rest = re.findall(r"((?:--[^\n]*\n)*)(with )?(.*)", whole[name], re.DOTALL)[0]
             whole[name] = f"{heading}with {step} as (\n{body}){',' * bool(has_steps)}\n\n{rest}"
