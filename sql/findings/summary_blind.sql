@@ -34,7 +34,7 @@ select
             then format('The summary covers only the end of the {:,} characters that it replaced.', replaced_chars)
         when result = 'failed'
             then format(
-                    'The summary replaced {} messages with text. Of those, {} reached the summariser cut or not at all.',
+                    'The summary replaced {} messages with text, and {} reached the summariser cut or not at all.',
                     replaced.messages, replaced.unseen
                 )
         when result = 'unknown' then 'The trace does not show what the summariser was given.'
