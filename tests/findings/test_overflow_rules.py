@@ -3,7 +3,6 @@
 import re
 from functools import partial
 from itertools import pairwise, zip_longest
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -244,11 +243,12 @@ def test_rule(db, rule):
     assert calls_of(db, rule)[-1] == (rule, RULES[rule][1])
 
 
-def test_every_rule_has_a_test_and_a_row_in_the_docs():
+def test_every_rule_has_a_test_and_says_what_it_means():
     sql = views()["stg_delivery"].sql
     rules = {*re.findall(r"\(\s*'(\w+)', '(?:whole|cut|unknown)',", sql), *re.findall(r"'(\w+)', first_rule\[1\]", sql)}
-    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
-    assert rules == set(RULES) == set(re.findall(r"^\| `(\w+)` \| (?:passed|failed|unknown) \|", page, re.MULTILINE))
+    explained = set(re.findall(r"-- .*\.\n\s*\(\s*'(\w+)', '(?:whole|cut|unknown)',", sql))
+    # This one overrides the others, as the comment above them all says.
+    assert rules == set(RULES) == explained | {"service_refuses"}
 
 
 @pytest.mark.parametrize("name", HEALTHY)
