@@ -18,8 +18,8 @@ from agents import TASK, asking, rainfall, readings, request
 from ollama_server import ollama_server
 
 WINDOW = 1024
-CUT_CALLS = 3
-YEARS = [8, 3, 14, 6, 11, 2, 9, 12, 4, 7, 1, 10, 5, 13, 6, 8]
+# Only a few turns past the window, since a cut prompt misses the cache and takes many seconds.
+YEARS = [8, 3, 14, 6, 11, 2, 9, 12, 4, 7, 1, 10]
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +29,8 @@ def server():
 
 
 def converse(server, with_tools, callbacks):
-    """Grows a conversation past the window, and returns for each call whether Ollama would cut it."""
-    sent, truth = [], []
+    """Grows a conversation past the window, and returns the request bodies that were sent."""
+    sent = []
     hooks = {"request": [lambda outgoing: sent.append(json.loads(outgoing.content))]}
     model = ChatOllama(
         model=server.model,
@@ -46,17 +46,13 @@ def converse(server, with_tools, callbacks):
     history = [SystemMessage("You compare weather stations."), HumanMessage(TASK)]
     for index, years in enumerate(YEARS):
         history.append(model.invoke(history, {"callbacks": callbacks}))
-        truth.append(would_be_cut(server, sent[-1]))
-        # A cut prompt misses the cache, so each one takes many seconds.
-        if truth.count(True) == CUT_CALLS:
-            break
         result = readings(f"Station{index}", years)
         if with_tools:
             lookup = request("rainfall", station=f"Station{index}")
             history += [asking(lookup), ToolMessage(result, tool_call_id=lookup["id"])]
         else:
             history.append(HumanMessage(result))
-    return truth
+    return sent
 
 
 def would_be_cut(server, body):
@@ -72,8 +68,9 @@ def test_overflow_agrees_with_ollama_on_every_call(server, tmp_path, with_tools)
         rotwatch.record(tmp_path, arm="tokenizer", window=WINDOW, tokenizer=server.tokenizer) as counted,
         rotwatch.record(tmp_path, arm="counts only") as uncounted,
     ):
-        truth = converse(server, with_tools, [counted.handler, uncounted.handler])
-    assert truth.count(True) == CUT_CALLS
+        sent = converse(server, with_tools, [counted.handler, uncounted.handler])
+    truth = [would_be_cut(server, body) for body in sent]
+    assert truth.count(True) >= 3
     assert truth.count(False) >= 3
     db = rotwatch.connect(tmp_path)
     query = "select arm, list(overflowed order by call) from calls join runs using (run_id) group by arm"
